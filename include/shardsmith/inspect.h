@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shardsmith/export.h"
+#include "shardsmith/runtime.h"
+
+namespace arrow {
+class Schema;
+class Table;
+}  // namespace arrow
+
+namespace shardsmith {
+
+struct SplitInfo {
+  int64_t rows = 0;
+  int64_t shards = 0;
+  int64_t bytes = 0;
+};
+
+/// What a dataset's manifest says of it.
+struct SHARDSMITH_API DatasetInfo {
+  std::string path;
+  int format_version = 0;
+  std::string format;
+  std::string recipe;
+  std::string dataset_hash;
+  std::shared_ptr<arrow::Schema> schema;
+  SplitInfo total;
+  std::map<std::string, SplitInfo> splits;
+  int64_t rejected = 0;
+  /// Whether a later pack has begun and not finished.
+  bool unfinished_pack = false;
+
+  std::string to_text() const;
+  std::string to_json() const;
+};
+
+/// Throws NotFoundError if `path` holds no dataset, and DataError if its manifest is damaged.
+SHARDSMITH_API DatasetInfo info(const std::string& path);
+
+struct Damage {
+  /// Relative to the dataset.
+  std::string file;
+  std::string problem;
+};
+
+struct SHARDSMITH_API VerifyReport {
+  int64_t shards = 0;
+  int64_t bytes = 0;
+  std::vector<Damage> damage;
+
+  bool ok() const { return damage.empty(); }
+  std::string to_text() const;
+  std::string to_json() const;
+};
+
+struct VerifyOptions {
+  int threads = 0;
+  bool quiet = false;
+  ProgressCallback on_progress;
+};
+
+/// Reads every shard and compares it with the manifest. A damaged, missing or unreadable shard is
+/// reported, not thrown. Throws as info does.
+SHARDSMITH_API VerifyReport verify(const std::string& path, const VerifyOptions& options = {});
+
+/// One JSON object and a newline for each row, with binary values in base64.
+SHARDSMITH_API std::string to_json_lines(const arrow::Table& rows);
+
+/// The rows for a person to read, numbered from `first_row`. Long values are cut short, and control
+/// characters are escaped.
+SHARDSMITH_API std::string to_text(const arrow::Table& rows, int64_t first_row = 0);
+
+}  // namespace shardsmith

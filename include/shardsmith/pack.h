@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "shardsmith/export.h"
+#include "shardsmith/runtime.h"
+
+namespace arrow {
+class RecordBatch;
+class RecordBatchReader;
+class Table;
+}  // namespace arrow
+
+namespace shardsmith {
+
+/// Rows that a program hands to a pack. A null `rows` ends the input.
+struct InputBatch {
+  std::shared_ptr<arrow::RecordBatch> rows;
+  /// Reasons for rejecting rows, by position in `rows`. The values there are ignored.
+  std::map<int64_t, std::string> rejects;
+};
+
+/// Returns the next rows, at most `max_rows` of them. Batches may differ in schema, and must stay
+/// unchanged once returned. It is called only on the thread that started the pack.
+using BatchProducer = std::function<InputBatch(int64_t max_rows)>;
+
+/// Something to pack. Every constructor is implicit, so `{"a.csv", table}` is a list of inputs.
+struct SHARDSMITH_API Input {
+  /// A file, a folder, a glob, or "-" for standard input.
+  Input(std::string location) : path(std::move(location)) {}
+  Input(const char* location) : path(location) {}
+  Input(const std::shared_ptr<arrow::Table>& table);
+  Input(std::shared_ptr<arrow::RecordBatchReader> batches) : reader(std::move(batches)) {}
+  Input(BatchProducer batches) : producer(std::move(batches)) {}
+
+  std::string path;
+  std::shared_ptr<arrow::RecordBatchReader> reader;
+  BatchProducer producer;
+};
+
+/// The command's flags, under the same names; docs/packing.md describes each. With `append`, an
+/// option that is left unset keeps the dataset's value.
+struct PackOptions {
+  std::optional<std::string> format;
+  std::optional<int64_t> shard_rows;
+  std::optional<int64_t> shard_size;
+
+  std::optional<std::string> split;
+  std::optional<double> validation;
+  std::optional<double> test;
+  std::optional<std::string> id_column;
+
+  bool append = false;
+  bool overwrite = false;
+  /// A count such as "100", or a share of the input such as "5%".
+  std::optional<std::string> max_rejects;
+
+  std::optional<std::string> encoding;
+  std::optional<std::string> delimiter;
+  /// From a column's name to a type such as "string", "float32" or "list<int32>".
+  std::map<std::string, std::string> column_type;
+  /// What to call an input that has no file name, so that `append` can tell it from others.
+  std::optional<std::string> input_name;
+
+  std::optional<std::string> root;
+  std::optional<std::string> image_column;
+  bool hf_images = false;
+
+  /// Zero takes the number given to set_threads.
+  int threads = 0;
+  bool no_sync = false;
+  /// Draws no progress bar. There is never one unless standard error is a terminal.
+  bool quiet = false;
+  ProgressCallback on_progress;
+};
+
+/// The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise.
+struct SHARDSMITH_API PackSummary {
+  std::string path;
+  int64_t rows = 0;
+  int64_t rejected = 0;
+  int64_t shards = 0;
+  int64_t bytes = 0;
+  /// Rows in each split.
+  std::map<std::string, int64_t> splits;
+  std::string dataset_hash;
+  /// False when the dataset already held every input row, so that nothing was written.
+  bool changed = false;
+  /// The rows that this pack added, and how many of them an interrupted run had staged.
+  int64_t added = 0;
+  int64_t resumed = 0;
+  /// This pack's rejects, counted by kind.
+  std::map<std::string, int64_t> reject_kinds;
+  /// What was read in a way that the user may not expect, such as a skipped title line.
+  std::vector<std::string> warnings;
+  double seconds = 0;
+
+  std::string to_text() const;
+  std::string to_json() const;
+};
+
+/// Packs the inputs' rows, unchanged, into the dataset `output`. Whatever it throws, the last
+/// committed version stays whole, and the same call resumes. Packs of different datasets may run
+/// at once; a second writer of one dataset gets ConflictError.
+SHARDSMITH_API PackSummary pack_table(const std::vector<Input>& inputs, const std::string& output,
+                                      const PackOptions& options = {});
+
+/// As pack_table, adding to each row the image that it names or holds: `md5`, `width`, `height`,
+/// `format`, `orientation` and `image`.
+SHARDSMITH_API PackSummary pack_images(const std::vector<Input>& inputs, const std::string& output,
+                                       const PackOptions& options = {});
+
+/// Reads a size such as "4096", "512MB" (powers of 1,000) or "1.5GiB". Throws UsageError.
+SHARDSMITH_API int64_t parse_size(std::string_view text);
+
+}  // namespace shardsmith

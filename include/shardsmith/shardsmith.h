@@ -1,0 +1,9 @@
+#pragma once
+
+#include "shardsmith/compat.h"
+#include "shardsmith/dataset.h"
+#include "shardsmith/error.h"
+#include "shardsmith/inspect.h"
+#include "shardsmith/pack.h"
+#include "shardsmith/runtime.h"
+#include "shardsmith/tensor.h"

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace shardsmith {
+
+/// Streaming XXH3-128: every checksum and digest of the format.
+class Hasher {
+ public:
+  Hasher();
+  Hasher(Hasher&&) noexcept;
+  Hasher& operator=(Hasher&&) noexcept;
+  ~Hasher();
+
+  void add(std::string_view bytes);
+  void add_number(int64_t number);
+  /// Adds the length too, so that the boundaries between items count.
+  void add_item(std::string_view bytes);
+
+  /// The 32 digits that `xxhsum -H2` prints for the bytes so far.
+  std::string hex() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+std::string checksum(std::string_view bytes);
+uint64_t hash64(std::string_view bytes, uint64_t seed = 0);
+std::array<uint8_t, 32> sha256(std::string_view bytes);
+std::string to_hex(std::span<const uint8_t> bytes);
+
+template <typename T>
+std::string_view bytes_of(std::span<T> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+}  // namespace shardsmith

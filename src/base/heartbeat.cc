@@ -1,0 +1,25 @@
+#include "base/heartbeat.h"
+
+#include <utility>
+
+namespace shardsmith {
+namespace {
+
+thread_local HeartbeatScope* innermost = nullptr;
+
+}  // namespace
+
+HeartbeatScope::HeartbeatScope(std::function<void()> listener)
+    : listener_(std::move(listener)), outer_(std::exchange(innermost, this)) {}
+
+HeartbeatScope::~HeartbeatScope() { innermost = outer_; }
+
+void heartbeat() {
+  if (innermost == nullptr) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < innermost->due_) return;
+  innermost->due_ = now + kHeartbeatInterval;
+  innermost->listener_();
+}
+
+}  // namespace shardsmith

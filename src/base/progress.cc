@@ -1,0 +1,66 @@
+#include "base/progress.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "base/units.h"
+
+namespace shardsmith {
+namespace {
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void draw(const std::string& line) { std::fputs(("\r" + line + "\x1b[K").c_str(), stderr); }
+
+}  // namespace
+
+ProgressMeter::ProgressMeter(bool quiet, ProgressCallback callback)
+    : draws_(!quiet && isatty(STDERR_FILENO) != 0),
+      callback_(std::move(callback)),
+      scope_([this] { report(); }) {}
+
+ProgressMeter::~ProgressMeter() {
+  if (draws_) draw("");
+}
+
+double ProgressMeter::seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+void ProgressMeter::report() {
+  const Progress now{.rows = rows, .rejected = rejected, .bytes = bytes, .fraction = fraction};
+  if (draws_) draw(progress_line(now, skipped_fraction, seconds(), terminal_width() - 1));
+  if (callback_) callback_(now);
+}
+
+std::string progress_line(const Progress& progress, double skipped_fraction, double seconds,
+                          size_t width) {
+  const auto rate = [&](int64_t amount) {
+    return static_cast<int64_t>(static_cast<double>(amount) / std::max(seconds, 1e-3));
+  };
+  std::string line =
+      fmt::format("{}  {}/s  {}/s", format_count(progress.rows, "row"),
+                  format_count(rate(progress.rows)), format_size(rate(progress.bytes)));
+  if (progress.rejected > 0) line += fmt::format("  {} rejected", format_count(progress.rejected));
+  if (progress.fraction >= 0) {
+    const double fraction = std::min(progress.fraction, 1.0);
+    if (fraction > skipped_fraction) {
+      const double left = seconds * (1 - fraction) / (fraction - skipped_fraction);
+      line += fmt::format("  {} left", format_duration(left));
+    }
+    constexpr size_t kBarWidth = 16;
+    const std::string filled(static_cast<size_t>(fraction * kBarWidth), '#');
+    line = fmt::format("{:3.0f}% [{:-<{}}] {}", 100 * fraction, filled, kBarWidth, line);
+  }
+  return line.substr(0, width);
+}
+
+}  // namespace shardsmith

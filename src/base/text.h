@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardsmith {
+
+std::string ascii_lower(std::string_view text);
+std::string_view trim(std::string_view text);
+bool is_digits(std::string_view text);
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
+
+bool is_utf8(std::string_view text);
+
+/// Text that is safe in a terminal: control characters and bytes that are not UTF-8 are escaped,
+/// and anything past `limit` bytes is replaced by an ellipsis.
+std::string printable(std::string_view text, size_t limit = 200);
+
+/// The text as one word of a POSIX shell command.
+std::string shell_quoted(std::string_view text);
+
+/// The names in quotes, with commas between.
+std::string quoted_list(const std::vector<std::string>& names);
+
+/// The form in which column names are compared: "Image Path" and "image_path" are alike.
+std::string name_key(std::string_view name);
+
+/// What follows the last dot of a path's last part, in lower case.
+std::string extension_of(std::string_view path);
+
+}  // namespace shardsmith

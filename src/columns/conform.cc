@@ -1,0 +1,134 @@
+#include "columns/conform.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
+#include <arrow/datum.h>
+
+#include <unordered_map>
+
+#include "columns/builders.h"
+#include "columns/gather.h"
+#include "columns/tensors.h"
+#include "columns/type_names.h"
+
+namespace shardsmith {
+namespace {
+
+using arrow::ArrayData;
+using arrow::Type;
+
+DataPtr nulls(const TypePtr& type, int64_t length) {
+  const Run run{nullptr, 0, length};
+  return gather(type, {&run, 1});
+}
+
+DataPtr relabelled(const DataPtr& array, const TypePtr& type) {
+  DataPtr copy = array->Copy();
+  copy->type = type;
+  return copy;
+}
+
+DataPtr rows_of(const DataPtr& array, const std::vector<Run>& runs) {
+  if (runs.size() == 1 && runs[0].array != nullptr)
+    return array->Slice(runs[0].start, runs[0].length);
+  return gather(array->type, runs);
+}
+
+// For each wanted field, the position of the present field that it stands for, or -1.
+std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted) {
+  std::unordered_map<std::string_view, std::vector<int>> unmatched;
+  for (int i = static_cast<int>(present.size()); i-- > 0;)
+    unmatched[present[i]->name()].push_back(i);
+  std::vector<int> positions;
+  for (const FieldPtr& field : wanted) {
+    std::vector<int>& places = unmatched[field->name()];
+    positions.push_back(places.empty() ? -1 : places.back());
+    if (!places.empty()) places.pop_back();
+  }
+  return positions;
+}
+
+DataPtr conform_struct(const ArrayData& array, const TypePtr& type) {
+  std::vector<DataPtr> children;
+  for (const int position : match_fields(array.type->fields(), type->fields())) {
+    const TypePtr& child = type->field(static_cast<int>(children.size()))->type();
+    children.push_back(
+        position < 0
+            ? nulls(child, array.length)
+            : conform(array.child_data[position]->Slice(array.offset, array.length), child));
+  }
+  Validity validity;
+  for (int64_t row = 0; row < array.length; ++row) validity.append(is_valid(array, row));
+  return validity.finish(type, {}, std::move(children));
+}
+
+DataPtr conform_list(const ArrayData& array, const TypePtr& type) {
+  const bool fixed = type->id() == Type::FIXED_SIZE_LIST;
+  ListColumn lists;
+  std::vector<Run> elements;
+  for (int64_t row = 0; row < array.length; ++row) {
+    if (!is_valid(array, row)) {
+      lists.append_null();
+      if (fixed) append_run(elements, {nullptr, 0, list_size(*type)});
+      continue;
+    }
+    const Run run = elements_at(array, row);
+    if (fixed && run.length != list_size(*type)) {
+      fail<DataError>("a list has {} elements, not {}", run.length, list_size(*type));
+    }
+    lists.append(run.length);
+    append_run(elements, run);
+  }
+  return lists.finish(type,
+                      conform(rows_of(array.child_data[0], elements), type->field(0)->type()));
+}
+
+DataPtr decoded(const ArrayData& array) {
+  const DataPtr& values = array.dictionary ? array.dictionary : array.child_data[1];
+  std::vector<Run> runs;
+  for (int64_t row = 0; row < array.length; ++row) append_run(runs, follow(array, row));
+  return rows_of(values, runs);
+}
+
+}  // namespace
+
+DataPtr conform(const DataPtr& array, const TypePtr& type) {
+  const arrow::DataType& from = *array->type;
+  if (from.Equals(*type, true)) return array;
+  if (from.id() == Type::NA) return nulls(type, array->length);
+  if (from.id() == Type::EXTENSION)
+    return conform(relabelled(array, storage_of(array->type)), type);
+  if (type->id() == Type::EXTENSION) return relabelled(conform(array, storage_of(type)), type);
+  if (from.id() == Type::DICTIONARY || from.id() == Type::RUN_END_ENCODED) {
+    return conform(decoded(*array), type);
+  }
+  if (is_ragged_tensor(*type) && is_list(from) && tensor_element(from)) {
+    return conform(to_ragged_tensor(*array), type);
+  }
+  if (from.id() == Type::STRUCT && type->id() == Type::STRUCT) return conform_struct(*array, type);
+  if (is_list(from) && is_list(*type)) return conform_list(*array, type);
+  if (from.Equals(*type)) return relabelled(array, type);
+
+  const auto cast = arrow::compute::Cast(arrow::Datum(array), type);
+  if (cast.status().IsNotImplemented()) {
+    fail<DataError>("{} cannot become {}", type_name(from), type_name(*type));
+  }
+  return unwrap(cast).array();
+}
+
+BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema) {
+  if (batch->schema() == schema) return batch;
+  std::vector<DataPtr> columns;
+  for (const int position : match_fields(batch->schema()->fields(), schema->fields())) {
+    const arrow::Field& field = *schema->field(static_cast<int>(columns.size()));
+    try {
+      columns.push_back(position < 0 ? nulls(field.type(), batch->num_rows())
+                                     : conform(batch->column_data()[position], field.type()));
+    } catch (const DataError& error) {
+      throw LossyColumn(field.name(), error.what());
+    }
+  }
+  return arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns));
+}
+
+}  // namespace shardsmith

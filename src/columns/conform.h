@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "columns/batch.h"
+
+namespace shardsmith {
+
+/// A column holds a value that its new type cannot.
+class LossyColumn : public DataError {
+ public:
+  LossyColumn(std::string name, const char* cause) : DataError(cause), column(std::move(name)) {}
+  std::string column;
+};
+
+/// The same values in another type, such as one from widen() or unpacked(), sharing what memory it
+/// can. Text is parsed. Throws DataError if a value would change, though floats may be rounded to a
+/// narrower float.
+DataPtr conform(const DataPtr& array, const TypePtr& type);
+
+/// Columns are matched by name, and missing ones become null. Throws LossyColumn.
+BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema);
+
+}  // namespace shardsmith

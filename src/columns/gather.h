@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "columns/cells.h"
+
+namespace shardsmith {
+
+/// The rows do not fit one array: 32-bit offsets would overflow, or dictionaries differ.
+class DoesNotFit : public DataError {
+ public:
+  DoesNotFit() : DataError("a value is too large for a column with 32-bit offsets") {}
+};
+
+/// Copies runs of arrays of one type into a new array that has no offset and no unused data. It
+/// touches only the bytes of those rows. The runs must lie within their arrays. Throws DoesNotFit,
+/// or DataError for an offset that points outside its data.
+DataPtr gather(const TypePtr& type, std::span<const Run> runs);
+
+/// As gather, into as many arrays as the rows need.
+std::vector<DataPtr> gather_chunks(const TypePtr& type, std::span<const Run> runs);
+
+/// Adds a run, or lengthens the last one if the new one continues it.
+inline void append_run(std::vector<Run>& runs, const Run& run) {
+  if (run.length == 0) return;
+  if (!runs.empty() && runs.back().array == run.array &&
+      (run.array == nullptr || runs.back().start + runs.back().length == run.start)) {
+    runs.back().length += run.length;
+  } else {
+    runs.push_back(run);
+  }
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,190 @@
+#include "columns/widen.h"
+
+#include <arrow/type_traits.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "columns/tensors.h"
+#include "columns/type_names.h"
+
+namespace shardsmith {
+namespace {
+
+using arrow::Type;
+using MetadataPtr = std::shared_ptr<const arrow::KeyValueMetadata>;
+
+MetadataPtr common_metadata(const MetadataPtr& first, const MetadataPtr& second) {
+  if (!first || !second) return nullptr;
+  auto common = std::make_shared<arrow::KeyValueMetadata>();
+  for (int64_t i = 0; i < first->size(); ++i) {
+    const int other = second->FindKey(first->key(i));
+    if (other >= 0 && second->value(other) == first->value(i)) {
+      common->Append(first->key(i), first->value(i));
+    }
+  }
+  return common->size() > 0 ? common : nullptr;
+}
+
+TypePtr widen_type(const TypePtr& first, const TypePtr& second);
+
+FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
+  if (second->type()->id() == Type::NA) return first->WithNullable(true);
+  if (first->type()->id() == Type::NA) return second->WithName(first->name())->WithNullable(true);
+  return arrow::field(first->name(), widen_type(first->type(), second->type()),
+                      first->nullable() || second->nullable(),
+                      common_metadata(first->metadata(), second->metadata()));
+}
+
+arrow::FieldVector widen_fields(const arrow::FieldVector& first, const arrow::FieldVector& second) {
+  // Names may repeat; the nth of a name in one is the nth of that name in the other.
+  std::unordered_map<std::string_view, std::vector<size_t>> unmatched;
+  for (size_t i = first.size(); i-- > 0;) unmatched[first[i]->name()].push_back(i);
+  arrow::FieldVector result;
+  for (const FieldPtr& field : first) result.push_back(field->WithNullable(true));
+  for (const FieldPtr& field : second) {
+    std::vector<size_t>& places = unmatched[field->name()];
+    if (places.empty()) {
+      result.push_back(field->WithNullable(true));
+      continue;
+    }
+    try {
+      result[places.back()] = widen_field(first[places.back()], field);
+    } catch (TypeConflict& conflict) {
+      conflict.path.insert(conflict.path.begin(), field->name());
+      throw;
+    }
+    places.pop_back();
+  }
+  return result;
+}
+
+TypePtr widen_numbers(const TypePtr& first, const TypePtr& second) {
+  const bool floats = arrow::is_floating(first->id());
+  if (floats != arrow::is_floating(second->id())) return arrow::float64();
+  const bool first_unsigned = arrow::is_unsigned_integer(first->id());
+  if (floats || first_unsigned == arrow::is_unsigned_integer(second->id())) {
+    return first->bit_width() >= second->bit_width() ? first : second;
+  }
+  const TypePtr& without_sign = first_unsigned ? first : second;
+  const TypePtr& with_sign = first_unsigned ? second : first;
+  if (without_sign->id() == Type::UINT64) return without_sign;
+  const int bits = std::max(2 * without_sign->bit_width(), with_sign->bit_width());
+  if (bits == 16) return arrow::int16();
+  return bits == 32 ? arrow::int32() : arrow::int64();
+}
+
+TypePtr widen_lists(const arrow::DataType& first, const arrow::DataType& second) {
+  const FieldPtr element = widen_field(first.field(0), second.field(0));
+  const auto both = [&](Type::type id) { return first.id() == id && second.id() == id; };
+  if (both(Type::MAP)) return unwrap(arrow::MapType::Make(element));
+  if (both(Type::FIXED_SIZE_LIST) && list_size(first) == list_size(second)) {
+    return arrow::fixed_size_list(element, static_cast<int32_t>(list_size(first)));
+  }
+  const bool large = first.id() == Type::LARGE_LIST || second.id() == Type::LARGE_LIST;
+  return large ? arrow::large_list(element) : arrow::list(element);
+}
+
+// Arrow's own rules are sound within each of these families.
+bool in_one_family(Type::type first, Type::type second) {
+  const auto is_bytes = [](Type::type id) {
+    return arrow::is_binary(id) || id == Type::FIXED_SIZE_BINARY;
+  };
+  const auto both = [&](auto test) { return test(first) && test(second); };
+  return (first == second && (first == Type::TIMESTAMP || first == Type::DURATION)) ||
+         both(is_bytes) || both([](auto id) { return arrow::is_string(id); }) ||
+         both([](auto id) { return arrow::is_decimal(id); }) ||
+         both([](auto id) { return arrow::is_time(id); }) ||
+         both([](auto id) { return arrow::is_date(id); });
+}
+
+TypePtr widen_type(const TypePtr& first, const TypePtr& second) {
+  if (first->Equals(*second, true)) return first;
+  if (need_ragged_tensor(*first, *second)) {
+    return ragged_tensor(widen_field(tensor_element(*first), tensor_element(*second)));
+  }
+  if (is_ragged_tensor(*first) || is_ragged_tensor(*second)) throw TypeConflict(*first, *second);
+  if (first->id() == Type::STRUCT && second->id() == Type::STRUCT) {
+    return arrow::struct_(widen_fields(first->fields(), second->fields()));
+  }
+  if (is_list(*first) && is_list(*second) &&
+      (first->id() == Type::MAP) == (second->id() == Type::MAP)) {
+    return widen_lists(*first, *second);
+  }
+  if (first->Equals(*second)) return first;
+  if (arrow::is_numeric(first->id()) && arrow::is_numeric(second->id())) {
+    return widen_numbers(first, second);
+  }
+  if (in_one_family(first->id(), second->id())) {
+    const auto merged = arrow::field("", first)->MergeWith(
+        arrow::field("", second), arrow::Field::MergeOptions::Permissive());
+    if (merged.ok()) return (*merged)->type();
+  }
+  throw TypeConflict(*first, *second);
+}
+
+arrow::FieldVector unpacked(const arrow::FieldVector& fields);
+
+TypePtr unpacked(const TypePtr& type) {
+  const arrow::FieldVector fields = unpacked(type->fields());
+  switch (type->id()) {
+    case Type::DICTIONARY:
+      return unpacked(static_cast<const arrow::DictionaryType&>(*type).value_type());
+    case Type::RUN_END_ENCODED:
+      return fields[1]->type();
+    case Type::STRING_VIEW:
+      return arrow::utf8();
+    case Type::BINARY_VIEW:
+      return arrow::binary();
+    case Type::LIST:
+    case Type::LIST_VIEW:
+      return arrow::list(fields[0]);
+    case Type::LARGE_LIST:
+    case Type::LARGE_LIST_VIEW:
+      return arrow::large_list(fields[0]);
+    case Type::FIXED_SIZE_LIST:
+      return arrow::fixed_size_list(fields[0], static_cast<int32_t>(list_size(*type)));
+    case Type::MAP:
+      return unwrap(
+          arrow::MapType::Make(fields[0], static_cast<const arrow::MapType&>(*type).keys_sorted()));
+    case Type::STRUCT:
+      return arrow::struct_(fields);
+    case Type::EXTENSION: {
+      const TypePtr storage = unpacked(storage_of(type));
+      return storage->Equals(*storage_of(type)) ? type : storage;
+    }
+    default:
+      return type;
+  }
+}
+
+arrow::FieldVector unpacked(const arrow::FieldVector& fields) {
+  arrow::FieldVector result;
+  for (const FieldPtr& field : fields) result.push_back(field->WithType(unpacked(field->type())));
+  return result;
+}
+
+}  // namespace
+
+TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type)
+    : DataError(fmt::format("no type holds both {} and {}", type_name(earlier_type),
+                            type_name(later_type))),
+      earlier(type_name(earlier_type)),
+      later(type_name(later_type)) {}
+
+SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later) {
+  if (identical(*earlier, *later)) return earlier;
+  return arrow::schema(widen_fields(earlier->fields(), later->fields()),
+                       common_metadata(earlier->metadata(), later->metadata()));
+}
+
+SchemaPtr unpacked(const SchemaPtr& schema) {
+  return arrow::schema(unpacked(schema->fields()), schema->metadata());
+}
+
+bool identical(const arrow::Schema& first, const arrow::Schema& second) {
+  return first.Equals(second, true);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,161 @@
+#include "io/file.h"
+
+#include <arrow/buffer.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "base/hash.h"
+#include "base/heartbeat.h"
+#include "io/system_error.h"
+
+namespace shardsmith::io {
+namespace {
+
+constexpr size_t kWriteBufferBytes = 64 << 10;
+constexpr int64_t kWriteBehindBytes = 8 << 20;
+
+Descriptor open_descriptor(const std::string& path, int flags, std::string_view action) {
+  while (true) {
+    const int number = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
+    if (number >= 0) return Descriptor(number);
+    if (errno != EINTR) fail_system(action, path);
+    heartbeat();
+  }
+}
+
+struct stat status_of(const Descriptor& descriptor, const std::string& path) {
+  struct stat status{};
+  if (fstat(descriptor.get(), &status) != 0) fail_system("examine", path);
+  return status;
+}
+
+Descriptor create(const std::string& path) {
+  // Unlinking first leaves alone whatever else the old name was linked to.
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("replace", path);
+  return open_descriptor(path, O_WRONLY | O_CREAT | O_EXCL, "create");
+}
+
+class Mapping : public arrow::Buffer {
+ public:
+  Mapping(void* start, int64_t bytes)
+      : Buffer(static_cast<uint8_t*>(start), bytes), start_(start) {}
+  ~Mapping() override { munmap(start_, size()); }
+
+ private:
+  void* start_;
+};
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+InputFile::InputFile(std::string path, Descriptor descriptor)
+    : path_(std::move(path)),
+      descriptor_(std::move(descriptor)),
+      may_block_(!S_ISREG(status_of(descriptor_, path_).st_mode)) {}
+
+InputFile::InputFile(const std::string& path)
+    : InputFile(path, open_descriptor(path, O_RDONLY, "open")) {}
+
+InputFile InputFile::standard_input() {
+  return {"standard input", Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))};
+}
+
+size_t InputFile::read_some(std::span<char> buffer) {
+  while (true) {
+    heartbeat();
+    pollfd waiting{.fd = descriptor_.get(), .events = POLLIN, .revents = 0};
+    if (may_block_ && poll(&waiting, 1, kHeartbeatInterval.count()) <= 0) continue;
+    const ssize_t count = ::read(descriptor_.get(), buffer.data(), buffer.size());
+    if (count >= 0) return count;
+    if (errno != EINTR && !(may_block_ && errno == EAGAIN)) fail_system("read", path_);
+  }
+}
+
+size_t InputFile::read(std::span<char> buffer) {
+  size_t total = 0;
+  while (total < buffer.size()) {
+    const size_t count = read_some(buffer.subspan(total));
+    if (count == 0) break;
+    total += count;
+  }
+  return total;
+}
+
+OutputFile::OutputFile(std::string path, Sync sync)
+    : path_(std::move(path)), descriptor_(create(path_)), sync_(sync) {}
+
+void OutputFile::write(std::string_view bytes) {
+  size_ += std::ssize(bytes);
+  if (buffer_.size() + bytes.size() > kWriteBufferBytes) {
+    write_through(buffer_);
+    buffer_.clear();
+  }
+  if (bytes.size() > kWriteBufferBytes) {
+    write_through(bytes);
+  } else {
+    buffer_ += bytes;
+  }
+}
+
+void OutputFile::write_through(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_system("write", path_);
+    bytes.remove_prefix(count);
+    written_ += count;
+  }
+  // Starting the write-back now keeps the disk busy while the rest is made. It is only a hint:
+  // close() reports any failure. Whole multiples are sent, so that no page goes twice.
+  const int64_t whole = written_ / kWriteBehindBytes * kWriteBehindBytes;
+  if (sync_ == Sync::kYes && whole > sent_to_disk_) {
+    sync_file_range(descriptor_.get(), sent_to_disk_, whole - sent_to_disk_, SYNC_FILE_RANGE_WRITE);
+    sent_to_disk_ = whole;
+  }
+}
+
+void OutputFile::close() {
+  write_through(buffer_);
+  buffer_.clear();
+  if (sync_ == Sync::kYes && fsync(descriptor_.get()) != 0) fail_system("sync", path_);
+  if (::close(descriptor_.release()) != 0 && errno != EINTR) fail_system("close", path_);
+}
+
+std::string read_file(const std::string& path) {
+  InputFile file(path);
+  std::string contents(4096, '\0');
+  size_t size = file.read(contents);
+  while (size == contents.size()) {
+    contents.resize(2 * size);
+    size += file.read(std::span(contents).subspan(size));
+  }
+  contents.resize(size);
+  return contents;
+}
+
+std::string checksum_file(const std::string& path) {
+  InputFile file(path);
+  Hasher hasher;
+  std::vector<char> buffer(256 << 10);
+  while (const size_t count = file.read_some(buffer)) hasher.add({buffer.data(), count});
+  return hasher.hex();
+}
+
+std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
+  const Descriptor descriptor = open_descriptor(path, O_RDONLY | O_NONBLOCK, "open");
+  const int64_t size = status_of(descriptor, path).st_size;
+  if (size == 0) return std::make_shared<arrow::Buffer>(std::string_view(""));
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor.get(), 0);
+  if (start == MAP_FAILED) fail_system("map", path);
+  return std::make_shared<Mapping>(start, size);
+}
+
+}  // namespace shardsmith::io

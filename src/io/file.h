@@ -1,0 +1,83 @@
+#pragma once
+
+// Open files. Every failure is a StorageError that names the path.
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace arrow {
+class Buffer;
+}
+
+namespace shardsmith::io {
+
+/// Whether writes are forced to the disk before anything depends on them.
+enum class Sync : bool { kNo, kYes };
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&&) = delete;
+  ~Descriptor();
+
+  int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+  static InputFile standard_input();
+
+  /// Reads what is at hand, and returns zero only at the end. Heartbeats go on while a pipe waits.
+  size_t read_some(std::span<char> buffer);
+  /// Fills the buffer, unless the file ends first.
+  size_t read(std::span<char> buffer);
+
+ private:
+  InputFile(std::string path, Descriptor descriptor);
+
+  std::string path_;
+  Descriptor descriptor_;
+  bool may_block_;
+};
+
+/// A new file, replacing any of that name. It is complete only after close().
+class OutputFile {
+ public:
+  OutputFile(std::string path, Sync sync);
+
+  void write(std::string_view bytes);
+  int64_t size() const { return size_; }
+  /// With Sync::kYes, returns once the contents are on the disk. The name is not: sync the folder.
+  void close();
+
+ private:
+  void write_through(std::string_view bytes);
+
+  std::string path_;
+  Descriptor descriptor_;
+  Sync sync_;
+  std::string buffer_;
+  int64_t size_ = 0;
+  int64_t written_ = 0;
+  int64_t sent_to_disk_ = 0;
+};
+
+std::string read_file(const std::string& path);
+
+/// The file's checksum, with heartbeats as it is read.
+std::string checksum_file(const std::string& path);
+
+/// The whole file as a read-only memory map, which holds no descriptor.
+std::shared_ptr<arrow::Buffer> map_file(const std::string& path);
+
+}  // namespace shardsmith::io

@@ -1,0 +1,59 @@
+#include "io/file_lock.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <set>
+
+#include "io/system_error.h"
+
+namespace shardsmith::io {
+namespace {
+
+// A forked child shares its parent's locks through the descriptors that it inherits, and a data
+// loader's worker that outlived a killed pack would block the rerun. So children close them.
+struct HeldLocks {
+  std::mutex mutex;
+  std::set<int> descriptors;
+};
+
+HeldLocks& held() {
+  static HeldLocks* const locks = [] {
+    pthread_atfork([] { held().mutex.lock(); }, [] { held().mutex.unlock(); },
+                   [] {
+                     for (const int descriptor : held().descriptors) close(descriptor);
+                     held().descriptors.clear();
+                     held().mutex.unlock();
+                   });
+    return new HeldLocks;
+  }();
+  return *locks;
+}
+
+}  // namespace
+
+std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
+  Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (descriptor.get() < 0) fail_system("create", path);
+  if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK) return std::nullopt;
+    // Some cluster file systems have no locks. There, a commit still lets only one writer win.
+    if (errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP) fail_system("lock", path);
+  }
+  return FileLock(std::move(descriptor));
+}
+
+FileLock::FileLock(Descriptor descriptor) : descriptor_(std::move(descriptor)) {
+  const std::scoped_lock lock(held().mutex);
+  held().descriptors.insert(descriptor_.get());
+}
+
+FileLock::~FileLock() {
+  const std::scoped_lock lock(held().mutex);
+  if (held().descriptors.erase(descriptor_.get()) == 0) descriptor_.release();
+}
+
+}  // namespace shardsmith::io

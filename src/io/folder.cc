@@ -1,0 +1,181 @@
+#include "io/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+
+#include "base/heartbeat.h"
+#include "io/system_error.h"
+
+namespace shardsmith::io {
+namespace {
+
+bool names_nothing(int code) {
+  return code == ENOENT || code == ENOTDIR || code == ENAMETOOLONG || code == ELOOP;
+}
+
+struct CloseFolder {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+
+void match(const std::string& base, std::string_view pattern, std::vector<std::string>& found) {
+  if (pattern.empty()) {
+    if (exists(base)) found.push_back(base);
+    return;
+  }
+  const size_t slash = std::min(pattern.find('/'), pattern.size());
+  const std::string part(pattern.substr(0, slash));
+  const std::string_view rest = pattern.substr(std::min(slash + 1, pattern.size()));
+  // A folder that is really called "run[1]" is not a pattern.
+  if (part.find_first_of("*?[") == std::string::npos || exists(join(base, part))) {
+    match(join(base, part), rest, found);
+    return;
+  }
+  const bool any_depth = part == "**";
+  if (any_depth && !rest.empty()) match(base, rest, found);
+  for (const Entry& entry : list(base.empty() ? "." : base)) {
+    if (fnmatch(part.c_str(), entry.name.c_str(), FNM_PERIOD) != 0) continue;
+    const std::string path = join(base, entry.name);
+    if (any_depth && entry.kind == Kind::kFolder) {
+      if (!std::filesystem::is_symlink(path)) match(path, pattern, found);
+    } else if (!any_depth || rest.empty()) {
+      match(path, rest, found);
+    }
+  }
+}
+
+}  // namespace
+
+std::string join(std::string_view folder, std::string_view name) {
+  std::string path(folder);
+  if (!path.empty() && !name.empty() && path.back() != '/') path += '/';
+  return path += name;
+}
+
+std::string parent_of(std::string_view path) {
+  while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, std::max<size_t>(slash, 1)));
+}
+
+std::string name_of(std::string_view path) {
+  while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+std::string canonical(const std::string& path) {
+  std::error_code error;
+  auto result = std::filesystem::absolute(path, error);
+  if (!error) result = std::filesystem::weakly_canonical(result, error);
+  if (error) fail_system("resolve", path, error.value());
+  return (result.has_filename() ? result : result.parent_path()).string();
+}
+
+Status status(const std::string& path) {
+  if (path.find('\0') != std::string::npos) return {};
+  struct stat found{};
+  if (stat(path.c_str(), &found) != 0) {
+    if (names_nothing(errno)) return {};
+    fail_system("examine", path);
+  }
+  if (S_ISREG(found.st_mode)) return {.kind = Kind::kFile, .size = found.st_size};
+  return {.kind = S_ISDIR(found.st_mode) ? Kind::kFolder : Kind::kOther};
+}
+
+std::vector<Entry> list(const std::string& folder) {
+  const std::unique_ptr<DIR, CloseFolder> stream(opendir(folder.c_str()));
+  if (!stream) {
+    if (names_nothing(errno)) return {};
+    fail_system("list", folder);
+  }
+  std::vector<Entry> entries;
+  while (true) {
+    heartbeat();
+    errno = 0;
+    const dirent* const entry = readdir(stream.get());
+    if (entry == nullptr) break;
+    const std::string name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    entries.push_back(
+        {name, entry->d_type == DT_REG ? Kind::kFile : status(join(folder, name)).kind});
+  }
+  if (errno != 0) fail_system("list", folder);
+  std::ranges::sort(entries, {}, &Entry::name);
+  return entries;
+}
+
+std::vector<std::string> glob(const std::string& pattern) {
+  std::vector<std::string> found;
+  match(pattern.starts_with('/') ? "/" : "", pattern, found);
+  std::ranges::sort(found);
+  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return found;
+}
+
+void make_folders(const std::string& path, Sync sync) {
+  if (status(path).kind == Kind::kFolder) return;
+  const std::string parent = parent_of(path);
+  if (parent != path) make_folders(parent, sync);
+  if (mkdir(path.c_str(), 0777) != 0) {
+    const int code = errno;
+    if (code != EEXIST || status(path).kind != Kind::kFolder) {
+      fail_system("create the folder", path, code);
+    }
+  }
+  sync_path(parent, sync);
+}
+
+void sync_path(const std::string& path, Sync sync) {
+  if (sync == Sync::kNo) return;
+  const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  // EINVAL comes from file systems that have nothing to sync for a folder.
+  if (descriptor.get() < 0 || (fsync(descriptor.get()) != 0 && errno != EINVAL)) {
+    fail_system("sync", path);
+  }
+}
+
+void rename(const std::string& from, const std::string& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail_system("move a file to", to);
+}
+
+bool rename_if_absent(const std::string& from, const std::string& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // NFS lacks that flag, but its links are just as exclusive.
+  if ((errno == EINVAL || errno == ENOSYS) && link(from.c_str(), to.c_str()) == 0) {
+    remove_file(from);
+    return true;
+  }
+  if (errno != EEXIST) fail_system("move a file to", to);
+  return false;
+}
+
+void replace_file(const std::string& path, std::string_view contents, const std::string& scratch,
+                  Sync sync) {
+  OutputFile file(scratch, sync);
+  file.write(contents);
+  file.close();
+  rename(scratch, path);
+  sync_path(parent_of(path), sync);
+}
+
+void remove_file(const std::string& path) {
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("remove", path);
+}
+
+void remove_folder_if_empty(const std::string& path) { rmdir(path.c_str()); }
+
+void remove_tree(const std::string& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (error) fail_system("remove", path, error.value());
+}
+
+}  // namespace shardsmith::io

@@ -1,0 +1,60 @@
+#pragma once
+
+// Names: looking at them, and changing them so that a crash leaves the old state or the new.
+// Every failure is a StorageError that names the path.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/file.h"
+
+namespace shardsmith::io {
+
+std::string join(std::string_view folder, std::string_view name);
+std::string parent_of(std::string_view path);
+std::string name_of(std::string_view path);
+/// Absolute, with links resolved as far as the path exists.
+std::string canonical(const std::string& path);
+
+enum class Kind : uint8_t { kMissing, kFile, kFolder, kOther };
+
+struct Status {
+  Kind kind = Kind::kMissing;
+  int64_t size = 0;
+};
+
+/// Follows links. A path that cannot name anything is missing; one that may not be seen throws.
+Status status(const std::string& path);
+inline bool exists(const std::string& path) { return status(path).kind != Kind::kMissing; }
+
+struct Entry {
+  std::string name;
+  Kind kind;
+};
+
+/// A folder's entries in byte order, with links followed. A missing folder has none.
+std::vector<Entry> list(const std::string& folder);
+
+/// The paths that match, in byte order. `**` stands for any number of folders.
+std::vector<std::string> glob(const std::string& pattern);
+
+void make_folders(const std::string& path, Sync sync);
+/// Forces a file's contents, or a folder's names, to the disk.
+void sync_path(const std::string& path, Sync sync);
+
+void rename(const std::string& from, const std::string& to);
+/// Returns false, and changes nothing, if `to` exists.
+[[nodiscard]] bool rename_if_absent(const std::string& from, const std::string& to);
+
+/// Writes `scratch` and renames it over `path`, which is durable on return.
+void replace_file(const std::string& path, std::string_view contents, const std::string& scratch,
+                  Sync sync);
+
+/// None of these minds a path that is already gone.
+void remove_file(const std::string& path);
+void remove_folder_if_empty(const std::string& path);
+void remove_tree(const std::string& path);
+
+}  // namespace shardsmith::io

@@ -1,0 +1,77 @@
+#include "io/reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace shardsmith::io {
+namespace {
+
+constexpr size_t kFirstBlockBytes = 16 << 10;
+constexpr size_t kBlockBytes = 256 << 10;
+
+class FileStream : public ByteStream {
+ public:
+  explicit FileStream(InputFile file) : file_(std::move(file)) {}
+
+  size_t read_some(std::span<char> buffer) override {
+    const size_t count = file_.read_some(buffer);
+    position_ += static_cast<int64_t>(count);
+    return count;
+  }
+
+  int64_t file_position() const override { return position_; }
+
+ private:
+  InputFile file_;
+  int64_t position_ = 0;
+};
+
+}  // namespace
+
+Reader::Reader(std::unique_ptr<ByteStream> stream, std::string name)
+    : stream_(std::move(stream)), name_(std::move(name)) {}
+
+Reader::Reader(InputFile file, std::string name)
+    : Reader(std::make_unique<FileStream>(std::move(file)), std::move(name)) {}
+
+bool Reader::extend() {
+  if (ended_) return false;
+  const size_t kept = end_ - begin_;
+  const size_t block = total_ == 0 ? kFirstBlockBytes : kBlockBytes;
+  if (buffer_.size() - end_ < block / 4) {
+    if (kept > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, kept);
+    begin_ = 0;
+    end_ = kept;
+    buffer_.resize(std::max({buffer_.size(), kept + block, kept + (kept / 2)}));
+  }
+  const size_t count = stream_->read_some(std::span(buffer_).subspan(end_));
+  end_ += count;
+  total_ += static_cast<int64_t>(count);
+  ended_ = count == 0;
+  return !ended_;
+}
+
+std::string_view Reader::peek(size_t bytes) {
+  while (end_ - begin_ < bytes && extend()) {
+  }
+  return buffered().substr(0, bytes);
+}
+
+size_t Reader::read(std::span<char> buffer) {
+  size_t total = 0;
+  while (total < buffer.size() && (begin_ < end_ || extend())) {
+    const size_t count = buffered().copy(buffer.data() + total, buffer.size() - total);
+    consume(count);
+    total += count;
+  }
+  return total;
+}
+
+int64_t Reader::file_position() const {
+  if (total_ == 0) return 0;
+  const double consumed = 1 - (static_cast<double>(end_ - begin_) / static_cast<double>(total_));
+  return static_cast<int64_t>(consumed * static_cast<double>(stream_->file_position()));
+}
+
+}  // namespace shardsmith::io
