@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(shardsmith VERSION ${version} LANGUAGES CXX)
+
+option(SHARDSMITH_PYTHON "Build the Python package" ON)
+option(SHARDSMITH_TESTS "Build the C++ tests" OFF)
+option(SHARDSMITH_WERROR "Treat warnings as errors" OFF)
+option(SHARDSMITH_SYSTEM_ARROW "Use an installed Arrow C++ in place of pyarrow's" OFF)
+set(SHARDSMITH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+if(SHARDSMITH_SANITIZE)
+  add_compile_options(-fsanitize=${SHARDSMITH_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SHARDSMITH_SANITIZE})
+endif()
+
+add_library(shardsmith_warnings INTERFACE)
+# GCC 12 gives false -Wrestrict warnings inside std::string.
+target_compile_options(
+  shardsmith_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
+                                $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                                $<$<BOOL:${SHARDSMITH_WERROR}>:-Werror>)
+
+if(SHARDSMITH_PYTHON AND SHARDSMITH_SYSTEM_ARROW)
+  message(FATAL_ERROR "The Python package needs pyarrow's own Arrow: set SHARDSMITH_PYTHON=OFF.")
+elseif(SHARDSMITH_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+elseif(NOT SHARDSMITH_SYSTEM_ARROW)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+endif()
+include(cmake/Arrow.cmake)
+
+add_subdirectory(src)
+add_subdirectory(cli)
+if(SHARDSMITH_PYTHON)
+  add_subdirectory(python)
+endif()

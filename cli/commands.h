@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+namespace CLI {
+class App;
+}
+
+namespace shardsmith::cli {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+/// Each adds subcommands whose callbacks do the work, and throw on failure.
+void add_pack_commands(CLI::App& app);
+void add_read_commands(CLI::App& app);
+
+/// Writes to standard output. Throws StorageError if that fails.
+void print(std::string_view text);
+/// Writes a line to standard error, after the program's name.
+void tell(std::string_view message);
+
+}  // namespace shardsmith::cli

@@ -1,0 +1,149 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "commands.h"
+#include "shardsmith/compat.h"
+#include "shardsmith/error.h"
+#include "shardsmith/pack.h"
+
+namespace shardsmith::cli {
+namespace {
+
+// A pack is safe to kill at any moment, so Ctrl-C only has to say what comes next.
+extern "C" void on_interrupt(int signal) {
+  constexpr std::string_view kMessage = "\nshardsmith: interrupted. The same command resumes.\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void prepare_signals() {
+  std::signal(SIGINT, on_interrupt);
+  // A limit on file size is then reported like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void report(const PackSummary& summary, bool quiet, bool json) {
+  for (const std::string& warning : summary.warnings) tell("warning: " + warning);
+  if (json) {
+    print(summary.to_json());
+  } else if (!quiet) {
+    print(summary.to_text());
+  } else if (!summary.reject_kinds.empty()) {
+    tell("warning: rows were rejected; see " + summary.path + "/rejects.jsonl");
+  }
+}
+
+struct PackArguments {
+  std::vector<std::string> inputs;
+  std::string output;
+  PackOptions options;
+  std::optional<std::string> shard_size;
+  std::vector<std::string> column_types;
+  bool json = false;
+
+  PackOptions complete_options() const {
+    PackOptions result = options;
+    if (shard_size) result.shard_size = parse_size(*shard_size);
+    for (const std::string& pair : column_types) {
+      // A name may hold "=", and so may the brackets of a timestamp's type.
+      const size_t equals =
+          pair.rfind('=', pair.ends_with(']') ? pair.rfind('[') : std::string::npos);
+      if (equals == std::string::npos)
+        throw UsageError("--column-type takes NAME=TYPE, as in zip=string");
+      result.column_type[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+    return result;
+  }
+};
+
+void add_shared_options(CLI::App& command, PackArguments& arguments) {
+  PackOptions& options = arguments.options;
+  const auto add = [&](const char* name, auto& value, const char* placeholder, const char* help) {
+    return command.add_option(name, value, help)->type_name(placeholder);
+  };
+  add("INPUT", arguments.inputs, "", "Files, folders, globs, or - for standard input")->required();
+  add("-o,--output", arguments.output, "DIR", "The dataset's folder")->required();
+  add("--format", options.format, "arrow", "The shards' format");
+  add("--shard-rows", options.shard_rows, "N", "Most rows in a shard (5000 for images)");
+  add("--shard-size", arguments.shard_size, "SIZE", "Most bytes in a shard (512MB)");
+  add("--split", options.split, "NAME", "Put every row in this split");
+  add("--validation", options.validation, "SHARE", "Share of rows for validation, chosen by id");
+  add("--test", options.test, "SHARE", "Share of rows for test, chosen by id");
+  add("--id-column", options.id_column, "NAME", "The id: md5 for images, else id");
+  command.add_flag("--append", options.append, "Add the rows that the dataset lacks");
+  command.add_flag("--overwrite", options.overwrite,
+                   "Replace the dataset, once the new one is whole");
+  add("--max-rejects", options.max_rejects, "N|P%", "Fail past this many bad rows (1% or 10)");
+  add("--encoding", options.encoding, "NAME", "Of text without a byte-order mark (UTF-8)");
+  add("--delimiter", options.delimiter, "CHAR", "Of a CSV, if it is not found rightly; or tab");
+  add("--column-type", arguments.column_types, "NAME=TYPE", "Set a column's type; may be repeated")
+      ->allow_extra_args(false);
+  add("--input-name", options.input_name, "NAME", "Tell this standard input from earlier ones");
+  add("--threads", options.threads, "N", "Worker threads (one for each core)");
+  command.add_flag("--no-sync", options.no_sync, "Faster, but not safe against a power failure");
+  command.add_flag("-q,--quiet", options.quiet, "No progress bar or summary");
+  command.add_flag("--json", arguments.json, "Print the summary as JSON");
+}
+
+std::shared_ptr<PackArguments> add_recipe(CLI::App& command, decltype(&pack_table) pack) {
+  auto arguments = std::make_shared<PackArguments>();
+  add_shared_options(command, *arguments);
+  command.callback([arguments, pack] {
+    prepare_signals();
+    const std::vector<Input> inputs(arguments->inputs.begin(), arguments->inputs.end());
+    report(pack(inputs, arguments->output, arguments->complete_options()), arguments->options.quiet,
+           arguments->json);
+  });
+  return arguments;
+}
+
+void add_csv2arrow(CLI::App& app) {
+  struct Arguments {
+    std::string csv;
+    std::string folder;
+    int threads = 0;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand("csv2arrow", "Stand in for HunyuanDiT's csv2arrow.py");
+  command.footer("Example: shardsmith csv2arrow captions.csv arrows 8");
+  command.add_option("CSV", arguments->csv, "With the columns img_path and text_zh")->required();
+  command.add_option("DIR", arguments->folder, "Where 00000.arrow and the rest go")->required();
+  command.add_option("POOL_NUM", arguments->threads, "Worker threads")
+      ->required()
+      ->check(CLI::Range(1, 1 << 20));
+  command.callback([arguments] {
+    prepare_signals();
+    report(compat::make_arrow(arguments->csv, arguments->folder, {.threads = arguments->threads}),
+           false, false);
+  });
+}
+
+}  // namespace
+
+void add_pack_commands(CLI::App& app) {
+  CLI::App& pack = *app.add_subcommand("pack", "Pack inputs into a dataset")->require_subcommand(1);
+
+  CLI::App& images =
+      *pack.add_subcommand("images", "Pack images with their captions and other columns");
+  images.footer("Example: shardsmith pack images captions.csv -o dataset --validation 0.01");
+  PackOptions& options = add_recipe(images, pack_images)->options;
+  images.add_option("--root", options.root, "The folder that relative paths start from")
+      ->type_name("DIR");
+  images.add_option("--image-column", options.image_column, "The column of paths or bytes")
+      ->type_name("NAME");
+  images.add_flag("--hf-images", options.hf_images, "Write Hugging Face's Image feature");
+
+  CLI::App& table = *pack.add_subcommand("table", "Pack rows as they are");
+  table.footer("Example: shardsmith pack table 'logs/*.jsonl.gz' -o dataset");
+  add_recipe(table, pack_table);
+
+  add_csv2arrow(app);
+}
+
+}  // namespace shardsmith::cli

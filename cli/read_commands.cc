@@ -1,0 +1,112 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "commands.h"
+#include "shardsmith/dataset.h"
+#include "shardsmith/error.h"
+#include "shardsmith/inspect.h"
+
+namespace shardsmith::cli {
+namespace {
+
+constexpr int64_t kRowsShown = 10;
+
+struct ReadArguments {
+  std::string path;
+  bool json = false;
+  OpenOptions open;
+  std::vector<std::string> columns;
+  std::optional<std::string> rows;
+  VerifyOptions verify;
+};
+
+int64_t parse_row(const std::string& text, int64_t if_empty) {
+  if (text.empty()) return if_empty;
+  int64_t row = 0;
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, row);
+  if (error != std::errc() || end != last)
+    throw UsageError("--rows takes a row such as 7, or a range such as 10:20");
+  return row;
+}
+
+// As Python's slices, with negative numbers counting from the end.
+std::pair<int64_t, int64_t> parse_rows(const std::string& text, int64_t size) {
+  const size_t colon = text.find(':');
+  const int64_t first = parse_row(text.substr(0, colon), 0);
+  if (colon == std::string::npos && (first < -size || first >= size)) {
+    throw RangeError("row " + text + " is out of range for " + std::to_string(size) + " rows");
+  }
+  const auto resolve = [size](int64_t row) {
+    return std::clamp<int64_t>(row < 0 ? row + size : row, 0, size);
+  };
+  const int64_t begin = resolve(first);
+  const int64_t end =
+      colon == std::string::npos ? begin + 1 : resolve(parse_row(text.substr(colon + 1), size));
+  return {begin, std::max(begin, end)};
+}
+
+void show(ReadArguments& arguments) {
+  if (!arguments.columns.empty()) arguments.open.columns = arguments.columns;
+  const Dataset dataset = open(arguments.path, arguments.open);
+  const auto [begin, end] =
+      parse_rows(arguments.rows.value_or(":" + std::to_string(kRowsShown)), dataset.size());
+  constexpr int64_t kRowsAtOnce = 64;
+  for (int64_t first = begin; first < end; first += kRowsAtOnce) {
+    const auto rows = dataset.slice(first, std::min(first + kRowsAtOnce, end));
+    print(arguments.json ? to_json_lines(*rows) : to_text(*rows, first));
+  }
+  if (!arguments.rows && end < dataset.size()) {
+    tell("these are the first " + std::to_string(end) + " of " + std::to_string(dataset.size()) +
+         " rows; --rows A:B shows others");
+  }
+}
+
+void show_info(ReadArguments& arguments) {
+  const DatasetInfo found = info(arguments.path);
+  print(arguments.json ? found.to_json() : found.to_text());
+}
+
+void check(ReadArguments& arguments) {
+  const VerifyReport report = verify(arguments.path, arguments.verify);
+  print(arguments.json ? report.to_json() : report.to_text());
+  if (!report.ok()) throw CLI::RuntimeError();
+}
+
+std::pair<CLI::App&, ReadArguments&> add_command(CLI::App& app, const char* name, const char* help,
+                                                 const std::string& example,
+                                                 void (*action)(ReadArguments&)) {
+  const auto arguments = std::make_shared<ReadArguments>();
+  CLI::App& command = *app.add_subcommand(name, help)->footer("Example: shardsmith " + example);
+  command.add_option("PATH", arguments->path, "The dataset's folder")->required();
+  command.add_flag("--json", arguments->json, "Print JSON");
+  command.callback([arguments, action] { action(*arguments); });
+  return {command, *arguments};
+}
+
+}  // namespace
+
+void add_read_commands(CLI::App& app) {
+  add_command(app, "info", "Show a dataset's splits, columns and size", "info dataset", show_info);
+
+  auto [showing, shown] = add_command(app, "show", "Print rows",
+                                      "show dataset --rows 100:103 --columns caption,width", show);
+  showing.add_option("--split", shown.open.split, "Needed if there are several")->type_name("NAME");
+  showing.add_option("--rows", shown.rows, "A row, or a range without its end (0:10)")
+      ->type_name("A:B");
+  showing.add_option("--columns", shown.columns, "Only these")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+
+  auto [checking, checked] =
+      add_command(app, "verify", "Check every shard against its checksum", "verify dataset", check);
+  checking.add_option("--threads", checked.verify.threads, "Shards read at once")->type_name("N");
+  checking.add_flag("-q,--quiet", checked.verify.quiet, "No progress bar");
+}
+
+}  // namespace shardsmith::cli

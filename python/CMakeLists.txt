@@ -1,0 +1,19 @@
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS bindings/dataset.cc bindings/module.cc
+                    bindings/pack.cc bindings/values.cc)
+target_link_libraries(_core PRIVATE shardsmith::shardsmith shardsmith_warnings
+                                    "${PYARROW_DIR}/libarrow_python.so.${PYARROW_SO_VERSION}")
+# GCC 12 gives false warnings for std::optional inside nanobind.
+target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+# The component `python` is the whole package, laid out as in site-packages, next to pyarrow.
+set_target_properties(shardsmith shardsmith_command _core PROPERTIES INSTALL_RPATH
+                                                                     "$ORIGIN;$ORIGIN/../pyarrow")
+install(TARGETS shardsmith shardsmith_command _core
+        LIBRARY DESTINATION shardsmith COMPONENT python
+        RUNTIME DESTINATION shardsmith COMPONENT python)
+install(DIRECTORY shardsmith DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
+install(FILES _shardsmith_command.py DESTINATION . COMPONENT python)

@@ -1,0 +1,85 @@
+#include "shardsmith/dataset.h"
+
+#include <arrow/python/pyarrow.h>
+#include <arrow/table.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "shardsmith/tensor.h"
+
+namespace shardsmith::python {
+namespace {
+
+using TablePtr = std::shared_ptr<arrow::Table>;
+using RowNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// Rows that have been read, which Python may then have in one form or another.
+struct Rows {
+  TablePtr table;
+
+  nb::object to_arrow() const { return own(arrow::py::wrap_table(table)); }
+
+  nb::dict to_dict(bool first_only) const {
+    nb::dict result;
+    for (int i = 0; i < table->num_columns(); ++i) {
+      const std::string& name = table->field(i)->name();
+      const nb::list values = to_python(*table->column(i));
+      result[nb::str(name.data(), name.size())] =
+          first_only ? nb::object(values[0]) : nb::object(values);
+    }
+    return result;
+  }
+};
+
+}  // namespace
+
+void bind_dataset(nb::module_& module) {
+  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<Rows>(module, "Rows").def("to_arrow", &Rows::to_arrow).def("to_dict", &Rows::to_dict);
+
+  nb::class_<Dataset>(module, "Dataset")
+      .def("size", &Dataset::size)
+      .def("schema", [](const Dataset& self) { return own(arrow::py::wrap_schema(self.schema())); })
+      .def("select_columns", &Dataset::select_columns)
+      .def(
+          "row", [](const Dataset& self, int64_t row) { return Rows{self.take({&row, 1})}; },
+          without_gil)
+      .def(
+          "take",
+          [](const Dataset& self, const RowNumbers& rows) {
+            return Rows{self.take({rows.data(), rows.size()})};
+          },
+          without_gil)
+      .def(
+          "slice",
+          [](const Dataset& self, int64_t begin, int64_t end) {
+            return Rows{self.slice(begin, end)};
+          },
+          without_gil);
+
+  module.def(
+      "open",
+      [](const nb::bytes& path, std::optional<std::string> split,
+         std::optional<std::vector<std::string>> columns) {
+        const std::string folder = path_of(path);
+        const nb::gil_scoped_release unlock;
+        return open(folder, {std::move(split), std::move(columns)});
+      },
+      nb::arg("path"), nb::arg("split").none(), nb::arg("columns").none());
+
+  module.def("to_python", [](nb::handle array) {
+    return to_python(arrow::ChunkedArray(unwrapped(arrow::py::unwrap_array(array.ptr()))));
+  });
+  module.def("ragged_tensor", [](nb::handle element) {
+    return own(arrow::py::wrap_data_type(
+        ragged_tensor(unwrapped(arrow::py::unwrap_field(element.ptr())))));
+  });
+  module.def("is_ragged_tensor", [](nb::handle type) {
+    return is_ragged_tensor(*unwrapped(arrow::py::unwrap_data_type(type.ptr())));
+  });
+}
+
+}  // namespace shardsmith::python

@@ -1,0 +1,43 @@
+#include <arrow/python/pyarrow.h>
+#include <nanobind/stl/string_view.h>
+
+#include <cstring>
+
+#include "bindings.h"
+
+namespace shardsmith::python {
+namespace {
+
+const char* class_name(const Error& error) {
+  if (dynamic_cast<const UsageError*>(&error) != nullptr) return "UsageError";
+  if (dynamic_cast<const DataError*>(&error) != nullptr) return "DataError";
+  if (dynamic_cast<const ConflictError*>(&error) != nullptr) return "ConflictError";
+  if (dynamic_cast<const NotFoundError*>(&error) != nullptr) return "NotFoundError";
+  if (dynamic_cast<const StorageError*>(&error) != nullptr) return "StorageError";
+  return dynamic_cast<const RangeError*>(&error) != nullptr ? "RangeError" : "Error";
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("shardsmith._errors").attr(class_name(error));
+    const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
+    PyErr_SetObject(type.ptr(),
+                    own(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace")).ptr());
+  }
+}
+
+}  // namespace
+}  // namespace shardsmith::python
+
+NB_MODULE(_core, module) {
+  namespace nb = nanobind;
+  if (arrow::py::import_pyarrow() != 0) throw nb::python_error();
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(shardsmith::python::translate);
+  module.def("version", &shardsmith::version);
+  module.def("set_threads", &shardsmith::set_threads);
+  shardsmith::python::bind_dataset(module);
+  shardsmith::python::bind_pack(module);
+}

@@ -1,0 +1,112 @@
+#include "shardsmith/pack.h"
+
+#include <arrow/python/pyarrow.h>
+#include <arrow/record_batch.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "shardsmith/compat.h"
+
+namespace shardsmith::python {
+namespace {
+
+// Calls Python for (batch, rejects) or None. The caller keeps `function` alive.
+InputBatch produce(nb::handle function, int64_t max_rows, Interruptible& work) {
+  const nb::gil_scoped_acquire lock;
+  try {
+    const nb::object result = function(max_rows);
+    if (result.is_none()) return {};
+    return {unwrapped(arrow::py::unwrap_batch(result[0].ptr())),
+            nb::cast<std::map<int64_t, std::string>>(result[1])};
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) work.interrupt(std::move(error));
+    if (error.matches(nb::module_::import_("shardsmith._errors").attr("DataError"))) {
+      throw DataError(nb::str(error.value()).c_str());
+    }
+    throw;
+  }
+}
+
+// Arrow data, whose batches the pack may cut as it likes.
+class BatchReader : public arrow::RecordBatchReader {
+ public:
+  explicit BatchReader(BatchProducer next) : next_(std::move(next)) {}
+  std::shared_ptr<arrow::Schema> schema() const override { return nullptr; }
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    *batch = next_(0).rows;
+    return arrow::Status::OK();
+  }
+
+ private:
+  BatchProducer next_;
+};
+
+Input to_input(nb::handle input, Interruptible& work) {
+  if (nb::isinstance<nb::bytes>(input)) return path_of(nb::borrow<nb::bytes>(input));
+  BatchProducer next = [input, &work](int64_t max_rows) { return produce(input, max_rows, work); };
+  if (nb::cast<bool>(input.attr("infers_types"))) return next;
+  return std::shared_ptr<arrow::RecordBatchReader>(std::make_shared<BatchReader>(std::move(next)));
+}
+
+template <auto kPack>
+PackSummary pack(const nb::list& python_inputs, const nb::bytes& output, const PackOptions& given) {
+  Interruptible work;
+  PackOptions options = given;
+  options.on_progress = work.signal_check();
+  std::vector<Input> inputs;
+  for (const nb::handle input : python_inputs) inputs.push_back(to_input(input, work));
+  return work.run([&, folder = path_of(output)] { return kPack(inputs, folder, options); });
+}
+
+PackSummary make_arrow(const nb::bytes& csv, const nb::bytes& output, int64_t start_id,
+                       int64_t end_id) {
+  Interruptible work;
+  return work.run([&, list = path_of(csv), folder = path_of(output)] {
+    return compat::make_arrow(
+        list, folder, {.start_id = start_id, .end_id = end_id, .on_progress = work.signal_check()});
+  });
+}
+
+}  // namespace
+
+void bind_pack(nb::module_& module) {
+  nb::class_<PackOptions>(module, "PackOptions")
+      .def(nb::init<>())
+      .def_rw("format", &PackOptions::format)
+      .def_rw("shard_rows", &PackOptions::shard_rows)
+      .def_rw("shard_size", &PackOptions::shard_size)
+      .def_rw("split", &PackOptions::split)
+      .def_rw("validation", &PackOptions::validation)
+      .def_rw("test", &PackOptions::test)
+      .def_rw("id_column", &PackOptions::id_column)
+      .def_rw("append", &PackOptions::append)
+      .def_rw("overwrite", &PackOptions::overwrite)
+      .def_rw("max_rejects", &PackOptions::max_rejects)
+      .def_rw("encoding", &PackOptions::encoding)
+      .def_rw("delimiter", &PackOptions::delimiter)
+      .def_rw("column_type", &PackOptions::column_type)
+      .def_rw("input_name", &PackOptions::input_name)
+      .def_prop_rw(
+          "root", [](const PackOptions& self) { return self.root; },
+          [](PackOptions& self, const nb::bytes& root) { self.root = path_of(root); })
+      .def_rw("image_column", &PackOptions::image_column)
+      .def_rw("hf_images", &PackOptions::hf_images)
+      .def_rw("threads", &PackOptions::threads)
+      .def_rw("no_sync", &PackOptions::no_sync)
+      .def_rw("quiet", &PackOptions::quiet);
+
+  nb::class_<PackSummary>(module, "PackSummary")
+      .def("to_json", &PackSummary::to_json)
+      .def("to_text", &PackSummary::to_text);
+
+  module.def("pack_table", pack<pack_table>);
+  module.def("pack_images", pack<pack_images>);
+  module.def("make_arrow", make_arrow);
+  module.def("parse_size", parse_size);
+}
+
+}  // namespace shardsmith::python

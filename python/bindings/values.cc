@@ -1,0 +1,149 @@
+// Arrow to Python, a column at a time. The types that datasets are mostly made of are converted
+// here, several times as fast as by pyarrow, which does the rest.
+
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_nested.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/chunked_array.h>
+#include <arrow/python/pyarrow.h>
+
+#include <string>
+#include <vector>
+
+#include "bindings.h"
+#include "shardsmith/tensor.h"
+
+namespace shardsmith::python {
+namespace {
+
+using arrow::Type;
+using ArrayPtr = std::shared_ptr<arrow::Array>;
+
+nb::list convert(const ArrayPtr& array);
+
+// `make` returns a new reference to the value of a row that is not null.
+template <typename Make>
+nb::list each_row(const arrow::Array& array, Make make) {
+  auto list = own<nb::list>(PyList_New(array.length()));
+  const bool has_nulls = array.null_count() > 0;
+  for (int64_t row = 0; row < array.length(); ++row) {
+    PyObject* const value = has_nulls && array.IsNull(row) ? Py_NewRef(Py_None) : make(row);
+    if (value == nullptr) throw nb::python_error();
+    PyList_SET_ITEM(list.ptr(), row, value);
+  }
+  return list;
+}
+
+template <typename Value, typename Make>
+nb::list numbers(const arrow::Array& array, Make make) {
+  const auto* const values = array.data()->GetValues<Value>(1);
+  return each_row(array, [&](int64_t row) { return make(values[row]); });
+}
+
+PyObject* make_text(const char* bytes, Py_ssize_t length) {
+  PyObject* const text = PyUnicode_DecodeUTF8(bytes, length, nullptr);
+  if (text == nullptr && PyErr_ExceptionMatches(PyExc_UnicodeDecodeError) != 0) {
+    PyErr_Clear();
+    throw DataError("a text is not UTF-8, so a shard is damaged; `shardsmith verify` names it");
+  }
+  return text;
+}
+
+template <typename Array, typename Make>
+nb::list byte_strings(const arrow::Array& array, Make make) {
+  return each_row(array, [&](int64_t row) {
+    const std::string_view bytes = static_cast<const Array&>(array).GetView(row);
+    return make(bytes.data(), std::ssize(bytes));
+  });
+}
+
+template <typename Array>
+nb::list lists(const arrow::Array& untyped) {
+  const auto& array = static_cast<const Array&>(untyped);
+  const nb::list elements = convert(array.values());
+  return each_row(array, [&](int64_t row) {
+    return PyList_GetSlice(elements.ptr(), array.value_offset(row),
+                           array.value_offset(row) + array.value_length(row));
+  });
+}
+
+nb::list structs(const arrow::StructArray& array) {
+  std::vector<std::pair<nb::str, nb::list>> fields;
+  for (int i = 0; i < array.num_fields(); ++i) {
+    const std::string& name = array.type()->field(i)->name();
+    fields.emplace_back(nb::str(name.data(), name.size()), convert(array.field(i)));
+  }
+  return each_row(array, [&](int64_t row) {
+    nb::dict result;
+    for (const auto& [name, values] : fields) result[name] = values[row];
+    return result.release().ptr();
+  });
+}
+
+nb::list ragged_tensors(const arrow::StructArray& array) {
+  const nb::object nest = nb::module_::import_("shardsmith._formats").attr("nest");
+  const nb::list shapes = convert(array.field(0));
+  const nb::list elements = convert(array.field(1));
+  return each_row(array,
+                  [&](int64_t row) { return nest(elements[row], shapes[row]).release().ptr(); });
+}
+
+nb::list convert(const ArrayPtr& array) {
+  switch (array->type_id()) {
+    case Type::BOOL:
+      return each_row(*array, [&](int64_t row) {
+        return PyBool_FromLong(static_cast<const arrow::BooleanArray&>(*array).Value(row) ? 1 : 0);
+      });
+    case Type::INT8:
+      return numbers<int8_t>(*array, PyLong_FromLong);
+    case Type::UINT8:
+      return numbers<uint8_t>(*array, PyLong_FromLong);
+    case Type::INT16:
+      return numbers<int16_t>(*array, PyLong_FromLong);
+    case Type::UINT16:
+      return numbers<uint16_t>(*array, PyLong_FromLong);
+    case Type::INT32:
+      return numbers<int32_t>(*array, PyLong_FromLong);
+    case Type::UINT32:
+      return numbers<uint32_t>(*array, PyLong_FromLong);
+    case Type::INT64:
+      return numbers<int64_t>(*array, PyLong_FromLong);
+    case Type::UINT64:
+      return numbers<uint64_t>(*array, PyLong_FromUnsignedLong);
+    case Type::FLOAT:
+      return numbers<float>(*array, PyFloat_FromDouble);
+    case Type::DOUBLE:
+      return numbers<double>(*array, PyFloat_FromDouble);
+    case Type::STRING:
+      return byte_strings<arrow::StringArray>(*array, make_text);
+    case Type::LARGE_STRING:
+      return byte_strings<arrow::LargeStringArray>(*array, make_text);
+    case Type::BINARY:
+      return byte_strings<arrow::BinaryArray>(*array, PyBytes_FromStringAndSize);
+    case Type::LARGE_BINARY:
+      return byte_strings<arrow::LargeBinaryArray>(*array, PyBytes_FromStringAndSize);
+    case Type::LIST:
+      return lists<arrow::ListArray>(*array);
+    case Type::LARGE_LIST:
+      return lists<arrow::LargeListArray>(*array);
+    case Type::FIXED_SIZE_LIST:
+      return lists<arrow::FixedSizeListArray>(*array);
+    case Type::STRUCT: {
+      const auto& fields = static_cast<const arrow::StructArray&>(*array);
+      return is_ragged_tensor(*array->type()) ? ragged_tensors(fields) : structs(fields);
+    }
+    default:
+      return nb::cast<nb::list>(own(arrow::py::wrap_array(array)).attr("to_pylist")());
+  }
+}
+
+}  // namespace
+
+nb::list to_python(const arrow::ChunkedArray& column) {
+  if (column.num_chunks() == 1) return convert(column.chunk(0));
+  nb::list values;
+  for (const ArrayPtr& chunk : column.chunks()) values.extend(convert(chunk));
+  return values;
+}
+
+}  // namespace shardsmith::python

@@ -1,0 +1,41 @@
+"""Pack training data once into standard files, and read any row back at random."""
+
+# Importing pyarrow loads the Arrow libraries that the native module links.
+import pyarrow as _pyarrow  # noqa: F401
+
+from . import _core, compat
+from ._dataset import Dataset, open
+from ._errors import (
+    ConflictError,
+    DataError,
+    Error,
+    NotFoundError,
+    RangeError,
+    StorageError,
+    UsageError,
+)
+from ._pack import PackSummary, pack_images, pack_table
+
+__version__ = _core.version()
+
+__all__ = [
+    "ConflictError",
+    "DataError",
+    "Dataset",
+    "Error",
+    "NotFoundError",
+    "PackSummary",
+    "RangeError",
+    "StorageError",
+    "UsageError",
+    "compat",
+    "open",
+    "pack_images",
+    "pack_table",
+    "set_threads",
+]
+
+
+def set_threads(count: int) -> None:
+    """Set how many threads work is spread over. Zero restores the default: every usable core."""
+    _core.set_threads(count)

@@ -1,0 +1,3 @@
+from _shardsmith_command import main
+
+main()

@@ -1,0 +1,143 @@
+"""Packing."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypedDict, Unpack
+
+import pyarrow as pa
+
+from . import _core
+from ._errors import UsageError
+from ._inputs import to_inputs
+
+Path = str | os.PathLike[str]
+
+
+class TableOptions(TypedDict, total=False):
+    """The command's flags; docs/packing.md describes each. None is the same as leaving one out."""
+
+    format: str | None
+    shard_rows: int | None
+    shard_size: int | str | None
+    split: str | None
+    validation: float | None
+    test: float | None
+    id_column: str | None
+    append: bool
+    overwrite: bool
+    max_rejects: int | str | None
+    encoding: str | None
+    delimiter: str | None
+    column_type: Mapping[str, str | pa.DataType] | Iterable[str] | None
+    input_name: str | None
+    threads: int | None
+    no_sync: bool
+    quiet: bool
+
+
+class ImageOptions(TableOptions, total=False):
+    root: Path | None
+    image_column: str | None
+    hf_images: bool
+
+
+@dataclass(frozen=True)
+class PackSummary:
+    """The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise."""
+
+    path: str
+    rows: int
+    rejected: int
+    shards: int
+    bytes: int
+    splits: dict[str, int]
+    dataset_hash: str
+    changed: bool
+    """False when the dataset already held every input row, so that nothing was written."""
+    added: int
+    """The rows that this pack added."""
+    resumed: int
+    """How many of those an interrupted run had staged."""
+    reject_kinds: dict[str, int]
+    """This pack's rejects, counted by kind."""
+    warnings: list[str]
+    seconds: float
+    _text: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def pack_table(inputs: Any, output: Path, **options: Unpack[TableOptions]) -> PackSummary:
+    """Pack rows, unchanged, into the dataset `output`.
+
+    `inputs` is a path, a glob, Arrow data, an iterable of dicts, or a list of any of these.
+    Whatever happens, the last committed version stays whole, and the same call resumes.
+    """
+    return _pack(_core.pack_table, inputs, output, dict(options), TableOptions)
+
+
+def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> PackSummary:
+    """As `pack_table`, adding to each row the image that it names or holds.
+
+    The new columns are `md5`, `width`, `height`, `format`, `orientation` and `image`.
+    """
+    return _pack(_core.pack_images, inputs, output, dict(options), ImageOptions)
+
+
+def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
+    summary = PackSummary(**json.loads(native.to_json()), _text=native.to_text().rstrip())
+    for warning in summary.warnings:
+        warnings.warn(warning, stacklevel=stacklevel + 1)
+    return summary
+
+
+def _column_types(given: Any) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return {name: _type_name(kind) for name, kind in given.items()}
+    pairs = [pair.partition("=") for pair in ([given] if isinstance(given, str) else given)]
+    return {name: kind for name, _, kind in pairs}
+
+
+def _type_name(kind: Any) -> str:
+    if isinstance(kind, pa.ListType):
+        return f"list<{_type_name(kind.value_type)}>"
+    if isinstance(kind, pa.DataType) and pa.types.is_floating(kind):
+        return f"float{kind.bit_width}"
+    return "date" if kind is pa.date32() else str(getattr(kind, "__name__", kind))
+
+
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "shard_size": lambda size: _core.parse_size(str(size)),
+    "max_rejects": str,
+    "column_type": _column_types,
+    "root": os.fsencode,
+}
+
+
+def _pack(
+    pack: Callable[..., _core.PackSummary],
+    inputs: Any,
+    output: Path,
+    options: dict[str, Any],
+    known: type,
+) -> PackSummary:
+    native = _core.PackOptions()
+    for name, value in options.items():
+        if name not in known.__annotations__:
+            raise TypeError(
+                f"{name!r} is not an option. They are {', '.join(known.__annotations__)}."
+            )
+        if value is None:
+            continue
+        try:
+            setattr(native, name, _CONVERSIONS[name](value) if name in _CONVERSIONS else value)
+        except TypeError:
+            raise UsageError(f"{name} cannot be {value!r}") from None
+    declared = _column_types(options.get("column_type") or {})
+    return summarize(pack(to_inputs(inputs, declared), os.fsencode(output), native), stacklevel=3)

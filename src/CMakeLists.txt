@@ -1,0 +1,30 @@
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(hwy 1.0 CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(simdjson CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+
+# The tests link these objects, so that they can reach what the library hides.
+add_library(shardsmith_objects OBJECT ${sources})
+target_include_directories(shardsmith_objects PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(shardsmith_objects SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")
+target_compile_definitions(shardsmith_objects PRIVATE SHARDSMITH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(
+  shardsmith_objects
+  PUBLIC shardsmith::arrow fmt::fmt hwy::hwy OpenSSL::Crypto Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB PkgConfig::zstd
+          shardsmith_warnings)
+
+add_library(shardsmith SHARED)
+add_library(shardsmith::shardsmith ALIAS shardsmith)
+target_include_directories(shardsmith INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_compile_features(shardsmith INTERFACE cxx_std_20)
+target_link_libraries(shardsmith PRIVATE shardsmith_objects PUBLIC shardsmith::arrow)
+target_link_options(shardsmith PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")

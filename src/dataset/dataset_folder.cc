@@ -1,0 +1,120 @@
+#include "dataset/dataset_folder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/heartbeat.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "dataset/card.h"
+
+namespace shardsmith {
+
+DatasetFolder::DatasetFolder(const std::string& path) : name_(printable(path, 1000)) {
+  if (path.empty() || path.find('\0') != std::string::npos)
+    fail<UsageError>("'{}' is not a path", name_);
+  if (path.find("://") != std::string::npos)
+    fail<UsageError>("{}: only local paths are supported", name_);
+  root_ = io::canonical(path);
+}
+
+std::string DatasetFolder::work_folder(int64_t revision) const {
+  return private_file(fmt::format("pack-{:05}", revision));
+}
+
+std::string DatasetFolder::numbered_manifest(int64_t revision) const {
+  return private_file(fmt::format("manifest-{:05}.json", revision));
+}
+
+std::optional<Manifest> DatasetFolder::find_manifest() const {
+  int64_t newest = 0;
+  for (const io::Entry& entry : io::list(private_folder())) {
+    const std::string_view name = entry.name;
+    if (!name.starts_with("manifest-") || !name.ends_with(".json")) continue;
+    newest = std::max(newest, parse_number<int64_t>(name.substr(9, name.size() - 14)).value_or(0));
+  }
+  const std::string path = newest > 0 ? numbered_manifest(newest) : file(kManifestFile);
+  if (!io::exists(path)) return std::nullopt;
+  return parse_manifest(io::read_file(path), path);
+}
+
+Manifest DatasetFolder::manifest() const {
+  if (std::optional<Manifest> found = find_manifest()) return std::move(*found);
+  if (io::exists(work_folder(1))) {
+    fail<NotFoundError>("{} holds a pack that has not finished. Run its command again.", name_);
+  }
+  if (!io::exists(root_)) fail<NotFoundError>("{} does not exist", name_);
+  fail<NotFoundError>("{} is not a dataset: it has no {}", name_, kManifestFile);
+}
+
+std::string DatasetFolder::locate(const Manifest& manifest, const std::string& path) const {
+  if (const auto staged = manifest.cleanup.staged.find(path);
+      staged != manifest.cleanup.staged.end()) {
+    std::string waiting = io::join(work_folder(manifest.revision), staged->second);
+    if (io::exists(waiting)) return waiting;
+  }
+  return file(path);
+}
+
+void DatasetFolder::fail_in_the_way(std::string_view relative) const {
+  fail<ConflictError>(
+      "{} is in the way and is not part of a dataset, so not even --overwrite replaces it. Move "
+      "it, or choose another folder.",
+      io::join(name_, relative));
+}
+
+void DatasetFolder::commit(const Manifest& manifest, io::Sync sync) const {
+  for (const auto& [path, staged] : manifest.cleanup.staged) {
+    if (path != kRejectsFile && io::exists(file(path))) fail_in_the_way(path);
+  }
+  const std::string work = work_folder(manifest.revision);
+  const std::string scratch = io::join(work, "manifest.staged");
+  io::OutputFile output(scratch, sync);
+  output.write(to_json(manifest, WithCleanup::kYes));
+  output.close();
+  io::sync_path(work, sync);
+  if (!io::rename_if_absent(scratch, numbered_manifest(manifest.revision))) {
+    fail<ConflictError>("another pack committed to {} first. Run this one again.", name_);
+  }
+}
+
+void DatasetFolder::move_into_place(const Manifest& manifest, io::Sync sync) const {
+  std::set<std::string> folders;
+  for (const auto& [path, staged] : manifest.cleanup.staged) {
+    heartbeat();
+    const std::string target = file(path);
+    if (folders.insert(io::parent_of(target)).second) io::make_folders(io::parent_of(target), sync);
+    if (const std::string now = locate(manifest, path); now != target) io::rename(now, target);
+  }
+  for (const std::string& folder : folders) io::sync_path(folder, sync);
+}
+
+bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync) const {
+  // The commit point is made durable here, so that a rerun after a crash does it too.
+  io::sync_path(private_folder(), sync);
+  move_into_place(manifest, sync);
+
+  const std::string work = work_folder(manifest.revision);
+  const std::string scratch = io::join(work, "public.staged");
+  const std::string card_path = file(kCardFile);
+  const std::optional<std::string> card = io::exists(card_path)
+                                              ? refreshed_card(io::read_file(card_path), manifest)
+                                              : new_card(manifest);
+  if (card) io::replace_file(card_path, *card, scratch, sync);
+  io::replace_file(file(kManifestFile), to_json(manifest, WithCleanup::kNo), scratch, sync);
+
+  std::set<std::string> folders;
+  for (const std::string& path : manifest.cleanup.superseded) {
+    heartbeat();
+    io::remove_file(file(path));
+    folders.insert(io::parent_of(file(path)));
+  }
+  for (const std::string& folder : folders) {
+    if (io::exists(folder)) io::sync_path(folder, sync);
+    io::remove_folder_if_empty(folder);
+  }
+  io::remove_tree(work);
+  return card.has_value();
+}
+
+}  // namespace shardsmith

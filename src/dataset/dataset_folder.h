@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "dataset/manifest.h"
+#include "io/folder.h"
+
+namespace shardsmith {
+
+constexpr std::string_view kManifestFile = "manifest.json";
+constexpr std::string_view kCardFile = "README.md";
+constexpr std::string_view kRejectsFile = "rejects.jsonl";
+
+/// Where a dataset's files lie, and how a version of it is found and published.
+class DatasetFolder {
+ public:
+  /// Throws UsageError for an empty path.
+  explicit DatasetFolder(const std::string& path);
+
+  /// As the user wrote it, for messages.
+  const std::string& name() const { return name_; }
+
+  /// These are absolute, so they survive a change of working folder.
+  std::string file(std::string_view relative) const { return io::join(root_, relative); }
+  std::string private_folder() const { return file(".shardsmith"); }
+  std::string private_file(std::string_view name) const { return io::join(private_folder(), name); }
+  /// Holds what a pack stages for this revision. It exists until that commit is finished.
+  std::string work_folder(int64_t revision) const;
+
+  /// The newest committed version, if there is one.
+  std::optional<Manifest> find_manifest() const;
+  /// Throws NotFoundError if there is none.
+  Manifest manifest() const;
+
+  /// Returns use(where the shard is). A commit that is not finished has it under its staged name,
+  /// and may move it at any moment.
+  template <typename Use>
+  auto with_shard(const Manifest& manifest, const std::string& path, Use use) const {
+    try {
+      return use(locate(manifest, path));
+    } catch (const NotFoundError&) {
+      return use(file(path));
+    }
+  }
+
+  /// The commit point: creates the numbered manifest, whose staged files must be durable. Throws
+  /// ConflictError if another writer came first, or if a file that is not the dataset's is in the
+  /// way.
+  void commit(const Manifest& manifest, io::Sync sync) const;
+
+  /// Moves staged files into place, refreshes the public files, and deletes superseded ones. It may
+  /// be repeated after a crash. Returns false if a README.md that is not a card was left alone.
+  bool finish(const Manifest& manifest, io::Sync sync) const;
+
+  [[noreturn]] void fail_in_the_way(std::string_view relative) const;
+
+ private:
+  std::string locate(const Manifest& manifest, const std::string& path) const;
+  std::string numbered_manifest(int64_t revision) const;
+  void move_into_place(const Manifest& manifest, io::Sync sync) const;
+
+  std::string name_;
+  std::string root_;
+};
+
+}  // namespace shardsmith

@@ -1,0 +1,91 @@
+#include "dataset/info.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "columns/type_names.h"
+#include "dataset/manifest_json.h"
+
+namespace shardsmith {
+namespace {
+
+std::string counts_text(const SplitInfo& counts) {
+  return fmt::format("{} in {}, {}", format_count(counts.rows, "row"),
+                     format_count(counts.shards, "shard"), format_size(counts.bytes));
+}
+
+Json counts_json(const SplitInfo& counts) {
+  return {{"rows", counts.rows}, {"shards", counts.shards}, {"bytes", counts.bytes}};
+}
+
+std::string section(std::string_view title,
+                    const std::vector<std::pair<std::string, std::string>>& lines) {
+  size_t width = 0;
+  for (const auto& line : lines) width = std::max(width, line.first.size());
+  std::string text = fmt::format("\n{}\n", title);
+  for (const auto& [name, value] : lines) text += fmt::format("  {:<{}}  {}\n", name, width, value);
+  return text;
+}
+
+}  // namespace
+
+DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
+  DatasetInfo result{.path = folder.name(),
+                     .format_version = kFormatVersion,
+                     .format = manifest.format,
+                     .recipe = manifest.recipe,
+                     .dataset_hash = manifest.dataset_hash,
+                     .schema = manifest.schema,
+                     .rejected = manifest.rejected,
+                     .unfinished_pack = io::exists(folder.work_folder(manifest.revision)) ||
+                                        io::exists(folder.work_folder(manifest.revision + 1))};
+  for (const ShardEntry& shard : manifest.shards) {
+    for (SplitInfo* counts : {&result.total, &result.splits[shard.split]}) {
+      counts->rows += shard.rows;
+      counts->shards += 1;
+      counts->bytes += shard.bytes;
+    }
+  }
+  return result;
+}
+
+DatasetInfo info(const std::string& path) {
+  const DatasetFolder folder(path);
+  return describe(folder, folder.manifest());
+}
+
+std::string DatasetInfo::to_text() const {
+  std::string text =
+      fmt::format("{}: {}\n  {} shards, packed as {}\n  dataset_hash {}\n", path,
+                  counts_text(total), printable(format), printable(recipe), dataset_hash);
+  if (rejected > 0)
+    text += fmt::format("  {} rejected; see {}\n", format_count(rejected, "row"), kRejectsFile);
+  if (unfinished_pack)
+    text += "  A pack has begun here and not finished. Its command will finish it.\n";
+  std::vector<std::pair<std::string, std::string>> lines;
+  for (const auto& [name, counts] : splits) lines.emplace_back(name, counts_text(counts));
+  text += section("Splits", lines);
+  lines.clear();
+  for (const FieldPtr& field : schema->fields()) {
+    lines.emplace_back(printable(field->name()), printable(type_name(*field->type())));
+  }
+  return text + section("Columns", lines);
+}
+
+std::string DatasetInfo::to_json() const {
+  Json json = {{"path", path},
+               {"format_version", format_version},
+               {"format", format},
+               {"recipe", recipe},
+               {"dataset_hash", dataset_hash}};
+  json.update(counts_json(total));
+  json["rejected"] = rejected;
+  json["splits"] = Json::object();
+  for (const auto& [name, counts] : splits) json["splits"][name] = counts_json(counts);
+  json["columns"] = describe_columns(*schema);
+  json["unfinished_pack"] = unfinished_pack;
+  return dump(json) + "\n";
+}
+
+}  // namespace shardsmith

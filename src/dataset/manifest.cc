@@ -1,0 +1,182 @@
+#include "dataset/manifest.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "columns/type_names.h"
+#include "dataset/manifest_json.h"
+#include "formats/arrow_ipc/schema.h"
+
+namespace shardsmith {
+namespace {
+
+// One line for each member, and for each element of a list.
+std::string dump_by_lines(const Json& object) {
+  std::string text = "{";
+  for (const auto& [key, value] : object.items()) {
+    text += fmt::format("{}\n  \"{}\": ", text.size() > 1 ? "," : "", key);
+    if (!value.is_array() || value.empty()) {
+      text += dump(value);
+      continue;
+    }
+    for (const Json& element : value)
+      text += (&element == &value.front() ? "[\n    " : ",\n    ") + dump(element);
+    text += "\n  ]";
+  }
+  return text + "\n}\n";
+}
+
+void require_inside(const std::string& path) {
+  const std::string wrapped = "/" + path + "/";
+  if (wrapped.find("//") != std::string::npos || wrapped.find("/.") != std::string::npos ||
+      path.find('\0') != std::string::npos) {
+    fail<DataError>("the path '{}' does not lie within the dataset", printable(path));
+  }
+}
+
+void validate(const Manifest& manifest) {
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  for (const ShardEntry& shard : manifest.shards) {
+    require_inside(shard.path);
+    if (!is_split_name(shard.split) || shard.rows < 0 || shard.bytes < 0 ||
+        __builtin_add_overflow(rows, shard.rows, &rows) ||
+        __builtin_add_overflow(bytes, shard.bytes, &bytes)) {
+      fail<DataError>("the entry of '{}' is impossible", printable(shard.path));
+    }
+  }
+  for (const auto& [path, staged] : manifest.cleanup.staged) {
+    require_inside(path);
+    require_inside(staged);
+  }
+  std::ranges::for_each(manifest.cleanup.superseded, require_inside);
+  if (compute_dataset_hash(manifest) != manifest.dataset_hash) {
+    throw DataError("its schema and shards do not give its dataset_hash");
+  }
+}
+
+Manifest read_fields(const Json& json) {
+  Manifest manifest;
+  json.at("revision").get_to(manifest.revision);
+  json.at("format").get_to(manifest.format);
+  json.at("recipe").get_to(manifest.recipe);
+  manifest.options = dump(json.at("options"));
+  json.at("schema").get_to(manifest.schema_text);
+  json.at("shards").get_to(manifest.shards);
+  json.at("dataset_hash").get_to(manifest.dataset_hash);
+  for (const Json& input : json.at("inputs")) {
+    manifest.inputs.push_back(
+        {input.at("name"), input.at("head"), input.at("split"), input.at("spans")});
+  }
+  json.at("rejected").get_to(manifest.rejected);
+  json.at("next_numbers").get_to(manifest.next_numbers);
+  if (const auto cleanup = json.find("cleanup"); cleanup != json.end()) {
+    for (const Json& move : cleanup->at("staged")) manifest.cleanup.staged[move.at(0)] = move.at(1);
+    cleanup->at("superseded").get_to(manifest.cleanup.superseded);
+    cleanup->at("overwrote").get_to(manifest.cleanup.overwrote);
+  }
+  validate(manifest);
+  manifest.schema = decode_schema(manifest.schema_text);
+  return manifest;
+}
+
+}  // namespace
+
+Json describe_columns(const arrow::Schema& schema) {
+  Json columns = Json::array();
+  for (const FieldPtr& field : schema.fields()) {
+    columns.push_back({{"name", field->name()}, {"type", type_name(*field->type())}});
+  }
+  return columns;
+}
+
+std::string compute_dataset_hash(const Manifest& manifest) {
+  Hasher hasher;
+  hasher.add(manifest.schema_text + "\n");
+  for (const ShardEntry& shard : manifest.shards) {
+    hasher.add(fmt::format("{} {} {}\n", shard.split, shard.rows, shard.checksum));
+  }
+  return hasher.hex();
+}
+
+std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
+  int64_t rows = 0;
+  for (const ShardEntry& shard : manifest.shards) rows += shard.rows;
+  Json inputs = Json::array();
+  for (const InputEntry& input : manifest.inputs) {
+    int64_t records = 0;
+    for (const Span& span : input.spans) records += span.records;
+    inputs.push_back({{"name", input.name},
+                      {"records", records},
+                      {"head", input.head},
+                      {"split", input.split},
+                      {"spans", input.spans}});
+  }
+  Json json = {{"format_version", kFormatVersion},
+               {"format", manifest.format},
+               {"revision", manifest.revision},
+               {"dataset_hash", manifest.dataset_hash},
+               {"rows", rows},
+               {"rejected", manifest.rejected},
+               {"columns", describe_columns(*manifest.schema)},
+               {"schema", manifest.schema_text},
+               {"shards", manifest.shards},
+               {"next_numbers", manifest.next_numbers},
+               {"recipe", manifest.recipe},
+               {"options", Json::parse(manifest.options)},
+               {"inputs", std::move(inputs)}};
+  if (with_cleanup == WithCleanup::kYes) {
+    Json moves = Json::array();
+    for (const auto& [path, staged] : manifest.cleanup.staged)
+      moves.push_back(Json::array({path, staged}));
+    json["cleanup"] = {{"staged", std::move(moves)},
+                       {"superseded", manifest.cleanup.superseded},
+                       {"overwrote", manifest.cleanup.overwrote}};
+  }
+  return dump_by_lines(json);
+}
+
+Manifest parse_manifest(std::string_view json, const std::string& path) {
+  const Json parsed = Json::parse(json, nullptr, false);
+  if (parsed.is_discarded()) fail<DataError>("{} is damaged: it is not JSON", path);
+  const auto version = parsed.find("format_version");
+  if (version == parsed.end() || !version->is_number_integer()) {
+    fail<DataError>("{} is not a shardsmith manifest: it has no format_version", path);
+  }
+  if (*version > kFormatVersion) {
+    fail<DataError>(
+        "{} has format version {}, which is newer than this shardsmith reads ({}). Upgrade "
+        "shardsmith.",
+        path, dump(*version), kFormatVersion);
+  }
+  try {
+    return read_fields(parsed);
+  } catch (const Json::exception& error) {
+    fail<DataError>("{} is damaged: {}", path, error.what());
+  } catch (const DataError& error) {
+    fail<DataError>("{} is damaged: {}", path, error.what());
+  }
+}
+
+std::vector<std::string> split_names(const Manifest& manifest) {
+  std::set<std::string> present;
+  for (const ShardEntry& shard : manifest.shards) present.insert(shard.split);
+  std::vector<std::string> names;
+  for (const char* usual : {"train", "validation", "test"}) {
+    if (present.erase(usual) > 0) names.emplace_back(usual);
+  }
+  names.insert(names.end(), present.begin(), present.end());
+  return names;
+}
+
+bool is_split_name(std::string_view name) {
+  const auto is_word = [](char c) {
+    return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  };
+  return !name.empty() && name.size() <= 200 && ascii_lower(name) != "all" &&
+         std::ranges::all_of(name, is_word);
+}
+
+}  // namespace shardsmith

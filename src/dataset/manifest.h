@@ -1,0 +1,83 @@
+#pragma once
+
+// The manifest, as docs/format.md describes it.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "columns/batch.h"
+
+namespace shardsmith {
+
+constexpr int kFormatVersion = 1;
+
+struct ShardEntry {
+  /// Relative to the dataset.
+  std::string path;
+  std::string split;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  std::string checksum;
+};
+
+/// Consecutive records of an input, counted from zero.
+struct Span {
+  int64_t first = 0;
+  int64_t records = 0;
+  std::string digest;
+};
+
+struct InputEntry {
+  std::string name;
+  /// The digest of its first record, by which a file that has moved is recognised.
+  std::string head;
+  /// The split that takes all of its rows, or empty.
+  std::string split;
+  /// What has been consumed, in order of `first`.
+  std::vector<Span> spans;
+};
+
+/// What is left to do after the commit point. Only numbered manifests have it.
+struct Cleanup {
+  /// From each new file's path to its staged name in the commit's work folder.
+  std::map<std::string, std::string> staged;
+  std::vector<std::string> superseded;
+  bool overwrote = false;
+};
+
+struct Manifest {
+  int64_t revision = 1;
+  std::string format;
+  std::string recipe;
+  /// As a JSON object, which the pack layer reads.
+  std::string options;
+  /// The schema as it is stored and hashed, and what it decodes to.
+  std::string schema_text;
+  SchemaPtr schema;
+  std::vector<ShardEntry> shards;
+  std::string dataset_hash;
+  std::vector<InputEntry> inputs;
+  int64_t rejected = 0;
+  /// For each split that ever had shards, the lowest number above all that were used.
+  std::map<std::string, int64_t> next_numbers;
+  Cleanup cleanup;
+};
+
+std::string compute_dataset_hash(const Manifest& manifest);
+
+enum class WithCleanup : bool { kNo, kYes };
+std::string to_json(const Manifest& manifest, WithCleanup with_cleanup);
+
+/// Throws DataError, naming `path`, for one that is damaged, too new, or points outside its folder.
+Manifest parse_manifest(std::string_view json, const std::string& path);
+
+/// The splits that have rows: train, validation and test, then the others by name.
+std::vector<std::string> split_names(const Manifest& manifest);
+
+bool is_split_name(std::string_view name);
+
+}  // namespace shardsmith

@@ -1,0 +1,42 @@
+#pragma once
+
+// How the manifest's parts look in JSON. Receipts hold them too.
+
+#include <nlohmann/json.hpp>
+
+#include "dataset/manifest.h"
+
+namespace shardsmith {
+
+using Json = nlohmann::ordered_json;
+
+inline void to_json(Json& json, const Span& span) {
+  json = {{"first", span.first}, {"records", span.records}, {"digest", span.digest}};
+}
+
+inline void from_json(const Json& json, Span& span) {
+  span = {json.at("first"), json.at("records"), json.at("digest")};
+}
+
+inline void to_json(Json& json, const ShardEntry& shard) {
+  json = {{"path", shard.path},
+          {"split", shard.split},
+          {"rows", shard.rows},
+          {"bytes", shard.bytes},
+          {"checksum", shard.checksum}};
+}
+
+inline void from_json(const Json& json, ShardEntry& shard) {
+  shard = {json.at("path"), json.at("split"), json.at("rows"), json.at("bytes"),
+           json.at("checksum")};
+}
+
+/// A list of each column's name and type, for people to read.
+Json describe_columns(const arrow::Schema& schema);
+
+/// Compact, with any bytes that are not UTF-8 replaced.
+inline std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "base/units.h"
+#include "dataset/info.h"
+#include "dataset/manifest_json.h"
+
+namespace shardsmith {
+namespace {
+
+std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
+                         const ShardEntry& shard) {
+  try {
+    return folder.with_shard(manifest, shard.path, [&](const std::string& path) -> std::string {
+      const io::Status status = io::status(path);
+      if (status.kind != io::Kind::kFile) throw NotFoundError("");
+      if (status.size != shard.bytes)
+        return fmt::format("damaged: it has {} bytes, not {}", status.size, shard.bytes);
+      return io::checksum_file(path) == shard.checksum ? "" : "damaged: its checksum differs";
+    });
+  } catch (const NotFoundError&) {
+    return "missing";
+  } catch (const StorageError& error) {
+    return fmt::format("unreadable: {}", error.what());
+  }
+}
+
+// Readers here trust the numbered manifest, but a copy of the folder may have only this one.
+std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& manifest) {
+  if (io::exists(folder.work_folder(manifest.revision))) return "";
+  const std::string path = folder.file(kManifestFile);
+  if (!io::exists(path)) return "missing";
+  try {
+    const Manifest copy = parse_manifest(io::read_file(path), path);
+    const bool same =
+        std::ranges::equal(copy.shards, manifest.shards, {}, &ShardEntry::path, &ShardEntry::path);
+    if (copy.revision > manifest.revision || (same && copy.dataset_hash == manifest.dataset_hash))
+      return "";
+  } catch (const DataError&) {
+    return "damaged: it cannot be read";
+  }
+  return "damaged: it differs from the committed manifest";
+}
+
+}  // namespace
+
+VerifyReport verify(const std::string& path, const VerifyOptions& options) {
+  const DatasetFolder folder(path);
+  const Manifest manifest = folder.manifest();
+  const SplitInfo total = describe(folder, manifest).total;
+  VerifyReport report{.shards = total.shards, .bytes = total.bytes};
+  if (std::string problem = find_manifest_problem(folder, manifest); !problem.empty()) {
+    report.damage.push_back({std::string(kManifestFile), std::move(problem)});
+  }
+
+  ProgressMeter meter(options.quiet, options.on_progress);
+  std::vector<std::string> problems(manifest.shards.size());
+  parallel_for(problems.size(), thread_count(options.threads), [&](size_t i) {
+    const ShardEntry& shard = manifest.shards[i];
+    problems[i] = find_problem(folder, manifest, shard);
+    meter.rows += shard.rows;
+    meter.fraction =
+        static_cast<double>(meter.bytes += shard.bytes) / static_cast<double>(total.bytes);
+  });
+  for (size_t i = 0; i < problems.size(); ++i) {
+    if (!problems[i].empty()) report.damage.push_back({manifest.shards[i].path, problems[i]});
+  }
+  return report;
+}
+
+std::string VerifyReport::to_text() const {
+  if (ok())
+    return fmt::format("OK: {}, {}, as the manifest says\n", format_count(shards, "shard"),
+                       format_size(bytes));
+  std::string text;
+  for (const auto& [file, problem] : damage)
+    text += fmt::format("{}: {}\n", printable(file), problem);
+  return text + fmt::format("FAILED: {}\n", format_count(std::ssize(damage), "bad file"));
+}
+
+std::string VerifyReport::to_json() const {
+  Json files = Json::array();
+  for (const auto& [file, problem] : damage)
+    files.push_back({{"file", file}, {"problem", problem}});
+  return dump({{"ok", ok()}, {"shards", shards}, {"bytes", bytes}, {"damage", files}}) + "\n";
+}
+
+}  // namespace shardsmith

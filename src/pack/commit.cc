@@ -1,0 +1,202 @@
+#include "pack/commit.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "base/units.h"
+#include "columns/conform.h"
+#include "columns/type_names.h"
+#include "columns/widen.h"
+#include "formats/arrow_ipc/ipc_scan.h"
+#include "formats/arrow_ipc/schema.h"
+#include "pack/shard_writer.h"
+
+namespace shardsmith {
+namespace {
+
+// Consecutive shards of one split, which are kept or rewritten together.
+struct Group {
+  std::vector<ShardEntry> shards;
+  bool published;
+  bool narrow;
+  int64_t first_record = 0;
+};
+
+std::vector<Group> group_shards(const Staged& staged) {
+  std::vector<Group> groups;
+  if (staged.base != nullptr && !staged.plan.overwrites) {
+    const bool narrow = !identical(*staged.base->schema, *staged.schema);
+    for (const ShardEntry& shard : staged.base->shards) groups.push_back({{shard}, true, narrow});
+  }
+  for (const Receipt& receipt : staged.receipts) {
+    const size_t first = groups.size();
+    for (const ShardEntry& shard : receipt.shards) {
+      if (groups.size() == first || groups.back().shards[0].split != shard.split) {
+        groups.push_back({{},
+                          false,
+                          receipt.has_narrow_shards || !identical(*receipt.schema, *staged.schema),
+                          receipt.spans[0].span.first});
+      }
+      groups.back().shards.push_back(shard);
+    }
+  }
+  return groups;
+}
+
+[[noreturn]] void fail_lossy(const Staged& staged, const LossyColumn& error) {
+  const TypePtr type = staged.schema->GetAllFieldsByName(error.column)[0]->type();
+  std::string place = staged.folder.name();
+  for (auto receipt = staged.receipts.rbegin(); receipt != staged.receipts.rend(); ++receipt) {
+    const FieldPtr field =
+        receipt->schema ? receipt->schema->GetFieldByName(error.column) : nullptr;
+    if (field && field->type()->Equals(type)) place = receipt->type_places.at(error.column);
+  }
+  fail<DataError>(
+      "{}: column '{}' has to be {} here, which cannot hold a value of another row: {}. {}", place,
+      printable(error.column), type_name(*type), error.what(), column_type_advice(error.column));
+}
+
+void rewrite(const Staged& staged, Group& group, size_t number) {
+  ShardWriter writer(staged.work, staged.plan.settings, fmt::format("wide{:06}", number),
+                     group.shards[0].split, [](io::OutputFile file) { file.close(); });
+  for (const ShardEntry& shard : group.shards) {
+    const std::string path =
+        group.published ? staged.folder.file(shard.path) : staged.work.file(shard.path);
+    // Damage must not be given a fresh checksum.
+    if (io::checksum_file(path) != shard.checksum)
+      fail<DataError>("{} is damaged: its checksum differs", path);
+    const BatchScan scan = scan_ipc_file(io::map_file(path), path);
+    while (const BatchPtr batch = scan.next()) {
+      heartbeat();
+      try {
+        writer.write(conform(batch, staged.schema), false);
+      } catch (const LossyColumn& error) {
+        fail_lossy(staged, error);
+      }
+    }
+  }
+  group.shards = writer.finish();
+  group.published = false;
+}
+
+void number_shards(const Staged& staged, const std::vector<Group>& groups, Manifest& manifest) {
+  std::set<std::string> taken;
+  for (const Group& group : groups) {
+    for (ShardEntry shard : group.shards) {
+      if (!group.published) {
+        int64_t& next = manifest.next_numbers[shard.split];
+        int64_t number = staged.flat ? group.first_record / staged.plan.settings.shard_rows : next;
+        const auto path_of = [&] {
+          return io::join(staged.flat ? "" : shard.split, fmt::format("{:05}.arrow", number));
+        };
+        if (taken.contains(path_of())) number = next;
+        next = std::max(next, number + 1);
+        manifest.cleanup.staged[path_of()] = shard.path;
+        shard.path = path_of();
+      }
+      taken.insert(shard.path);
+      manifest.shards.push_back(std::move(shard));
+    }
+  }
+  if (staged.flat) std::ranges::sort(manifest.shards, {}, &ShardEntry::path);
+  for (size_t i = 0; staged.base != nullptr && i < staged.base->shards.size(); ++i) {
+    const std::string& path = staged.base->shards[i].path;
+    if (!taken.contains(path)) manifest.cleanup.superseded.push_back(path);
+  }
+}
+
+void record_inputs(const Staged& staged, Manifest& manifest) {
+  std::vector<InputEntry> entries(staged.inputs.begin(), staged.inputs.end());
+  for (const Receipt& receipt : staged.receipts) {
+    for (const auto& [input, span] : receipt.spans) entries[input].spans.push_back(span);
+  }
+  std::map<std::string, size_t> positions;
+  for (const InputEntry& entry : manifest.inputs) positions.emplace(entry.name, positions.size());
+  for (InputEntry& entry : entries) {
+    std::ranges::sort(entry.spans, {}, &Span::first);
+    const auto [position, is_new] = positions.emplace(entry.name, positions.size());
+    (is_new ? manifest.inputs.emplace_back() : manifest.inputs[position->second]) =
+        std::move(entry);
+  }
+}
+
+void join_rejects(const Staged& staged, Manifest& manifest) {
+  const std::string name(kRejectsFile);
+  std::vector<std::string> parts;
+  const bool keeps_old = manifest.rejected > 0 && io::exists(staged.folder.file(name));
+  for (const Receipt& receipt : staged.receipts) {
+    if (receipt.rejects.rows > 0) parts.push_back(staged.work.file(receipt.rejects.path));
+    manifest.rejected += receipt.rejects.rows;
+  }
+  if (staged.base != nullptr && staged.base->rejected > 0 && manifest.rejected == 0)
+    manifest.cleanup.superseded.push_back(name);
+  if (parts.empty()) return;
+  if (keeps_old) parts.insert(parts.begin(), staged.folder.file(name));
+  io::OutputFile joined(staged.work.file(manifest.cleanup.staged[name] = "rejects.staged"),
+                        staged.work.sync());
+  std::vector<char> buffer(1 << 20);
+  for (const std::string& part : parts) {
+    io::InputFile file(part);
+    while (const size_t count = file.read_some(buffer)) joined.write({buffer.data(), count});
+  }
+  joined.close();
+}
+
+}  // namespace
+
+Manifest settle(const Staged& staged) {
+  Manifest manifest{.format = staged.plan.settings.format,
+                    .recipe = staged.plan.recipe,
+                    .options = to_json(staged.plan.settings),
+                    .schema_text = encode_schema(*staged.schema),
+                    .schema = staged.schema,
+                    .cleanup = {.overwrote = staged.plan.overwrites}};
+  if (staged.base != nullptr) {
+    manifest.revision = staged.base->revision + 1;
+    manifest.next_numbers = staged.base->next_numbers;
+    if (!staged.plan.overwrites) {
+      manifest.inputs = staged.base->inputs;
+      manifest.rejected = staged.base->rejected;
+    }
+  }
+  std::vector<Group> groups = group_shards(staged);
+  std::vector<size_t> narrow;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (groups[i].narrow) narrow.push_back(i);
+  }
+  // Each rewrite holds a few batches in memory.
+  constexpr int kMostAtOnce = 6;
+  parallel_for(narrow.size(), std::min(staged.threads, kMostAtOnce),
+               [&](size_t i) { rewrite(staged, groups[narrow[i]], narrow[i]); });
+  number_shards(staged, groups, manifest);
+  record_inputs(staged, manifest);
+  join_rejects(staged, manifest);
+  manifest.dataset_hash = compute_dataset_hash(manifest);
+  return manifest;
+}
+
+void check_room(const DatasetFolder& folder, const Manifest* base,
+                std::span<const std::string> shard_folders) {
+  if ((base == nullptr || base->rejected == 0) && io::exists(folder.file(kRejectsFile)))
+    folder.fail_in_the_way(kRejectsFile);
+  std::set<std::string_view> own;
+  for (size_t i = 0; base != nullptr && i < base->shards.size(); ++i)
+    own.insert(base->shards[i].path);
+  for (const std::string& split : shard_folders) {
+    if (io::status(folder.file(split)).kind == io::Kind::kFile) folder.fail_in_the_way(split);
+    const int64_t next =
+        base != nullptr && base->next_numbers.contains(split) ? base->next_numbers.at(split) : 0;
+    for (const io::Entry& entry : io::list(folder.file(split))) {
+      if (!entry.name.ends_with(".arrow") || own.contains(io::join(split, entry.name))) continue;
+      const auto number = parse_number<int64_t>(entry.name.substr(0, entry.name.rfind('.')));
+      // A number far ahead will hardly be reached, and the commit checks again.
+      constexpr int64_t kWithinReach = 50'000;
+      if (number && *number >= next && *number < next + kWithinReach)
+        folder.fail_in_the_way(io::join(split, entry.name));
+    }
+  }
+}
+
+}  // namespace shardsmith

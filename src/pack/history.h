@@ -1,0 +1,32 @@
+#pragma once
+
+// Telling which inputs a dataset has consumed before.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataset/dataset_folder.h"
+#include "pack/sources/source.h"
+
+namespace shardsmith {
+
+/// Hashes of where a version's inputs lay. They are kept apart from the manifest, which must not
+/// depend on paths, and a copy of the dataset may lack them.
+struct Places {
+  std::map<std::string, std::string> inputs;
+  std::string root;
+
+  static std::optional<Places> read(const DatasetFolder& folder, int64_t revision);
+  void write(const DatasetFolder& folder, int64_t revision, io::Sync sync) const;
+};
+
+/// Gives each input its lasting name and split, and returns its entry: the recorded one, or a new
+/// one without spans. An input is a recorded one if it lies in the same place, or else has the same
+/// file name and first record. Adds the inputs to `places`.
+std::vector<InputEntry> identify(std::vector<InputFile>& inputs,
+                                 const std::vector<InputEntry>& recorded, Places& places,
+                                 const SourceContext& context);
+
+}  // namespace shardsmith

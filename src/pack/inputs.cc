@@ -1,0 +1,197 @@
+#include "pack/inputs.h"
+
+#include <arrow/table.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/json_text.h"
+#include "base/text.h"
+#include "dataset/dataset_folder.h"
+#include "formats/image/image.h"
+
+namespace shardsmith {
+namespace {
+
+bool is_table_extension(std::string_view extension) {
+  return is_one_of(extension,
+                   {"csv", "tsv", "jsonl", "ndjson", "parquet", "arrow", "arrows", "feather"});
+}
+
+// What a folder holds, at any depth.
+struct Survey {
+  std::vector<std::string> tables;
+  std::vector<std::string> json_files;
+  std::vector<std::string> metadata_files;
+  std::vector<std::string> archives;
+  bool has_images = false;
+  std::set<std::string> visited;
+
+  void add(const std::string& folder, bool wants_json) {
+    if (!visited.insert(io::canonical(folder)).second) return;
+    for (const io::Entry& entry : io::list(folder)) {
+      if (is_litter(entry.name)) continue;
+      const std::string path = io::join(folder, entry.name);
+      const std::string extension = format_extension(entry.name);
+      if (entry.kind == io::Kind::kFolder) {
+        add(path, wants_json);
+      } else if (is_table_extension(extension)) {
+        tables.push_back(path);
+        if (ascii_lower(entry.name).starts_with("metadata.")) metadata_files.push_back(path);
+      } else if (extension == "tar" || extension == "tgz") {
+        archives.push_back(path);
+      } else if (extension == "json" && wants_json) {
+        json_files.push_back(path);
+      }
+      has_images = has_images || is_image_extension(extension);
+    }
+  }
+};
+
+class Expander {
+ public:
+  Expander(RecipeKind recipe, const std::string& output, const PackOptions& options,
+           Warnings& warnings)
+      : recipe_(recipe),
+        output_(DatasetFolder(output).file("")),
+        options_(options),
+        warnings_(warnings) {}
+
+  void add(const Input& input) {
+    if (input.reader || input.producer) {
+      add_nameless(InputFile::Kind::kProgram, input, "<rows>");
+    } else if (input.path == "-") {
+      add_nameless(InputFile::Kind::kPipe, input, "<stdin>");
+    } else if (input.path.find("://") != std::string::npos) {
+      fail<UsageError>("{}: only local paths are supported", printable(input.path));
+    } else if (io::exists(input.path)) {
+      add_path(input.path);
+    } else if (input.path.find_first_of("*?[") != std::string::npos) {
+      const size_t before = files.size();
+      for (const std::string& path : io::glob(input.path)) {
+        if (!io::canonical(path).starts_with(output_ + "/") && io::canonical(path) != output_)
+          add_path(path);
+      }
+      if (files.size() == before)
+        fail<NotFoundError>("nothing matches {}", printable(input.path, 1000));
+    } else {
+      fail<NotFoundError>("{} does not exist", printable(input.path, 1000));
+    }
+  }
+
+  std::vector<InputFile> files;
+
+ private:
+  void add_nameless(InputFile::Kind kind, const Input& input, const char* name) {
+    files.push_back(
+        {.kind = kind, .name = as_utf8(options_.input_name.value_or(name)), .input = input});
+  }
+
+  void add_local(InputFile::Kind kind, const std::string& path, int64_t bytes) {
+    // The file's own link is not followed: its neighbours lie beside the link, as in a hub's cache.
+    const std::string location =
+        kind == InputFile::Kind::kFile
+            ? io::join(io::canonical(io::parent_of(path)), io::name_of(path))
+            : io::canonical(path);
+    if (!seen_.insert(location).second) {
+      warnings_.add(fmt::format("{} is named more than once, and is packed once", printable(path)));
+      return;
+    }
+    files.push_back({kind, as_utf8(io::name_of(location)), path, location, bytes});
+  }
+
+  void add_path(const std::string& path) {
+    const io::Status status = io::status(path);
+    if (status.kind == io::Kind::kFolder) {
+      add_folder(path);
+    } else if (status.kind == io::Kind::kOther || path == "/dev/stdin") {
+      add_nameless(InputFile::Kind::kPipe, path, "<stdin>");
+    } else if (status.kind == io::Kind::kFile) {
+      add_local(InputFile::Kind::kFile, path, status.size);
+    } else {
+      fail<NotFoundError>("{} does not exist", printable(path, 1000));
+    }
+  }
+
+  bool add_dataset(const std::string& path) {
+    const DatasetFolder folder(path);
+    const std::string manifest_path = folder.file(kManifestFile);
+    const bool is_dataset =
+        io::exists(folder.private_folder()) ||
+        (io::exists(manifest_path) &&
+         io::read_file(manifest_path).find("\"dataset_hash\"") != std::string::npos);
+    if (!is_dataset) return false;
+    for (const ShardEntry& shard : folder.manifest().shards) add_path(io::join(path, shard.path));
+    return true;
+  }
+
+  void add_folder(const std::string& path) {
+    if (io::canonical(path) == output_)
+      fail<UsageError>("{} is both an input and the output", printable(path));
+    if (add_dataset(path)) return;
+    const bool images = recipe_ != RecipeKind::kTable;
+    Survey survey{.visited = {output_}};
+    survey.add(path, !images);
+    std::vector<std::vector<std::string>*> choices = {&survey.tables, &survey.archives,
+                                                      &survey.json_files};
+    if (images) choices = {&survey.metadata_files};
+    if (images && !survey.has_images)
+      choices.insert(choices.end(), {&survey.archives, &survey.tables});
+    const auto chosen = std::ranges::find_if(choices, [](auto* paths) { return !paths->empty(); });
+    if (chosen != choices.end()) {
+      for (const std::string& file : **chosen) add_path(file);
+    } else if (images) {
+      add_local(InputFile::Kind::kImageFolder, path, 0);
+    } else {
+      fail<NotFoundError>("{} holds no CSV, JSON Lines, Parquet, Arrow or tar file",
+                          printable(path));
+    }
+    for (const auto* others : {&survey.tables, &survey.archives, &survey.json_files}) {
+      const auto unread = std::ranges::find_if(*others, [&](const std::string& file) {
+        return chosen == choices.end() ||
+               (*chosen != others && std::ranges::count(**chosen, file) == 0);
+      });
+      if (unread == others->end()) continue;
+      warnings_.add(
+          fmt::format("{} is not read as part of its folder. Name it as an input if it should be.",
+                      printable(*unread)));
+    }
+  }
+
+  RecipeKind recipe_;
+  std::string output_;
+  const PackOptions& options_;
+  Warnings& warnings_;
+  std::set<std::string> seen_;
+};
+
+}  // namespace
+
+Input::Input(const std::shared_ptr<arrow::Table>& table)
+    : reader(std::make_shared<arrow::TableBatchReader>(table)) {}
+
+std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKind recipe,
+                                     const std::string& output, const PackOptions& options,
+                                     Warnings& warnings) {
+  if (inputs.empty()) throw UsageError("there is no input to pack");
+  Expander expander(recipe, output, options, warnings);
+  for (const Input& input : inputs) expander.add(input);
+  if (options.input_name && (options.input_name->empty() ||
+                             std::ranges::none_of(expander.files, &InputFile::is_one_pass))) {
+    throw UsageError("--input-name gives a name to standard input, a pipe or a program's rows");
+  }
+  return std::move(expander.files);
+}
+
+std::string format_extension(std::string_view path) {
+  const std::string extension = extension_of(path);
+  if (!is_one_of(extension, {"gz", "gzip", "zst", "zstd"})) return extension;
+  return extension_of(path.substr(0, path.size() - extension.size() - 1));
+}
+
+bool is_litter(std::string_view name) {
+  return name.starts_with('.') ||
+         is_one_of(name, {"__MACOSX", "__pycache__", "@eaDir", "_temporary", "_delta_log"});
+}
+
+}  // namespace shardsmith

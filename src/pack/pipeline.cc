@@ -1,0 +1,175 @@
+#include "pack/pipeline.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/text.h"
+#include "pack/column_types.h"
+
+namespace shardsmith {
+
+Pipeline::Pipeline(const Recipe& recipe, const Settings& settings, int threads,
+                   std::function<void(const Output&)> sink)
+    : recipe_(recipe),
+      settings_(settings),
+      sink_(std::move(sink)),
+      chunks_{std::min<int64_t>(threads + 1, 8) * kChunkBytes, std::min<int64_t>(threads + 2, 32)},
+      steps_{std::min<int64_t>(threads + 2, 12) * kBatchBytes, 4 * (int64_t{threads} + 2)},
+      workers_(threads) {}
+
+Pipeline::~Pipeline() {
+  const std::scoped_lock lock(mutex_);
+  stopped_ = true;
+  changed_.notify_all();
+}
+
+void Pipeline::throw_if_stopped() const {
+  if (stopped_) throw Interrupted();
+}
+
+template <typename Ready>
+void Pipeline::wait(std::unique_lock<std::mutex>& lock, Ready ready) {
+  while (!changed_.wait_for(lock, kHeartbeatInterval, [&] { return stopped_ || ready(); })) {
+    lock.unlock();
+    heartbeat();
+    lock.lock();
+  }
+  if (failure_) std::rethrow_exception(failure_);
+  throw_if_stopped();
+}
+
+void Pipeline::acquire(Budget& budget, int64_t bytes) {
+  heartbeat();
+  std::unique_lock lock(mutex_);
+  wait(lock, [&] {
+    return budget.items == 0 ||
+           (budget.items < budget.most_items && budget.bytes + bytes <= budget.most_bytes);
+  });
+  budget.bytes += bytes;
+  ++budget.items;
+}
+
+void Pipeline::release(Budget& budget, int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  budget.bytes -= bytes;
+  --budget.items;
+  changed_.notify_all();
+}
+
+template <typename Work>
+auto Pipeline::start(Work work) {
+  return workers_.submit([this, work = std::move(work)] {
+    throw_if_stopped();
+    const HeartbeatScope scope([this] { throw_if_stopped(); });
+    return work();
+  });
+}
+
+// The caller has acquired `bytes` of the steps' budget.
+void Pipeline::write(int64_t bytes, std::function<void()> action) {
+  writer_.submit([this, bytes, action = std::move(action)]() mutable {
+    try {
+      throw_if_stopped();
+      const HeartbeatScope scope([this] { throw_if_stopped(); });
+      std::exchange(action, nullptr)();
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (!stopped_.exchange(true)) failure_ = std::current_exception();
+    }
+    release(steps_, bytes);
+  });
+}
+
+Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) const {
+  Output output{&input};
+  const bool by_rule = input.split.empty() && settings_.validation + settings_.test > 0;
+  if (!rows.lines.empty() && by_rule) {
+    const std::string id =
+        settings_.id_column.empty() ? recipe_.default_id_column() : settings_.id_column;
+    const std::vector<std::string> names = rows.batch->schema()->field_names();
+    if (starts_input && !find_name(names, id)) {
+      fail<DataError>("{} has no column '{}' to choose splits by. Name one of {} with --id-column.",
+                      input.name, printable(id), quoted_list(names));
+    }
+    output.splits = deal(rows, settings_, id);
+  } else if (!rows.lines.empty()) {
+    output.splits = {{input.split.empty() ? "train" : input.split, std::move(rows.batch),
+                      std::move(rows.lines)}};
+  }
+  output.rejects = std::move(rows.rejects);
+  std::ranges::stable_sort(output.rejects, {}, &Reject::line);
+  return output;
+}
+
+std::vector<Pipeline::Job> Pipeline::prepare(const PlannedChunk& planned) const {
+  const InputFile& input = *planned.input;
+  const bool starts_input = planned.starts_input;
+  Rows rows = planned.chunk.decode();
+  apply_column_types(rows, settings_, input.name);
+  std::vector<Step> steps = recipe_.prepare(rows, input, starts_input);
+  if (steps.empty()) steps.push_back({0, 0, [] { return Rows(); }});
+  steps.back().last_line = INT64_MAX;
+
+  std::ranges::stable_sort(rows.rejects, {}, &Reject::line);
+  auto unclaimed = rows.rejects.begin();
+  std::vector<Job> jobs;
+  for (Step& step : steps) {
+    const auto end =
+        std::ranges::upper_bound(unclaimed, rows.rejects.end(), step.last_line, {}, &Reject::line);
+    const std::vector<Reject> earlier(std::exchange(unclaimed, end), end);
+    const double share = static_cast<double>(jobs.size() + 1) / static_cast<double>(steps.size());
+    const double fraction = planned.fraction_after < 0
+                                ? -1
+                                : std::lerp(planned.fraction_before, planned.fraction_after, share);
+    jobs.push_back({step.bytes, [=, this, &input, run = std::move(step.run)] {
+                      Rows result = run();
+                      result.rejects.insert(result.rejects.end(), earlier.begin(), earlier.end());
+                      Output output = finish(std::move(result), input, starts_input);
+                      output.fraction = fraction;
+                      return output;
+                    }});
+  }
+  return jobs;
+}
+
+void Pipeline::dispatch(std::future<std::vector<Job>>& jobs) {
+  std::vector<Job> ready;
+  try {
+    ready = jobs.get();
+  } catch (...) {
+    ready = {
+        {0, [failure = std::current_exception()]() -> Output { std::rethrow_exception(failure); }}};
+  }
+  for (Job& job : ready) {
+    acquire(steps_, job.bytes);
+    const auto output = std::make_shared<std::future<Output>>(start(std::move(job.run)));
+    write(job.bytes, [this, output] { sink_(output->get()); });
+  }
+}
+
+void Pipeline::add(PlannedChunk planned) {
+  const int64_t bytes = planned.chunk.bytes;
+  acquire(chunks_, bytes);
+  auto jobs = start([this, planned = std::move(planned)] { return prepare(planned); });
+  dispatcher_.submit([this, bytes, jobs = std::move(jobs)]() mutable {
+    dispatch(jobs);
+    release(chunks_, bytes);
+  });
+}
+
+void Pipeline::then(std::function<void()> action) {
+  acquire(chunks_, 0);
+  dispatcher_.submit([this, action = std::move(action)]() mutable {
+    acquire(steps_, 0);
+    write(0, std::move(action));
+    release(chunks_, 0);
+  });
+}
+
+void Pipeline::drain() {
+  std::unique_lock lock(mutex_);
+  wait(lock, [this] { return chunks_.items == 0 && steps_.items == 0; });
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pack/inputs.h"
+#include "pack/rows.h"
+
+namespace shardsmith {
+
+/// Where a row's image is.
+struct ImageRef {
+  /// As the row gives it.
+  std::string written;
+  /// Empty if the row holds the bytes.
+  std::string path;
+  std::string_view embedded;
+  int64_t size = 0;
+  /// Set if there is no image to read.
+  std::optional<Reject> reject;
+};
+
+/// The column that names or holds the images, if there is one: `asked` if that is not empty. Throws
+/// DataError if two columns could be it.
+std::optional<int> find_image_column(const arrow::Schema& schema, const std::string& asked,
+                                     const std::string& input);
+
+/// Whether a column holds images' bytes: binary, or Hugging Face's struct of `bytes` and `path`.
+bool holds_images(const arrow::DataType& type);
+
+/// Finds the image of each row of a column, looking for a relative path in each of `folders`.
+/// Throws StorageError where the system will not say whether a file exists.
+std::vector<ImageRef> find_images(const arrow::ArrayData& column,
+                                  const std::vector<std::string>& folders);
+
+}  // namespace shardsmith

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pack/inputs.h"
+#include "pack/rows.h"
+
+namespace shardsmith {
+
+/// A record batch is closed at about this size.
+constexpr int64_t kBatchBytes = 16 << 20;
+
+/// The work of making some output rows. It may run on any thread.
+struct Step {
+  /// About the memory that its result will hold.
+  int64_t bytes;
+  /// The line of its last row.
+  int64_t last_line;
+  std::function<Rows()> run;
+};
+
+/// Turns a source's rows into a dataset's. Thread-safe.
+class Recipe {
+ public:
+  virtual ~Recipe() = default;
+
+  /// Cuts the work on some rows into steps of bounded size, in row order. It may add rejects to
+  /// `rows`. `starts_input` says that they are the input's first, where a column that is missing
+  /// stops the pack instead of rejecting rows.
+  virtual std::vector<Step> prepare(Rows& rows, const InputFile& input,
+                                    bool starts_input) const = 0;
+
+  /// The column that chooses a row's split, unless the user names another.
+  virtual std::string default_id_column() const = 0;
+
+  /// Whether its steps give compact batches, cut by content alone, which may be written as they
+  /// are.
+  virtual bool makes_whole_batches() const = 0;
+};
+
+/// Whether the images recipe adds a column of this name. An input's is then kept as input_<name>.
+bool is_image_output(std::string_view column);
+
+std::unique_ptr<Recipe> table_recipe();
+std::unique_ptr<Recipe> images_recipe(RecipeKind kind, const Settings& settings,
+                                      const std::optional<std::string>& root);
+
+}  // namespace shardsmith

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "columns/batch.h"
+
+namespace shardsmith {
+
+struct Reject {
+  int64_t line;
+  /// A word or two by which the summary counts rejects. The text is static.
+  std::string_view kind;
+  std::string reason;
+  /// The file that the row names, if that is at fault.
+  std::string path;
+  /// The row as it was written, if it could not be parsed.
+  std::string text;
+};
+
+/// Consecutive records of one input: each is a row of the batch or a reject.
+struct Rows {
+  BatchPtr batch;
+  /// Where each row starts: its line in a text file, else its position counted from 1.
+  std::vector<int64_t> lines;
+  std::vector<Reject> rejects;
+
+  /// Rejects the given rows, whose positions ascend, filling in each reject's line.
+  void reject(std::vector<std::pair<int64_t, Reject>> bad_rows);
+};
+
+/// Rows whose value in `column` cannot be conformed to the type, with the reason, in order.
+std::vector<std::pair<int64_t, std::string>> find_misfits(const DataPtr& column,
+                                                          const TypePtr& type);
+
+}  // namespace shardsmith

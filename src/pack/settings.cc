@@ -1,0 +1,146 @@
+#include "pack/settings.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "columns/type_names.h"
+#include "dataset/manifest_json.h"
+#include "io/reader.h"
+
+namespace shardsmith {
+namespace {
+
+template <typename S, typename Visit>
+void for_each_setting(S& settings, Visit visit) {
+  visit("format", settings.format);
+  visit("shard_rows", settings.shard_rows);
+  visit("shard_size", settings.shard_size);
+  visit("split", settings.split);
+  visit("validation", settings.validation);
+  visit("test", settings.test);
+  visit("id_column", settings.id_column);
+  visit("encoding", settings.encoding);
+  visit("delimiter", settings.delimiter);
+  visit("column_type", settings.column_type);
+  visit("image_column", settings.image_column);
+  visit("hf_images", settings.hf_images);
+}
+
+Json json_of(const Settings& settings) {
+  Json json;
+  for_each_setting(settings, [&](const char* name, const auto& value) { json[name] = value; });
+  return json;
+}
+
+void check_splits(const Settings& settings, const PackOptions& options) {
+  if (!(settings.validation >= 0 && settings.test >= 0 &&
+        settings.validation + settings.test <= 1)) {
+    throw UsageError("--validation and --test are shares from 0 to 1, and together at most 1");
+  }
+  if (!options.split) return;
+  if (!is_split_name(*options.split)) {
+    fail<UsageError>(
+        "--split: '{}' is not a name of letters, digits and underscores, other than 'all'",
+        printable(*options.split));
+  }
+  if (options.validation.value_or(0) > 0 || options.test.value_or(0) > 0) {
+    throw UsageError("--split puts every row in one split, so it excludes --validation and --test");
+  }
+}
+
+void check(const Settings& settings, RecipeKind recipe, const PackOptions& options) {
+  if (options.append && options.overwrite)
+    throw UsageError("--append and --overwrite exclude each other");
+  if (settings.format != "arrow") {
+    fail<UsageError>("--format: shards cannot be written as '{}'. Use arrow.",
+                     printable(settings.format));
+  }
+  if (settings.shard_rows < 1) throw UsageError("--shard-rows must be at least 1");
+  if (settings.shard_size < 1) throw UsageError("--shard-size must be at least 1");
+  if (settings.delimiter.size() > 1 ||
+      settings.delimiter.find_first_of("\"\r\n") != std::string::npos) {
+    fail<UsageError>("--delimiter: '{}' is not one ASCII character, or 'tab'",
+                     printable(settings.delimiter));
+  }
+  if (!settings.encoding.empty()) io::check_encoding(settings.encoding);
+  if (recipe == RecipeKind::kTable && (options.root || options.image_column || options.hf_images)) {
+    throw UsageError("--root, --image-column and --hf-images are for packing images");
+  }
+  check_splits(settings, options);
+}
+
+}  // namespace
+
+std::string recipe_name(RecipeKind recipe) {
+  return std::array{"table", "images", "csv2arrow"}[static_cast<size_t>(recipe)];
+}
+
+TypePtr Settings::declared_type(std::string_view column) const {
+  auto found = column_type.find(std::string(column));
+  if (found == column_type.end()) {
+    found = std::ranges::find_if(
+        column_type, [&](const auto& entry) { return name_key(entry.first) == name_key(column); });
+  }
+  return found == column_type.end() ? nullptr : parse_type(found->second);
+}
+
+Settings default_settings(RecipeKind recipe) {
+  Settings settings;
+  if (recipe != RecipeKind::kTable) settings.shard_rows = 5000;
+  // There a shard's number stands for its rows, so its size must not cut it.
+  if (recipe == RecipeKind::kCsv2Arrow) settings.shard_size = 1'000'000'000'000'000;
+  return settings;
+}
+
+Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& options) {
+  const auto take = [](auto& setting, const auto& option) { setting = option.value_or(setting); };
+  take(settings.format, options.format);
+  take(settings.shard_rows, options.shard_rows);
+  take(settings.shard_size, options.shard_size);
+  take(settings.validation, options.validation);
+  take(settings.test, options.test);
+  take(settings.id_column, options.id_column);
+  take(settings.encoding, options.encoding);
+  take(settings.delimiter, options.delimiter);
+  take(settings.image_column, options.image_column);
+  settings.split = options.split.value_or("");
+  settings.hf_images = settings.hf_images || options.hf_images;
+  if (is_one_of(settings.delimiter, {"tab", "\\t"})) settings.delimiter = "\t";
+  for (const auto& [column, type] : options.column_type)
+    settings.column_type[column] = type_name(*parse_type(type));
+  check(settings, recipe, options);
+  return settings;
+}
+
+std::string to_json(const Settings& settings) { return dump(json_of(settings)); }
+
+Settings parse_settings(const std::string& json) {
+  Settings settings;
+  try {
+    const Json parsed = Json::parse(json);
+    for_each_setting(settings,
+                     [&](const char* name, auto& value) { value = parsed.value(name, value); });
+  } catch (const Json::exception& error) {
+    fail<DataError>("the recorded options are damaged: {}", error.what());
+  }
+  return settings;
+}
+
+std::string differing_flags(const Settings& first, const Settings& second) {
+  const Json other = json_of(second);
+  std::string flags;
+  for_each_setting(first, [&](const char* name, const auto& value) {
+    if (other.at(name) != Json(value))
+      flags += fmt::format("{}--{}", flags.empty() ? "" : ", ", name);
+  });
+  std::ranges::replace(flags, '_', '-');
+  return flags;
+}
+
+std::string column_type_advice(std::string_view column) {
+  return fmt::format("To keep its values as text, pass --column-type {}",
+                     shell_quoted(fmt::format("{}=string", column)));
+}
+
+}  // namespace shardsmith

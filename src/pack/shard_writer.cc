@@ -1,0 +1,94 @@
+#include "pack/shard_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "columns/widen.h"
+#include "pack/recipes/recipe.h"
+
+namespace shardsmith {
+namespace {
+
+constexpr int64_t kBatchRows = 65'536;
+constexpr int64_t kBatchBits = 8 * kBatchBytes;
+
+}  // namespace
+
+ShardWriter::ShardWriter(const WorkFolder& work, const Settings& settings, std::string prefix,
+                         std::string split, Closer closer)
+    : work_(work),
+      settings_(settings),
+      prefix_(std::move(prefix)),
+      split_(std::move(split)),
+      closer_(std::move(closer)) {}
+
+std::string ShardWriter::staged_name() const {
+  return fmt::format("{}-{}-{}.staged", prefix_, split_, shards_.size());
+}
+
+int64_t ShardWriter::shard_bits_left() const {
+  return (8 * std::min(settings_.shard_size - file_->size_with_empty_batch(), INT64_MAX / 16)) -
+         pending_bits_;
+}
+
+void ShardWriter::write(const BatchPtr& batch, bool whole) {
+  if (schema_ && schema_ != batch->schema() && !identical(*schema_, *batch->schema())) end_shard();
+  schema_ = batch->schema();
+  const int64_t rows = batch->num_rows();
+  const bool passes_through = whole && weigh(*batch, 0, rows) >= kBatchBits / 4;
+  if (passes_through) flush();
+
+  for (int64_t start = 0; start < rows;) {
+    if (!file_) file_.emplace(io::OutputFile(work_.file(staged_name()), work_.sync()), schema_);
+    const int64_t for_shard =
+        rows_within(*batch, start, std::min(rows - start, settings_.shard_rows - shard_rows_),
+                    shard_bits_left());
+    if (for_shard == 0 && shard_rows_ > 0) {
+      end_shard();
+      continue;
+    }
+    if (passes_through && for_shard == rows) {
+      file_->write(*batch);
+      shard_rows_ += rows;
+      return;
+    }
+    int64_t count = rows_within(*batch, start, std::min(for_shard, kBatchRows - pending_rows_),
+                                kBatchBits - pending_bits_);
+    if (count == 0 && pending_rows_ > 0) {
+      flush();
+      continue;
+    }
+    // A row that passes a limit by itself gets a batch, or a shard, to itself.
+    count = std::max<int64_t>(count, 1);
+    pending_.push_back({batch, start, count});
+    pending_bits_ += weigh(*batch, start, count);
+    pending_rows_ += count;
+    shard_rows_ += count;
+    start += count;
+  }
+}
+
+void ShardWriter::flush() {
+  if (pending_.empty()) return;
+  file_->write(*concatenate(schema_, pending_));
+  pending_.clear();
+  pending_rows_ = 0;
+  pending_bits_ = 0;
+}
+
+void ShardWriter::end_shard() {
+  if (!file_) return;
+  flush();
+  IpcWriter::Finished finished = file_->finish();
+  file_.reset();
+  shards_.push_back({staged_name(), split_, std::exchange(shard_rows_, 0), finished.file.size(),
+                     finished.checksum});
+  closer_(std::move(finished.file));
+}
+
+std::vector<ShardEntry> ShardWriter::finish() {
+  end_shard();
+  return std::move(shards_);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/arrow_ipc/ipc_writer.h"
+#include "pack/work_folder.h"
+
+namespace shardsmith {
+
+/// Cuts one split's rows into staged shards, and those into record batches. Where the cuts fall
+/// depends on the rows, not on the batches in which they come.
+class ShardWriter {
+ public:
+  /// Is given each finished file, and must close it.
+  using Closer = std::function<void(io::OutputFile)>;
+
+  /// The shards are staged as `<prefix>-<split>-<n>.staged`.
+  ShardWriter(const WorkFolder& work, const Settings& settings, std::string prefix,
+              std::string split, Closer closer);
+
+  /// A new schema starts a new shard. `whole` says that the batch is compact and was itself cut by
+  /// content, so that it may be written as it is, without a copy.
+  void write(const BatchPtr& batch, bool whole);
+
+  std::vector<ShardEntry> finish();
+
+ private:
+  std::string staged_name() const;
+  int64_t shard_bits_left() const;
+  void flush();
+  void end_shard();
+
+  const WorkFolder& work_;
+  const Settings& settings_;
+  std::string prefix_;
+  std::string split_;
+  Closer closer_;
+
+  SchemaPtr schema_;
+  std::optional<IpcWriter> file_;
+  int64_t shard_rows_ = 0;
+  std::vector<BatchSlice> pending_;
+  int64_t pending_rows_ = 0;
+  int64_t pending_bits_ = 0;
+  std::vector<ShardEntry> shards_;
+};
+
+}  // namespace shardsmith

@@ -1,0 +1,140 @@
+// A folder of images, each with an optional caption file of the same stem. It gives the columns
+// `file_name` and `caption`, walking depth first in byte order and holding only the open listings.
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "columns/builders.h"
+#include "formats/image/image.h"
+#include "io/folder.h"
+#include "pack/sources/sources.h"
+
+namespace shardsmith {
+namespace {
+
+constexpr int64_t kLargestCaption = 16 << 20;
+
+class ImageFolderSource : public Source {
+ public:
+  ImageFolderSource(const InputFile& input, const SourceContext& context)
+      : root_(input.location), context_(context), visited_{context.output} {
+    enter("");
+  }
+
+  Chunk read(int64_t max_records, Hasher& digest) override {
+    BytesColumn names;
+    BytesColumn captions;
+    Rows rows;
+    int64_t bytes = 0;
+    for (const int64_t end = position_ + max_records; position_ < end && bytes < kChunkBytes;) {
+      const std::optional<std::string> name = next_image();
+      if (!name) break;
+      ++position_;
+      digest.add_item(*name);
+      try {
+        if (!is_utf8(*name)) throw DataError("its name is not UTF-8");
+        const std::optional<std::string> caption = caption_of(io::name_of(*name));
+        digest.add_item(caption.value_or(""));
+        bytes += std::ssize(*name) + (caption ? std::ssize(*caption) : 0);
+        names.append(*name);
+        caption ? captions.append(*caption) : captions.append_null();
+        rows.lines.push_back(position_);
+      } catch (const DataError& error) {
+        rows.rejects.push_back({position_, "malformed", error.what(), *name});
+      }
+    }
+    rows.batch =
+        arrow::RecordBatch::Make(arrow::schema({arrow::field("file_name", arrow::utf8()),
+                                                arrow::field("caption", arrow::utf8())}),
+                                 std::ssize(rows.lines), {names.finish(), captions.finish()});
+    return ready_chunk(std::move(rows), bytes);
+  }
+
+  double fraction() const override {
+    double done = 1;
+    for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
+      done = (static_cast<double>(level->next) - 1 + done) /
+             std::max(1.0, static_cast<double>(level->entries.size()));
+    }
+    return done;
+  }
+
+ private:
+  struct Level {
+    std::string folder;
+    std::vector<io::Entry> entries;
+    size_t next = 0;
+  };
+
+  void enter(const std::string& folder) {
+    const std::string path = io::join(root_, folder);
+    if (visited_.insert(io::canonical(path)).second) levels_.push_back({folder, io::list(path)});
+  }
+
+  bool is_image(const std::string& relative, io::Kind kind) const {
+    const std::string extension = extension_of(relative);
+    if (is_image_extension(extension) || is_one_of(extension, {"jxl", "svg", "psd", "jp2", "tga"}))
+      return true;
+    if (kind != io::Kind::kFile || is_one_of(extension, {"txt", "caption", "json", "npz", "npy"}))
+      return false;
+    std::array<char, kImageSignatureBytes> head{};
+    return has_image_signature({head.data(), io::InputFile(io::join(root_, relative)).read(head)});
+  }
+
+  std::optional<std::string> next_image() {
+    while (!levels_.empty()) {
+      Level& level = levels_.back();
+      if (level.next == level.entries.size()) {
+        levels_.pop_back();
+        continue;
+      }
+      const io::Entry& entry = level.entries[level.next++];
+      if (is_litter(entry.name)) continue;
+      std::string relative = io::join(level.folder, entry.name);
+      if (entry.kind == io::Kind::kFolder) {
+        enter(relative);
+      } else if (is_image(relative, entry.kind)) {
+        return relative;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::string> caption_of(const std::string& image) const {
+    const Level& level = levels_.back();
+    const std::string stem = image.substr(0, image.rfind('.'));
+    for (const std::string& name :
+         {stem + ".txt", stem + ".caption", stem + ".TXT", stem + ".CAPTION", image + ".txt"}) {
+      if (!std::ranges::binary_search(level.entries, name, {}, &io::Entry::name)) continue;
+      const std::string path = io::join(io::join(root_, level.folder), name);
+      const io::Status status = io::status(path);
+      if (status.kind != io::Kind::kFile || status.size > kLargestCaption) {
+        fail<DataError>("its caption '{}' is not a file of under 16 MiB", name);
+      }
+      std::string text = io::transcoded(io::read_file(path), name, context_.settings.encoding);
+      if (!is_utf8(text))
+        fail<DataError>("its caption '{}' is not UTF-8; --encoding names another encoding", name);
+      if (text.ends_with('\n')) text.pop_back();
+      if (text.ends_with('\r')) text.pop_back();
+      return text;
+    }
+    return std::nullopt;
+  }
+
+  std::string root_;
+  const SourceContext& context_;
+  std::set<std::string> visited_;
+  std::vector<Level> levels_;
+  int64_t position_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> image_folder_source(const InputFile& input, const SourceContext& context) {
+  return std::make_unique<ImageFolderSource>(input, context);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,86 @@
+#include <utility>
+
+#include "base/text.h"
+#include "formats/json/json_columns.h"
+#include "formats/json/json_scanner.h"
+#include "pack/sources/sources.h"
+
+namespace shardsmith {
+namespace {
+
+struct Records {
+  struct Place {
+    size_t end;
+    int64_t line;
+  };
+  std::string text;
+  std::vector<Place> places;
+
+  Rows decode(const std::string& input, const Settings& settings) {
+    text.append(kJsonPadding, ' ');
+    // A declared column is parsed from its text, which loses nothing on the way.
+    JsonColumns columns([&](std::string_view name) {
+      const TypePtr declared = settings.declared_type(name);
+      return declared && !is_list(*declared);
+    });
+    JsonTokenizer tokenizer;
+    Rows rows;
+    size_t begin = 0;
+    for (const auto [end, line] : places) {
+      const std::string_view record = std::string_view(text).substr(begin, end - begin);
+      begin = end;
+      try {
+        columns.append(tokenizer.tokenize(record));
+        rows.lines.push_back(line);
+      } catch (const BadJson& error) {
+        rows.rejects.push_back({line, "malformed", error.what(), "", std::string(record)});
+      } catch (const JsonConflict& conflict) {
+        fail<DataError>("{}:{}: column '{}': {}. {}", input, line, printable(conflict.column),
+                        conflict.what(), column_type_advice(conflict.column));
+      }
+    }
+    rows.batch = columns.finish();
+    return rows;
+  }
+};
+
+class JsonSource : public Source {
+ public:
+  JsonSource(io::Reader text, const InputFile& input, const Settings& settings)
+      : input_(input), settings_(settings), scanner_(std::move(text)) {}
+
+  Chunk read(int64_t max_records, Hasher& digest) override {
+    const auto records = std::make_shared<Records>();
+    std::string& text = records->text;
+    text.reserve(last_bytes_ + (last_bytes_ / 8));
+    while (std::ssize(records->places) < max_records && std::ssize(text) < kChunkBytes) {
+      const auto record = scanner_.next();
+      if (!record) break;
+      digest.add_item(record->text);
+      text += record->text;
+      records->places.push_back({text.size(), record->line});
+    }
+    last_bytes_ = std::min<size_t>(text.size(), kChunkBytes);
+    return {std::ssize(records->places), std::ssize(text),
+            [records, &input = input_, &settings = settings_] {
+              return records->decode(input.name, settings);
+            }};
+  }
+
+  double fraction() const override { return fraction_of(input_, scanner_.file_position()); }
+
+ private:
+  const InputFile& input_;
+  const Settings& settings_;
+  JsonScanner scanner_;
+  size_t last_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> json_source(io::Reader text, const InputFile& input,
+                                    const SourceContext& context) {
+  return std::make_unique<JsonSource>(std::move(text), input, context.settings);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,129 @@
+#include <utility>
+
+#include "base/text.h"
+#include "formats/arrow_ipc/ipc_scan.h"
+#include "formats/image/image.h"
+#include "formats/parquet/parquet_scan.h"
+#include "formats/tar/tar_reader.h"
+#include "io/folder.h"
+#include "pack/sources/sources.h"
+
+namespace shardsmith {
+namespace {
+
+using namespace std::string_view_literals;
+
+enum class Format : uint8_t { kCsv, kJson, kTar, kParquet, kArrowFile, kArrowStream };
+
+struct Opened {
+  Format format;
+  /// Decompressed and, for text, in UTF-8.
+  io::Reader reader;
+  /// Whether the reader's bytes are the file's own.
+  bool in_place;
+};
+
+void refuse_foreign(std::string_view head, const InputFile& input) {
+  const auto refuse = [&](std::string_view what, std::string_view remedy) {
+    fail<DataError>("{} is {}. {}", input.name, what, remedy);
+  };
+  if (head.starts_with("PK\x03\x04") || head.starts_with("\xD0\xCF\x11\xE0")) {
+    refuse("a zip archive or a spreadsheet", "Unpack it, or save it as CSV.");
+  }
+  if ((head.starts_with("BZh") && head.substr(3).find("1AY&SY") == 1) || head.starts_with("\xFD"
+                                                                                          "7zXZ")) {
+    refuse("compressed with bzip2 or xz", "Unpack it into a pipe, and give - as the input.");
+  }
+  if (has_image_signature(head))
+    refuse("an image, not a list of rows", "To pack images, name their folder.");
+  if (head.starts_with("version https://git-lfs"))
+    refuse("a Git LFS pointer", "Run `git lfs pull`.");
+  const std::string extension = format_extension(input.input.path);
+  if (is_one_of(extension, {"parquet", "arrow", "arrows", "feather", "tar", "tgz"})) {
+    refuse(fmt::format("not the {} file that its name says", extension), "It may be damaged.");
+  }
+}
+
+Format text_format(io::Reader& text, const InputFile& input) {
+  const std::string extension = format_extension(input.input.path);
+  const std::string_view head = text.peek(4096);
+  if (head.substr(0, head.find('\n')).find('\0') != std::string_view::npos) {
+    fail<DataError>("{} is not CSV, JSON Lines, Parquet, Arrow or tar", input.name);
+  }
+  const std::string_view start = trim(head);
+  const bool opens_json =
+      start.starts_with('{') || (start.starts_with('[') && trim(start.substr(1)).starts_with('{'));
+  return opens_json || is_one_of(extension, {"json", "jsonl", "ndjson"}) ? Format::kJson
+                                                                         : Format::kCsv;
+}
+
+Opened open_file(const InputFile& input, const SourceContext& context) {
+  const std::string& path = input.location.empty() ? input.input.path : input.location;
+  io::Reader raw(path == "-" ? io::InputFile::standard_input() : io::InputFile(path), input.name);
+  const std::string magic(raw.peek(4));
+  io::Reader reader = io::decompressed(std::move(raw));
+  const std::string_view head = reader.peek(kTarBlockBytes);
+  const bool in_place = input.kind == InputFile::Kind::kFile && head.starts_with(magic);
+  if (is_tar(head)) return {Format::kTar, std::move(reader), in_place};
+  // A Parquet file goes on with a page header, and a column called PAR1 with text.
+  if (head.starts_with("PAR1") && head.size() > 4 && static_cast<uint8_t>(head[4]) < ' ' &&
+      head[4] != '\t' && head[4] != '\n' && head[4] != '\r') {
+    return {Format::kParquet, std::move(reader), in_place};
+  }
+  if (head.starts_with("ARROW1\0\0"sv)) return {Format::kArrowFile, std::move(reader), in_place};
+  // Streams from before 2019 start with the length of their schema instead of a mark.
+  const bool old_stream = head.size() > 8 && head.substr(3, 5) == "\0\x10\0\0\0"sv;
+  if (head.starts_with("\xFF\xFF\xFF\xFF") || old_stream)
+    return {Format::kArrowStream, std::move(reader), in_place};
+  refuse_foreign(head, input);
+  io::Reader text = io::transcoded(std::move(reader), context.settings.encoding);
+  const Format format = text_format(text, input);
+  return {format, std::move(text), false};
+}
+
+// For the formats whose index is at the end.
+BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceContext& context) {
+  if (opened.in_place) return io::map_file(input.location);
+  io::make_folders(context.scratch, io::Sync::kNo);
+  const std::string path = io::join(context.scratch, "spool.staged");
+  io::OutputFile spool(path, io::Sync::kNo);
+  while (!opened.reader.peek(1).empty()) {
+    spool.write(opened.reader.buffered());
+    opened.reader.consume(opened.reader.buffered().size());
+  }
+  spool.close();
+  BufferPtr contents = io::map_file(path);
+  io::remove_file(path);
+  return contents;
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext& context) {
+  if (input.kind == InputFile::Kind::kProgram) return program_source(input);
+  if (input.kind == InputFile::Kind::kImageFolder) return image_folder_source(input, context);
+  Opened opened = open_file(input, context);
+  switch (opened.format) {
+    case Format::kCsv:
+      return csv_source(std::move(opened.reader), input, context);
+    case Format::kJson:
+      return json_source(std::move(opened.reader), input, context);
+    case Format::kTar:
+      return tar_source(std::move(opened.reader), input, context);
+    case Format::kParquet:
+      return scan_source(scan_parquet(whole_contents(opened, input, context), input.name), input);
+    case Format::kArrowFile:
+      return scan_source(scan_ipc_file(whole_contents(opened, input, context), input.name), input);
+    case Format::kArrowStream:
+      break;
+  }
+  return scan_source(scan_ipc_stream(std::move(opened.reader)), input);
+}
+
+void survey_csv_types(const InputFile& input, SourceContext& context) {
+  if (input.kind != InputFile::Kind::kFile) return;
+  Opened opened = open_file(input, context);
+  if (opened.format == Format::kCsv) survey_csv(std::move(opened.reader), input, context);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,32 @@
+#pragma once
+
+// The sources that open_source chooses between.
+
+#include "formats/batch_scan.h"
+#include "io/reader.h"
+#include "pack/sources/source.h"
+
+namespace shardsmith {
+
+std::unique_ptr<Source> csv_source(io::Reader text, const InputFile& input,
+                                   const SourceContext& context);
+void survey_csv(io::Reader text, const InputFile& input, SourceContext& context);
+std::unique_ptr<Source> json_source(io::Reader text, const InputFile& input,
+                                    const SourceContext& context);
+std::unique_ptr<Source> tar_source(io::Reader bytes, const InputFile& input,
+                                   const SourceContext& context);
+std::unique_ptr<Source> image_folder_source(const InputFile& input, const SourceContext& context);
+std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input);
+std::unique_ptr<Source> program_source(const InputFile& input);
+
+inline double fraction_of(const InputFile& input, int64_t position) {
+  return input.bytes > 0 ? static_cast<double>(position) / static_cast<double>(input.bytes) : -1;
+}
+
+/// Wraps rows that need no parsing.
+inline Chunk ready_chunk(Rows rows, int64_t bytes) {
+  const int64_t records = std::ssize(rows.lines) + std::ssize(rows.rejects);
+  return {records, bytes, [rows = std::move(rows)]() mutable { return std::move(rows); }};
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pack/rows.h"
+#include "pack/settings.h"
+
+namespace shardsmith {
+
+/// "test", "validation" or "train", by the rule in docs/format.md.
+std::string_view split_of(std::string_view id, double validation, double test);
+
+struct SplitRows {
+  std::string split;
+  BatchPtr batch;
+  std::vector<int64_t> lines;
+};
+
+/// Deals the rows out to their splits, by the settings' shares and `id_column`. A row without an id
+/// is added to the rejects.
+std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::string& id_column);
+
+}  // namespace shardsmith

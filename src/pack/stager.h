@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <future>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "pack/pipeline.h"
+#include "pack/reject_limit.h"
+#include "pack/shard_writer.h"
+
+namespace shardsmith {
+
+/// Writes tasks, one after another, as staged files and receipts. A task's files follow from its
+/// own records alone. One thread at a time may use it; it syncs files on a thread of its own.
+class Stager {
+ public:
+  /// `schema` is that of the rows that the dataset keeps, if any.
+  Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schema, bool whole_batches,
+         RejectLimit& limit, ProgressMeter& meter);
+
+  /// Adds to the current task. Throws DataError if no one schema holds these rows and the earlier.
+  void add(const Output& output);
+  void end_task(std::vector<TaskSpan> spans);
+  /// Counts in a task that an earlier run staged.
+  void reuse_task(Receipt receipt);
+
+  /// Waits until the tasks that have ended are durable.
+  void sync();
+
+  const std::vector<Receipt>& receipts() const { return receipts_; }
+  /// The one schema that holds all rows so far, or null.
+  const SchemaPtr& schema() const { return schema_; }
+
+ private:
+  void add_rows(const SplitRows& rows, const InputFile& input);
+  void add_rejects(const Output& output);
+  void widen_to(const SplitRows& rows, const InputFile& input);
+  void in_background(std::function<void()> action);
+  void close_later(io::OutputFile file);
+  std::string prefix() const;
+
+  const WorkFolder& work_;
+  const Settings& settings_;
+  SchemaPtr schema_;
+  bool whole_batches_;
+  RejectLimit& limit_;
+  ProgressMeter& meter_;
+  std::vector<Receipt> receipts_;
+
+  Receipt task_;
+  std::map<std::string, ShardWriter> writers_;
+  std::optional<io::OutputFile> rejects_;
+  Hasher rejects_checksum_;
+
+  bool background_failed_ = false;
+  std::deque<std::future<void>> background_jobs_;
+  ThreadPool background_{1};
+};
+
+}  // namespace shardsmith

@@ -1,0 +1,141 @@
+#include "pack/work_folder.h"
+
+#include <algorithm>
+
+#include "dataset/manifest_json.h"
+#include "formats/arrow_ipc/schema.h"
+
+namespace shardsmith {
+namespace {
+
+constexpr std::string_view kPlanFile = "plan.json";
+constexpr std::string_view kStopFile = "stopped";
+
+std::string receipt_name(int64_t task) { return fmt::format("{:06}.receipt", task); }
+
+// A file that was cut off by a power failure, under --no-sync, counts as absent.
+template <typename Read>
+auto read_json(const std::string& path, Read read) -> std::optional<decltype(read(Json()))> {
+  if (!io::exists(path)) return std::nullopt;
+  try {
+    return read(Json::parse(io::read_file(path)));
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+Receipt parse_receipt(const Json& json) {
+  Receipt receipt{.shards = json.at("shards"),
+                  .has_narrow_shards = json.at("has_narrow_shards"),
+                  .type_places = json.at("type_places"),
+                  .reject_kinds = json.at("reject_kinds"),
+                  .rejects = json.at("rejects"),
+                  .synced = json.at("synced")};
+  for (const Json& span : json.at("spans")) receipt.spans.push_back({span.at("input"), span});
+  if (!receipt.shards.empty()) receipt.schema = decode_schema(json.at("schema").get<std::string>());
+  return receipt;
+}
+
+}  // namespace
+
+std::string Plan::difference(const Plan& other) const {
+  if (version != other.version) return fmt::format("shardsmith {}", version);
+  if (recipe != other.recipe) return fmt::format("another command, for {}", recipe);
+  if (inputs != other.inputs || range.begin != other.range.begin || range.end != other.range.end)
+    return "other inputs";
+  if (settings != other.settings) return "another " + differing_flags(settings, other.settings);
+  if (root != other.root) return "another --root";
+  return overwrites != other.overwrites ? "another choice of --append or --overwrite" : "";
+}
+
+WorkFolder::WorkFolder(const DatasetFolder& folder, int64_t revision, io::Sync sync)
+    : path_(folder.work_folder(revision)), sync_(sync) {}
+
+std::optional<Plan> WorkFolder::plan() const {
+  return read_json(file(kPlanFile), [](const Json& json) {
+    return Plan{json.at("version"),   json.at("recipe"), parse_settings(dump(json.at("options"))),
+                json.at("inputs"),    json.at("root"),   {json.at("begin"), json.at("end")},
+                json.at("overwrites")};
+  });
+}
+
+void WorkFolder::discard() const {
+  // Without its plan, nothing that is left here is ever used.
+  if (io::exists(file(kPlanFile))) {
+    io::remove_file(file(kPlanFile));
+    io::sync_path(path_, sync_);
+  }
+  io::remove_tree(path_);
+}
+
+void WorkFolder::start(const Plan& plan) const {
+  discard();
+  io::make_folders(path_, sync_);
+  const Json json = {{"version", plan.version},
+                     {"recipe", plan.recipe},
+                     {"options", Json::parse(to_json(plan.settings))},
+                     {"inputs", plan.inputs},
+                     {"root", plan.root},
+                     {"begin", plan.range.begin},
+                     {"end", plan.range.end},
+                     {"overwrites", plan.overwrites}};
+  io::replace_file(file(kPlanFile), dump(json), file("plan.staged"), sync_);
+}
+
+bool WorkFolder::is_whole(const ShardEntry& staged, bool synced) const {
+  const std::string path = file(staged.path);
+  const io::Status status = io::status(path);
+  if (status.kind != io::Kind::kFile || status.size != staged.bytes) return false;
+  if (synced) return true;
+  io::sync_path(path, sync_);
+  return io::checksum_file(path) == staged.checksum;
+}
+
+std::optional<Receipt> WorkFolder::receipt(int64_t task) const {
+  std::optional<Receipt> found = read_json(file(receipt_name(task)), parse_receipt);
+  if (!found) return std::nullopt;
+  const auto whole = [&](const ShardEntry& staged) {
+    return staged.path.empty() || is_whole(staged, found->synced);
+  };
+  return std::ranges::all_of(found->shards, whole) && whole(found->rejects) ? found : std::nullopt;
+}
+
+void WorkFolder::remove_receipt(int64_t task) const {
+  if (!io::exists(file(receipt_name(task)))) return;
+  io::remove_file(file(receipt_name(task)));
+  io::sync_path(path_, sync_);
+}
+
+bool WorkFolder::has_receipts() const {
+  return std::ranges::any_of(
+      io::list(path_), [](const io::Entry& entry) { return entry.name.ends_with(".receipt"); });
+}
+
+void WorkFolder::write_receipt(int64_t task, const Receipt& receipt) const {
+  Json spans = Json::array();
+  for (const auto& [input, span] : receipt.spans) spans.emplace_back(span)["input"] = input;
+  const Json json = {{"spans", spans},
+                     {"schema", receipt.schema ? encode_schema(*receipt.schema) : ""},
+                     {"shards", receipt.shards},
+                     {"has_narrow_shards", receipt.has_narrow_shards},
+                     {"type_places", receipt.type_places},
+                     {"reject_kinds", receipt.reject_kinds},
+                     {"rejects", receipt.rejects},
+                     {"synced", sync_ == io::Sync::kYes}};
+  io::replace_file(file(receipt_name(task)), dump(json), file(receipt_name(task) + ".staged"),
+                   sync_);
+}
+
+std::optional<std::string> WorkFolder::stop_reason() const {
+  return io::exists(file(kStopFile)) ? std::optional(io::read_file(file(kStopFile))) : std::nullopt;
+}
+
+void WorkFolder::set_stop_reason(const std::optional<std::string>& reason) const {
+  if (reason) {
+    io::replace_file(file(kStopFile), *reason, file("stopped.staged"), sync_);
+  } else {
+    io::remove_file(file(kStopFile));
+  }
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,80 @@
+#pragma once
+
+// What a pack keeps until its commit is finished: the plan, and for each task its staged files and
+// then its receipt. A task without a receipt has not happened.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataset/dataset_folder.h"
+#include "pack/planner.h"
+
+namespace shardsmith {
+
+/// What makes two runs the same pack.
+struct Plan {
+  std::string version;
+  std::string recipe;
+  Settings settings;
+  std::vector<std::string> inputs;
+  std::string root;
+  RecordRange range;
+  bool overwrites = false;
+
+  /// What differs, in a few words, or nothing.
+  std::string difference(const Plan& other) const;
+};
+
+struct Receipt {
+  std::vector<TaskSpan> spans;
+  /// Null if the task has no rows.
+  SchemaPtr schema;
+  /// Their paths are names in the work folder.
+  std::vector<ShardEntry> shards;
+  /// Whether the schema widened after some of the shards were written.
+  bool has_narrow_shards = false;
+  /// For each column, the file and line at which it got its type.
+  std::map<std::string, std::string> type_places;
+  std::map<std::string, int64_t> reject_kinds;
+  /// Its path is empty if there are no rejects.
+  ShardEntry rejects;
+  bool synced = true;
+};
+
+class WorkFolder {
+ public:
+  WorkFolder(const DatasetFolder& folder, int64_t revision, io::Sync sync);
+
+  const std::string& path() const { return path_; }
+  std::string file(std::string_view name) const { return io::join(path_, name); }
+  io::Sync sync() const { return sync_; }
+
+  std::optional<Plan> plan() const;
+  /// Throws away whatever is staged.
+  void start(const Plan& plan) const;
+  void discard() const;
+
+  /// Nothing, unless the task has a receipt and its staged files are whole.
+  std::optional<Receipt> receipt(int64_t task) const;
+  bool has_receipts() const;
+  /// This comes before a task is run again, since that replaces its staged files.
+  void remove_receipt(int64_t task) const;
+  /// Makes the names of the task's staged files durable too.
+  void write_receipt(int64_t task, const Receipt& receipt) const;
+
+  /// Why the last run stopped of its own accord. Its work may then be thrown away unasked, since
+  /// the user was told to change something.
+  std::optional<std::string> stop_reason() const;
+  void set_stop_reason(const std::optional<std::string>& reason) const;
+
+ private:
+  bool is_whole(const ShardEntry& staged, bool synced) const;
+
+  std::string path_;
+  io::Sync sync_;
+};
+
+}  // namespace shardsmith
