@@ -2,7 +2,6 @@ find_package(fmt 9 CONFIG REQUIRED)
 find_package(hwy 1.0 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-find_package(simdjson CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -19,7 +18,7 @@ target_compile_definitions(shardsmith_objects PRIVATE SHARDSMITH_VERSION="${PROJ
 target_link_libraries(
   shardsmith_objects
   PUBLIC shardsmith::arrow fmt::fmt hwy::hwy OpenSSL::Crypto Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB PkgConfig::zstd
+  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd
           shardsmith_warnings)
 
 add_library(shardsmith SHARED)

@@ -109,7 +109,7 @@ def _type_name(kind: Any) -> str:
         return f"list<{_type_name(kind.value_type)}>"
     if isinstance(kind, pa.DataType) and pa.types.is_floating(kind):
         return f"float{kind.bit_width}"
-    return "date" if kind is pa.date32() else str(getattr(kind, "__name__", kind))
+    return str(getattr(kind, "__name__", kind))
 
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {

@@ -14,15 +14,11 @@ using arrow::Type;
 const std::map<std::string, TypePtr, std::less<>>& named_types() {
   static const auto types = [] {
     std::map<std::string, TypePtr, std::less<>> result = {
-        {"str", arrow::utf8()},
-        {"text", arrow::utf8()},
-        {"int", arrow::int64()},
-        {"float", arrow::float64()},
-        {"double", arrow::float64()},
-        {"boolean", arrow::boolean()},
-        {"date", arrow::date32()},
-        {"date32", arrow::date32()},
-        {"timestamp", arrow::timestamp(arrow::TimeUnit::MICRO)}};
+        {"str", arrow::utf8()},           {"text", arrow::utf8()},
+        {"int", arrow::int64()},          {"float", arrow::float64()},
+        {"double", arrow::float64()},     {"boolean", arrow::boolean()},
+        {"date", arrow::date32()},        {"date32", arrow::date32()},
+        {"date32[day]", arrow::date32()}, {"timestamp", arrow::timestamp(arrow::TimeUnit::MICRO)}};
     for (const TypePtr& type :
          {arrow::utf8(), arrow::large_utf8(), arrow::binary(), arrow::large_binary(),
           arrow::boolean(), arrow::float16(), arrow::float32(), arrow::float64()}) {

@@ -58,6 +58,7 @@ class Pack {
     base_ = folder_.find_manifest();
     const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
     if (was_unfinished) finish(*base_);
+    if (base_ && !options_.overwrite) check_shards_are_there(*base_);
 
     if (base_ && !options_.append && !options_.overwrite) {
       if (const std::string difference = difference_from_dataset(); !difference.empty()) {
@@ -103,6 +104,14 @@ class Pack {
           fmt::format("{} is not a card that shardsmith wrote, so it was left alone, and does not "
                       "tell load_dataset the splits",
                       io::join(folder_.name(), kCardFile)));
+    }
+  }
+
+  void check_shards_are_there(const Manifest& manifest) const {
+    for (const ShardEntry& shard : manifest.shards) {
+      if (io::status(folder_.file(shard.path)).size == shard.bytes) continue;
+      fail<DataError>("{} is missing or damaged; `shardsmith verify` checks the rest. {}",
+                      io::join(folder_.name(), shard.path), replace_advice());
     }
   }
 
@@ -168,6 +177,16 @@ class Pack {
 
   std::string_view replace_advice() const {
     return is_drop_in() ? "Choose another folder." : "Pass --overwrite to replace the dataset.";
+  }
+
+  std::string advice_on_rejects(const TooManyRejects& error) const {
+    if (is_drop_in())
+      return error.mostly_missing ? "\nPaths are taken from the working folder." : "";
+    return fmt::format(
+        "{}\nMend the input and run the command again, or raise --max-rejects to go on without "
+        "these rows.",
+        error.mostly_missing ? "\nIf the paths are relative to another folder, name it with --root."
+                             : "");
   }
 
   // Returns whether the work of an earlier run is kept.
@@ -241,10 +260,10 @@ class Pack {
           "{}. --append only adds rows after those. {}{}", change.what(), replace_advice(),
           has_one_pass_input() ? " If these are other rows, give them a name with --input-name."
                                : "");
-    } catch (const TooManyRejects&) {
+    } catch (const TooManyRejects& error) {
       // The same limit again means that the user has mended something, so rejects get another try.
       note_failure(work, limit_.text());
-      throw;
+      throw DataError(error.what() + advice_on_rejects(error));
     } catch (const DataError&) {
       note_failure(work, "input");
       throw;

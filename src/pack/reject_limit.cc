@@ -76,13 +76,8 @@ void RejectLimit::stop(const std::string& lead) const {
   std::string message =
       fmt::format("{} ({}), so nothing was committed.", lead, describe_kinds(kinds_));
   for (const std::string& example : examples_) message += "\n  " + example;
-  if (const auto missing = kinds_.find("missing");
-      missing != kinds_.end() && 2 * missing->second > rejected_) {
-    message += "\nIf the paths are relative to another folder, name it with --root.";
-  }
-  throw TooManyRejects(message +
-                       "\nMend the input and run the command again, or raise --max-rejects to go "
-                       "on without these rows.");
+  const auto missing = kinds_.find("missing");
+  throw TooManyRejects(message, missing != kinds_.end() && 2 * missing->second > rejected_);
 }
 
 std::string describe_kinds(const std::map<std::string, int64_t>& kinds) {

@@ -11,9 +11,12 @@
 
 namespace shardsmith {
 
+/// The message gives the facts, and no advice.
 class TooManyRejects : public DataError {
  public:
-  using DataError::DataError;
+  TooManyRejects(const std::string& message, bool missing)
+      : DataError(message), mostly_missing(missing) {}
+  bool mostly_missing;
 };
 
 /// Counts a pack's rejects, and stops it as soon as they are sure to be too many.

@@ -16,11 +16,6 @@ arrow::ipc::IpcReadOptions read_options() {
   return options;
 }
 
-BatchPtr validated(BatchPtr batch, const std::string& name) {
-  if (batch) check(batch->ValidateFull(), name + " is damaged");
-  return batch;
-}
-
 class StreamScan : public arrow::io::InputStream {
  public:
   explicit StreamScan(io::Reader input) : input_(std::move(input)) {}
@@ -31,7 +26,7 @@ class StreamScan : public arrow::io::InputStream {
       if (!batches_)
         batches_ = result_of(arrow::ipc::RecordBatchStreamReader::Open(this, read_options()));
       if (BatchPtr batch = result_of(batches_->Next()))
-        return validated(std::move(batch), input_.name());
+        return validated(std::move(batch), input_.name() + " is damaged");
       batches_.reset();
     }
     return nullptr;
@@ -82,14 +77,15 @@ BatchScan scan_ipc_stream(io::Reader input) {
 }
 
 BatchScan scan_ipc_file(const BufferPtr& contents, const std::string& name) {
+  const std::string subject = name + " is damaged";
   const auto file = unwrap(arrow::ipc::RecordBatchFileReader::Open(
                                std::make_shared<arrow::io::BufferReader>(contents), read_options()),
-                           name + " is damaged");
+                           subject);
   const auto done = std::make_shared<int>(0);
   const int count = file->num_record_batches();
   return {[=]() -> BatchPtr {
             if (*done == count) return nullptr;
-            return validated(unwrap(file->ReadRecordBatch((*done)++), name + " is damaged"), name);
+            return validated(unwrap(file->ReadRecordBatch((*done)++), subject), subject);
           },
           [done, count, size = contents->size()] { return size / std::max(count, 1) * *done; }};
 }

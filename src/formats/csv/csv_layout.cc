@@ -65,6 +65,10 @@ bool is_title(std::span<const Row> rows, const CsvHints& hints) {
   const bool names_follow = next.filled() > 1 && (has_usual_name(next, hints) ||
                                                   std::ranges::all_of(next.cells, is_word));
   if (row.filled() > 1 || row.cells[0].empty()) {
+    // A spreadsheet's row of group headings has gaps, and the names below it have none.
+    const bool heads_groups =
+        row.filled() + 1 < next.filled() && row.cells.size() == next.cells.size();
+    if (heads_groups && names_follow && next.filled() == next.cells.size()) return true;
     const bool stands_apart =
         next.follows_blank || row.text.starts_with('#') || has_usual_name(next, hints);
     return row.filled() != next.filled() && stands_apart && (names_follow || next.filled() == 1) &&

@@ -13,9 +13,13 @@ namespace {
 
 using Status = CsvRecord::Status;
 
+bool is_number(std::string_view cell) {
+  return parse_number<double>(cell) && is_digits(cell.substr(cell.size() - 1));
+}
+
 // What makes two cells look like values of one column: being numbers, or sharing an extension.
 std::string look_of(std::string_view cell) {
-  if (parse_number<double>(cell)) return "0";
+  if (is_number(cell)) return "0";
   const std::string extension = extension_of(cell);
   return extension.size() <= 4 ? extension : "";
 }
@@ -63,6 +67,13 @@ CsvScanner::CsvScanner(io::Reader input, const CsvHints& hints, Warnings& warnin
     warnings_.add(
         fmt::format("{}: line {} is read as the header, and the text above it is left out: {}",
                     input_.name(), line_ - 1, printable(layout_.title, 60)));
+  }
+  // pandas numbers the columns that have no names, from 0.
+  if (!names().empty() && names()[0] != "0" && std::ranges::any_of(names(), is_number)) {
+    warnings_.add(
+        fmt::format("{}: line {} is read as the header, though it holds a number. If it is a row, "
+                    "put a header above it.",
+                    input_.name(), line_ - 1));
   }
   std::set<std::string_view> seen;
   for (const std::string& name : names()) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "base/text.h"
@@ -25,6 +26,9 @@ bool survives_as_double(std::string_view number) {
   const auto value = parse_number<double>(number);
   if (!value) return false;
   if (number.size() <= kSafeDigits) return true;
+  std::array<char, 32> shortest{};
+  const char* const end = std::to_chars(shortest.begin(), shortest.end(), *value).ptr;
+  if (number == std::string_view(shortest.data(), end)) return true;
   const std::string digits = significant_digits(number);
   return digits.size() <= kSafeDigits || digits == significant_digits(fmt::format("{}", *value)) ||
          (digits.size() < 30 &&
@@ -42,7 +46,7 @@ void CsvTypeGuess::add(CsvType type) {
 void CsvTypeGuess::add(std::string_view cell) {
   if (cell.empty() || type_ == CsvType::kText) return;
   const std::string_view magnitude = cell.substr(cell[0] == '-' ? 1 : 0);
-  const size_t exponent_at = std::min(magnitude.find_first_of("eE"), magnitude.size());
+  const size_t exponent_at = std::min({magnitude.find('e'), magnitude.find('E'), magnitude.size()});
   const std::string_view exponent = magnitude.substr(exponent_at);
   const size_t point = std::min(magnitude.find('.'), exponent_at);
   const std::string_view whole = magnitude.substr(0, point);

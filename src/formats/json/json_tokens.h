@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,21 +23,32 @@ class BadJson : public DataError {
 };
 
 constexpr int kDeepestJson = 60;
-/// This many readable bytes must follow the text given to JsonTokenizer.
-constexpr size_t kJsonPadding = 64;
 
 /// Checks a JSON object and lists its parts. NaN, Infinity and numbers of any length are allowed.
 class JsonTokenizer {
  public:
-  JsonTokenizer();
-  ~JsonTokenizer();
-
   /// The result is valid until the next call. Throws BadJson.
   std::span<const JsonToken> tokenize(std::string_view object);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  void add_value(int depth);
+  void add_container(JsonToken::Kind kind, int depth);
+  void add_member(int depth);
+  std::string_view take_string();
+  std::string_view take_plain_text();
+  void take_escape();
+  uint32_t take_code_unit();
+  void take_number();
+  void take_digits();
+  bool take(std::string_view word);
+  void skip_space();
+  [[noreturn]] void malformed(std::string_view wanted) const;
+
+  std::string_view rest_;
+  std::vector<JsonToken> tokens_;
+  /// Of the objects that are open.
+  std::vector<std::string_view> keys_;
+  std::string unescaped_;
 };
 
 /// Appends the value that starts at `token` as compact JSON, and returns the token after it.

@@ -29,9 +29,8 @@ class ParquetScan {
     try {
       while (batches_ || start_group()) {
         if (BatchPtr batch = unwrap(batches_->Next(), subject_)) {
-          check(batch->ValidateFull(), subject_);
           rows_ += batch->num_rows();
-          return batch;
+          return validated(std::move(batch), subject_);
         }
         batches_.reset();
         if (rows_ != promised_rows_)

@@ -15,6 +15,12 @@ namespace {
 // Hugging Face's Image feature has 32-bit offsets, and so has our column.
 constexpr int64_t kLargestImage = INT32_MAX;
 
+constexpr Unreadable kUnnamed{"no image", "the row names no image"};
+constexpr Unreadable kMissing{"missing", "the file does not exist"};
+constexpr Unreadable kUrl{"missing", "it is a URL; download it first"};
+constexpr Unreadable kNotAFile{"not an image", "it is not a file"};
+constexpr Unreadable kTooLarge{"too large", "the file is larger than the limit of 2 GiB"};
+
 bool holds_paths(const arrow::DataType& type) {
   return arrow::is_string(type.id()) || type.id() == arrow::Type::NA;
 }
@@ -47,14 +53,11 @@ void look_for(ImageRef& image, const std::vector<std::string>& folders) {
       if (status.kind == io::Kind::kMissing) continue;
       image.path = path;
       image.size = status.size;
-      if (status.kind != io::Kind::kFile)
-        image.reject = {.kind = "not an image", .reason = "it is not a file"};
+      if (status.kind != io::Kind::kFile) image.reject = &kNotAFile;
       return;
     }
   }
-  const bool is_url = tidy.find("://") != std::string::npos;
-  image.reject = {.kind = "missing",
-                  .reason = is_url ? "it is a URL; download it first" : "the file does not exist"};
+  image.reject = tidy.find("://") != std::string::npos ? &kUrl : &kMissing;
 }
 
 }  // namespace
@@ -114,12 +117,11 @@ std::vector<ImageRef> find_images(const arrow::ArrayData& column,
       image.embedded = *bytes;
       image.size = std::ssize(*bytes);
     } else if (trim(image.written).empty()) {
-      image.reject = {.kind = "no image", .reason = "the row names no image"};
+      image.reject = &kUnnamed;
     } else {
       look_for(image, folders);
     }
-    if (image.size > kLargestImage)
-      image.reject = {.kind = "too large", .reason = "the file is larger than the limit of 2 GiB"};
+    if (image.size > kLargestImage) image.reject = &kTooLarge;
   }
   return images;
 }

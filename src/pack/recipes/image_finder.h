@@ -11,6 +11,11 @@
 
 namespace shardsmith {
 
+struct Unreadable {
+  std::string_view kind;
+  const char* reason;
+};
+
 /// Where a row's image is.
 struct ImageRef {
   /// As the row gives it.
@@ -20,7 +25,7 @@ struct ImageRef {
   std::string_view embedded;
   int64_t size = 0;
   /// Set if there is no image to read.
-  std::optional<Reject> reject;
+  const Unreadable* reject = nullptr;
 };
 
 /// The column that names or holds the images, if there is one: `asked` if that is not empty. Throws

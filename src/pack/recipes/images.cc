@@ -65,7 +65,9 @@ class ImagesRecipe : public Recipe {
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     if (rows.lines.empty()) return {};
     const arrow::Schema& schema = *rows.batch->schema();
-    const std::optional<int> column = find_image_column(schema, settings_.image_column, input.name);
+    const bool has_original_name = drop_in_ && schema.GetFieldIndex("img_path") >= 0;
+    const std::optional<int> column = find_image_column(
+        schema, has_original_name ? "img_path" : settings_.image_column, input.name);
     if (!column && starts_input) {
       const std::string wanted = settings_.image_column.empty()
                                      ? "img_path, image_path, file_name or path"

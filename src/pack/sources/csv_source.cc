@@ -54,10 +54,6 @@ std::vector<Column> columns_of(const std::vector<std::string>& names,
   return columns;
 }
 
-void guess_types(std::vector<Column>& columns, const Cells& cells) {
-  for (size_t i = 0; i < cells.size(); ++i) columns[i % columns.size()].guess.add(cells[i]);
-}
-
 struct Records {
   std::string input;
   std::shared_ptr<const std::vector<Column>> columns;
@@ -151,7 +147,8 @@ class CsvSource : public Source {
       : input_(input),
         scanner_(std::move(text), hints_for(input, context.settings), *context.warnings) {
     std::vector<Column> columns = columns_of(scanner_.names(), context);
-    if (input.is_one_pass()) guess_types(columns, scanner_.look_ahead(1 << 20));
+    const Cells sample = input.is_one_pass() ? scanner_.look_ahead(1 << 20) : Cells();
+    for (size_t i = 0; i < sample.size(); ++i) columns[i % columns.size()].guess.add(sample[i]);
     for (const Column& column : columns) seeds_.push_back(hash64(column.name));
     columns_ = std::make_shared<const std::vector<Column>>(std::move(columns));
   }
@@ -205,9 +202,18 @@ void survey_csv(io::Reader text, const InputFile& input, SourceContext& context)
   const auto is_settled = [](const Column& column) {
     return column.guess.type() == CsvType::kText;
   };
-  for (Cells cells; !std::ranges::all_of(columns, is_settled) && scanner.next(cells);
-       cells.truncate(0)) {
-    guess_types(columns, cells);
+  for (Cells cells; !std::ranges::all_of(columns, is_settled); cells.truncate(0)) {
+    const std::optional<CsvScanner::Row> row = scanner.next(cells);
+    if (!row) break;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const CsvType before = columns[i].guess.type();
+      columns[i].guess.add(cells[i]);
+      if (before == CsvType::kEmpty || before == CsvType::kText || !is_settled(columns[i]))
+        continue;
+      context.warnings->add(fmt::format(
+          "{}:{}: column '{}' is kept as text because of '{}'. --column-type can make it numbers.",
+          input.name, row->line, printable(columns[i].name), printable(cells[i], 60)));
+    }
   }
   for (const Column& column : columns) context.csv_types[column.name] = column.guess;
 }

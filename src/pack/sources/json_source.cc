@@ -16,8 +16,7 @@ struct Records {
   std::string text;
   std::vector<Place> places;
 
-  Rows decode(const std::string& input, const Settings& settings) {
-    text.append(kJsonPadding, ' ');
+  Rows decode(const std::string& input, const Settings& settings) const {
     // A declared column is parsed from its text, which loses nothing on the way.
     JsonColumns columns([&](std::string_view name) {
       const TypePtr declared = settings.declared_type(name);

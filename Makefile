@@ -1,0 +1,56 @@
+# Every target does its own set-up: system packages, the virtual environment, the build.
+
+PYTHON ?= python3
+# `make test EXTRA_GROUPS=torch` also runs the tests that need torch, a large download.
+EXTRA_GROUPS ?=
+CMAKE_FLAGS ?=
+
+venv := .venv
+packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')
+groups = $(addprefix $(venv)/group-,$(1))
+
+.PHONY: build demo test bench lint format sanitize clean
+.NOTPARALLEL:
+
+# Leaves the package and the command installed in .venv.
+build: $(call groups,build)
+	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset release
+	cmake --install build/release --component python --prefix "$(packages)" >/dev/null
+	ln -sfr "$(packages)/shardsmith/shardsmith" $(venv)/bin/shardsmith
+
+demo: build $(call groups,demo)
+	$(venv)/bin/python examples/demo.py build/demo
+
+test: build $(call groups,test $(EXTRA_GROUPS))
+	ctest --preset release
+	$(venv)/bin/python -m pytest
+
+bench: build $(call groups,bench)
+	$(venv)/bin/python benchmarks/pack_images.py --work build/bench --report docs/performance.md
+
+lint: build $(call groups,lint)
+	scripts/lint
+
+format: $(call groups,lint)
+	git ls-files -z '*.cc' '*.h' | xargs -0 $(venv)/bin/clang-format -i
+	$(venv)/bin/ruff format
+
+sanitize: $(call groups,build)
+	for preset in asan tsan; do \
+	  cmake --preset $$preset --log-level=WARNING && \
+	  cmake --build --preset $$preset --target shardsmith_tests && ctest --preset $$preset || exit; \
+	done
+
+clean:
+	rm -rf build $(venv)
+
+$(venv)/ready: scripts/system-packages
+	scripts/system-packages
+	$(PYTHON) -m venv $(venv)
+	$(venv)/bin/pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(venv)/group-%: $(venv)/ready pyproject.toml
+	$(venv)/bin/pip install --quiet --group build --group $*
+	touch $@

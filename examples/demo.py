@@ -1,0 +1,73 @@
+"""Packs the photographs that scikit-image ships, and reads them back in a shuffled order."""
+
+import csv
+import io
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import shardsmith as ss
+import skimage
+from PIL import Image
+
+CAPTIONS = {
+    "astronaut.png": "An astronaut in an orange suit, beside a flag",
+    "camera.png": "A man behind a camera on a tripod",
+    "chelsea.png": "A tabby cat, close up",
+    "coffee.png": "A cup of coffee on a red saucer",
+    "coins.png": "Old coins in four rows",
+    "hubble_deep_field.jpg": "Thousands of galaxies,\nas a space telescope saw them",
+    "moon.png": "Craters on the Moon",
+    "motorcycle_left.png": "A red motorcycle in a garage",
+    "retina.jpg": "The back of a human eye",
+    "rocket.jpg": "A rocket on its launch pad at dusk",
+    "not_there.jpg": "A row whose file is missing, to show a reject",
+}
+
+
+def shardsmith(*arguments: str, folder: Path) -> None:
+    print("\n$ shardsmith", *arguments, flush=True)
+    subprocess.run([sys.executable, "-m", "shardsmith", *arguments], cwd=folder, check=True)
+
+
+def write_list(folder: Path) -> None:
+    shipped = Path(skimage.__file__).parent / "data"
+    (folder / "photos").mkdir(parents=True, exist_ok=True)
+    with open(folder / "captions.csv", "w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["img_path", "caption"])
+        for name, caption in CAPTIONS.items():
+            if (shipped / name).exists():
+                shutil.copyfile(shipped / name, folder / "photos" / name)
+            rows.writerow([f"photos/{name}", caption])
+
+
+def main(folder: Path) -> None:
+    write_list(folder)
+    shardsmith(
+        "pack",
+        "images",
+        "captions.csv",
+        "-o",
+        "dataset",
+        "--shard-rows",
+        "4",
+        "--overwrite",
+        folder=folder,
+    )
+    shardsmith("info", "dataset", folder=folder)
+    shardsmith("verify", "dataset", folder=folder)
+
+    print("\nThe rows in a shuffled order, each decoded by Pillow:")
+    dataset = ss.open(folder / "dataset")
+    for number in random.Random(0).sample(range(len(dataset)), len(dataset)):
+        row = dataset[number]
+        picture = Image.open(io.BytesIO(row["image"])).convert("RGB")
+        size = f"{picture.width}x{picture.height}"
+        print(f"  {number:2}  {row['format']:4}  {size:>9}  {row['caption']!r}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
