@@ -58,7 +58,7 @@ class Interruptible {
   }
 
   template <typename Work>
-  auto run(Work work) {
+  auto run(const Work& work) {
     try {
       const nb::gil_scoped_release unlock;
       return work();

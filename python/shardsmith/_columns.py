@@ -9,7 +9,6 @@ from __future__ import annotations
 import bisect
 import datetime
 import decimal
-import functools
 import json
 import numbers
 import uuid
@@ -62,7 +61,6 @@ _KINDS: list[tuple[str, Any]] = [
 ]
 
 
-@functools.cache
 def _kind_of(value_type: type) -> str | None:
     return next((kind for kind, types in _KINDS if issubclass(value_type, types)), None)
 

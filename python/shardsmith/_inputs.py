@@ -58,7 +58,8 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
 
-def _arrow_batches(data: Any) -> Iterable[pa.RecordBatch] | None:
+def _arrow_batches(data: Any) -> Any:
+    """An iterable of the batches of Arrow data, or None for anything else."""
     if isinstance(data, pa.RecordBatch):
         return [data]
     if isinstance(data, pa.RecordBatchReader):
@@ -68,9 +69,9 @@ def _arrow_batches(data: Any) -> Iterable[pa.RecordBatch] | None:
         starts = range(0, len(data), _ROWS_AT_ONCE)
         return (b for at in starts for b in tables[at : at + _ROWS_AT_ONCE].to_batches())
     if hasattr(data, "to_batches"):  # Tables, and the datasets and scanners of pyarrow.dataset.
-        return iter(data.to_batches())
+        return data.to_batches()
     if hasattr(data, "__arrow_c_stream__"):
-        return iter(pa.RecordBatchReader.from_stream(data))
+        return pa.RecordBatchReader.from_stream(data)
     return None
 
 

@@ -64,6 +64,7 @@ std::string DatasetInfo::to_text() const {
   if (unfinished_pack)
     text += "  A pack has begun here and not finished. Its command will finish it.\n";
   std::vector<std::pair<std::string, std::string>> lines;
+  lines.reserve(splits.size());
   for (const auto& [name, counts] : splits) lines.emplace_back(name, counts_text(counts));
   text += section("Splits", lines);
   lines.clear();

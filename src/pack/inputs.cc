@@ -184,7 +184,7 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
 }
 
 std::string format_extension(std::string_view path) {
-  const std::string extension = extension_of(path);
+  std::string extension = extension_of(path);
   if (!is_one_of(extension, {"gz", "gzip", "zst", "zstd"})) return extension;
   return extension_of(path.substr(0, path.size() - extension.size() - 1));
 }

@@ -55,7 +55,7 @@ class Pack {
 
   PackSummary run() {
     const io::FileLock lock = lock_folder();
-    base_ = folder_.find_manifest();
+    if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
     const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
     if (was_unfinished) finish(*base_);
     if (base_ && !options_.overwrite) check_shards_are_there(*base_);
@@ -130,7 +130,7 @@ class Pack {
       return fmt::format("it was packed as {}", printable(base_->recipe));
     const std::string flags = differing_flags(parse_settings(base_->options), context_.settings);
     if (!flags.empty()) return "it was packed with another " + flags;
-    identify_inputs(&*base_);
+    identify_inputs(base_.get());
     if (!std::ranges::equal(entries_, base_->inputs, {}, &InputEntry::name, &InputEntry::name))
       return "it was packed from other inputs";
     if (places_.root != root_place()) return "it was packed with another --root";
@@ -231,7 +231,7 @@ class Pack {
   }
 
   PackSummary write_version() {
-    const Manifest* const base = base_ ? &*base_ : nullptr;
+    const Manifest* const base = base_.get();
     const Manifest* const kept = options_.overwrite ? nullptr : base;
     const SchemaPtr kept_schema = kept != nullptr ? inherit(*kept) : nullptr;
     identify_inputs(kept);
@@ -307,8 +307,8 @@ class Pack {
                       inputs_.size() == 1 ? inputs_[0].name + " has" : "the inputs have");
     check_declared_columns(*stager.schema());
 
-    const Manifest manifest = settle({folder_, work, plan, base_ ? &*base_ : nullptr, entries_,
-                                      stager.receipts(), stager.schema(), is_drop_in(), threads_});
+    const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
+                                      stager.schema(), is_drop_in(), threads_});
     places_.write(folder_, manifest.revision, sync_);
     folder_.commit(manifest, sync_);
     committed_ = true;
@@ -358,7 +358,7 @@ class Pack {
   SourceContext context_;
   std::vector<InputFile> expanded_;
 
-  std::optional<Manifest> base_;
+  std::unique_ptr<const Manifest> base_;
   std::vector<InputFile> inputs_;
   std::vector<InputEntry> entries_;
   Places places_;

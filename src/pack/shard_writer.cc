@@ -39,7 +39,9 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
   if (passes_through) flush();
 
   for (int64_t start = 0; start < rows;) {
-    if (!file_) file_.emplace(io::OutputFile(work_.file(staged_name()), work_.sync()), schema_);
+    if (!file_)
+      file_ = std::make_unique<IpcWriter>(io::OutputFile(work_.file(staged_name()), work_.sync()),
+                                          schema_);
     const int64_t for_shard =
         rows_within(*batch, start, std::min(rows - start, settings_.shard_rows - shard_rows_),
                     shard_bits_left());

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,7 +41,7 @@ class ShardWriter {
   Closer closer_;
 
   SchemaPtr schema_;
-  std::optional<IpcWriter> file_;
+  std::unique_ptr<IpcWriter> file_;
   int64_t shard_rows_ = 0;
   std::vector<BatchSlice> pending_;
   int64_t pending_rows_ = 0;

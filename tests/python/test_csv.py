@@ -41,7 +41,7 @@ SAVED_AS = {
     "no last newline": PLAIN[:-1],
     "trailing delimiters": PLAIN.replace("\n", ",\n"),
     "spaces in the header": PLAIN.replace("id,caption,score", " id,caption ,score "),
-    "spaces after commas": 'id, caption, score\n1, "a ""cat"", asleep", 0.5\n2, 猫; 狗, 2.25\n3, NA, \n',
+    "spaces after commas": PLAIN.replace(",", ", ").replace(",  ", ", "),
     "gzip": gzip.compress(PLAIN.encode()),
 }
 
@@ -106,12 +106,23 @@ def test_quoted_line_breaks_survive_every_buffer_boundary():
         *[
             (text, text)
             for text in [
-                ["007", "8"], ["1234567890123456", "1"], ["1.10", "1.1"], ["12e34", "5"], ["+5", "5"], ["1,5", "2"],
-                ["NA", "1"], ["nan", "1.5"], ["true", "1"], ["0.12345678901234567890123"], ["-0"], ["1e+999"], ["", ""],
+                ["007", "8"],
+                ["1234567890123456", "1"],
+                ["1.10", "1.1"],
+                ["12e34", "5"],
+                ["+5", "5"],
+                ["1,5", "2"],
+                ["NA", "1"],
+                ["nan", "1.5"],
+                ["true", "1"],
+                ["0.12345678901234567890123"],
+                ["-0"],
+                ["1e+999"],
+                ["", ""],
             ]
         ],
     ],
-)  # fmt: skip
+)
 @pytest.mark.filterwarnings("ignore:.*kept as text")
 def test_a_column_is_typed_only_where_nothing_is_lost(cells, values):
     out = packed(write("a.csv", csv_text([["id", "x"], *enumerate(cells)])))

@@ -93,6 +93,7 @@ def test_a_jpeg_is_walked_past_scans_restarts_and_thumbnails(options):
     assert [(row["width"], row["height"]) for row in pack_bytes([whole, whole[:-40]])] == [(64, 48)]
 
 
+@pytest.mark.filterwarnings("ignore:.*kept as text")
 def test_public_images_agree_with_pillow(public_data):
     folder = public_data / "images"
     with open(folder / "expected.tsv", newline="") as file:

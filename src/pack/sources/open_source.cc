@@ -72,7 +72,8 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   }
   if (head.starts_with("ARROW1\0\0"sv)) return {Format::kArrowFile, std::move(reader), in_place};
   // Streams from before 2019 start with the length of their schema instead of a mark.
-  const bool old_stream = head.size() > 8 && head.substr(3, 5) == "\0\x10\0\0\0"sv;
+  const bool old_stream = head.size() > 8 && head[3] == 0 && head[4] > 0 && head[4] < ' ' &&
+                          head.substr(5, 3) == "\0\0\0"sv;
   if (head.starts_with("\xFF\xFF\xFF\xFF") || old_stream)
     return {Format::kArrowStream, std::move(reader), in_place};
   refuse_foreign(head, input);

@@ -157,7 +157,7 @@ class TarSource : public Source {
     const auto samples = std::make_shared<std::vector<Sample>>();
     Chunk chunk{.decode = [samples, &settings = settings_] { return decode(*samples, settings); }};
     for (; next_ && chunk.records < max_records && chunk.bytes < kChunkBytes; ++chunk.records) {
-      samples->push_back(read_sample());
+      samples->push_back(read_sample(key_of(next_->name)));
       digest.add_item(samples->back().key);
       for (const Member& member : samples->back().members) {
         digest.add_item(member.suffix);
@@ -183,8 +183,8 @@ class TarSource : public Source {
     return name.substr(0, name.find('.', name.rfind('/') + 1));
   }
 
-  Sample read_sample() {
-    Sample sample{++samples_, key_of(next_->name)};
+  Sample read_sample(std::string key) {
+    Sample sample{++samples_, std::move(key)};
     for (; next_ && key_of(next_->name) == sample.key; advance()) {
       const std::string& name = next_->name;
       if (!next_->is_plain_file || name == sample.key || next_->size > kLargestMember) {

@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import shardsmith as ss
+from support import packed
+
+
+def run_example(page):
+    text = (Path(__file__).parents[2] / page).read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    return names
+
+
+def test_the_readme_example_runs():
+    dataset = run_example("README.md")["dataset"]
+    assert dataset.with_format("numpy")[[7, 2, 7]]["pixels"].shape == (3, 3, 32, 32)
+
+
+def test_the_reader_in_the_format_page_agrees():
+    read_row = run_example("docs/format.md")["read_row"]
+    out = packed(pa.table({"id": range(200_000)}), test=0.1, shard_rows=150_000)
+    dataset = ss.open(out, "train")
+    for row in (0, 65_535, 65_536, len(dataset) - 1):
+        assert read_row(out, "train", row) == dataset[row]
