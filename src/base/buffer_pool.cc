@@ -55,10 +55,16 @@ BufferPool::BufferPool(int64_t block_bytes) : shelf_(std::make_shared<Shelf>()) 
   shelf_->block_bytes = block_bytes;
 }
 
+bool BufferPool::takes_block(int64_t bytes) const {
+  return bytes >= shelf_->block_bytes / 8 && bytes <= shelf_->block_bytes;
+}
+
+int64_t BufferPool::footprint(int64_t bytes) const {
+  return takes_block(bytes) ? shelf_->block_bytes : bytes;
+}
+
 std::shared_ptr<arrow::Buffer> BufferPool::get(int64_t bytes) const {
-  if (bytes < shelf_->block_bytes / 8 || bytes > shelf_->block_bytes) {
-    return unwrap(arrow::AllocateBuffer(bytes));
-  }
+  if (!takes_block(bytes)) return unwrap(arrow::AllocateBuffer(bytes));
   Block block;
   {
     const std::scoped_lock lock(shelf_->mutex);

@@ -19,7 +19,11 @@ class BufferPool {
   /// A mutable buffer with arbitrary contents. One larger than a block is not reused.
   std::shared_ptr<arrow::Buffer> get(int64_t bytes) const;
 
+  /// The memory that such a buffer holds.
+  int64_t footprint(int64_t bytes) const;
+
  private:
+  bool takes_block(int64_t bytes) const;
   struct Shelf;
   class Loan;
   std::shared_ptr<Shelf> shelf_;

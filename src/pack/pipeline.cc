@@ -14,7 +14,7 @@ Pipeline::Pipeline(const Recipe& recipe, const Settings& settings, int threads,
     : recipe_(recipe),
       settings_(settings),
       sink_(std::move(sink)),
-      chunks_{std::min<int64_t>(threads + 1, 8) * kChunkBytes, std::min<int64_t>(threads + 2, 32)},
+      chunks_{std::min<int64_t>(threads + 1, 8) * kChunkBytes, std::min<int64_t>(threads + 1, 32)},
       steps_{std::min<int64_t>(threads + 2, 12) * kBatchBytes, 4 * (int64_t{threads} + 2)},
       workers_(threads) {}
 

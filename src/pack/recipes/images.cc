@@ -58,7 +58,7 @@ class ImagesRecipe : public Recipe {
   ImagesRecipe(RecipeKind kind, Settings settings, const std::optional<std::string>& root)
       : drop_in_(kind == RecipeKind::kCsv2Arrow),
         settings_(std::move(settings)),
-        buffers_(kBatchBytes + 1) {
+        buffers_(kBatchBytes) {
     if (root) root_ = io::canonical(*root);
   }
 
@@ -89,10 +89,10 @@ class ImagesRecipe : public Recipe {
       int64_t bytes = 0;
       for (; end < work->images.size(); ++end) {
         const int64_t size = work->images[end].reject ? 0 : work->images[end].size;
-        if (bytes > 0 && bytes + size > kBatchBytes) break;
+        if (bytes > 0 && bytes + size >= kBatchBytes) break;
         bytes += size;
       }
-      steps.push_back({bytes, work->lines[end - 1],
+      steps.push_back({buffers_.footprint(bytes + 1), work->lines[end - 1],
                        [this, work, begin, end, bytes] { return run(*work, begin, end, bytes); }});
     }
     return steps;
