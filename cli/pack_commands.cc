@@ -69,7 +69,7 @@ void add_shared_options(CLI::App& command, PackArguments& arguments) {
   };
   add("INPUT", arguments.inputs, "", "Files, folders, globs, or - for standard input")->required();
   add("-o,--output", arguments.output, "DIR", "The dataset's folder")->required();
-  add("--format", options.format, "arrow", "The shards' format");
+  add("--format", options.format, "arrow|parquet", "The shards' format (arrow)");
   add("--shard-rows", options.shard_rows, "N", "Most rows in a shard (5000 for images)");
   add("--shard-size", arguments.shard_size, "SIZE", "Most bytes in a shard (512MB)");
   add("--split", options.split, "NAME", "Put every row in this split");

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kRowsShown = 10;
 
 struct ReadArguments {
-  std::string path;
+  std::vector<std::string> paths;
   bool json = false;
   OpenOptions open;
   std::vector<std::string> columns;
@@ -52,7 +52,7 @@ std::pair<int64_t, int64_t> parse_rows(const std::string& text, int64_t size) {
 
 void show(ReadArguments& arguments) {
   if (!arguments.columns.empty()) arguments.open.columns = arguments.columns;
-  const Dataset dataset = open(arguments.path, arguments.open);
+  const Dataset dataset = open(arguments.paths, arguments.open);
   const auto [begin, end] =
       parse_rows(arguments.rows.value_or(":" + std::to_string(kRowsShown)), dataset.size());
   constexpr int64_t kRowsAtOnce = 64;
@@ -67,12 +67,12 @@ void show(ReadArguments& arguments) {
 }
 
 void show_info(ReadArguments& arguments) {
-  const DatasetInfo found = info(arguments.path);
+  const DatasetInfo found = info(arguments.paths);
   print(arguments.json ? found.to_json() : found.to_text());
 }
 
 void check(ReadArguments& arguments) {
-  const VerifyReport report = verify(arguments.path, arguments.verify);
+  const VerifyReport report = verify(arguments.paths[0], arguments.verify);
   print(arguments.json ? report.to_json() : report.to_text());
   if (!report.ok()) throw CLI::RuntimeError();
 }
@@ -82,7 +82,10 @@ std::pair<CLI::App&, ReadArguments&> add_command(CLI::App& app, const char* name
                                                  void (*action)(ReadArguments&)) {
   const auto arguments = std::make_shared<ReadArguments>();
   CLI::App& command = *app.add_subcommand(name, help)->footer("Example: shardsmith " + example);
-  command.add_option("PATH", arguments->path, "The dataset's folder")->required();
+  command
+      .add_option("PATH", arguments->paths,
+                  "A dataset, or Arrow or Parquet files, folders or globs")
+      ->required();
   command.add_flag("--json", arguments->json, "Print JSON");
   command.callback([arguments, action] { action(*arguments); });
   return {command, *arguments};
@@ -105,6 +108,10 @@ void add_read_commands(CLI::App& app) {
 
   auto [checking, checked] =
       add_command(app, "verify", "Check every shard against its checksum", "verify dataset", check);
+  checking.get_option("PATH")
+      ->description("The dataset's folder")
+      ->expected(1)
+      ->allow_extra_args(false);
   checking.add_option("--threads", checked.verify.threads, "Shards read at once")->type_name("N");
   checking.add_flag("-q,--quiet", checked.verify.quiet, "No progress bar");
 }

@@ -6,6 +6,7 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
@@ -18,7 +19,7 @@ target_compile_definitions(shardsmith_objects PRIVATE SHARDSMITH_VERSION="${PROJ
 target_link_libraries(
   shardsmith_objects
   PUBLIC shardsmith::arrow fmt::fmt hwy::hwy OpenSSL::Crypto Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd
+  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd "${DEFLATE_LIBRARY}"
           shardsmith_warnings)
 
 add_library(shardsmith SHARED)

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,8 @@ struct SplitInfo {
   int64_t bytes = 0;
 };
 
-/// What a dataset's manifest says of it.
+/// What a dataset's manifest says of it. For other files, which have none, `format_version` is zero
+/// and `recipe` and `dataset_hash` are empty.
 struct SHARDSMITH_API DatasetInfo {
   std::string path;
   int format_version = 0;
@@ -35,13 +37,16 @@ struct SHARDSMITH_API DatasetInfo {
   int64_t rejected = 0;
   /// Whether a later pack has begun and not finished.
   bool unfinished_pack = false;
+  /// Remarks on files that are slow to read at random.
+  std::vector<std::string> slow;
 
   std::string to_text() const;
   std::string to_json() const;
 };
 
-/// Throws NotFoundError if `path` holds no dataset, and DataError if its manifest is damaged.
+/// Takes what open() takes, and throws as it does.
 SHARDSMITH_API DatasetInfo info(const std::string& path);
+SHARDSMITH_API DatasetInfo info(std::span<const std::string> paths);
 
 struct Damage {
   /// Relative to the dataset.
@@ -66,7 +71,7 @@ struct VerifyOptions {
 };
 
 /// Reads every shard and compares it with the manifest. A damaged, missing or unreadable shard is
-/// reported, not thrown. Throws as info does.
+/// reported, not thrown. Throws NotFoundError or DataError if there is no sound manifest.
 SHARDSMITH_API VerifyReport verify(const std::string& path, const VerifyOptions& options = {});
 
 /// One JSON object and a newline for each row, with binary values in base64.

@@ -7,6 +7,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "bindings.h"
 #include "shardsmith/tensor.h"
 
@@ -34,6 +36,16 @@ struct Rows {
   }
 };
 
+// The commonest read, in one call.
+nb::dict python_row(const Dataset& dataset, int64_t row) {
+  Rows rows;
+  {
+    const nb::gil_scoped_release unlock;
+    rows.table = dataset.take({&row, 1});
+  }
+  return rows.to_dict(true);
+}
+
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
@@ -43,6 +55,14 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", [](const Dataset& self) { return own(arrow::py::wrap_schema(self.schema())); })
+      .def("version", &Dataset::version)
+      .def("python_row", python_row)
+      .def(
+          "take_list",
+          [](const Dataset& self, const std::vector<int64_t>& rows) {
+            return Rows{self.take(rows)};
+          },
+          nb::arg("rows").noconvert(), without_gil)
       .def("select_columns", &Dataset::select_columns)
       .def(
           "row", [](const Dataset& self, int64_t row) { return Rows{self.take({&row, 1})}; },
@@ -62,13 +82,18 @@ void bind_dataset(nb::module_& module) {
 
   module.def(
       "open",
-      [](const nb::bytes& path, std::optional<std::string> split,
-         std::optional<std::vector<std::string>> columns) {
-        const std::string folder = path_of(path);
+      [](const std::vector<nb::bytes>& given, std::optional<std::string> split,
+         std::optional<std::string> version) {
+        std::vector<std::string> paths(given.size());
+        std::ranges::transform(given, paths.begin(), path_of);
         const nb::gil_scoped_release unlock;
-        return open(folder, {std::move(split), std::move(columns)});
+        return open(paths, {.split = std::move(split), .version = std::move(version)});
       },
-      nb::arg("path"), nb::arg("split").none(), nb::arg("columns").none());
+      nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none());
+  module.def("from_arrow", [](nb::handle table) {
+    return from_arrow(unwrapped(arrow::py::unwrap_table(table.ptr())));
+  });
+  module.def("concat", concat);
 
   module.def("to_python", [](nb::handle array) {
     return to_python(arrow::ChunkedArray(unwrapped(arrow::py::unwrap_array(array.ptr()))));

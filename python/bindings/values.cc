@@ -2,6 +2,7 @@
 // here, several times as fast as by pyarrow, which does the rest.
 
 #include <arrow/array/array_binary.h>
+#include <arrow/array/array_dict.h>
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/chunked_array.h>
@@ -80,6 +81,14 @@ nb::list structs(const arrow::StructArray& array) {
   });
 }
 
+// A dictionary may be far larger than the rows, so only their values are converted.
+nb::list dictionaries(const arrow::DictionaryArray& array) {
+  return each_row(array, [&](int64_t row) {
+    const nb::object value = convert(array.dictionary()->Slice(array.GetValueIndex(row), 1))[0];
+    return value.inc_ref().ptr();
+  });
+}
+
 nb::list ragged_tensors(const arrow::StructArray& array) {
   const nb::object nest = nb::module_::import_("shardsmith._formats").attr("nest");
   const nb::list shapes = convert(array.field(0));
@@ -128,6 +137,8 @@ nb::list convert(const ArrayPtr& array) {
       return lists<arrow::LargeListArray>(*array);
     case Type::FIXED_SIZE_LIST:
       return lists<arrow::FixedSizeListArray>(*array);
+    case Type::DICTIONARY:
+      return dictionaries(static_cast<const arrow::DictionaryArray&>(*array));
     case Type::STRUCT: {
       const auto& fields = static_cast<const arrow::StructArray&>(*array);
       return is_ragged_tensor(*array->type()) ? ragged_tensors(fields) : structs(fields);

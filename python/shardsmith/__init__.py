@@ -4,7 +4,7 @@
 import pyarrow as _pyarrow  # noqa: F401
 
 from . import _core, compat
-from ._dataset import Dataset, open
+from ._dataset import Dataset, concat, from_arrow, open
 from ._errors import (
     ConflictError,
     DataError,
@@ -29,6 +29,8 @@ __all__ = [
     "StorageError",
     "UsageError",
     "compat",
+    "concat",
+    "from_arrow",
     "open",
     "pack_images",
     "pack_table",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
@@ -16,6 +16,9 @@ from ._errors import RangeError, UsageError
 
 Format = Literal["numpy", "torch", "arrow"] | None
 Columns = str | Iterable[str] | None
+Path = str | os.PathLike[str]
+# A function and its arguments, which make the dataset again after it is pickled.
+Origin = tuple[Callable[..., "Dataset"], tuple[Any, ...]]
 
 _FORMAT_NAMES: dict[str | None, Format] = {
     None: None,
@@ -31,13 +34,17 @@ _FORMAT_NAMES: dict[str | None, Format] = {
 class Dataset:
     """Rows that can be read in any order, from any thread, also after `fork`. See `open`."""
 
-    def __init__(self, rows: _core.Dataset, format: Format = None) -> None:
+    def __init__(self, rows: _core.Dataset, origin: Origin, format: Format = None) -> None:
         self._rows = rows
+        self._origin = origin
         self._format = format
         self._size = rows.size()
 
     def __len__(self) -> int:
         return self._size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self._origin, self._format)
 
     def __repr__(self) -> str:
         return f"<shardsmith.Dataset of {self._size:,} rows: {', '.join(self.schema.names)}>"
@@ -50,7 +57,7 @@ class Dataset:
         """The same rows, indexed as "numpy", "torch" or "arrow" values, or Python's for None."""
         if format not in _FORMAT_NAMES:
             raise UsageError(f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None")
-        return Dataset(self._rows, _FORMAT_NAMES[format])
+        return Dataset(self._rows, self._origin, _FORMAT_NAMES[format])
 
     def take(self, indices: Iterable[int] | slice, columns: Columns = None) -> pa.Table:
         """The given rows, in the given order, as a table. Negative numbers count from the end."""
@@ -59,14 +66,18 @@ class Dataset:
 
     def __getitem__(self, key: SupportsIndex | slice | Iterable[int] | str) -> Any:
         """A row for an integer, a column for its name, and otherwise a batch: a dict of columns."""
+        if type(key) is int:
+            if not -self._size <= key < self._size:
+                raise self._out_of_range(key)
+            if self._format is None:
+                return self._rows.python_row(key)
+            return self._formatted(self._rows.row(key), True)
         if isinstance(key, str):
-            return Dataset(self._rows.select_columns([key]), self._format)[:][key]
-        if type(key) is int or _is_one_number(key):
-            row = operator.index(key)  # type: ignore[arg-type]
-            if not -self._size <= row < self._size:
-                raise self._out_of_range(row)
-            return self._formatted(self._rows.row(row), first_only=True)
-        return self._formatted(self._read(self._rows, key), first_only=False)
+            column = self._rows.select_columns([key]).slice(0, self._size)
+            return self._formatted(column, False)[key]
+        if hasattr(key, "__index__") and getattr(key, "ndim", 0) == 0:
+            return self[int(key.__index__())]
+        return self._formatted(self._read(self._rows, key), False)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(self._size))
@@ -83,24 +94,29 @@ class Dataset:
         if isinstance(key, slice):
             key = range(*key.indices(self._size))
         if isinstance(key, range):
+            if key.step == 1 and 0 <= key.start <= key.stop <= self._size:
+                return rows.slice(key.start, key.stop)
             for row in (*key[:1], *key[-1:]):
                 if not -self._size <= row < self._size:
                     raise self._out_of_range(row)
-            if key and key.step == 1 and key.start >= 0:
-                return rows.slice(key.start, key.stop)
             return rows.take(np.arange(key.start, key.stop, key.step, dtype=np.int64))
+        if not hasattr(key, "__array__"):
+            key = list(key)
+            try:
+                return rows.take_list(key)
+            except TypeError:  # Not all are plain integers of 64 bits.
+                pass
         return rows.take(self._row_numbers(key))
 
     def _row_numbers(self, key: Any) -> npt.NDArray[np.int64]:
-        given = key if hasattr(key, "__array__") else list(key)
-        numbers = np.asarray(given)
+        numbers = np.asarray(key)
         if numbers.ndim == 1 and (numbers.dtype.kind == "i" or numbers.size == 0):
             return np.ascontiguousarray(numbers, dtype=np.int64)
         if numbers.ndim != 1 or numbers.dtype.kind == "b":
             raise UsageError("rows are chosen by a flat sequence of integers")
         if numbers.dtype.kind != "u":
             # NumPy makes floats or objects of integers that share no type.
-            numbers = np.array([operator.index(row) for row in given], dtype=object)
+            numbers = np.array([operator.index(row) for row in key], dtype=object)
         for row in (int(numbers.min()), int(numbers.max())):
             if not -self._size <= row < self._size:
                 raise self._out_of_range(row)
@@ -110,21 +126,51 @@ class Dataset:
         return RangeError(f"row {row} is out of range for {self._size} rows")
 
 
-def _is_one_number(key: object) -> bool:
-    return isinstance(key, SupportsIndex) and getattr(key, "ndim", 0) == 0
-
-
 def _names(columns: str | Iterable[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
-def open(
-    path: str | os.PathLike[str], split: str | None = None, columns: Columns = None
+def _rebuild(origin: Origin, format: Format) -> Dataset:
+    make, arguments = origin
+    return make(*arguments).with_format(format)
+
+
+def _open(
+    paths: list[bytes], split: str | None, columns: list[str] | None, version: str | None
 ) -> Dataset:
-    """Open the newest committed version of a dataset, reading only its manifest.
+    rows = _core.open(paths, split, version)
+    if columns is not None:
+        rows = rows.select_columns(columns)
+    # Another process may have another working folder.
+    here = os.fsencode(os.getcwd())
+    absolute = [os.path.join(here, path) for path in paths]
+    return Dataset(rows, (_open, (absolute, split, columns, rows.version())))
+
+
+def open(path: Path | Iterable[Path], split: str | None = None, columns: Columns = None) -> Dataset:
+    """Open a dataset, or any Arrow or Parquet files, folders or globs, in place.
 
     `split` may be left out when there is just one. The result keeps its version's rows while
     other programs append.
     """
+    paths = [path] if isinstance(path, str | bytes | os.PathLike) else list(path)
     names = None if columns is None else _names(columns)
-    return Dataset(_core.open(os.fsencode(path), split, names))
+    return _open([os.fsencode(one) for one in paths], split, names, None)
+
+
+def from_arrow(table: Any) -> Dataset:
+    """A dataset that shares the memory of a table, a batch, or anything that gives Arrow data."""
+    if not isinstance(table, pa.Table):
+        if not hasattr(table, "__arrow_c_stream__"):
+            raise UsageError(f"a {type(table).__name__} is not Arrow data")
+        table = pa.table(table)
+    return Dataset(_core.from_arrow(table), (from_arrow, (table,)))
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """The rows of several datasets, in order and without a copy, in the format of the first."""
+    parts = list(datasets)
+    if not all(isinstance(part, Dataset) for part in parts):
+        raise UsageError("concat takes datasets; see open and from_arrow")
+    rows = _core.concat([part._rows for part in parts])
+    return Dataset(rows, (concat, (parts,)), parts[0]._format)

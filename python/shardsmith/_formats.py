@@ -66,6 +66,8 @@ class _NumPy:
     def chunks(self, column: pa.ChunkedArray, field: pa.Field) -> Any:
         if column.num_chunks == 1:
             return self.convert(column.chunk(0), field)
+        if field.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+            return self.collect([row for part in column.chunks for row in _core.to_python(part)])
         try:
             return self.convert(pa.concat_arrays(column.chunks), field)
         except (pa.ArrowInvalid, pa.ArrowCapacityError):  # Too large for 32-bit offsets.
@@ -77,6 +79,10 @@ class _NumPy:
             return self.numbers(array, field)
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
             return self.leaf(array.to_numpy(zero_copy_only=False, writable=True), field)
+        if pa.types.is_dictionary(kind):
+            return self.convert(array.dictionary_decode(), field)
+        if isinstance(kind, pa.ListViewType | pa.LargeListViewType):
+            return self.lists(array)
         if isinstance(kind, pa.FixedShapeTensorType):
             return self.fixed_shape_tensors(array)
         if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
@@ -104,7 +110,8 @@ class _NumPy:
             usual = array.type.list_size
             lengths = np.full(len(array), usual)
         else:
-            lengths = np.diff(array.offsets.to_numpy())
+            is_view = isinstance(array.type, pa.ListViewType | pa.LargeListViewType)
+            lengths = array.sizes.to_numpy() if is_view else np.diff(array.offsets.to_numpy())
             usual = int(lengths[0]) if len(array) else 0
         if self.is_dense(elements) and not array.null_count and (lengths == usual).all():
             return elements.reshape(len(array), usual, *elements.shape[1:])

@@ -12,10 +12,9 @@ from typing import Any, TypedDict, Unpack
 import pyarrow as pa
 
 from . import _core
+from ._dataset import Path
 from ._errors import UsageError
 from ._inputs import to_inputs
-
-Path = str | os.PathLike[str]
 
 
 class TableOptions(TypedDict, total=False):

@@ -94,4 +94,34 @@ void parallel_for(size_t count, int threads, const std::function<void(size_t)>& 
   }
 }
 
+void spread(size_t count, int threads, const std::function<void(size_t)>& job) {
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  std::pair<size_t, std::exception_ptr> first_failure(count, nullptr);
+  const auto work = [&] {
+    for (size_t i = next++; i < count; i = next++) {
+      try {
+        job(i);
+      } catch (...) {
+        next = count;
+        const std::scoped_lock lock(mutex);
+        if (i < first_failure.first) first_failure = {i, std::current_exception()};
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    while (std::ssize(others) + 1 < threads && others.size() + 1 < count) others.emplace_back(work);
+    work();
+  }
+  if (first_failure.second) std::rethrow_exception(first_failure.second);
+}
+
+void spread_when_slow(size_t count, const std::function<void(size_t)>& job) {
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  size_t done = 0;
+  while (done < count && std::chrono::steady_clock::now() < patience) job(done++);
+  if (done < count) spread(count - done, thread_count(0), [&](size_t i) { job(done + i); });
+}
+
 }  // namespace shardsmith

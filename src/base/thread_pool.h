@@ -66,4 +66,11 @@ T wait_for_result(std::future<T>& future) {
 /// a failure or an interruption, the running jobs are stopped at their next heartbeat.
 void parallel_for(size_t count, int threads, const std::function<void(size_t)>& job);
 
+/// The same for work of microseconds to seconds that nobody interrupts. The caller takes part, so
+/// one thread or none starts nothing.
+void spread(size_t count, int threads, const std::function<void(size_t)>& job);
+
+/// For jobs that are usually instant: other threads join only once some time has passed.
+void spread_when_slow(size_t count, const std::function<void(size_t)>& job);
+
 }  // namespace shardsmith

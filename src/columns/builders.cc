@@ -3,6 +3,8 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
+#include <functional>
+#include <span>
 
 #include "columns/gather.h"
 
@@ -27,7 +29,15 @@ BufferPtr ListColumn::take_offsets(const arrow::DataType& type) {
 
 DataPtr ListColumn::finish(TypePtr list_type, DataPtr elements) {
   std::vector<BufferPtr> buffers;
-  if (list_type->id() != arrow::Type::FIXED_SIZE_LIST) buffers.push_back(take_offsets(*list_type));
+  if (arrow::is_list_view(list_type->id())) {
+    ListColumn sizes;
+    sizes.offsets_.resize(offsets_.size());
+    std::ranges::transform(std::span(offsets_).subspan(1), offsets_, sizes.offsets_.begin(),
+                           std::minus());
+    buffers = {take_offsets(*list_type), sizes.take_offsets(*list_type)};
+  } else if (list_type->id() != arrow::Type::FIXED_SIZE_LIST) {
+    buffers = {take_offsets(*list_type)};
+  }
   return validity_.finish(std::move(list_type), std::move(buffers), {std::move(elements)});
 }
 

@@ -81,6 +81,8 @@ class ListColumn {
     validity_.append(false);
     offsets_.push_back(offsets_.back());
   }
+  /// Adds to the last length.
+  void lengthen(int64_t more) { offsets_.back() += more; }
   int64_t length() const { return validity_.length(); }
 
   /// Both throw DoesNotFit if the type's offsets are too narrow.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "columns/builders.h"
+#include "columns/dictionaries.h"
 #include "columns/gather.h"
 #include "columns/tensors.h"
 #include "columns/type_names.h"
@@ -32,20 +33,6 @@ DataPtr rows_of(const DataPtr& array, const std::vector<Run>& runs) {
   if (runs.size() == 1 && runs[0].array != nullptr)
     return array->Slice(runs[0].start, runs[0].length);
   return gather(array->type, runs);
-}
-
-// For each wanted field, the position of the present field that it stands for, or -1.
-std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted) {
-  std::unordered_map<std::string_view, std::vector<int>> unmatched;
-  for (int i = static_cast<int>(present.size()); i-- > 0;)
-    unmatched[present[i]->name()].push_back(i);
-  std::vector<int> positions;
-  for (const FieldPtr& field : wanted) {
-    std::vector<int>& places = unmatched[field->name()];
-    positions.push_back(places.empty() ? -1 : places.back());
-    if (!places.empty()) places.pop_back();
-  }
-  return positions;
 }
 
 DataPtr conform_struct(const ArrayData& array, const TypePtr& type) {
@@ -92,6 +79,19 @@ DataPtr decoded(const ArrayData& array) {
 
 }  // namespace
 
+std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted) {
+  std::unordered_map<std::string_view, std::vector<int>> unmatched;
+  for (int i = static_cast<int>(present.size()); i-- > 0;)
+    unmatched[present[i]->name()].push_back(i);
+  std::vector<int> positions;
+  for (const FieldPtr& field : wanted) {
+    std::vector<int>& places = unmatched[field->name()];
+    positions.push_back(places.empty() ? -1 : places.back());
+    if (!places.empty()) places.pop_back();
+  }
+  return positions;
+}
+
 DataPtr conform(const DataPtr& array, const TypePtr& type) {
   const arrow::DataType& from = *array->type;
   if (from.Equals(*type, true)) return array;
@@ -101,6 +101,10 @@ DataPtr conform(const DataPtr& array, const TypePtr& type) {
   if (type->id() == Type::EXTENSION) return relabelled(conform(array, storage_of(type)), type);
   if (from.id() == Type::DICTIONARY || from.id() == Type::RUN_END_ENCODED) {
     return conform(decoded(*array), type);
+  }
+  if (type->id() == Type::DICTIONARY) {
+    return encode_dictionary(
+        conform(array, static_cast<const arrow::DictionaryType&>(*type).value_type()), type);
   }
   if (is_ragged_tensor(*type) && is_list(from) && tensor_element(from)) {
     return conform(to_ragged_tensor(*array), type);

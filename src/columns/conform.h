@@ -19,6 +19,9 @@ class LossyColumn : public DataError {
 /// narrower float.
 DataPtr conform(const DataPtr& array, const TypePtr& type);
 
+/// For each wanted field, the position of the present field of that name, or -1.
+std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted);
+
 /// Columns are matched by name, and missing ones become null. Throws LossyColumn.
 BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema);
 

@@ -8,6 +8,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_set>
+
+#include "columns/dictionaries.h"
 
 namespace shardsmith {
 namespace {
@@ -70,6 +73,11 @@ void gather_validity(Runs runs, ArrayData& result) {
 // kWidth is the value's width where that is common enough to deserve an inlined copy, else zero.
 template <int64_t kWidth>
 void copy_values(Runs runs, int64_t width, uint8_t* to) {
+  // With nothing else in the loop, many of the cache misses of scattered rows overlap.
+  for (const auto& [array, start, count] : runs) {
+    if (array != nullptr && array->buffers[1])
+      __builtin_prefetch(array->buffers[1]->data() + ((array->offset + start) * width));
+  }
   for (const auto& [array, start, count] : runs) {
     if (array == nullptr) {
       std::memset(to, 0, count * width);
@@ -246,10 +254,25 @@ void gather_run_ends(const arrow::RunEndEncodedType& type, Runs runs, ArrayData&
 }
 
 void gather_dictionary(const arrow::DictionaryType& type, Runs runs, ArrayData& result) {
+  std::unordered_set<const ArrayData*> compared;
+  bool shared = true;
   for (const Run& run : runs) {
-    if (run.array == nullptr) continue;
+    if (run.array == nullptr || run.array->dictionary == result.dictionary) continue;
     if (!result.dictionary) result.dictionary = run.array->dictionary;
-    if (run.array->dictionary != result.dictionary) throw DoesNotFit();
+    // Comparing dictionaries costs their size, which only an order is worth.
+    if (shared && compared.insert(run.array->dictionary.get()).second) {
+      shared = run.array->dictionary == result.dictionary ||
+               (type.ordered() && equal_values(run.array->dictionary, result.dictionary));
+    }
+  }
+  if (!shared && type.ordered()) throw DoesNotFit();
+  if (!shared) {
+    std::vector<Run> values;
+    for_each_row(runs, [&](const ArrayData* array, int64_t row, int64_t) {
+      append_run(values, array != nullptr ? follow(*array, row) : Run{nullptr, 0, 1});
+    });
+    result = *encode_dictionary(gather(type.value_type(), values), result.type);
+    return;
   }
   if (!result.dictionary) result.dictionary = gather(type.value_type(), {});
   result.buffers.push_back(gather_values(runs, result.length, type.byte_width()));

@@ -7,7 +7,8 @@
 
 namespace shardsmith {
 
-/// The rows do not fit one array: 32-bit offsets would overflow, or dictionaries differ.
+/// The rows do not fit one array: 32-bit offsets would overflow, or so would dictionary indices, or
+/// ordered dictionaries differ.
 class DoesNotFit : public DataError {
  public:
   DoesNotFit() : DataError("a value is too large for a column with 32-bit offsets") {}

@@ -121,13 +121,39 @@ TypePtr widen_type(const TypePtr& first, const TypePtr& second) {
         arrow::field("", second), arrow::Field::MergeOptions::Permissive());
     if (merged.ok()) return (*merged)->type();
   }
+  if (!unpacked(first)->Equals(first) || !unpacked(second)->Equals(second))
+    return widen_type(unpacked(first), unpacked(second));
   throw TypeConflict(*first, *second);
 }
 
-arrow::FieldVector unpacked(const arrow::FieldVector& fields);
+arrow::FieldVector unpacked_fields(const arrow::FieldVector& fields) {
+  arrow::FieldVector result;
+  for (const FieldPtr& field : fields) result.push_back(field->WithType(unpacked(field->type())));
+  return result;
+}
+
+}  // namespace
+
+TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type)
+    : DataError(fmt::format("no type holds both {} and {}", type_name(earlier_type),
+                            type_name(later_type))),
+      earlier(type_name(earlier_type)),
+      later(type_name(later_type)) {}
+
+std::string TypeConflict::dotted_path() const {
+  std::string dotted;
+  for (const std::string& name : path) dotted += (dotted.empty() ? "" : ".") + name;
+  return dotted;
+}
+
+SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later) {
+  if (identical(*earlier, *later)) return earlier;
+  return arrow::schema(widen_fields(earlier->fields(), later->fields()),
+                       common_metadata(earlier->metadata(), later->metadata()));
+}
 
 TypePtr unpacked(const TypePtr& type) {
-  const arrow::FieldVector fields = unpacked(type->fields());
+  const arrow::FieldVector fields = unpacked_fields(type->fields());
   switch (type->id()) {
     case Type::DICTIONARY:
       return unpacked(static_cast<const arrow::DictionaryType&>(*type).value_type());
@@ -159,28 +185,8 @@ TypePtr unpacked(const TypePtr& type) {
   }
 }
 
-arrow::FieldVector unpacked(const arrow::FieldVector& fields) {
-  arrow::FieldVector result;
-  for (const FieldPtr& field : fields) result.push_back(field->WithType(unpacked(field->type())));
-  return result;
-}
-
-}  // namespace
-
-TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type)
-    : DataError(fmt::format("no type holds both {} and {}", type_name(earlier_type),
-                            type_name(later_type))),
-      earlier(type_name(earlier_type)),
-      later(type_name(later_type)) {}
-
-SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later) {
-  if (identical(*earlier, *later)) return earlier;
-  return arrow::schema(widen_fields(earlier->fields(), later->fields()),
-                       common_metadata(earlier->metadata(), later->metadata()));
-}
-
 SchemaPtr unpacked(const SchemaPtr& schema) {
-  return arrow::schema(unpacked(schema->fields()), schema->metadata());
+  return arrow::schema(unpacked_fields(schema->fields()), schema->metadata());
 }
 
 bool identical(const arrow::Schema& first, const arrow::Schema& second) {

@@ -14,6 +14,8 @@ class TypeConflict : public DataError {
  public:
   TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type);
 
+  std::string dotted_path() const;
+
   /// The column, and then the fields within it, down to where the types part.
   std::vector<std::string> path;
   std::string earlier;
@@ -27,6 +29,8 @@ SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later);
 
 /// The schema with dictionaries, run-end encoding and views replaced by their plain equivalents.
 SchemaPtr unpacked(const SchemaPtr& schema);
+
+TypePtr unpacked(const TypePtr& type);
 
 /// Equal in every respect, names of list elements and metadata included.
 bool identical(const arrow::Schema& first, const arrow::Schema& second);

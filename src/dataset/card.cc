@@ -26,7 +26,7 @@ std::string configs(const Manifest& manifest) {
   std::string yaml =
       fmt::format("configs:\n- config_name: default\n  description: {} {}\n  data_files:\n",
                   kHashLead, manifest.dataset_hash);
-  for (const std::string& split : split_names(manifest)) {
+  for (const std::string& split : split_names(manifest.shards)) {
     yaml += fmt::format("  - split: \"{}\"\n    path:\n", split);
     for (const ShardEntry& shard : manifest.shards) {
       if (shard.split == split) yaml += fmt::format("    - \"{}\"\n", shard.path);

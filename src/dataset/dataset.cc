@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "base/text.h"
-#include "dataset/row_store.h"
+#include "base/units.h"
+#include "dataset/dataset_folder.h"
+#include "dataset/shard_store.h"
 
 namespace shardsmith {
 namespace {
@@ -18,12 +20,36 @@ std::shared_ptr<arrow::Table> to_table(const SchemaPtr& schema,
                                        const std::vector<std::vector<DataPtr>>& columns,
                                        int64_t rows) {
   arrow::ChunkedArrayVector chunked;
+  chunked.reserve(columns.size());
   for (const std::vector<DataPtr>& column : columns) {
     arrow::ArrayVector chunks(column.size());
     std::ranges::transform(column, chunks.begin(), arrow::MakeArray);
     chunked.push_back(std::make_shared<arrow::ChunkedArray>(std::move(chunks)));
   }
   return arrow::Table::Make(schema, std::move(chunked), rows);
+}
+
+// A version is the revision, a dash and the dataset's hash.
+Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
+  const std::string wanted = options.version.value_or("");
+  const auto manifest = std::make_shared<Manifest>(
+      folder.manifest(parse_number<int64_t>(wanted.substr(0, wanted.find('-'))).value_or(0)));
+  if (!is_one_of(manifest->format, {"arrow", "parquet"})) {
+    fail<DataError>("{} has shards in the format '{}', which this shardsmith does not read",
+                    folder.name(), printable(manifest->format));
+  }
+  choose_split(manifest->shards, options.split, folder.name());
+  manifest->inputs = {};
+  if (!io::exists(folder.work_folder(manifest->revision))) manifest->cleanup = {};
+  return {folder.name(),
+          std::move(manifest->shards),
+          manifest->schema,
+          manifest->format,
+          fmt::format("{}-{}", manifest->revision, manifest->dataset_hash),
+          [folder](const ShardEntry& shard) { return io::join(folder.name(), shard.path); },
+          [folder, manifest](const ShardEntry& shard) {
+            return folder.with_shard(*manifest, shard.path, io::map_file);
+          }};
 }
 
 }  // namespace
@@ -81,24 +107,38 @@ std::shared_ptr<arrow::Table> Dataset::slice(int64_t begin, int64_t end) const {
   return to_table(schema_, store_->read({&range, 1}, columns_), end - begin);
 }
 
+std::string Dataset::version() const { return store_->version(); }
+
 Dataset open(const std::string& path, const OpenOptions& options) {
-  DatasetFolder folder(path);
-  Manifest manifest = folder.manifest();
-  if (manifest.format != "arrow") {
-    fail<DataError>("{} has shards in the format '{}', which this shardsmith does not read",
-                    folder.name(), printable(manifest.format));
+  return open({&path, 1}, options);
+}
+
+Dataset open(std::span<const std::string> paths, const OpenOptions& options) {
+  const std::string name = describe_paths(paths);
+  Catalog catalog;
+  if (paths.size() == 1 && DatasetFolder(paths[0]).holds_dataset()) {
+    catalog = read_catalog(DatasetFolder(paths[0]), options);
+  } else {
+    std::vector<ShardEntry> shards = find_shard_files(paths);
+    choose_split(shards, options.split, name);
+    catalog = survey_files(std::move(shards), name);
   }
-  const std::vector<std::string> splits = split_names(manifest);
-  if (!options.split && splits.size() > 1) {
-    fail<UsageError>("{} has several splits: {}. Name one.", folder.name(), quoted_list(splits));
-  }
-  if (options.split && std::ranges::count(splits, *options.split) == 0) {
-    fail<UsageError>("{} has no split '{}'. It has {}.", folder.name(), printable(*options.split),
-                     quoted_list(splits));
-  }
-  const std::string split = options.split.value_or(splits.empty() ? "" : splits[0]);
-  const Dataset dataset(std::make_shared<RowStore>(std::move(folder), std::move(manifest), split));
+  if (options.version && *options.version != catalog.version)
+    fail<DataError>("{} has changed since it was first opened", name);
+  const Dataset dataset(shard_store(std::move(catalog)));
   return options.columns ? dataset.select_columns(*options.columns) : dataset;
+}
+
+Dataset from_arrow(std::shared_ptr<arrow::Table> table) {
+  return Dataset(memory_store(std::move(table)));
+}
+
+Dataset concat(const std::vector<Dataset>& parts) {
+  if (parts.empty()) throw UsageError("there is no dataset to concatenate");
+  std::vector<StoreColumns> stores;
+  stores.reserve(parts.size());
+  for (const Dataset& part : parts) stores.push_back({part.store_, part.columns_, part.schema_});
+  return Dataset(concatenated_store(std::move(stores)));
 }
 
 }  // namespace shardsmith

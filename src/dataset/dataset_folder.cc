@@ -26,6 +26,20 @@ std::string DatasetFolder::numbered_manifest(int64_t revision) const {
   return private_file(fmt::format("manifest-{:05}.json", revision));
 }
 
+bool DatasetFolder::holds_dataset() const {
+  const auto is_more_than_a_lock = [](const io::Entry& entry) { return entry.name != "lock"; };
+  if (std::ranges::any_of(io::list(private_folder()), is_more_than_a_lock)) return true;
+  if (io::status(file(kManifestFile)).kind != io::Kind::kFile) return false;
+  const std::string text = io::read_file(file(kManifestFile));
+  return text.find(R"("format_version")") != std::string::npos &&
+         text.find(R"("revision")") != std::string::npos;
+}
+
+Manifest DatasetFolder::manifest(int64_t revision) const {
+  const std::string path = numbered_manifest(revision);
+  return io::exists(path) ? parse_manifest(io::read_file(path), path) : manifest();
+}
+
 std::optional<Manifest> DatasetFolder::find_manifest() const {
   int64_t newest = 0;
   for (const io::Entry& entry : io::list(private_folder())) {

@@ -30,6 +30,12 @@ class DatasetFolder {
   /// Holds what a pack stages for this revision. It exists until that commit is finished.
   std::string work_folder(int64_t revision) const;
 
+  /// Whether a pack has been here, as opposed to a folder of other people's files.
+  bool holds_dataset() const;
+
+  /// That version if it is still recorded, else the newest.
+  Manifest manifest(int64_t revision) const;
+
   /// The newest committed version, if there is one.
   std::optional<Manifest> find_manifest() const;
   /// Throws NotFoundError if there is none.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "columns/type_names.h"
+#include "dataset/catalog.h"
 #include "dataset/manifest_json.h"
 
 namespace shardsmith {
@@ -28,6 +29,16 @@ std::string section(std::string_view title,
   return text;
 }
 
+void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
+  for (const ShardEntry& shard : shards) {
+    for (SplitInfo* counts : {&result.total, &result.splits[shard.split]}) {
+      counts->rows += shard.rows;
+      counts->shards += 1;
+      counts->bytes += shard.bytes;
+    }
+  }
+}
+
 }  // namespace
 
 DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
@@ -40,25 +51,32 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
                      .rejected = manifest.rejected,
                      .unfinished_pack = io::exists(folder.work_folder(manifest.revision)) ||
                                         io::exists(folder.work_folder(manifest.revision + 1))};
-  for (const ShardEntry& shard : manifest.shards) {
-    for (SplitInfo* counts : {&result.total, &result.splits[shard.split]}) {
-      counts->rows += shard.rows;
-      counts->shards += 1;
-      counts->bytes += shard.bytes;
-    }
-  }
+  count_shards(manifest.shards, result);
   return result;
 }
 
-DatasetInfo info(const std::string& path) {
-  const DatasetFolder folder(path);
-  return describe(folder, folder.manifest());
+DatasetInfo info(const std::string& path) { return info({&path, 1}); }
+
+DatasetInfo info(std::span<const std::string> paths) {
+  if (paths.size() == 1) {
+    if (const DatasetFolder folder(paths[0]); folder.holds_dataset())
+      return describe(folder, folder.manifest());
+  }
+  DatasetInfo result{.path = describe_paths(paths)};
+  const Catalog catalog = survey_files(find_shard_files(paths), result.path, &result.slow);
+  result.format = catalog.format;
+  result.schema = catalog.schema;
+  count_shards(catalog.shards, result);
+  return result;
 }
 
 std::string DatasetInfo::to_text() const {
   std::string text =
-      fmt::format("{}: {}\n  {} shards, packed as {}\n  dataset_hash {}\n", path,
-                  counts_text(total), printable(format), printable(recipe), dataset_hash);
+      fmt::format("{}: {}\n  {} shards", path, counts_text(total), printable(format));
+  text += recipe.empty()
+              ? "\n"
+              : fmt::format(", packed as {}\n  dataset_hash {}\n", printable(recipe), dataset_hash);
+  for (const std::string& remark : slow) text += fmt::format("  {}\n", remark);
   if (rejected > 0)
     text += fmt::format("  {} rejected; see {}\n", format_count(rejected, "row"), kRejectsFile);
   if (unfinished_pack)
@@ -86,6 +104,7 @@ std::string DatasetInfo::to_json() const {
   for (const auto& [name, counts] : splits) json["splits"][name] = counts_json(counts);
   json["columns"] = describe_columns(*schema);
   json["unfinished_pack"] = unfinished_pack;
+  json["slow"] = slow;
   return dump(json) + "\n";
 }
 

@@ -57,14 +57,14 @@ void validate(const Manifest& manifest) {
   }
 }
 
-Manifest read_fields(const Json& json) {
-  Manifest manifest;
+Manifest read_fields(const Json& json, std::vector<ShardEntry> shards) {
+  Manifest manifest{.shards = std::move(shards)};
   json.at("revision").get_to(manifest.revision);
   json.at("format").get_to(manifest.format);
   json.at("recipe").get_to(manifest.recipe);
   manifest.options = dump(json.at("options"));
   json.at("schema").get_to(manifest.schema_text);
-  json.at("shards").get_to(manifest.shards);
+
   json.at("dataset_hash").get_to(manifest.dataset_hash);
   for (const Json& input : json.at("inputs")) {
     manifest.inputs.push_back(
@@ -139,7 +139,20 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
 }
 
 Manifest parse_manifest(std::string_view json, const std::string& path) {
-  const Json parsed = Json::parse(json, nullptr, false);
+  // Shards are taken out as they are parsed, since a tree of a great many would be large.
+  std::vector<ShardEntry> shards;
+  bool in_shards = false;
+  const auto take_shard = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth == 1 && event == Json::parse_event_t::key) in_shards = value == "shards";
+    if (depth != 2 || event != Json::parse_event_t::object_end || !in_shards) return true;
+    try {
+      shards.push_back(value.get<ShardEntry>());
+    } catch (const Json::exception&) {
+      shards.emplace_back();  // Refused below, unless the format is a newer one.
+    }
+    return false;
+  };
+  const Json parsed = Json::parse(json, take_shard, false);
   if (parsed.is_discarded()) fail<DataError>("{} is damaged: it is not JSON", path);
   const auto version = parsed.find("format_version");
   if (version == parsed.end() || !version->is_number_integer()) {
@@ -152,7 +165,7 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
         path, dump(*version), kFormatVersion);
   }
   try {
-    return read_fields(parsed);
+    return read_fields(parsed, std::move(shards));
   } catch (const Json::exception& error) {
     fail<DataError>("{} is damaged: {}", path, error.what());
   } catch (const DataError& error) {
@@ -160,9 +173,9 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
   }
 }
 
-std::vector<std::string> split_names(const Manifest& manifest) {
+std::vector<std::string> split_names(const std::vector<ShardEntry>& shards) {
   std::set<std::string> present;
-  for (const ShardEntry& shard : manifest.shards) present.insert(shard.split);
+  for (const ShardEntry& shard : shards) present.insert(shard.split);
   std::vector<std::string> names;
   for (const char* usual : {"train", "validation", "test"}) {
     if (present.erase(usual) > 0) names.emplace_back(usual);

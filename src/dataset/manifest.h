@@ -76,7 +76,7 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup);
 Manifest parse_manifest(std::string_view json, const std::string& path);
 
 /// The splits that have rows: train, validation and test, then the others by name.
-std::vector<std::string> split_names(const Manifest& manifest);
+std::vector<std::string> split_names(const std::vector<ShardEntry>& shards);
 
 bool is_split_name(std::string_view name);
 

@@ -6,37 +6,42 @@
 #include <string>
 #include <vector>
 
-#include "dataset/dataset_folder.h"
-#include "dataset/open_shards.h"
+#include "base/row_index.h"
+#include "columns/batch.h"
 
 namespace shardsmith {
 
-struct RowRange {
-  int64_t begin;
-  int64_t end;
-};
+/// One column of a result, in one array or more.
+using Chunks = std::vector<DataPtr>;
 
-/// The rows of one split of one version of a dataset. Thread-safe.
+/// Where a Dataset's rows come from. Thread-safe.
 class RowStore {
  public:
-  RowStore(DatasetFolder folder, Manifest manifest, const std::string& split);
+  virtual ~RowStore() = default;
 
-  const SchemaPtr& schema() const { return manifest_.schema; }
-  int64_t size() const { return starts_.back(); }
+  virtual const SchemaPtr& schema() const = 0;
+  virtual int64_t size() const = 0;
+  virtual std::string version() const { return ""; }
 
-  /// For each column, copies of the ranges' rows in order, in one array or more.
-  std::vector<std::vector<DataPtr>> read(std::span<const RowRange> ranges,
-                                         std::span<const int> columns) const;
-
- private:
-  class Reading;
-  OpenShards::File open_shard(size_t shard) const;
-
-  DatasetFolder folder_;
-  Manifest manifest_;
-  /// Each shard's first row, and lastly the number of rows.
-  std::vector<int64_t> starts_ = {0};
-  OpenShards open_;
+  /// For each column, copies of the ranges' rows in order. The ranges lie within the store.
+  virtual std::vector<Chunks> read(std::span<const RowRange> ranges,
+                                   std::span<const int> columns) const = 0;
 };
+
+using StorePtr = std::shared_ptr<const RowStore>;
+
+StorePtr memory_store(std::shared_ptr<arrow::Table> table);
+
+/// Some of a store's columns.
+struct StoreColumns {
+  StorePtr store;
+  std::vector<int> columns;
+  SchemaPtr schema;
+};
+StorePtr concatenated_store(std::vector<StoreColumns> parts);
+
+/// The schema that holds rows of both, where `later` is that of `name`. Throws DataError, naming
+/// that and the field, if there is none.
+SchemaPtr unify(const SchemaPtr& earlier, const SchemaPtr& later, const std::string& name);
 
 }  // namespace shardsmith

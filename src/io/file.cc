@@ -158,4 +158,10 @@ std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
   return std::make_shared<Mapping>(start, size);
 }
 
+void prefetch(std::string_view mapped) {
+  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  const size_t before = reinterpret_cast<uintptr_t>(mapped.data()) % page;
+  madvise(const_cast<char*>(mapped.data()) - before, before + mapped.size(), MADV_WILLNEED);
+}
+
 }  // namespace shardsmith::io

@@ -80,4 +80,7 @@ std::string checksum_file(const std::string& path);
 /// The whole file as a read-only memory map, which holds no descriptor.
 std::shared_ptr<arrow::Buffer> map_file(const std::string& path);
 
+/// Starts reading part of a map, so that many parts can be on their way at once.
+void prefetch(std::string_view mapped);
+
 }  // namespace shardsmith::io

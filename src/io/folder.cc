@@ -112,6 +112,11 @@ std::vector<Entry> list(const std::string& folder) {
   return entries;
 }
 
+bool is_litter(std::string_view name) {
+  return name.starts_with('.') ||
+         is_one_of(name, {"__MACOSX", "__pycache__", "@eaDir", "_temporary", "_delta_log"});
+}
+
 std::vector<std::string> glob(const std::string& pattern) {
   std::vector<std::string> found;
   match(pattern.starts_with('/') ? "/" : "", pattern, found);

@@ -37,6 +37,9 @@ struct Entry {
 /// A folder's entries in byte order, with links followed. A missing folder has none.
 std::vector<Entry> list(const std::string& folder);
 
+/// Hidden files, and the litter that archivers and cluster tools leave.
+bool is_litter(std::string_view name);
+
 /// The paths that match, in byte order. `**` stands for any number of folders.
 std::vector<std::string> glob(const std::string& pattern);
 

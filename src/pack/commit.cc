@@ -1,5 +1,7 @@
 #include "pack/commit.h"
 
+#include <arrow/table.h>
+
 #include <algorithm>
 #include <set>
 
@@ -9,9 +11,9 @@
 #include "columns/conform.h"
 #include "columns/type_names.h"
 #include "columns/widen.h"
-#include "formats/arrow_ipc/ipc_scan.h"
 #include "formats/arrow_ipc/schema.h"
 #include "pack/shard_writer.h"
+#include "shardsmith/dataset.h"
 
 namespace shardsmith {
 namespace {
@@ -67,11 +69,14 @@ void rewrite(const Staged& staged, Group& group, size_t number) {
     // Damage must not be given a fresh checksum.
     if (io::checksum_file(path) != shard.checksum)
       fail<DataError>("{} is damaged: its checksum differs", path);
-    const BatchScan scan = scan_ipc_file(io::map_file(path), path);
-    while (const BatchPtr batch = scan.next()) {
+    const Dataset rows = open(path);
+    const int64_t step = std::max<int64_t>(1, shard.rows / (1 + (shard.bytes / kChunkBytes)));
+    for (int64_t begin = 0; begin < shard.rows; begin += step) {
       heartbeat();
+      arrow::TableBatchReader batches(rows.slice(begin, std::min(begin + step, shard.rows)));
       try {
-        writer.write(conform(batch, staged.schema), false);
+        while (const BatchPtr batch = unwrap(batches.Next()))
+          writer.write(conform(batch, staged.schema), false);
       } catch (const LossyColumn& error) {
         fail_lossy(staged, error);
       }
@@ -89,7 +94,8 @@ void number_shards(const Staged& staged, const std::vector<Group>& groups, Manif
         int64_t& next = manifest.next_numbers[shard.split];
         int64_t number = staged.flat ? group.first_record / staged.plan.settings.shard_rows : next;
         const auto path_of = [&] {
-          return io::join(staged.flat ? "" : shard.split, fmt::format("{:05}.arrow", number));
+          return io::join(staged.flat ? "" : shard.split,
+                          fmt::format("{:05}.{}", number, manifest.format));
         };
         if (taken.contains(path_of())) number = next;
         next = std::max(next, number + 1);
@@ -177,7 +183,7 @@ Manifest settle(const Staged& staged) {
   return manifest;
 }
 
-void check_room(const DatasetFolder& folder, const Manifest* base,
+void check_room(const DatasetFolder& folder, const Manifest* base, std::string_view format,
                 std::span<const std::string> shard_folders) {
   if ((base == nullptr || base->rejected == 0) && io::exists(folder.file(kRejectsFile)))
     folder.fail_in_the_way(kRejectsFile);
@@ -189,7 +195,7 @@ void check_room(const DatasetFolder& folder, const Manifest* base,
     const int64_t next =
         base != nullptr && base->next_numbers.contains(split) ? base->next_numbers.at(split) : 0;
     for (const io::Entry& entry : io::list(folder.file(split))) {
-      if (!entry.name.ends_with(".arrow") || own.contains(io::join(split, entry.name))) continue;
+      if (extension_of(entry.name) != format || own.contains(io::join(split, entry.name))) continue;
       const auto number = parse_number<int64_t>(entry.name.substr(0, entry.name.rfind('.')));
       // A number far ahead will hardly be reached, and the commit checks again.
       constexpr int64_t kWithinReach = 50'000;

@@ -28,7 +28,7 @@ Manifest settle(const Staged& staged);
 
 /// Throws ConflictError if the folder has a file that is not the dataset's, under a name that a
 /// commit might need. Asking first spares a long pack a late refusal.
-void check_room(const DatasetFolder& folder, const Manifest* base,
+void check_room(const DatasetFolder& folder, const Manifest* base, std::string_view format,
                 std::span<const std::string> shard_folders);
 
 }  // namespace shardsmith

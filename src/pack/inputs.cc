@@ -30,7 +30,7 @@ struct Survey {
   void add(const std::string& folder, bool wants_json) {
     if (!visited.insert(io::canonical(folder)).second) return;
     for (const io::Entry& entry : io::list(folder)) {
-      if (is_litter(entry.name)) continue;
+      if (io::is_litter(entry.name)) continue;
       const std::string path = io::join(folder, entry.name);
       const std::string extension = format_extension(entry.name);
       if (entry.kind == io::Kind::kFolder) {
@@ -115,12 +115,7 @@ class Expander {
 
   bool add_dataset(const std::string& path) {
     const DatasetFolder folder(path);
-    const std::string manifest_path = folder.file(kManifestFile);
-    const bool is_dataset =
-        io::exists(folder.private_folder()) ||
-        (io::exists(manifest_path) &&
-         io::read_file(manifest_path).find("\"dataset_hash\"") != std::string::npos);
-    if (!is_dataset) return false;
+    if (!folder.holds_dataset()) return false;
     for (const ShardEntry& shard : folder.manifest().shards) add_path(io::join(path, shard.path));
     return true;
   }
@@ -187,11 +182,6 @@ std::string format_extension(std::string_view path) {
   std::string extension = extension_of(path);
   if (!is_one_of(extension, {"gz", "gzip", "zst", "zstd"})) return extension;
   return extension_of(path.substr(0, path.size() - extension.size() - 1));
-}
-
-bool is_litter(std::string_view name) {
-  return name.starts_with('.') ||
-         is_one_of(name, {"__MACOSX", "__pycache__", "@eaDir", "_temporary", "_delta_log"});
 }
 
 }  // namespace shardsmith

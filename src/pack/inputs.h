@@ -36,7 +36,4 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
 /// The extension that tells a file's format, such as "csv" for "a.CSV.gz".
 std::string format_extension(std::string_view path);
 
-/// Hidden files, and the litter that archivers and cluster tools leave.
-bool is_litter(std::string_view name);
-
 }  // namespace shardsmith

@@ -148,6 +148,7 @@ class Pack {
     Settings& now = context_.settings = with_options(old, kind_, options_);
     Settings fixed = old;
     fixed.hf_images = now.hf_images;
+    fixed.format = now.format;
     // Rows that were all put in named splits followed no rule, so one may still be chosen.
     if (std::ranges::any_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
       std::tie(fixed.validation, fixed.test, fixed.id_column) =
@@ -236,7 +237,7 @@ class Pack {
     const SchemaPtr kept_schema = kept != nullptr ? inherit(*kept) : nullptr;
     identify_inputs(kept);
     places_.root = root_place();
-    check_room(folder_, base, shard_folders());
+    check_room(folder_, base, context_.settings.format, shard_folders());
     for (const InputFile& input : inputs_) survey_csv_types(input, context_);
 
     const WorkFolder work(folder_, base != nullptr ? base->revision + 1 : 1, sync_);

@@ -52,8 +52,8 @@ void check_splits(const Settings& settings, const PackOptions& options) {
 void check(const Settings& settings, RecipeKind recipe, const PackOptions& options) {
   if (options.append && options.overwrite)
     throw UsageError("--append and --overwrite exclude each other");
-  if (settings.format != "arrow") {
-    fail<UsageError>("--format: shards cannot be written as '{}'. Use arrow.",
+  if (!is_one_of(settings.format, {"arrow", "parquet"})) {
+    fail<UsageError>("--format: shards cannot be written as '{}'. Use arrow or parquet.",
                      printable(settings.format));
   }
   if (settings.shard_rows < 1) throw UsageError("--shard-rows must be at least 1");

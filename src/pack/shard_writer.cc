@@ -40,8 +40,8 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
 
   for (int64_t start = 0; start < rows;) {
     if (!file_)
-      file_ = std::make_unique<IpcWriter>(io::OutputFile(work_.file(staged_name()), work_.sync()),
-                                          schema_);
+      file_ = shard_file_writer(settings_.format,
+                                io::OutputFile(work_.file(staged_name()), work_.sync()), schema_);
     const int64_t for_shard =
         rows_within(*batch, start, std::min(rows - start, settings_.shard_rows - shard_rows_),
                     shard_bits_left());
@@ -50,7 +50,7 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
       continue;
     }
     if (passes_through && for_shard == rows) {
-      file_->write(*batch);
+      file_->write(batch);
       shard_rows_ += rows;
       return;
     }
@@ -72,7 +72,7 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
 
 void ShardWriter::flush() {
   if (pending_.empty()) return;
-  file_->write(*concatenate(schema_, pending_));
+  file_->write(concatenate(schema_, pending_));
   pending_.clear();
   pending_rows_ = 0;
   pending_bits_ = 0;
@@ -81,7 +81,7 @@ void ShardWriter::flush() {
 void ShardWriter::end_shard() {
   if (!file_) return;
   flush();
-  IpcWriter::Finished finished = file_->finish();
+  ShardFileWriter::Finished finished = file_->finish();
   file_.reset();
   shards_.push_back({staged_name(), split_, std::exchange(shard_rows_, 0), finished.file.size(),
                      finished.checksum});

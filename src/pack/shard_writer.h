@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/arrow_ipc/ipc_writer.h"
+#include "formats/shard_file.h"
 #include "pack/work_folder.h"
 
 namespace shardsmith {
@@ -41,7 +41,7 @@ class ShardWriter {
   Closer closer_;
 
   SchemaPtr schema_;
-  std::unique_ptr<IpcWriter> file_;
+  std::unique_ptr<ShardFileWriter> file_;
   int64_t shard_rows_ = 0;
   std::vector<BatchSlice> pending_;
   int64_t pending_rows_ = 0;

@@ -47,11 +47,9 @@ std::string place_of(const SplitRows& rows, const InputFile& input,
 }
 
 [[noreturn]] void fail_conflict(const TypeConflict& conflict, const std::string& place) {
-  std::string path;
-  for (const std::string& name : conflict.path) path += (path.empty() ? "" : ".") + name;
-  fail<DataError>("{}: column '{}' is {} here, and {} in earlier rows. {}", place, printable(path),
-                  printable(conflict.later), printable(conflict.earlier),
-                  column_type_advice(conflict.path[0]));
+  fail<DataError>("{}: column '{}' is {} here, and {} in earlier rows. {}", place,
+                  printable(conflict.dotted_path()), printable(conflict.later),
+                  printable(conflict.earlier), column_type_advice(conflict.path[0]));
 }
 
 SchemaPtr widened(const SchemaPtr& earlier, const SchemaPtr& later) {

@@ -98,5 +98,50 @@ TEST(Dataset, ManyThreadsReadAtOnceFromMoreShardsThanATakeHolds) {
   EXPECT_THROW(dataset.slice(0, 1101), RangeError);
 }
 
+TEST(Dataset, ManyThreadsDecodeParquetAtOnce) {
+  const ScratchFolder folder;
+  std::string list = "id,text\n";
+  for (int i = 0; i < 20'000; ++i)
+    list += std::to_string(i) + "," + std::string(100, 'x') + std::to_string(i) + "\n";
+  pack_table({folder.write("a.csv", list)}, folder.path("out"),
+             {.format = "parquet", .no_sync = true});
+  const Dataset dataset = open(folder.path("out"));
+  const auto read = [&dataset](int seed) {
+    std::mt19937 random(seed);
+    std::vector<int64_t> rows(500);
+    for (int64_t& row : rows) row = static_cast<int64_t>(random() % 20'000);
+    const auto taken = dataset.take(rows);
+    for (int64_t i = 0; i < std::ssize(rows); ++i) ASSERT_EQ(id_in(*taken, i), rows[i]);
+  };
+  const std::jthread first(read, 1);
+  const std::jthread second(read, 2);
+}
+
+TEST(Dataset, DamagedPublicParquetGivesRowsOrADataError) {
+  const char* const data = std::getenv("SHARDSMITH_TEST_DATA");
+  if (data == nullptr)
+    GTEST_SKIP() << "SHARDSMITH_TEST_DATA does not name the folder of public test files";
+  const ScratchFolder folder;
+  std::mt19937 random(3);
+  int refused = 0;
+  for (const char* name :
+       {"nullable.impala", "alltypes_plain", "datapage_v2.snappy", "byte_array_decimal"}) {
+    std::ifstream file(std::string(data) + "/tables/parquet/" + name + ".parquet",
+                       std::ios::binary);
+    const std::string whole(std::istreambuf_iterator<char>(file), {});
+    for (int turn = 0; turn < 200; ++turn) {
+      std::string damaged = whole;
+      damaged[random() % (whole.size() / 2)] = static_cast<char>(random());
+      try {
+        const Dataset dataset = open(folder.write("damaged", damaged));
+        EXPECT_EQ(dataset.take(std::vector<int64_t>{-1, 0})->num_rows(), 2);
+      } catch (const DataError&) {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 50);
+}
+
 }  // namespace
 }  // namespace shardsmith

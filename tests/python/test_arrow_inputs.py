@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
 import support
+from random_tables import comparable
 from support import packed, rows, run, write
 
 TABLE = pa.table(
@@ -120,24 +121,6 @@ def test_globs_and_folders_are_read_in_order_of_name():
             "deep/part.jsonl",
             "c.jsonl",
         ]
-
-
-def comparable(column):
-    """Equal for equal values in any layout, even NaNs and times that Python cannot hold."""
-
-    def plain(scalar):
-        if not scalar.is_valid:
-            return None
-        if isinstance(scalar, pa.StructScalar):
-            return [plain(scalar[i]) for i in range(scalar.type.num_fields)]
-        if isinstance(scalar, pa.ListScalar):
-            return [plain(element) for element in scalar.values]
-        value = getattr(scalar, "value", None)
-        if isinstance(value, pa.Scalar):
-            return plain(value)
-        return repr(scalar.as_py() if value is None else value)
-
-    return [plain(scalar) for scalar in column]
 
 
 def test_every_public_file_is_packed_and_taken_as_pyarrow_reads_it(public_data):

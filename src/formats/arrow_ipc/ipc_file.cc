@@ -1,57 +1,202 @@
 #include "formats/arrow_ipc/ipc_file.h"
 
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
 #include <arrow/io/memory.h>
+#include <arrow/ipc/message.h>
 #include <arrow/ipc/reader.h>
+#include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
+#include "base/cache.h"
 #include "base/units.h"
-#include "formats/arrow_ipc/ipc_writer.h"
+#include "columns/gather.h"
+#include "formats/arrow_ipc/ipc_messages.h"
 
 namespace shardsmith {
+namespace {
 
-IpcFile::IpcFile(BufferPtr contents, std::string name) : name_(std::move(name)) {
+arrow::ipc::IpcReadOptions read_options() {
   arrow::ipc::IpcReadOptions options;
   options.use_threads = false;
-  const auto stream = std::make_shared<arrow::io::BufferReader>(std::move(contents));
-  reader_ = unwrap(arrow::ipc::RecordBatchFileReader::Open(stream, options), name_ + " is damaged");
-  schema_ = reader_->schema();
-
-  const auto metadata = reader_->metadata();
-  const std::string listed = metadata ? metadata->Get(kBatchRowsKey).ValueOr("") : "";
-  for (std::string_view rest = listed; !rest.empty();) {
-    const size_t comma = std::min(rest.find(','), rest.size());
-    const auto rows = parse_number<uint32_t>(rest.substr(0, comma));
-    if (!rows) break;
-    starts_.push_back(starts_.back() + *rows);
-    rest.remove_prefix(std::min(comma + 1, rest.size()));
-  }
-  if (std::ssize(starts_) != reader_->num_record_batches() + 1) {
-    fail<DataError>("{} is damaged: its footer does not list its batches' rows", name_);
-  }
-  batches_ = std::vector<std::atomic<BatchPtr*>>(starts_.size() - 1);
-  // The first read also loads dictionaries, and is the only one that changes Arrow's reader.
-  if (!batches_.empty()) batch(0);
+  return options;
 }
 
-IpcFile::~IpcFile() {
-  for (const auto& batch : batches_) delete batch.load();
+// Gives Arrow's stream reader only the chosen messages.
+class ChosenMessages : public arrow::ipc::MessageReader {
+ public:
+  explicit ChosenMessages(std::vector<BufferPtr> messages) : messages_(std::move(messages)) {}
+
+  arrow::Result<std::unique_ptr<arrow::ipc::Message>> ReadNextMessage() override {
+    if (next_ == messages_.size()) return nullptr;
+    arrow::io::BufferReader stream(messages_[next_++]);
+    return arrow::ipc::ReadMessage(&stream);
+  }
+
+ private:
+  std::vector<BufferPtr> messages_;
+  size_t next_ = 0;
+};
+
+// A gather checks the offsets that it follows, but hands on dictionaries whole.
+void check_dictionaries(const arrow::ArrayData& array) {
+  if (array.dictionary) check(arrow::MakeArray(array.dictionary)->ValidateFull());
+  for (const DataPtr& child : array.child_data) check_dictionaries(*child);
 }
 
-const BatchPtr& IpcFile::batch(size_t index) const {
-  BatchPtr* known = batches_[index].load(std::memory_order_acquire);
-  if (known != nullptr) return *known;
-
-  const std::string subject = name_ + " is damaged";
-  auto loaded = std::make_unique<BatchPtr>(
-      unwrap(reader_->ReadRecordBatch(static_cast<int>(index)), subject));
-  check((*loaded)->Validate(), subject);
-  if ((*loaded)->num_rows() != starts_[index + 1] - starts_[index]) {
-    fail<DataError>("{}: batch {} has other rows than its footer says", subject, index);
+class IpcFile : public ShardFile {
+ public:
+  explicit IpcFile(BufferPtr contents) : contents_(std::move(contents)) {
+    std::vector<int64_t> counts =
+        starts_ipc_file(std::string_view(*contents_)) ? open_file() : open_stream();
+    std::vector<int64_t> starts = {0};
+    for (const int64_t count : counts) {
+      if (count < 0 || count > INT64_MAX / 2 - starts.back())
+        throw DataError("its row counts are impossible");
+      starts.push_back(starts.back() + count);
+    }
+    groups_ = RowIndex(std::move(starts));
+    batches_ = std::vector<std::atomic<BatchPtr*>>(counts.size());
+    // The first read of a file also loads its dictionaries, and is the only one to change the
+    // reader.
+    if (file_ && !counts.empty()) check_all_dictionaries(*unwrap(file_->ReadRecordBatch(0)));
+    // Arrow swaps the bytes of a big-endian file into new memory.
+    copies_ = copies_ || (file_ && file_->stats().original_endianness != arrow::Endianness::Native);
   }
-  return batches_[index].compare_exchange_strong(known, loaded.get()) ? *loaded.release() : *known;
+
+  ~IpcFile() override {
+    for (const auto& batch : batches_) delete batch.load();
+  }
+
+  std::string_view format() const override { return "arrow"; }
+  const SchemaPtr& schema() const override { return schema_; }
+  const RowIndex& groups() const override { return groups_; }
+
+  int64_t memory() const override {
+    const int64_t columns = schema_->num_fields();
+    return (columns * 400) + (std::ssize(batches_) * (200 + (columns * 400)));
+  }
+
+  std::string slowness() const override {
+    return copies_ ? "its batches are compressed or big-endian, so a row costs a whole batch" : "";
+  }
+
+  const std::vector<DataPtr>* in_place(size_t group) const override {
+    if (copies_) return nullptr;
+    BatchPtr* known = batches_[group].load(std::memory_order_acquire);
+    if (known == nullptr) {
+      auto loaded = std::make_unique<BatchPtr>(load_batch(group));
+      if (batches_[group].compare_exchange_strong(known, loaded.get())) known = loaded.release();
+    }
+    return &(*known)->column_data();
+  }
+
+  std::vector<Work> decode(size_t group, int column,
+                           std::span<const RowRange> ranges) const override {
+    const int64_t cost = copies_ ? contents_->size() / std::ssize(batches_) : 0;
+    return {{cost, [=, this, wanted = std::vector(ranges.begin(), ranges.end())] {
+               const DataPtr array = copies_ ? copied_batch(group)->column_data()[column]
+                                             : (*in_place(group))[column];
+               std::vector<Run> runs;
+               for (const auto [begin, end] : wanted)
+                 append_run(runs, {array.get(), begin, end - begin});
+               return gather_chunks(array->type, runs);
+             }}};
+  }
+
+ private:
+  std::vector<int64_t> open_file() {
+    file_ = unwrap(arrow::ipc::RecordBatchFileReader::Open(
+        std::make_shared<arrow::io::BufferReader>(contents_), read_options()));
+    schema_ = file_->schema();
+    std::vector<int64_t> counts;
+    const auto metadata = file_->metadata();
+    const std::string listed = metadata ? metadata->Get(kBatchRowsKey).ValueOr("") : "";
+    for (std::string_view rest = listed; !rest.empty();) {
+      const size_t comma = std::min(rest.find(','), rest.size());
+      counts.push_back(parse_number<int64_t>(rest.substr(0, comma)).value_or(-1));
+      rest.remove_prefix(std::min(comma + 1, rest.size()));
+    }
+    if (std::ssize(counts) == file_->num_record_batches()) return counts;
+    counts.clear();
+    for (const IpcMessage& batch : file_batches(std::string_view(*contents_))) count(batch, counts);
+    return counts;
+  }
+
+  std::vector<int64_t> open_stream() {
+    std::vector<int64_t> counts;
+    for (const IpcMessage& message : stream_messages(std::string_view(*contents_))) {
+      if (message.is_batch) count(message, counts);
+      (message.is_batch ? stream_batches_ : stream_context_).push_back(message.bytes);
+    }
+    const auto reader = stream_reader(stream_context_.empty() ? "" : stream_context_[0]);
+    schema_ = reader->schema();
+    copies_ = copies_ || reader->stats().original_endianness != arrow::Endianness::Native;
+    return counts;
+  }
+
+  void count(const IpcMessage& batch, std::vector<int64_t>& counts) {
+    counts.push_back(batch.rows);
+    copies_ = copies_ || batch.compressed;
+  }
+
+  // Reads the schema and dictionaries that come before a message, and then that message.
+  std::shared_ptr<arrow::ipc::RecordBatchStreamReader> stream_reader(std::string_view last) const {
+    std::vector<BufferPtr> messages;
+    const auto add = [&](std::string_view bytes) {
+      messages.push_back(arrow::SliceBuffer(contents_, bytes.data() - contents_->data_as<char>(),
+                                            std::ssize(bytes)));
+    };
+    for (size_t i = 0; i < stream_context_.size() && stream_context_[i].data() < last.data(); ++i)
+      add(stream_context_[i]);
+    if (!last.empty()) add(last);
+    return unwrap(arrow::ipc::RecordBatchStreamReader::Open(
+        std::make_unique<ChosenMessages>(std::move(messages)), read_options()));
+  }
+
+  static void check_all_dictionaries(const arrow::RecordBatch& batch) {
+    check(batch.Validate());
+    for (const DataPtr& column : batch.column_data()) check_dictionaries(*column);
+  }
+
+  BatchPtr load_batch(size_t group) const {
+    BatchPtr batch = unwrap(file_ ? file_->ReadRecordBatch(static_cast<int>(group))
+                                  : stream_reader(stream_batches_[group])->Next());
+    if (!batch || batch->num_rows() != groups_.start(group + 1) - groups_.start(group)) {
+      fail<DataError>("batch {} has other rows than are listed", group);
+    }
+    file_ ? check(batch->Validate()) : check_all_dictionaries(*batch);
+    return batch;
+  }
+
+  std::shared_ptr<const arrow::RecordBatch> copied_batch(size_t group) const {
+    const auto key = static_cast<int64_t>(group);
+    if (auto known = copied_.find<arrow::RecordBatch>(key)) return known;
+    const BatchPtr batch = load_batch(group);
+    copied_.put(key, batch, arrow::util::TotalBufferSize(*batch));
+    return batch;
+  }
+
+  BufferPtr contents_;
+  std::shared_ptr<arrow::ipc::RecordBatchFileReader> file_;
+  /// The schema and the dictionaries of a stream, and its batches.
+  std::vector<std::string_view> stream_context_;
+  std::vector<std::string_view> stream_batches_;
+  SchemaPtr schema_;
+  RowIndex groups_;
+  bool copies_ = false;
+  mutable std::vector<std::atomic<BatchPtr*>> batches_;
+  CacheShare copied_;
+};
+
+}  // namespace
+
+std::unique_ptr<ShardFile> open_ipc(BufferPtr contents) {
+  return std::make_unique<IpcFile>(std::move(contents));
 }
 
 }  // namespace shardsmith

@@ -92,7 +92,7 @@ class ImageFolderSource : public Source {
         continue;
       }
       const io::Entry& entry = level.entries[level.next++];
-      if (is_litter(entry.name)) continue;
+      if (io::is_litter(entry.name)) continue;
       std::string relative = io::join(level.folder, entry.name);
       if (entry.kind == io::Kind::kFolder) {
         enter(relative);

@@ -4,14 +4,13 @@
 #include "formats/arrow_ipc/ipc_scan.h"
 #include "formats/image/image.h"
 #include "formats/parquet/parquet_scan.h"
+#include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
 namespace {
-
-using namespace std::string_view_literals;
 
 enum class Format : uint8_t { kCsv, kJson, kTar, kParquet, kArrowFile, kArrowStream };
 
@@ -65,17 +64,9 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   const std::string_view head = reader.peek(kTarBlockBytes);
   const bool in_place = input.kind == InputFile::Kind::kFile && head.starts_with(magic);
   if (is_tar(head)) return {Format::kTar, std::move(reader), in_place};
-  // A Parquet file goes on with a page header, and a column called PAR1 with text.
-  if (head.starts_with("PAR1") && head.size() > 4 && static_cast<uint8_t>(head[4]) < ' ' &&
-      head[4] != '\t' && head[4] != '\n' && head[4] != '\r') {
-    return {Format::kParquet, std::move(reader), in_place};
-  }
-  if (head.starts_with("ARROW1\0\0"sv)) return {Format::kArrowFile, std::move(reader), in_place};
-  // Streams from before 2019 start with the length of their schema instead of a mark.
-  const bool old_stream = head.size() > 8 && head[3] == 0 && head[4] > 0 && head[4] < ' ' &&
-                          head.substr(5, 3) == "\0\0\0"sv;
-  if (head.starts_with("\xFF\xFF\xFF\xFF") || old_stream)
-    return {Format::kArrowStream, std::move(reader), in_place};
+  if (starts_parquet(head)) return {Format::kParquet, std::move(reader), in_place};
+  if (starts_ipc_file(head)) return {Format::kArrowFile, std::move(reader), in_place};
+  if (starts_ipc_stream(head)) return {Format::kArrowStream, std::move(reader), in_place};
   refuse_foreign(head, input);
   io::Reader text = io::transcoded(std::move(reader), context.settings.encoding);
   const Format format = text_format(text, input);

@@ -175,7 +175,7 @@ class TarSource : public Source {
     do {
       next_ = archive_.next();
     } while (next_ &&
-             (is_litter(io::name_of(next_->name)) || next_->name.starts_with("__MACOSX/")));
+             (io::is_litter(io::name_of(next_->name)) || next_->name.starts_with("__MACOSX/")));
     if (next_ && next_->name.starts_with("./")) next_->name.erase(0, 2);
   }
 

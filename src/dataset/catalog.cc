@@ -1,0 +1,229 @@
+#include "dataset/catalog.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "base/units.h"
+#include "columns/widen.h"
+#include "dataset/dataset_folder.h"
+#include "dataset/manifest_json.h"
+#include "dataset/row_store.h"
+#include "formats/shard_file.h"
+
+namespace shardsmith {
+namespace {
+
+// Spark's _SUCCESS and _metadata, and the like, are not data.
+bool is_passed_over(std::string_view name) { return io::is_litter(name) || name.starts_with('_'); }
+
+bool has_shard_extension(std::string_view name) {
+  return is_one_of(extension_of(name),
+                   {"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc", "stream"});
+}
+
+// The split that a path within a folder shows, as in train/0.parquet or data/test-00000.parquet.
+std::string split_in(std::string_view relative) {
+  for (; !relative.empty();
+       relative.remove_prefix(std::min(relative.find('/'), relative.size() - 1) + 1)) {
+    const std::string word = ascii_lower(relative.substr(0, relative.find_first_of("-_./")));
+    if (is_one_of(word, {"train", "validation", "valid", "val", "dev", "test"})) return word;
+  }
+  return "";
+}
+
+class Finder {
+ public:
+  std::vector<ShardEntry> shards;
+
+  void add(const std::string& path) {
+    const size_t before = shards.size();
+    if (path.find("://") != std::string::npos)
+      fail<UsageError>("{}: only local paths are supported", printable(path));
+    if (io::exists(path)) {
+      add_existing(path);
+    } else {
+      const std::vector<std::string> matches = io::glob(path);
+      if (matches.empty()) fail<NotFoundError>("{} does not exist", printable(path, 1000));
+      const bool some_named = std::ranges::any_of(matches, has_shard_extension);
+      for (const std::string& match : matches) {
+        if (!some_named || has_shard_extension(match) ||
+            io::status(match).kind == io::Kind::kFolder)
+          add_existing(match);
+      }
+    }
+    if (shards.size() == before)
+      fail<NotFoundError>("{} holds no dataset, and no Arrow or Parquet file",
+                          printable(path, 1000));
+  }
+
+ private:
+  void add_existing(const std::string& path) {
+    if (io::status(path).kind != io::Kind::kFolder) {
+      shards.push_back({path});
+    } else if (const DatasetFolder folder(path); folder.holds_dataset()) {
+      for (const ShardEntry& shard : folder.manifest().shards)
+        shards.push_back({io::join(path, shard.path), shard.split});
+    } else if (!add_saved_to_disk(path, "")) {
+      add_folder(path);
+    }
+  }
+
+  // Hugging Face's save_to_disk. Its folder may also hold cache files, which are not the dataset.
+  bool add_saved_to_disk(const std::string& folder, const std::string& split) {
+    const std::string splits = io::join(folder, "dataset_dict.json");
+    const std::string state = io::join(folder, "state.json");
+    const bool has_splits = split.empty() && io::exists(splits);
+    if (!has_splits && split.empty() &&
+        !(io::exists(state) && io::exists(io::join(folder, "dataset_info.json"))))
+      return false;
+    const std::string& listing = has_splits ? splits : state;
+    try {
+      const Json json = Json::parse(io::read_file(listing));
+      for (const Json& entry : json.at(has_splits ? "splits" : "_data_files")) {
+        const std::string name = has_splits ? entry : entry.at("filename");
+        if (name.empty() || name.find('/') != std::string::npos || name.starts_with('.')) {
+          fail<DataError>("{} names '{}', which does not lie in its folder", listing,
+                          printable(name));
+        }
+        if (has_splits) add_saved_to_disk(io::join(folder, name), name);
+        if (!has_splits) shards.push_back({io::join(folder, name), split});
+      }
+    } catch (const Json::exception& error) {
+      fail<DataError>("{} is damaged: {}", listing, error.what());
+    }
+    return true;
+  }
+
+  void add_folder(const std::string& root) {
+    const size_t first = shards.size();
+    std::set<std::string> visited;
+    walk(root, "", visited);
+    const std::span<ShardEntry> found = std::span(shards).subspan(first);
+    if (std::ranges::none_of(found, &std::string::empty, &ShardEntry::split)) return;
+    for (ShardEntry& shard : found) shard.split.clear();
+  }
+
+  void walk(const std::string& root, const std::string& folder, std::set<std::string>& visited) {
+    if (!visited.insert(io::canonical(io::join(root, folder))).second) return;
+    for (const io::Entry& entry : io::list(io::join(root, folder))) {
+      const std::string relative = io::join(folder, entry.name);
+      if (entry.name == "_delta_log")
+        fail<DataError>("{} is a Delta table, whose files include deleted rows", printable(root));
+      if (is_passed_over(entry.name)) continue;
+      if (entry.kind == io::Kind::kFolder) {
+        walk(root, relative, visited);
+      } else if (has_shard_extension(entry.name)) {
+        shards.push_back({io::join(root, relative), split_in(relative)});
+      }
+    }
+  }
+};
+
+struct Footer {
+  SchemaPtr schema;
+  std::string_view format;
+  std::string slowness;
+};
+
+Footer read_footer(ShardEntry& shard, bool wants_slowness) {
+  const BufferPtr contents = io::map_file(shard.path);
+  shard.bytes = contents->size();
+  try {
+    const std::unique_ptr<ShardFile> file = open_shard_file(contents);
+    shard.rows = file->groups().rows();
+    return {file->schema(), file->format(), wants_slowness ? file->slowness() : ""};
+  } catch (const DataError& error) {
+    fail<DataError>("{} cannot be read: {}", printable(shard.path, 1000), error.what());
+  }
+}
+
+}  // namespace
+
+std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths) {
+  if (paths.empty()) throw UsageError("there is no path to open");
+  Finder finder;
+  for (const std::string& path : paths) finder.add(path);
+  // Files without a split are training data, as in `datasets`.
+  for (ShardEntry& shard : finder.shards) {
+    if (shard.split.empty()) shard.split = "train";
+  }
+  return std::move(finder.shards);
+}
+
+void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
+                  const std::string& name) {
+  const std::vector<std::string> splits = split_names(shards);
+  if (!split && splits.size() > 1)
+    fail<UsageError>("{} has several splits: {}. Name one.", name, quoted_list(splits));
+  if (!split) return;
+  std::erase_if(shards, [&](const ShardEntry& shard) { return shard.split != *split; });
+  if (shards.empty())
+    fail<UsageError>("{} has no split '{}'. It has {}.", name, printable(*split),
+                     quoted_list(splits));
+}
+
+Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
+                     std::vector<std::string>* slow) {
+  Catalog catalog{.name = name,
+                  .name_of = [](const ShardEntry& shard) { return printable(shard.path, 1000); },
+                  .map =
+                      [here = io::canonical(".")](const ShardEntry& shard) {
+                        return io::map_file(
+                            shard.path.starts_with('/') ? shard.path : io::join(here, shard.path));
+                      }};
+  Hasher version;
+  SchemaPtr of_empty_files;
+  std::map<std::string, std::pair<std::string, int64_t>> slow_files;
+  // A few schemas are held at a time, since there may be a great many.
+  constexpr size_t kAtOnce = 2048;
+  for (size_t first = 0; first < shards.size(); first += kAtOnce) {
+    std::vector<Footer> footers(std::min(kAtOnce, shards.size() - first));
+    spread(footers.size(), thread_count(0),
+           [&](size_t i) { footers[i] = read_footer(shards[first + i], slow != nullptr); });
+    for (size_t i = 0; i < footers.size(); ++i) {
+      const ShardEntry& shard = shards[first + i];
+      const Footer& footer = footers[i];
+      // The types of a file without rows are often guesses, and hold no value that needs them.
+      if (shard.rows == 0 && !of_empty_files) of_empty_files = footer.schema;
+      if (shard.rows > 0)
+        catalog.schema = catalog.schema
+                             ? unify(catalog.schema, footer.schema, catalog.name_of(shard))
+                             : footer.schema;
+      catalog.format =
+          catalog.format.empty() || catalog.format == footer.format ? footer.format : "mixed";
+      if (!footer.slowness.empty())
+        ++slow_files
+              .try_emplace(footer.slowness.substr(0, 20),
+                           fmt::format("{} is slow to read at random: {}.", catalog.name_of(shard),
+                                       footer.slowness),
+                           0)
+              .first->second.second;
+      version.add_item(io::name_of(shard.path));
+      version.add_number(shard.bytes);
+      version.add_number(shard.rows);
+    }
+  }
+  for (const auto& [cause, found] : slow_files) {
+    const std::string others =
+        found.second > 1
+            ? fmt::format(" So it is with {}.", format_count(found.second - 1, "more file"))
+            : "";
+    slow->push_back(fmt::format("{}{} `shardsmith pack table` mends that.", found.first, others));
+  }
+  if (!catalog.schema) catalog.schema = of_empty_files;
+  catalog.shards = std::move(shards);
+  catalog.version = version.hex();
+  return catalog;
+}
+
+std::string describe_paths(std::span<const std::string> paths) {
+  const std::string first = paths.empty() ? "" : printable(paths[0], 1000);
+  return paths.size() > 1 ? fmt::format("{} and {} more", first, paths.size() - 1) : first;
+}
+
+}  // namespace shardsmith

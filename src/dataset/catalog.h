@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dataset/manifest.h"
+
+namespace shardsmith {
+
+/// The shards that some paths name: from a manifest if they are one of our datasets, and otherwise
+/// from the files themselves.
+struct Catalog {
+  /// For messages.
+  std::string name;
+  std::vector<ShardEntry> shards;
+  SchemaPtr schema;
+  std::string format;
+  std::string version;
+  /// What a shard is called in messages, and its bytes.
+  std::function<std::string(const ShardEntry&)> name_of;
+  std::function<BufferPtr(const ShardEntry&)> map;
+};
+
+/// Lists the Arrow and Parquet files among files, folders and globs, with their splits but without
+/// their rows. Throws NotFoundError if a path gives none.
+std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths);
+
+/// Keeps one split's shards. Throws UsageError, listing the splits, if that is not clear.
+void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
+                  const std::string& name);
+
+/// Reads the files' footers, on all cores, and unifies their schemas. If `slow` is given, it gets a
+/// remark on files that are slow to read at random.
+Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
+                     std::vector<std::string>* slow = nullptr);
+
+/// "a.parquet" or "a.parquet and 2 more"
+std::string describe_paths(std::span<const std::string> paths);
+
+}  // namespace shardsmith

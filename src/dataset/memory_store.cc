@@ -1,0 +1,75 @@
+#include <arrow/array/array_base.h>
+#include <arrow/chunked_array.h>
+#include <arrow/table.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "columns/gather.h"
+#include "dataset/row_store.h"
+
+namespace shardsmith {
+namespace {
+
+class MemoryStore : public RowStore {
+ public:
+  explicit MemoryStore(std::shared_ptr<arrow::Table> table) : table_(std::move(table)) {
+    for (const auto& chunked : table_->columns()) {
+      Column column;
+      std::vector<int64_t> starts = {0};
+      column.chunks.reserve(chunked->num_chunks());
+      starts.reserve(chunked->num_chunks() + 1);
+      for (const auto& chunk : chunked->chunks()) {
+        if (chunk->device_type() != arrow::DeviceAllocationType::kCPU)
+          throw UsageError("the table is not in main memory");
+        column.chunks.push_back(chunk->data().get());
+        starts.push_back(starts.back() + chunk->length());
+      }
+      if (starts.back() != size()) throw DataError("the table's columns differ in length");
+      const bool as_before = !columns_.empty() && columns_.back().index->starts() == starts;
+      column.index =
+          as_before ? columns_.back().index : std::make_shared<RowIndex>(std::move(starts));
+      columns_.push_back(std::move(column));
+    }
+  }
+
+  const SchemaPtr& schema() const final { return table_->schema(); }
+  int64_t size() const final { return table_->num_rows(); }
+
+  std::vector<Chunks> read(std::span<const RowRange> ranges,
+                           std::span<const int> columns) const final {
+    std::vector<Chunks> result;
+    std::vector<RowIndex::Piece> pieces;
+    std::vector<Run> runs;
+    const RowIndex* searched = nullptr;
+    for (const int number : columns) {
+      const Column& column = columns_[number];
+      if (std::exchange(searched, column.index.get()) != column.index.get())
+        pieces = searched->split(ranges);
+      runs.resize(pieces.size());
+      std::ranges::transform(pieces, runs.begin(), [&](const RowIndex::Piece& piece) {
+        return Run{column.chunks[piece.part], piece.start, piece.length};
+      });
+      result.push_back(gather_chunks(schema()->field(number)->type(), runs));
+    }
+    return result;
+  }
+
+ private:
+  struct Column {
+    std::vector<const arrow::ArrayData*> chunks;
+    /// Shared by neighbours that are chunked alike.
+    std::shared_ptr<const RowIndex> index;
+  };
+
+  std::shared_ptr<arrow::Table> table_;
+  std::vector<Column> columns_;
+};
+
+}  // namespace
+
+StorePtr memory_store(std::shared_ptr<arrow::Table> table) {
+  return std::make_shared<MemoryStore>(std::move(table));
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,272 @@
+#include "formats/parquet/column_chunk.h"
+
+#include <libdeflate.h>
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+
+#include <bit>
+
+#include "io/file.h"
+
+namespace shardsmith::pages {
+namespace {
+
+void verify(const PageHeader& page) {
+  if (page.crc && *page.crc != libdeflate_crc32(0, page.body.data(), page.body.size())) {
+    throw DataError("a page fails its checksum");
+  }
+}
+
+RleDecoder levels_in(std::string_view bytes, int most) {
+  return most == 0 ? RleDecoder::zeros()
+                   : RleDecoder(bytes, std::bit_width(static_cast<unsigned>(most)));
+}
+
+RleDecoder take_levels(std::string_view& bytes, int most, int encoding) {
+  if (most > 0 && encoding != parquet::Encoding::RLE) {
+    throw DataError(
+        "its levels have the obsolete BIT_PACKED encoding; `shardsmith pack table` converts it");
+  }
+  return levels_in(most > 0 ? take_prefixed(bytes) : "", most);
+}
+
+int64_t count_rows(RleDecoder repetitions, int64_t levels) {
+  int64_t rows = 0;
+  while (levels > 0) {
+    const auto [value, available] = repetitions.peek();
+    const int64_t count = std::min(available, levels);
+    if (value == 0) rows += count;
+    repetitions.skip(count);
+    levels -= count;
+  }
+  return rows;
+}
+
+}  // namespace
+
+// Moves forwards through the levels of a chunk, a run of equal ones at a time.
+class ColumnChunk::Cursor {
+ public:
+  explicit Cursor(const ColumnChunk& chunk) : chunk_(chunk), decompressor_(chunk.codec_) {}
+
+  void read(const RowRange& range, LeafRows& rows) {
+    const size_t number = chunk_.pages_.find(range.begin);
+    if (number != number_) open(number);
+    advance(range.begin, nullptr);
+    advance(range.end, &rows);
+  }
+
+ private:
+  void open(size_t number) {
+    std::string_view bytes = chunk_.bytes_from(chunk_.offsets_[number]);
+    const PageHeader header = take_page(bytes);
+    if (!header.has_data()) fail_page();
+    if (!chunk_.seen_[number].load(std::memory_order_relaxed)) {
+      verify(header);
+      chunk_.seen_[number].store(true, std::memory_order_relaxed);
+    }
+    values_.reset();
+    page_ = chunk_.open_page(header, decompressor_);
+    number_ = number;
+    levels_left_ = header.values;
+    started_ = chunk_.pages_.start(number);
+    next_value_ = 0;
+  }
+
+  // Goes on to just before the first level of row `goal`, keeping what it passes if asked.
+  void advance(int64_t goal, LeafRows* rows) {
+    while (!advance_in_page(goal, rows)) {
+      if (started_ != chunk_.pages_.start(number_ + 1))
+        throw DataError("a page has other rows than are listed");
+      if (started_ == goal && (!chunk_.rows_span_pages_ || number_ + 1 == chunk_.pages_.parts()))
+        return;
+      open(number_ + 1);
+    }
+  }
+
+  // Returns false if the page ends first.
+  bool advance_in_page(int64_t goal, LeafRows* rows) {
+    const Leaf& leaf = chunk_.leaf_;
+    const int64_t first_value = next_value_;
+    while (levels_left_ > 0) {
+      const RleDecoder::Repeat repetition = page_.repetitions.peek();
+      const bool starts_rows = repetition.value == 0;
+      if (starts_rows && started_ == goal) break;
+      const RleDecoder::Repeat definition = page_.definitions.peek();
+      const LevelRun run{static_cast<int>(repetition.value), static_cast<int>(definition.value),
+                         std::min({repetition.count, definition.count, levels_left_,
+                                   starts_rows ? goal - started_ : INT64_MAX})};
+      if (run.repetition > leaf.max_repetition || run.definition > leaf.max_definition) fail_page();
+      page_.repetitions.skip(run.count);
+      page_.definitions.skip(run.count);
+      levels_left_ -= run.count;
+      if (starts_rows) started_ += run.count;
+      if (run.definition == leaf.max_definition) next_value_ += run.count;
+      if (rows != nullptr) rows->add_levels(run);
+    }
+    if (rows != nullptr && next_value_ > first_value) {
+      const Dictionary* const dictionary = chunk_.dictionary_ ? &*chunk_.dictionary_ : nullptr;
+      if (!values_)
+        values_.emplace(leaf, page_.header.encoding, page_.values, page_.header.values, dictionary);
+      values_->read(first_value, next_value_ - first_value, *rows);
+    }
+    return levels_left_ > 0;
+  }
+
+  const ColumnChunk& chunk_;
+  Decompressor decompressor_;
+  size_t number_ = SIZE_MAX;
+  DataPage page_;
+  std::optional<PageValues> values_;
+  int64_t levels_left_ = 0;
+  /// How many rows of the chunk have started, and how many values of the page have passed.
+  int64_t started_ = 0;
+  int64_t next_value_ = 0;
+};
+
+ColumnChunk::ColumnChunk(std::string_view file, const Leaf& leaf,
+                         const parquet::ColumnChunkMetaData& metadata, int64_t rows)
+    : file_(file), leaf_(leaf), codec_(metadata.compression()) {
+  if (!metadata.file_path().empty()) throw DataError("its columns lie in other files");
+  // Some writers state no dictionary offset, or a zero one, and start the data with the dictionary.
+  int64_t offset = metadata.data_page_offset();
+  if (metadata.has_dictionary_page() && metadata.dictionary_page_offset() > 0)
+    offset = std::min(offset, metadata.dictionary_page_offset());
+  std::string_view bytes = bytes_from(offset);
+  if (const PageHeader first = take_page(bytes); first.kind == PageHeader::kDictionary)
+    load_dictionary(first);
+
+  std::vector<int64_t> starts;
+  if (const auto location = metadata.GetOffsetIndexLocation()) {
+    bytes = bytes_from(location->offset);
+    bytes = take_bytes(bytes, location->length);
+    const auto index = parquet::OffsetIndex::Make(bytes.data(), std::ssize(bytes),
+                                                  parquet::default_reader_properties());
+    int64_t end = 0;
+    for (const parquet::PageLocation& page : index->page_locations()) {
+      bytes = bytes_from(page.offset);
+      end = page.offset + std::ssize(take_bytes(bytes, page.compressed_page_size));
+      offsets_.push_back(page.offset);
+      starts.push_back(page.first_row_index);
+    }
+    offsets_.push_back(end);
+    starts.push_back(rows);
+  } else {
+    starts = scan_pages(offset, metadata.num_values());
+  }
+  if (starts.back() != rows) throw DataError("a column has other rows than its row group");
+  pages_ = RowIndex(std::move(starts));
+  seen_ = std::vector<std::atomic<bool>>(pages_.parts());
+
+  // These only guide how work is cut, so a false footer is merely kept within reason.
+  const double plain_bytes =
+      std::clamp(static_cast<double>(metadata.total_uncompressed_size()), 0.0, 1e12);
+  const double levels = std::clamp(static_cast<double>(metadata.num_values()), 0.0, 1e12);
+  row_bytes_ = std::max(plain_bytes, levels * leaf.width) / static_cast<double>(rows);
+  const bool decodes_whole_pages =
+      codec_ != arrow::Compression::UNCOMPRESSED || (leaf.width == 0 && !dictionary_);
+  page_cost_ = decodes_whole_pages ? static_cast<int64_t>(plain_bytes) / std::ssize(seen_) : 0;
+}
+
+std::string_view ColumnChunk::bytes_from(int64_t offset) const {
+  if (offset < 0 || offset > std::ssize(file_))
+    throw DataError("an offset points outside the file");
+  return file_.substr(offset);
+}
+
+void ColumnChunk::load_dictionary(const PageHeader& header) {
+  verify(header);
+  Decompressor decompressor(codec_);
+  const std::string_view plain = decompressor.expand(header.body, header.uncompressed_bytes);
+  dictionary_.emplace(leaf_, plain, header.values, decompressor.release());
+}
+
+ColumnChunk::DataPage ColumnChunk::open_page(const PageHeader& header,
+                                             Decompressor& decompressor) const {
+  DataPage page{.header = header, .values = header.body};
+  if (header.kind == PageHeader::kDataV1) {
+    page.values = decompressor.expand(header.body, header.uncompressed_bytes);
+    page.repetitions = take_levels(page.values, leaf_.max_repetition, header.repetition_encoding);
+    page.definitions = take_levels(page.values, leaf_.max_definition, header.definition_encoding);
+    return page;
+  }
+  page.repetitions =
+      levels_in(take_bytes(page.values, header.repetition_bytes), leaf_.max_repetition);
+  page.definitions =
+      levels_in(take_bytes(page.values, header.definition_bytes), leaf_.max_definition);
+  const int64_t value_bytes =
+      int64_t{header.uncompressed_bytes} - header.repetition_bytes - header.definition_bytes;
+  if (header.compressed) page.values = decompressor.expand(page.values, value_bytes);
+  return page;
+}
+
+std::vector<int64_t> ColumnChunk::scan_pages(int64_t offset, int64_t levels) {
+  // Old writers let rows span version 2 pages too, and counted their rows loosely. Their levels are
+  // not compressed, so counting them is cheap.
+  rows_span_pages_ = leaf_.max_repetition > 0;
+  Decompressor decompressor(codec_);
+  std::vector<int64_t> starts = {0};
+  std::string_view bytes = bytes_from(offset);
+  while (levels > 0) {
+    const int64_t at = bytes.data() - file_.data();
+    PageHeader header = take_page(bytes);
+    if (!header.has_data()) continue;
+    header.compressed = false;
+    const int64_t rows =
+        rows_span_pages_ ? count_rows(open_page(header, decompressor).repetitions, header.values)
+                         : header.values;
+    offsets_.push_back(at);
+    starts.push_back(starts.back() + rows);
+    levels -= header.values;
+  }
+  offsets_.push_back(bytes.data() - file_.data());
+  return starts;
+}
+
+int64_t ColumnChunk::memory() const {
+  const int64_t index = 400 + (std::ssize(offsets_) * 24);
+  if (!dictionary_) return index;
+  return index + (std::ssize(dictionary_->byte_arrays) * 24) +
+         (dictionary_->owner ? dictionary_->owner->size() : 0);
+}
+
+void ColumnChunk::prefetch(std::span<const RowRange> ranges) const {
+  size_t next = 0;
+  for (const RowRange& range : ranges) {
+    const size_t first = std::max(next, pages_.find(range.begin));
+    next = pages_.find(range.end - 1) + 1;
+    if (first >= next || seen_[first].load(std::memory_order_relaxed)) continue;
+    io::prefetch(
+        file_.substr(offsets_[first], std::max<int64_t>(offsets_[next] - offsets_[first], 0)));
+  }
+}
+
+// Brings a row's page header into the processor's cache, and the place where its value is likely.
+void ColumnChunk::warm(int64_t row) const {
+  const size_t page = pages_.find(row);
+  const int64_t bytes = std::max<int64_t>(offsets_[page + 1] - offsets_[page], 0);
+  const int64_t after =
+      (pages_.start(page + 1) - row) * static_cast<int64_t>(std::min(row_bytes_, 1e6));
+  const char* const start = file_.data() + offsets_[page];
+  __builtin_prefetch(start);
+  __builtin_prefetch(start + std::min<int64_t>(bytes, 48));
+  if (after < bytes) __builtin_prefetch(start + bytes - after);
+}
+
+LeafRows ColumnChunk::read(std::span<const RowRange> ranges) const {
+  int64_t count = 0;
+  for (const RowRange& range : ranges) count += range.end - range.begin;
+  LeafRows rows;
+  constexpr double kMostGuessed = 64 << 20;
+  rows.values.reserve(
+      static_cast<int64_t>(std::min(1.1 * row_bytes_ * static_cast<double>(count), kMostGuessed)));
+  Cursor cursor(*this);
+  constexpr size_t kAhead = 8;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    if (i + kAhead < ranges.size()) warm(ranges[i + kAhead].begin);
+    cursor.read(ranges[i], rows);
+  }
+  return rows;
+}
+
+}  // namespace shardsmith::pages

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/row_index.h"
+#include "formats/parquet/decompressor.h"
+#include "formats/parquet/page_header.h"
+#include "formats/parquet/page_values.h"
+
+namespace parquet {
+class ColumnChunkMetaData;
+}
+
+namespace shardsmith::pages {
+
+/// One leaf column of one row group: its dictionary, and which page starts each row. That comes
+/// from the file's offset index if it has one. Otherwise it comes from the page headers or, for
+/// lists in version 1 pages, from counting the repetition levels. Thread-safe; throws DataError.
+class ColumnChunk {
+ public:
+  /// The file's bytes must outlive it.
+  ColumnChunk(std::string_view file, const Leaf& leaf, const parquet::ColumnChunkMetaData& metadata,
+              int64_t rows);
+
+  int64_t memory() const;
+  const RowIndex& pages() const { return pages_; }
+  /// About the bytes of a decoded row, and those that reaching a page costs.
+  double row_bytes() const { return row_bytes_; }
+  int64_t page_cost() const { return page_cost_; }
+
+  /// Asks the system for the pages of these rows that have not been read before.
+  void prefetch(std::span<const RowRange> ranges) const;
+
+  /// The ranges must ascend.
+  LeafRows read(std::span<const RowRange> ranges) const;
+
+ private:
+  class Cursor;
+  struct DataPage {
+    PageHeader header;
+    RleDecoder repetitions;
+    RleDecoder definitions;
+    std::string_view values;
+  };
+
+  std::string_view bytes_from(int64_t offset) const;
+  DataPage open_page(const PageHeader& header, Decompressor& decompressor) const;
+  void warm(int64_t row) const;
+  void load_dictionary(const PageHeader& header);
+  std::vector<int64_t> scan_pages(int64_t offset, int64_t levels);
+
+  std::string_view file_;
+  Leaf leaf_;
+  arrow::Compression::type codec_;
+  std::optional<Dictionary> dictionary_;
+  /// Where each data page starts, and lastly where the last ends.
+  std::vector<int64_t> offsets_;
+  /// For each page, how many rows start before it.
+  RowIndex pages_;
+  bool rows_span_pages_ = false;
+  /// Whether a page has been read, and so has passed its checksum.
+  mutable std::vector<std::atomic<bool>> seen_;
+  double row_bytes_;
+  int64_t page_cost_;
+};
+
+}  // namespace shardsmith::pages

@@ -1,0 +1,41 @@
+#include "formats/shard_file.h"
+
+#include <utility>
+
+#include "formats/arrow_ipc/ipc_file.h"
+#include "formats/parquet/parquet_file.h"
+
+namespace shardsmith {
+
+using namespace std::string_view_literals;
+
+bool starts_parquet(std::string_view head) {
+  // A Parquet file goes on with Thrift, and a CSV whose first column is PAR1 with text.
+  return head.starts_with("PAR1") && head.size() > 4 && static_cast<uint8_t>(head[4]) < ' ' &&
+         "\t\r\n"sv.find(head[4]) == std::string_view::npos;
+}
+
+bool starts_ipc_file(std::string_view head) { return head.starts_with("ARROW1\0\0"sv); }
+
+bool starts_ipc_stream(std::string_view head) {
+  // Streams from before 2019 start with the length of their schema instead of a mark.
+  return head.starts_with("\xFF\xFF\xFF\xFF") || (head.size() > 8 && head[3] == 0 && head[4] > 0 &&
+                                                  head[4] < ' ' && head.substr(5, 3) == "\0\0\0"sv);
+}
+
+std::unique_ptr<ShardFile> open_shard_file(BufferPtr contents) {
+  const std::string_view head(*contents);
+  if (head.starts_with("PAR1")) return open_parquet(std::move(contents));
+  if (starts_ipc_file(head) || starts_ipc_stream(head)) return open_ipc(std::move(contents));
+  throw DataError(
+      head.starts_with("PARE")
+          ? "it is encrypted"
+          : "it is neither Arrow nor Parquet; `shardsmith pack table` converts other tables");
+}
+
+std::unique_ptr<ShardFileWriter> shard_file_writer(std::string_view format, io::OutputFile file,
+                                                   const SchemaPtr& schema) {
+  return (format == "parquet" ? parquet_writer : ipc_writer)(std::move(file), schema);
+}
+
+}  // namespace shardsmith
