@@ -4,6 +4,7 @@ PYTHON ?= python3
 # `make test EXTRA_GROUPS=torch` also runs the tests that need torch, a large download.
 EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
+BENCHMARKS ?= pack_images random_rows huge_table many_shards
 
 venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')
@@ -27,7 +28,9 @@ test: build $(call groups,test $(EXTRA_GROUPS))
 	$(venv)/bin/python -m pytest
 
 bench: build $(call groups,bench)
-	$(venv)/bin/python benchmarks/pack_images.py --work build/bench --report docs/performance.md
+	for name in $(BENCHMARKS); do \
+	  $(venv)/bin/python benchmarks/$$name.py --work build/bench --report docs/performance.md || exit; \
+	done
 
 lint: build $(call groups,lint)
 	scripts/lint

@@ -1,12 +1,15 @@
 """Timing whole programs, and writing the results into the docs."""
 
+import argparse
 import os
 import platform
+import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 CORES = len(os.sched_getaffinity(0))
 Command = Sequence[str | Path]
@@ -61,3 +64,31 @@ def publish(report: Path | None, name: str, text: str) -> None:
         begin, end = f"<!-- {name} -->", f"<!-- /{name} -->"
         page = report.read_text()
         report.write_text(f"{page[: page.index(begin)]}{begin}\n{text}\n{page[page.index(end) :]}")
+
+
+def median_seconds(
+    action: Callable[[Any], object], inputs: Iterator[Any], budget: float = 1
+) -> float:
+    """Calls the action on input after input, for about the budget and at least three times."""
+    times: list[float] = []
+    deadline = time.perf_counter() + budget
+    while len(times) < 3 or time.perf_counter() < deadline:
+        given = next(inputs)
+        start = time.perf_counter()
+        result = action(given)
+        times.append(time.perf_counter() - start)
+        del result
+    return statistics.median(times)
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    value = seconds * scale
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--work", type=Path, required=True, help="a folder for the data")
+    parser.add_argument("--report", type=Path, help="the page whose tables to rewrite")
+    return parser

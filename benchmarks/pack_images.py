@@ -1,6 +1,5 @@
 """Packs JPEGs beside the method of csv2arrow.py and beside `cat`. See docs/performance.md."""
 
-import argparse
 import multiprocessing
 import random
 import shutil
@@ -14,6 +13,7 @@ import skimage
 from harness import (
     CORES,
     Command,
+    arguments,
     describe_machine,
     markdown_table,
     peak_private_bytes,
@@ -168,9 +168,7 @@ def report(times: dict[str, list[float]], memory: dict[str, int], memory_at_ten:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="needs 17 GB free")
-    parser.add_argument("--report", type=Path, help="the page whose tables to rewrite")
+    parser = arguments(__doc__)
     parser.add_argument("--images", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()

@@ -54,8 +54,9 @@ struct PackArguments {
       // A name may hold "=", and so may the brackets of a timestamp's type.
       const size_t equals =
           pair.rfind('=', pair.ends_with(']') ? pair.rfind('[') : std::string::npos);
-      if (equals == std::string::npos)
+      if (equals == std::string::npos) {
         throw UsageError("--column-type takes NAME=TYPE, as in zip=string");
+      }
       result.column_type[pair.substr(0, equals)] = pair.substr(equals + 1);
     }
     return result;

@@ -29,8 +29,9 @@ int64_t parse_row(const std::string& text, int64_t if_empty) {
   int64_t row = 0;
   const char* const last = text.data() + text.size();
   const auto [end, error] = std::from_chars(text.data(), last, row);
-  if (error != std::errc() || end != last)
+  if (error != std::errc() || end != last) {
     throw UsageError("--rows takes a row such as 7, or a range such as 10:20");
+  }
   return row;
 }
 

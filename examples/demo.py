@@ -68,6 +68,20 @@ def main(folder: Path) -> None:
         size = f"{picture.width}x{picture.height}"
         print(f"  {number:2}  {row['format']:4}  {size:>9}  {row['caption']!r}")
 
+    # The same rows as Parquet, whose files are read in place like any others.
+    shardsmith(
+        "pack",
+        "table",
+        "dataset",
+        "-o",
+        "parquet",
+        "--format",
+        "parquet",
+        "--overwrite",
+        folder=folder,
+    )
+    shardsmith("show", "parquet/train/*.parquet", "--rows", "5", folder=folder)
+
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -85,6 +84,8 @@ class _NumPy:
             return self.lists(array)
         if isinstance(kind, pa.FixedShapeTensorType):
             return self.fixed_shape_tensors(array)
+        if isinstance(kind, pa.BaseExtensionType) and pa.types.is_list(kind.storage_type):
+            return self.lists(array.storage)
         if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
             return (
                 self.collect(_core.to_python(array)) if pa.types.is_map(kind) else self.lists(array)
@@ -116,11 +117,13 @@ class _NumPy:
         if self.is_dense(elements) and not array.null_count and (lengths == usual).all():
             return elements.reshape(len(array), usual, *elements.shape[1:])
         valid = _valid_rows(array)
-        ends = accumulate((lengths * valid).tolist(), initial=0)
-        rows = [elements[begin:end] for begin, end in pairwise(ends)]
+        ends = np.cumsum(lengths * valid if array.null_count else lengths).tolist()
+        rows = [elements[begin:end] for begin, end in zip([0, *ends], ends, strict=False)]
         if not self.is_dense(elements):
             rows = [self.batch(row) for row in rows]
-        return self.batch([row if kept else None for row, kept in zip(rows, valid, strict=True)])
+        if array.null_count:
+            rows = [row if kept else None for row, kept in zip(rows, valid, strict=True)]
+        return self.batch(rows)
 
     def structs(self, array: pa.StructArray) -> Any:
         fields = {f.name: self.convert(array.field(i), f) for i, f in enumerate(array.type)}

@@ -50,8 +50,9 @@ CacheShare::~CacheShare() {
   Cache& shared = cache();
   const std::scoped_lock lock(shared.mutex);
   auto place = shared.places.lower_bound({owner, INT64_MIN});
-  while (place != shared.places.end() && place->first.first == owner)
+  while (place != shared.places.end() && place->first.first == owner) {
     shared.drop((place++)->second, dropped);
+  }
 }
 
 std::shared_ptr<const void> CacheShare::find_any(int64_t key) const {

@@ -18,8 +18,9 @@ DataPtr Validity::finish(TypePtr type, std::vector<BufferPtr> buffers,
 }
 
 BufferPtr ListColumn::take_offsets(const arrow::DataType& type) {
-  if (arrow::offset_bit_width(type.id()) == 64)
+  if (arrow::offset_bit_width(type.id()) == 64) {
     return arrow::Buffer::FromVector(std::move(offsets_));
+  }
   if (offsets_.back() > INT32_MAX) throw DoesNotFit();
   BufferPtr narrow = allocate<int32_t>(std::ssize(offsets_));
   std::ranges::transform(offsets_, narrow->mutable_data_as<int32_t>(),

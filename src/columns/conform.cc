@@ -30,8 +30,9 @@ DataPtr relabelled(const DataPtr& array, const TypePtr& type) {
 }
 
 DataPtr rows_of(const DataPtr& array, const std::vector<Run>& runs) {
-  if (runs.size() == 1 && runs[0].array != nullptr)
+  if (runs.size() == 1 && runs[0].array != nullptr) {
     return array->Slice(runs[0].start, runs[0].length);
+  }
   return gather(array->type, runs);
 }
 
@@ -81,8 +82,9 @@ DataPtr decoded(const ArrayData& array) {
 
 std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted) {
   std::unordered_map<std::string_view, std::vector<int>> unmatched;
-  for (int i = static_cast<int>(present.size()); i-- > 0;)
+  for (int i = static_cast<int>(present.size()); i-- > 0;) {
     unmatched[present[i]->name()].push_back(i);
+  }
   std::vector<int> positions;
   for (const FieldPtr& field : wanted) {
     std::vector<int>& places = unmatched[field->name()];
@@ -96,8 +98,9 @@ DataPtr conform(const DataPtr& array, const TypePtr& type) {
   const arrow::DataType& from = *array->type;
   if (from.Equals(*type, true)) return array;
   if (from.id() == Type::NA) return nulls(type, array->length);
-  if (from.id() == Type::EXTENSION)
+  if (from.id() == Type::EXTENSION) {
     return conform(relabelled(array, storage_of(array->type)), type);
+  }
   if (type->id() == Type::EXTENSION) return relabelled(conform(array, storage_of(type)), type);
   if (from.id() == Type::DICTIONARY || from.id() == Type::RUN_END_ENCODED) {
     return conform(decoded(*array), type);

@@ -15,8 +15,9 @@ namespace {
 // Arrow finds no repeats among nested values, and a dictionary may have them.
 DataPtr encode_one_by_one(const DataPtr& values) {
   ValueColumn<int32_t> indices;
-  for (int32_t row = 0; row < values->length; ++row)
+  for (int32_t row = 0; row < values->length; ++row) {
     is_valid(*values, row) ? indices.append(row) : indices.append_null();
+  }
   DataPtr encoded = indices.finish(arrow::int32());
   encoded->dictionary = values;
   return encoded;

@@ -70,14 +70,19 @@ void gather_validity(Runs runs, ArrayData& result) {
   if (result.null_count > 0) result.buffers[0] = std::move(bits);
 }
 
+// With nothing else in the loop, many of the cache misses of scattered rows overlap.
+void prefetch_values(Runs runs, int64_t width) {
+  for (const auto& [array, start, count] : runs) {
+    if (array != nullptr && array->buffers[1]) {
+      __builtin_prefetch(array->buffers[1]->data() + ((array->offset + start) * width));
+    }
+  }
+}
+
 // kWidth is the value's width where that is common enough to deserve an inlined copy, else zero.
 template <int64_t kWidth>
 void copy_values(Runs runs, int64_t width, uint8_t* to) {
-  // With nothing else in the loop, many of the cache misses of scattered rows overlap.
-  for (const auto& [array, start, count] : runs) {
-    if (array != nullptr && array->buffers[1])
-      __builtin_prefetch(array->buffers[1]->data() + ((array->offset + start) * width));
-  }
+  prefetch_values(runs, width);
   for (const auto& [array, start, count] : runs) {
     if (array == nullptr) {
       std::memset(to, 0, count * width);
@@ -114,6 +119,7 @@ std::vector<Run> gather_offsets(Runs runs, bool of_lists, ArrayData& result) {
   *to++ = 0;
   std::vector<Run> contents;
   contents.reserve(runs.size());
+  prefetch_values(runs, sizeof(Offset));
   int64_t total = 0;
   for (const auto& [array, start, count] : runs) {
     if (array == nullptr || count == 0) {
@@ -318,8 +324,9 @@ DataPtr gather(const TypePtr& type, std::span<const Run> runs) {
   auto result = std::make_shared<ArrayData>(type, total_length(runs), 0);
   result->buffers.reserve(3);
   result->buffers.emplace_back();
-  if (id != Type::NA && id != Type::RUN_END_ENCODED && !arrow::is_union(id))
+  if (id != Type::NA && id != Type::RUN_END_ENCODED && !arrow::is_union(id)) {
     gather_validity(runs, *result);
+  }
 
   if (id == Type::NA) {
     result->null_count = result->length;

@@ -72,8 +72,9 @@ std::vector<uint64_t> hash_rows(const arrow::RecordBatch& batch) {
   for (int i = 0; i < batch.num_columns(); ++i) {
     const uint64_t name = hash64(batch.column_name(i));
     const ArrayData& column = *batch.column_data()[i];
-    for (int64_t row = 0; row < std::ssize(hashes); ++row)
+    for (int64_t row = 0; row < std::ssize(hashes); ++row) {
       hashes[row] += hash_field(name, column, row);
+    }
   }
   return hashes;
 }

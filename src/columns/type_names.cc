@@ -45,8 +45,9 @@ TypePtr parse_decimal(std::string_view arguments) {
 }
 
 TypePtr try_parse(std::string_view text) {
-  if (const auto named = named_types().find(text); named != named_types().end())
+  if (const auto named = named_types().find(text); named != named_types().end()) {
     return named->second;
+  }
   if (text.starts_with("list<") && text.ends_with('>')) {
     const TypePtr element = try_parse(text.substr(5, text.size() - 6));
     return element ? arrow::list(element) : nullptr;

@@ -46,8 +46,9 @@ void append_list(std::string& text, const Run& elements, Notation notation) {
 
 std::string scalar_text(const ArrayData& array, int64_t row) {
   const TypePtr& type = storage_of(array.type);
-  if (type->id() == Type::UINT64)
+  if (type->id() == Type::UINT64) {
     return std::to_string(static_cast<uint64_t>(integer_at(array, row)));
+  }
   if (arrow::is_integer(type->id())) return std::to_string(integer_at(array, row));
   if (arrow::is_floating(type->id())) {
     const double value = float_at(array, row);
@@ -86,8 +87,9 @@ void append_value(std::string& text, const ArrayData& array, int64_t row, Notati
   } else if (arrow::is_numeric(id) || id == Type::BOOL) {
     const std::string number = scalar_text(array, row);
     text += number;
-    if (arrow::is_floating(id) && number.find_first_not_of("-0123456789") == std::string::npos)
+    if (arrow::is_floating(id) && number.find_first_not_of("-0123456789") == std::string::npos) {
       text += ".0";
+    }
   } else {
     append_json_string(text, scalar_text(array, row));
   }

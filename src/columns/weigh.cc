@@ -13,8 +13,9 @@ int64_t weigh_nulls(const TypePtr& stated, int64_t count) {
   if (arrow::is_fixed_width(type.id())) return count * (1 + type.bit_width());
   int64_t bits = count * 65;
   for (const FieldPtr& field : type.fields()) {
-    if (type.id() == Type::FIXED_SIZE_LIST)
+    if (type.id() == Type::FIXED_SIZE_LIST) {
       bits += weigh_nulls(field->type(), count * list_size(type));
+    }
     if (!is_list(type)) bits += weigh_nulls(field->type(), count);
   }
   return bits;

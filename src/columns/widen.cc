@@ -121,8 +121,9 @@ TypePtr widen_type(const TypePtr& first, const TypePtr& second) {
         arrow::field("", second), arrow::Field::MergeOptions::Permissive());
     if (merged.ok()) return (*merged)->type();
   }
-  if (!unpacked(first)->Equals(first) || !unpacked(second)->Equals(second))
+  if (!unpacked(first)->Equals(first) || !unpacked(second)->Equals(second)) {
     return widen_type(unpacked(first), unpacked(second));
+  }
   throw TypeConflict(*first, *second);
 }
 

@@ -42,8 +42,9 @@ class Finder {
 
   void add(const std::string& path) {
     const size_t before = shards.size();
-    if (path.find("://") != std::string::npos)
+    if (path.find("://") != std::string::npos) {
       fail<UsageError>("{}: only local paths are supported", printable(path));
+    }
     if (io::exists(path)) {
       add_existing(path);
     } else {
@@ -52,13 +53,15 @@ class Finder {
       const bool some_named = std::ranges::any_of(matches, has_shard_extension);
       for (const std::string& match : matches) {
         if (!some_named || has_shard_extension(match) ||
-            io::status(match).kind == io::Kind::kFolder)
+            io::status(match).kind == io::Kind::kFolder) {
           add_existing(match);
+        }
       }
     }
-    if (shards.size() == before)
+    if (shards.size() == before) {
       fail<NotFoundError>("{} holds no dataset, and no Arrow or Parquet file",
                           printable(path, 1000));
+    }
   }
 
  private:
@@ -66,21 +69,21 @@ class Finder {
     if (io::status(path).kind != io::Kind::kFolder) {
       shards.push_back({path});
     } else if (const DatasetFolder folder(path); folder.holds_dataset()) {
-      for (const ShardEntry& shard : folder.manifest().shards)
+      for (const ShardEntry& shard : folder.manifest().shards) {
         shards.push_back({io::join(path, shard.path), shard.split});
-    } else if (!add_saved_to_disk(path, "")) {
+      }
+    } else if (is_saved_to_disk(path)) {
+      add_saved_to_disk(path, "");
+    } else {
       add_folder(path);
     }
   }
 
   // Hugging Face's save_to_disk. Its folder may also hold cache files, which are not the dataset.
-  bool add_saved_to_disk(const std::string& folder, const std::string& split) {
+  void add_saved_to_disk(const std::string& folder, const std::string& split) {
     const std::string splits = io::join(folder, "dataset_dict.json");
     const std::string state = io::join(folder, "state.json");
     const bool has_splits = split.empty() && io::exists(splits);
-    if (!has_splits && split.empty() &&
-        !(io::exists(state) && io::exists(io::join(folder, "dataset_info.json"))))
-      return false;
     const std::string& listing = has_splits ? splits : state;
     try {
       const Json json = Json::parse(io::read_file(listing));
@@ -96,7 +99,6 @@ class Finder {
     } catch (const Json::exception& error) {
       fail<DataError>("{} is damaged: {}", listing, error.what());
     }
-    return true;
   }
 
   void add_folder(const std::string& root) {
@@ -112,8 +114,9 @@ class Finder {
     if (!visited.insert(io::canonical(io::join(root, folder))).second) return;
     for (const io::Entry& entry : io::list(io::join(root, folder))) {
       const std::string relative = io::join(folder, entry.name);
-      if (entry.name == "_delta_log")
+      if (entry.name == "_delta_log") {
         fail<DataError>("{} is a Delta table, whose files include deleted rows", printable(root));
+      }
       if (is_passed_over(entry.name)) continue;
       if (entry.kind == io::Kind::kFolder) {
         walk(root, relative, visited);
@@ -144,6 +147,11 @@ Footer read_footer(ShardEntry& shard, bool wants_slowness) {
 
 }  // namespace
 
+bool is_saved_to_disk(const std::string& folder) {
+  const auto has = [&](std::string_view name) { return io::exists(io::join(folder, name)); };
+  return has("dataset_dict.json") || (has("state.json") && has("dataset_info.json"));
+}
+
 std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths) {
   if (paths.empty()) throw UsageError("there is no path to open");
   Finder finder;
@@ -158,13 +166,15 @@ std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths) {
 void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
                   const std::string& name) {
   const std::vector<std::string> splits = split_names(shards);
-  if (!split && splits.size() > 1)
+  if (!split && splits.size() > 1) {
     fail<UsageError>("{} has several splits: {}. Name one.", name, quoted_list(splits));
+  }
   if (!split) return;
   std::erase_if(shards, [&](const ShardEntry& shard) { return shard.split != *split; });
-  if (shards.empty())
+  if (shards.empty()) {
     fail<UsageError>("{} has no split '{}'. It has {}.", name, printable(*split),
                      quoted_list(splits));
+  }
 }
 
 Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
@@ -190,19 +200,21 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
       const Footer& footer = footers[i];
       // The types of a file without rows are often guesses, and hold no value that needs them.
       if (shard.rows == 0 && !of_empty_files) of_empty_files = footer.schema;
-      if (shard.rows > 0)
+      if (shard.rows > 0) {
         catalog.schema = catalog.schema
                              ? unify(catalog.schema, footer.schema, catalog.name_of(shard))
                              : footer.schema;
+      }
       catalog.format =
           catalog.format.empty() || catalog.format == footer.format ? footer.format : "mixed";
-      if (!footer.slowness.empty())
+      if (!footer.slowness.empty()) {
         ++slow_files
               .try_emplace(footer.slowness.substr(0, 20),
                            fmt::format("{} is slow to read at random: {}.", catalog.name_of(shard),
                                        footer.slowness),
                            0)
               .first->second.second;
+      }
       version.add_item(io::name_of(shard.path));
       version.add_number(shard.bytes);
       version.add_number(shard.rows);

@@ -28,6 +28,9 @@ struct Catalog {
 /// their rows. Throws NotFoundError if a path gives none.
 std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths);
 
+/// Whether Hugging Face's save_to_disk wrote this folder.
+bool is_saved_to_disk(const std::string& folder);
+
 /// Keeps one split's shards. Throws UsageError, listing the splits, if that is not clear.
 void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
                   const std::string& name);

@@ -16,13 +16,15 @@ class ConcatenatedStore : public RowStore {
     std::vector<int64_t> starts = {0};
     for (const StoreColumns& part : parts_) {
       schema_ = unify(schema_, part.schema, fmt::format("dataset {}", starts.size() - 1));
-      if (part.store->size() > INT64_MAX - starts.back())
+      if (part.store->size() > INT64_MAX - starts.back()) {
         throw UsageError("there are too many rows");
+      }
       starts.push_back(starts.back() + part.store->size());
     }
     index_ = RowIndex(std::move(starts));
-    for (const StoreColumns& part : parts_)
+    for (const StoreColumns& part : parts_) {
       positions_.push_back(match_fields(part.schema->fields(), schema_->fields()));
+    }
   }
 
   const SchemaPtr& schema() const override { return schema_; }
@@ -48,13 +50,15 @@ class ConcatenatedStore : public RowStore {
     }
     std::vector<std::vector<Run>> runs(columns.size());
     for (const auto [part, start, length] : pieces) {
-      for (size_t i = 0; i < columns.size(); ++i)
+      for (size_t i = 0; i < columns.size(); ++i) {
         staged[i].locate(shares[part].position, length, runs[i]);
+      }
       shares[part].position += length;
     }
     std::vector<Chunks> result(columns.size());
-    for (size_t i = 0; i < columns.size(); ++i)
+    for (size_t i = 0; i < columns.size(); ++i) {
       result[i] = gather_chunks(schema_->field(columns[i])->type(), runs[i]);
+    }
     return result;
   }
 
@@ -63,8 +67,9 @@ class ConcatenatedStore : public RowStore {
              std::span<const int> columns, std::vector<StagedColumn>& staged) const {
     std::vector<int> present;
     for (const int column : columns) {
-      if (positions_[part][column] >= 0)
+      if (positions_[part][column] >= 0) {
         present.push_back(parts_[part].columns[positions_[part][column]]);
+      }
     }
     std::vector<Chunks> found = parts_[part].store->read(ranges, present);
     auto next = found.begin();

@@ -87,8 +87,9 @@ std::shared_ptr<arrow::Table> Dataset::take(std::span<const int64_t> rows) const
   std::vector<RowRange> ranges;
   ranges.reserve(rows.size());
   for (const int64_t asked : rows) {
-    if (asked < -count || asked >= count)
+    if (asked < -count || asked >= count) {
       fail<RangeError>("row {} is out of range for {} rows", asked, count);
+    }
     const int64_t row = asked < 0 ? asked + count : asked;
     if (!ranges.empty() && ranges.back().end == row) {
       ++ranges.back().end;
@@ -123,8 +124,9 @@ Dataset open(std::span<const std::string> paths, const OpenOptions& options) {
     choose_split(shards, options.split, name);
     catalog = survey_files(std::move(shards), name);
   }
-  if (options.version && *options.version != catalog.version)
+  if (options.version && *options.version != catalog.version) {
     fail<DataError>("{} has changed since it was first opened", name);
+  }
   const Dataset dataset(shard_store(std::move(catalog)));
   return options.columns ? dataset.select_columns(*options.columns) : dataset;
 }

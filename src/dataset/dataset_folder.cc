@@ -11,10 +11,12 @@
 namespace shardsmith {
 
 DatasetFolder::DatasetFolder(const std::string& path) : name_(printable(path, 1000)) {
-  if (path.empty() || path.find('\0') != std::string::npos)
+  if (path.empty() || path.find('\0') != std::string::npos) {
     fail<UsageError>("'{}' is not a path", name_);
-  if (path.find("://") != std::string::npos)
+  }
+  if (path.find("://") != std::string::npos) {
     fail<UsageError>("{}: only local paths are supported", name_);
+  }
   root_ = io::canonical(path);
 }
 

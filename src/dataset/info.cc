@@ -59,8 +59,9 @@ DatasetInfo info(const std::string& path) { return info({&path, 1}); }
 
 DatasetInfo info(std::span<const std::string> paths) {
   if (paths.size() == 1) {
-    if (const DatasetFolder folder(paths[0]); folder.holds_dataset())
+    if (const DatasetFolder folder(paths[0]); folder.holds_dataset()) {
       return describe(folder, folder.manifest());
+    }
   }
   DatasetInfo result{.path = describe_paths(paths)};
   const Catalog catalog = survey_files(find_shard_files(paths), result.path, &result.slow);
@@ -77,10 +78,12 @@ std::string DatasetInfo::to_text() const {
               ? "\n"
               : fmt::format(", packed as {}\n  dataset_hash {}\n", printable(recipe), dataset_hash);
   for (const std::string& remark : slow) text += fmt::format("  {}\n", remark);
-  if (rejected > 0)
+  if (rejected > 0) {
     text += fmt::format("  {} rejected; see {}\n", format_count(rejected, "row"), kRejectsFile);
-  if (unfinished_pack)
+  }
+  if (unfinished_pack) {
     text += "  A pack has begun here and not finished. Its command will finish it.\n";
+  }
   std::vector<std::pair<std::string, std::string>> lines;
   lines.reserve(splits.size());
   for (const auto& [name, counts] : splits) lines.emplace_back(name, counts_text(counts));

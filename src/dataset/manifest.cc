@@ -21,8 +21,9 @@ std::string dump_by_lines(const Json& object) {
       text += dump(value);
       continue;
     }
-    for (const Json& element : value)
+    for (const Json& element : value) {
       text += (&element == &value.front() ? "[\n    " : ",\n    ") + dump(element);
+    }
     text += "\n  ]";
   }
   return text + "\n}\n";
@@ -129,8 +130,9 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
                {"inputs", std::move(inputs)}};
   if (with_cleanup == WithCleanup::kYes) {
     Json moves = Json::array();
-    for (const auto& [path, staged] : manifest.cleanup.staged)
+    for (const auto& [path, staged] : manifest.cleanup.staged) {
       moves.push_back(Json::array({path, staged}));
+    }
     json["cleanup"] = {{"staged", std::move(moves)},
                        {"superseded", manifest.cleanup.superseded},
                        {"overwrote", manifest.cleanup.overwrote}};

@@ -20,8 +20,9 @@ class MemoryStore : public RowStore {
       column.chunks.reserve(chunked->num_chunks());
       starts.reserve(chunked->num_chunks() + 1);
       for (const auto& chunk : chunked->chunks()) {
-        if (chunk->device_type() != arrow::DeviceAllocationType::kCPU)
+        if (chunk->device_type() != arrow::DeviceAllocationType::kCPU) {
           throw UsageError("the table is not in main memory");
+        }
         column.chunks.push_back(chunk->data().get());
         starts.push_back(starts.back() + chunk->length());
       }
@@ -44,8 +45,9 @@ class MemoryStore : public RowStore {
     const RowIndex* searched = nullptr;
     for (const int number : columns) {
       const Column& column = columns_[number];
-      if (std::exchange(searched, column.index.get()) != column.index.get())
+      if (std::exchange(searched, column.index.get()) != column.index.get()) {
         pieces = searched->split(ranges);
+      }
       runs.resize(pieces.size());
       std::ranges::transform(pieces, runs.begin(), [&](const RowIndex::Piece& piece) {
         return Run{column.chunks[piece.part], piece.start, piece.length};

@@ -78,11 +78,13 @@ std::vector<Wanted> plan_decoding(std::vector<Piece>& pieces) {
   int64_t staged = 0;
   for (const auto& [row, piece] : order) {
     if (groups.empty() || groups.back().shard != piece->shard ||
-        groups.back().group != piece->group)
+        groups.back().group != piece->group) {
       groups.push_back({piece->shard, piece->group});
+    }
     std::vector<RowRange>& ranges = groups.back().ranges;
-    if (ranges.empty() || ranges.back().end < piece->start)
+    if (ranges.empty() || ranges.back().end < piece->start) {
       ranges.push_back({piece->start, piece->start});
+    }
     piece->position = staged - (ranges.back().end - piece->start);
     const int64_t more = std::max<int64_t>(piece->start + piece->length - ranges.back().end, 0);
     ranges.back().end += more;
@@ -126,8 +128,9 @@ class ShardStore : public RowStore {
   explicit ShardStore(Catalog catalog) : catalog_(std::move(catalog)) {
     std::vector<int64_t> starts = {0};
     for (const ShardEntry& shard : catalog_.shards) {
-      if (shard.rows > INT64_MAX - starts.back())
+      if (shard.rows > INT64_MAX - starts.back()) {
         fail<DataError>("{} claims too many rows", catalog_.name);
+      }
       starts.push_back(starts.back() + shard.rows);
     }
     index_ = RowIndex(std::move(starts));
@@ -145,13 +148,15 @@ class ShardStore : public RowStore {
     do {
       std::unordered_map<size_t, ShardPtr> held;
       size_t count = 0;
-      for (; count < rest.size() && held.size() < kMostHeldShards; ++count)
+      for (; count < rest.size() && held.size() < kMostHeldShards; ++count) {
         held.try_emplace(rest[count].part);
+      }
       hold(held);
       std::vector<Piece> pieces;
       pieces.reserve(count);
-      for (const auto [shard, start, length] : rest.first(count))
+      for (const auto [shard, start, length] : rest.first(count)) {
         add_pieces(*held[shard], start, start + length, pieces);
+      }
       copy_out(pieces, columns, result);
       rest = rest.subspan(count);
     } while (!rest.empty());
@@ -172,19 +177,22 @@ class ShardStore : public RowStore {
           shard->name);
     }
     shard->naming_errors([&] {
-      if (contents->size() != entry.bytes)
+      if (contents->size() != entry.bytes) {
         fail<DataError>("it has {} bytes, not {}", contents->size(), entry.bytes);
+      }
       shard->file = open_shard_file(std::move(contents));
       const arrow::FieldVector& fields = shard->file->schema()->fields();
       shard->columns = match_fields(fields, schema()->fields());
       const auto matched = std::ssize(shard->columns) - std::ranges::count(shard->columns, -1);
-      if (shard->file->groups().rows() != entry.rows || matched != std::ssize(fields))
+      if (shard->file->groups().rows() != entry.rows || matched != std::ssize(fields)) {
         throw DataError("its rows or columns are not those listed");
+      }
       shard->same_types = true;
       for (int i = 0; i < schema()->num_fields(); ++i) {
         const int own = shard->columns[i];
-        if (own >= 0 && !fields[own]->type()->Equals(schema()->field(i)->type()))
+        if (own >= 0 && !fields[own]->type()->Equals(schema()->field(i)->type())) {
           shard->same_types = false;
+        }
       }
     });
     open_.put(static_cast<int64_t>(number), shard,
@@ -251,14 +259,16 @@ class ShardStore : public RowStore {
              if (!job.work.run) return;
              job.group->shard->naming_errors([&] {
                job.arrays = job.work.run();
-               for (DataPtr& array : job.arrays)
+               for (DataPtr& array : job.arrays) {
                  array = conform(array, schema()->field(columns[job.column])->type());
+               }
              });
            });
     std::vector<StagedColumn> staged(columns.size());
-    for (const Job& job : jobs)
+    for (const Job& job : jobs) {
       job.work.run ? staged[job.column].add(job.arrays)
                    : staged[job.column].add_nulls(job.group->rows);
+    }
     return staged;
   }
 

@@ -36,8 +36,9 @@ std::string to_json_lines(const arrow::Table& rows) {
 
 std::string to_text(const arrow::Table& rows, int64_t first_row) {
   size_t width = 0;
-  for (const std::string& name : rows.ColumnNames())
+  for (const std::string& name : rows.ColumnNames()) {
     width = std::max(width, printable(name).size());
+  }
   std::string text;
   for_each_row(rows, [&](const arrow::RecordBatch& batch, int64_t row) {
     text += fmt::format("row {}\n", first_row++);

@@ -16,8 +16,9 @@ std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
     return folder.with_shard(manifest, shard.path, [&](const std::string& path) -> std::string {
       const io::Status status = io::status(path);
       if (status.kind != io::Kind::kFile) throw NotFoundError("");
-      if (status.size != shard.bytes)
+      if (status.size != shard.bytes) {
         return fmt::format("damaged: it has {} bytes, not {}", status.size, shard.bytes);
+      }
       return io::checksum_file(path) == shard.checksum ? "" : "damaged: its checksum differs";
     });
   } catch (const NotFoundError&) {
@@ -36,8 +37,9 @@ std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& m
     const Manifest copy = parse_manifest(io::read_file(path), path);
     const bool same =
         std::ranges::equal(copy.shards, manifest.shards, {}, &ShardEntry::path, &ShardEntry::path);
-    if (copy.revision > manifest.revision || (same && copy.dataset_hash == manifest.dataset_hash))
+    if (copy.revision > manifest.revision || (same && copy.dataset_hash == manifest.dataset_hash)) {
       return "";
+    }
   } catch (const DataError&) {
     return "damaged: it cannot be read";
   }
@@ -71,19 +73,22 @@ VerifyReport verify(const std::string& path, const VerifyOptions& options) {
 }
 
 std::string VerifyReport::to_text() const {
-  if (ok())
+  if (ok()) {
     return fmt::format("OK: {}, {}, as the manifest says\n", format_count(shards, "shard"),
                        format_size(bytes));
+  }
   std::string text;
-  for (const auto& [file, problem] : damage)
+  for (const auto& [file, problem] : damage) {
     text += fmt::format("{}: {}\n", printable(file), problem);
+  }
   return text + fmt::format("FAILED: {}\n", format_count(std::ssize(damage), "bad file"));
 }
 
 std::string VerifyReport::to_json() const {
   Json files = Json::array();
-  for (const auto& [file, problem] : damage)
+  for (const auto& [file, problem] : damage) {
     files.push_back({{"file", file}, {"problem", problem}});
+  }
   return dump({{"ok", ok()}, {"shards", shards}, {"bytes", bytes}, {"damage", files}}) + "\n";
 }
 

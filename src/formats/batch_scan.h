@@ -23,8 +23,9 @@ inline BatchPtr validated(BatchPtr batch, std::string_view subject) {
   check(batch->Validate(), subject);
   for (const auto& column : batch->columns()) {
     const arrow::Type::type type = column->type_id();
-    if (!arrow::is_primitive(type) && !arrow::is_decimal(type))
+    if (!arrow::is_primitive(type) && !arrow::is_decimal(type)) {
       check(column->ValidateFull(), subject);
+    }
   }
   return batch;
 }

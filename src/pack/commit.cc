@@ -67,16 +67,18 @@ void rewrite(const Staged& staged, Group& group, size_t number) {
     const std::string path =
         group.published ? staged.folder.file(shard.path) : staged.work.file(shard.path);
     // Damage must not be given a fresh checksum.
-    if (io::checksum_file(path) != shard.checksum)
+    if (io::checksum_file(path) != shard.checksum) {
       fail<DataError>("{} is damaged: its checksum differs", path);
+    }
     const Dataset rows = open(path);
     const int64_t step = std::max<int64_t>(1, shard.rows / (1 + (shard.bytes / kChunkBytes)));
     for (int64_t begin = 0; begin < shard.rows; begin += step) {
       heartbeat();
       arrow::TableBatchReader batches(rows.slice(begin, std::min(begin + step, shard.rows)));
       try {
-        while (const BatchPtr batch = unwrap(batches.Next()))
+        while (const BatchPtr batch = unwrap(batches.Next())) {
           writer.write(conform(batch, staged.schema), false);
+        }
       } catch (const LossyColumn& error) {
         fail_lossy(staged, error);
       }
@@ -136,8 +138,9 @@ void join_rejects(const Staged& staged, Manifest& manifest) {
     if (receipt.rejects.rows > 0) parts.push_back(staged.work.file(receipt.rejects.path));
     manifest.rejected += receipt.rejects.rows;
   }
-  if (staged.base != nullptr && staged.base->rejected > 0 && manifest.rejected == 0)
+  if (staged.base != nullptr && staged.base->rejected > 0 && manifest.rejected == 0) {
     manifest.cleanup.superseded.push_back(name);
+  }
   if (parts.empty()) return;
   if (keeps_old) parts.insert(parts.begin(), staged.folder.file(name));
   io::OutputFile joined(staged.work.file(manifest.cleanup.staged[name] = "rejects.staged"),
@@ -185,11 +188,13 @@ Manifest settle(const Staged& staged) {
 
 void check_room(const DatasetFolder& folder, const Manifest* base, std::string_view format,
                 std::span<const std::string> shard_folders) {
-  if ((base == nullptr || base->rejected == 0) && io::exists(folder.file(kRejectsFile)))
+  if ((base == nullptr || base->rejected == 0) && io::exists(folder.file(kRejectsFile))) {
     folder.fail_in_the_way(kRejectsFile);
+  }
   std::set<std::string_view> own;
-  for (size_t i = 0; base != nullptr && i < base->shards.size(); ++i)
+  for (size_t i = 0; base != nullptr && i < base->shards.size(); ++i) {
     own.insert(base->shards[i].path);
+  }
   for (const std::string& split : shard_folders) {
     if (io::status(folder.file(split)).kind == io::Kind::kFile) folder.fail_in_the_way(split);
     const int64_t next =
@@ -199,8 +204,9 @@ void check_room(const DatasetFolder& folder, const Manifest* base, std::string_v
       const auto number = parse_number<int64_t>(entry.name.substr(0, entry.name.rfind('.')));
       // A number far ahead will hardly be reached, and the commit checks again.
       constexpr int64_t kWithinReach = 50'000;
-      if (number && *number >= next && *number < next + kWithinReach)
+      if (number && *number >= next && *number < next + kWithinReach) {
         folder.fail_in_the_way(io::join(split, entry.name));
+      }
     }
   }
 }

@@ -31,8 +31,9 @@ std::string free_name(const InputFile& input, bool shares_name,
     shares_name = false;
   }
   std::string numbered = name;
-  for (int number = 2; taken.contains(numbered); ++number)
+  for (int number = 2; taken.contains(numbered); ++number) {
     numbered = fmt::format("{}#{}", name, number);
+  }
   return numbered;
 }
 
@@ -100,8 +101,9 @@ std::vector<InputEntry> identify(std::vector<InputFile>& inputs,
   std::map<std::string, int> name_counts;
   std::vector<const InputEntry*> known;
   for (InputFile& input : inputs) {
-    if (input.is_one_pass())
+    if (input.is_one_pass()) {
       input.name = *one_pass_names.insert(free_name(input, false, one_pass_names)).first;
+    }
     known.push_back(input.is_one_pass() ? matcher.claim("pass", input.name)
                                         : matcher.claim("place", checksum(input.location)));
     ++name_counts[input.name];

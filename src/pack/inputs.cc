@@ -7,6 +7,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "dataset/catalog.h"
 #include "dataset/dataset_folder.h"
 #include "formats/image/image.h"
 
@@ -69,11 +70,13 @@ class Expander {
     } else if (input.path.find_first_of("*?[") != std::string::npos) {
       const size_t before = files.size();
       for (const std::string& path : io::glob(input.path)) {
-        if (!io::canonical(path).starts_with(output_ + "/") && io::canonical(path) != output_)
+        if (!io::canonical(path).starts_with(output_ + "/") && io::canonical(path) != output_) {
           add_path(path);
+        }
       }
-      if (files.size() == before)
+      if (files.size() == before) {
         fail<NotFoundError>("nothing matches {}", printable(input.path, 1000));
+      }
     } else {
       fail<NotFoundError>("{} does not exist", printable(input.path, 1000));
     }
@@ -114,15 +117,15 @@ class Expander {
   }
 
   bool add_dataset(const std::string& path) {
-    const DatasetFolder folder(path);
-    if (!folder.holds_dataset()) return false;
-    for (const ShardEntry& shard : folder.manifest().shards) add_path(io::join(path, shard.path));
+    if (!DatasetFolder(path).holds_dataset() && !is_saved_to_disk(path)) return false;
+    for (const ShardEntry& shard : find_shard_files({&path, 1})) add_path(shard.path);
     return true;
   }
 
   void add_folder(const std::string& path) {
-    if (io::canonical(path) == output_)
+    if (io::canonical(path) == output_) {
       fail<UsageError>("{} is both an input and the output", printable(path));
+    }
     if (add_dataset(path)) return;
     const bool images = recipe_ != RecipeKind::kTable;
     Survey survey{.visited = {output_}};
@@ -130,8 +133,9 @@ class Expander {
     std::vector<std::vector<std::string>*> choices = {&survey.tables, &survey.archives,
                                                       &survey.json_files};
     if (images) choices = {&survey.metadata_files};
-    if (images && !survey.has_images)
+    if (images && !survey.has_images) {
       choices.insert(choices.end(), {&survey.archives, &survey.tables});
+    }
     const auto chosen = std::ranges::find_if(choices, [](auto* paths) { return !paths->empty(); });
     if (chosen != choices.end()) {
       for (const std::string& file : **chosen) add_path(file);

@@ -70,9 +70,10 @@ class Pack {
     // Running an overwrite again, after it died past its commit point, must not replace its result.
     if (was_unfinished && options_.overwrite && base_->cleanup.overwrote) {
       if (difference_from_dataset().empty()) return summary(*base_);
-      if (has_one_pass_input())
+      if (has_one_pass_input()) {
         fail<ConflictError>("an earlier overwrite of {} has now been finished. Run this one again.",
                             folder_.name());
+      }
     }
     return write_version();
   }
@@ -89,10 +90,12 @@ class Pack {
   io::FileLock lock_folder() const {
     io::make_folders(folder_.private_folder(), sync_);
     while (true) {
-      if (auto lock = io::FileLock::try_acquire(folder_.private_file("lock")))
+      if (auto lock = io::FileLock::try_acquire(folder_.private_file("lock"))) {
         return std::move(*lock);
-      if (!is_drop_in())
+      }
+      if (!is_drop_in()) {
         fail<ConflictError>("another pack is writing to {}. Wait for it to end.", folder_.name());
+      }
       std::this_thread::sleep_for(kHeartbeatInterval);
       heartbeat();
     }
@@ -126,13 +129,15 @@ class Pack {
   }
 
   std::string difference_from_dataset() {
-    if (base_->recipe != recipe_name(kind_))
+    if (base_->recipe != recipe_name(kind_)) {
       return fmt::format("it was packed as {}", printable(base_->recipe));
+    }
     const std::string flags = differing_flags(parse_settings(base_->options), context_.settings);
     if (!flags.empty()) return "it was packed with another " + flags;
     identify_inputs(base_.get());
-    if (!std::ranges::equal(entries_, base_->inputs, {}, &InputEntry::name, &InputEntry::name))
+    if (!std::ranges::equal(entries_, base_->inputs, {}, &InputEntry::name, &InputEntry::name)) {
       return "it was packed from other inputs";
+    }
     if (places_.root != root_place()) return "it was packed with another --root";
     try {
       const InputFile* const grown = Planner(inputs_, entries_, context_, range_).find_new_record();
@@ -165,8 +170,9 @@ class Pack {
       if (is_added(field->name())) continue;
       const bool renamed = field->name().starts_with("input_") && is_added(field->name().substr(6));
       const std::string input_name = field->name().substr(renamed ? 6 : 0);
-      if (const TypePtr declared = now.declared_type(input_name))
+      if (const TypePtr declared = now.declared_type(input_name)) {
         field = arrow::field(field->name(), declared);
+      }
       context_.csv_types[input_name].add(csv_type_of(field->type()->id()));
     }
     return arrow::schema(std::move(fields), kept.schema->metadata());
@@ -181,8 +187,9 @@ class Pack {
   }
 
   std::string advice_on_rejects(const TooManyRejects& error) const {
-    if (is_drop_in())
+    if (is_drop_in()) {
       return error.mostly_missing ? "\nPaths are taken from the working folder." : "";
+    }
     return fmt::format(
         "{}\nMend the input and run the command again, or raise --max-rejects to go on without "
         "these rows.",
@@ -194,8 +201,9 @@ class Pack {
   bool begin(const WorkFolder& work, const Plan& plan, bool may_discard) const {
     const std::optional<Plan> earlier = work.plan();
     const std::string difference = earlier ? earlier->difference(plan) : "";
-    if (!difference.empty() && !may_discard)
+    if (!difference.empty() && !may_discard) {
       fail_unfinished(work, "it was started with " + difference);
+    }
     // A one-pass input cannot be read again if it turns out to differ.
     const bool resumes =
         earlier && difference.empty() && !(options_.overwrite && has_one_pass_input());
@@ -224,8 +232,9 @@ class Pack {
   std::vector<std::string> shard_folders() const {
     if (is_drop_in()) return {""};
     std::set<std::string> folders;
-    for (const InputFile& input : inputs_)
+    for (const InputFile& input : inputs_) {
       folders.insert(input.split.empty() ? "train" : input.split);
+    }
     if (context_.settings.validation > 0) folders.insert("validation");
     if (context_.settings.test > 0) folders.insert("test");
     return {folders.begin(), folders.end()};
@@ -303,9 +312,10 @@ class Pack {
       work.discard();
       return summary(*base_);
     }
-    if (!stager.schema())
+    if (!stager.schema()) {
       fail<DataError>("{} no rows, so nothing was committed",
                       inputs_.size() == 1 ? inputs_[0].name + " has" : "the inputs have");
+    }
     check_declared_columns(*stager.schema());
 
     const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),

@@ -101,8 +101,9 @@ std::vector<TaskSpan> Planner::cut_task(const std::function<void(PlannedChunk)>&
     records_left -= position_ - first;
     if (position_ > first) task.push_back({input_, {first, position_ - first, digest.hex()}});
     if (!ended) continue;
-    if (next_committed_ < entries_[input_].spans.size())
+    if (next_committed_ < entries_[input_].spans.size()) {
       check(entries_[input_].spans[next_committed_], true);
+    }
     next_input();
   }
   return task;
@@ -117,8 +118,9 @@ void Planner::replay(std::span<const TaskSpan> task) {
             false);
       }
     }
-    if (input_ != input || input_ == inputs_.size())
+    if (input_ != input || input_ == inputs_.size()) {
       throw InputChanged("the inputs have changed", false);
+    }
     seek();
     check(span, false);
   }

@@ -68,8 +68,9 @@ void RejectLimit::check_at_end(bool dataset_has_rows) const {
     stop(fmt::format("{} of the {} read were rejected, which is more than the limit of {}",
                      format_count(rejected_), format_count(rows_ + rejected_, "row"), text_));
   }
-  if (rows_ == 0 && rejected_ > 0 && (is_default_ || !dataset_has_rows))
+  if (rows_ == 0 && rejected_ > 0 && (is_default_ || !dataset_has_rows)) {
     stop("every row was rejected");
+  }
 }
 
 void RejectLimit::stop(const std::string& lead) const {
@@ -82,8 +83,9 @@ void RejectLimit::stop(const std::string& lead) const {
 
 std::string describe_kinds(const std::map<std::string, int64_t>& kinds) {
   std::string text;
-  for (const auto& [kind, count] : kinds)
+  for (const auto& [kind, count] : kinds) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", format_count(count), kind);
+  }
   return text;
 }
 

@@ -60,8 +60,9 @@ std::optional<int64_t> count_records(std::span<const InputFile> inputs, SourceCo
   constexpr int64_t kMostBytes = int64_t{16} << 30;
   int64_t bytes = 0;
   for (const InputFile& input : inputs) bytes += input.bytes;
-  if (bytes > kMostBytes || std::ranges::any_of(inputs, &InputFile::is_one_pass))
+  if (bytes > kMostBytes || std::ranges::any_of(inputs, &InputFile::is_one_pass)) {
     return std::nullopt;
+  }
   Warnings said_elsewhere;
   context.warnings = &said_elsewhere;
   context.scratch = io::join(context.scratch, "count");

@@ -50,8 +50,9 @@ void check_splits(const Settings& settings, const PackOptions& options) {
 }
 
 void check(const Settings& settings, RecipeKind recipe, const PackOptions& options) {
-  if (options.append && options.overwrite)
+  if (options.append && options.overwrite) {
     throw UsageError("--append and --overwrite exclude each other");
+  }
   if (!is_one_of(settings.format, {"arrow", "parquet"})) {
     fail<UsageError>("--format: shards cannot be written as '{}'. Use arrow or parquet.",
                      printable(settings.format));
@@ -107,8 +108,9 @@ Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& o
   settings.split = options.split.value_or("");
   settings.hf_images = settings.hf_images || options.hf_images;
   if (is_one_of(settings.delimiter, {"tab", "\\t"})) settings.delimiter = "\t";
-  for (const auto& [column, type] : options.column_type)
+  for (const auto& [column, type] : options.column_type) {
     settings.column_type[column] = type_name(*parse_type(type));
+  }
   check(settings, recipe, options);
   return settings;
 }
@@ -131,8 +133,9 @@ std::string differing_flags(const Settings& first, const Settings& second) {
   const Json other = json_of(second);
   std::string flags;
   for_each_setting(first, [&](const char* name, const auto& value) {
-    if (other.at(name) != Json(value))
+    if (other.at(name) != Json(value)) {
       flags += fmt::format("{}--{}", flags.empty() ? "" : ", ", name);
+    }
   });
   std::ranges::replace(flags, '_', '-');
   return flags;

@@ -39,9 +39,10 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
   if (passes_through) flush();
 
   for (int64_t start = 0; start < rows;) {
-    if (!file_)
+    if (!file_) {
       file_ = shard_file_writer(settings_.format,
                                 io::OutputFile(work_.file(staged_name()), work_.sync()), schema_);
+    }
     const int64_t for_shard =
         rows_within(*batch, start, std::min(rows - start, settings_.shard_rows - shard_rows_),
                     shard_bits_left());

@@ -24,8 +24,9 @@ bool has_value(const arrow::ArrayData& array, int64_t row, std::span<const std::
     }
   }
   for (int i = 0; array.type->id() == arrow::Type::STRUCT && i < array.type->num_fields(); ++i) {
-    if (array.type->field(i)->name() == path[0])
+    if (array.type->field(i)->name() == path[0]) {
       return has_value(*array.child_data[i], array.offset + row, path.subspan(1));
+    }
   }
   return false;
 }
@@ -71,8 +72,9 @@ std::string Stager::prefix() const { return fmt::format("{:06}", receipts_.size(
 
 void Stager::in_background(std::function<void()> action) {
   constexpr size_t kMostWaiting = 8;
-  for (; background_jobs_.size() >= kMostWaiting; background_jobs_.pop_front())
+  for (; background_jobs_.size() >= kMostWaiting; background_jobs_.pop_front()) {
     wait_for_result(background_jobs_.front());
+  }
   background_jobs_.push_back(background_.submit([this, action = std::move(action)] {
     // No receipt may follow a file that could not be synced.
     if (std::exchange(background_failed_, true)) return;
@@ -107,8 +109,9 @@ void Stager::widen_to(const SplitRows& rows, const InputFile& input) {
   task_.has_narrow_shards = before != nullptr;
   for (int i = 0; i < task_.schema->num_fields(); ++i) {
     const arrow::Field& field = *task_.schema->field(i);
-    if (before && i < before->num_fields() && before->field(i)->type()->Equals(field.type()))
+    if (before && i < before->num_fields() && before->field(i)->type()->Equals(field.type())) {
       continue;
+    }
     task_.type_places[field.name()] = place_of(rows, input, {&field.name(), 1});
   }
 }

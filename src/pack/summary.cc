@@ -19,8 +19,9 @@ std::string PackSummary::to_text() const {
     text = fmt::format("Packed {} into {} in {}\n", contents, path, format_duration(seconds));
   }
   if (resumed > 0) text += fmt::format("  resumed after {}\n", format_count(resumed, "row"));
-  for (const auto& [split, count] : splits)
+  for (const auto& [split, count] : splits) {
     text += fmt::format("  {}: {}\n", split, format_count(count, "row"));
+  }
   if (rejected > 0) {
     int64_t now = 0;
     for (const auto& [kind, count] : reject_kinds) now += count;

@@ -41,8 +41,9 @@ Receipt parse_receipt(const Json& json) {
 std::string Plan::difference(const Plan& other) const {
   if (version != other.version) return fmt::format("shardsmith {}", version);
   if (recipe != other.recipe) return fmt::format("another command, for {}", recipe);
-  if (inputs != other.inputs || range.begin != other.range.begin || range.end != other.range.end)
+  if (inputs != other.inputs || range.begin != other.range.begin || range.end != other.range.end) {
     return "other inputs";
+  }
   if (settings != other.settings) return "another " + differing_flags(settings, other.settings);
   if (root != other.root) return "another --root";
   return overwrites != other.overwrites ? "another choice of --append or --overwrite" : "";

@@ -34,16 +34,18 @@ TEST(ProbeImage, ReadsAGif) {
 
 TEST(ProbeImage, DamagedPublicImagesGiveASizeOrABadImage) {
   const char* const data = std::getenv("SHARDSMITH_TEST_DATA");
-  if (data == nullptr)
+  if (data == nullptr) {
     GTEST_SKIP() << "SHARDSMITH_TEST_DATA does not name the folder of public test files";
+  }
   std::mt19937 random(2);
   int refused = 0;
   for (const std::string& path : io::glob(std::string(data) + "/images/*/*")) {
     const std::string whole = io::read_file(path);
     for (int turn = 0; turn < 40; ++turn) {
       std::vector<char> file(whole.begin(), whole.end());
-      for (int i = 0; i < 4; ++i)
+      for (int i = 0; i < 4; ++i) {
         file[random() % std::min<size_t>(file.size(), 600)] = static_cast<char>(random());
+      }
       try {
         EXPECT_GT(probe_image({file.data(), file.size()}).width, 0);
       } catch (const BadImage&) {

@@ -29,12 +29,14 @@ TEST(Md5, LanesEqualOpenSslOnEveryInstructionSet) {
     hwy::SetSupportedTargetsForTest(target);
     for (size_t count = 0; count < 70; ++count) {
       std::vector<std::string> messages(count);
-      for (std::string& message : messages)
+      for (std::string& message : messages) {
         message = random_bytes(random, random() % (count % 2 == 0 ? 200 : 3000));
+      }
       const std::vector<Md5> digests =
           md5_many(std::vector<std::string_view>(messages.begin(), messages.end()));
-      for (size_t i = 0; i < count; ++i)
+      for (size_t i = 0; i < count; ++i) {
         ASSERT_EQ(digests[i], openssl_md5(messages[i])) << hwy::TargetName(target);
+      }
     }
   }
   hwy::SetSupportedTargetsForTest(0);

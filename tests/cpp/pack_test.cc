@@ -15,8 +15,9 @@ namespace {
 
 std::string numbered_lines(int count) {
   std::string lines;
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     lines += "{\"id\": " + std::to_string(i) + (i == count - 1 ? ", \"late\": [1.5]}\n" : "}\n");
+  }
   return lines;
 }
 
@@ -27,8 +28,9 @@ int64_t id_in(const arrow::Table& table, int64_t row) {
 TEST(Pack, ImagesComeBackInAnyOrder) {
   const ScratchFolder folder;
   std::string list = "img_path,caption\ngone.gif,\n";
-  for (int i = 0; i < 50; ++i)
+  for (int i = 0; i < 50; ++i) {
     list += folder.write(std::to_string(i), tiny_gif(std::to_string(i))) + ",\"a, b\"\n";
+  }
   const PackSummary summary = pack_images({folder.write("list.csv", list)}, folder.path("out"),
                                           {.shard_rows = 8, .threads = 4});
   EXPECT_EQ(std::tuple(summary.rows, summary.rejected, summary.shards), std::tuple(50, 1, 7));
@@ -67,8 +69,9 @@ TEST(Pack, AnInterruptedPackResumes) {
     };
   };
   const PackOptions options{.shard_rows = 50, .threads = 4};
-  for (const int64_t stop : {0, 300, 900})
+  for (const int64_t stop : {0, 300, 900}) {
     EXPECT_THROW(pack_table({stopping_at(stop)}, folder.path("out"), options), Interrupted);
+  }
   EXPECT_EQ(pack_table({stopping_at(-1)}, folder.path("out"), options).dataset_hash,
             pack_table({table}, folder.path("unbroken"), options).dataset_hash);
 }
@@ -101,8 +104,9 @@ TEST(Dataset, ManyThreadsReadAtOnceFromMoreShardsThanATakeHolds) {
 TEST(Dataset, ManyThreadsDecodeParquetAtOnce) {
   const ScratchFolder folder;
   std::string list = "id,text\n";
-  for (int i = 0; i < 20'000; ++i)
+  for (int i = 0; i < 20'000; ++i) {
     list += std::to_string(i) + "," + std::string(100, 'x') + std::to_string(i) + "\n";
+  }
   pack_table({folder.write("a.csv", list)}, folder.path("out"),
              {.format = "parquet", .no_sync = true});
   const Dataset dataset = open(folder.path("out"));
@@ -119,8 +123,9 @@ TEST(Dataset, ManyThreadsDecodeParquetAtOnce) {
 
 TEST(Dataset, DamagedPublicParquetGivesRowsOrADataError) {
   const char* const data = std::getenv("SHARDSMITH_TEST_DATA");
-  if (data == nullptr)
+  if (data == nullptr) {
     GTEST_SKIP() << "SHARDSMITH_TEST_DATA does not name the folder of public test files";
+  }
   const ScratchFolder folder;
   std::mt19937 random(3);
   int refused = 0;

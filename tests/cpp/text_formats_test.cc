@@ -74,8 +74,9 @@ TEST(Text, SizesAreDecimalUnlessTheySayBinary) {
   EXPECT_EQ(parse_size("512MB"), 512'000'000);
   EXPECT_EQ(parse_size("1.5 GiB"), 3 << 29);
   EXPECT_EQ(parse_size("4096"), 4096);
-  for (const char* wrong : {"", "MB", "-1", "0", "5XB", "5iB", "1e99"})
+  for (const char* wrong : {"", "MB", "-1", "0", "5XB", "5iB", "1e99"}) {
     EXPECT_THROW(parse_size(wrong), UsageError) << wrong;
+  }
 }
 
 TEST(Progress, TimeLeftGoesByThisRunsSpeed) {

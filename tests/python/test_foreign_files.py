@@ -152,6 +152,14 @@ def test_a_folder_saved_by_datasets_opens_without_its_cache_files():
     write_ipc(pa.table({"n": [99]}), "in/train/cache-1.arrow")
     assert ss.open("in", split="train")[:] == ss.open("in/train")[:] == train[:]
     assert ss.open("in", split="other")["n"] == [3]
+    assert ss.pack_table("in/train", "out").rows == 50
+
+
+def test_array_features_of_datasets_come_back_as_arrays():
+    features = datasets.Features({"x": datasets.Array2D((2, 3), "int8")})
+    values = np.arange(12, dtype=np.int8).reshape(2, 2, 3)
+    datasets.Dataset.from_dict({"x": values}, features).save_to_disk("in")
+    np.testing.assert_array_equal(ss.open("in").with_format("numpy")[:]["x"], values, strict=True)
 
 
 @pytest.mark.parametrize("how", ["arrow", "parquet", "concat"])

@@ -55,8 +55,9 @@ class IpcFile : public ShardFile {
         starts_ipc_file(std::string_view(*contents_)) ? open_file() : open_stream();
     std::vector<int64_t> starts = {0};
     for (const int64_t count : counts) {
-      if (count < 0 || count > INT64_MAX / 2 - starts.back())
+      if (count < 0 || count > INT64_MAX / 2 - starts.back()) {
         throw DataError("its row counts are impossible");
+      }
       starts.push_back(starts.back() + count);
     }
     groups_ = RowIndex(std::move(starts));
@@ -102,8 +103,9 @@ class IpcFile : public ShardFile {
                const DataPtr array = copies_ ? copied_batch(group)->column_data()[column]
                                              : (*in_place(group))[column];
                std::vector<Run> runs;
-               for (const auto [begin, end] : wanted)
+               for (const auto [begin, end] : wanted) {
                  append_run(runs, {array.get(), begin, end - begin});
+               }
                return gather_chunks(array->type, runs);
              }}};
   }
@@ -151,8 +153,9 @@ class IpcFile : public ShardFile {
       messages.push_back(arrow::SliceBuffer(contents_, bytes.data() - contents_->data_as<char>(),
                                             std::ssize(bytes)));
     };
-    for (size_t i = 0; i < stream_context_.size() && stream_context_[i].data() < last.data(); ++i)
+    for (size_t i = 0; i < stream_context_.size() && stream_context_[i].data() < last.data(); ++i) {
       add(stream_context_[i]);
+    }
     if (!last.empty()) add(last);
     return unwrap(arrow::ipc::RecordBatchStreamReader::Open(
         std::make_unique<ChosenMessages>(std::move(messages)), read_options()));

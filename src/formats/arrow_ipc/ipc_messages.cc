@@ -10,8 +10,9 @@ namespace shardsmith {
 namespace {
 
 std::string_view part(std::string_view bytes, int64_t at, int64_t length) {
-  if (at < 0 || length < 0 || at > std::ssize(bytes) - length)
+  if (at < 0 || length < 0 || at > std::ssize(bytes) - length) {
     throw DataError("it is cut off, or an offset points outside it");
+  }
   return bytes.substr(at, length);
 }
 

@@ -23,10 +23,12 @@ class StreamScan : public arrow::io::InputStream {
   // Several streams may follow each other, as after `cat`.
   BatchPtr next() {
     while (batches_ || !input_.peek(1).empty()) {
-      if (!batches_)
+      if (!batches_) {
         batches_ = result_of(arrow::ipc::RecordBatchStreamReader::Open(this, read_options()));
-      if (BatchPtr batch = result_of(batches_->Next()))
+      }
+      if (BatchPtr batch = result_of(batches_->Next())) {
         return validated(std::move(batch), input_.name() + " is damaged");
+      }
       batches_.reset();
     }
     return nullptr;

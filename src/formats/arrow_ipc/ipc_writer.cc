@@ -13,8 +13,9 @@ constexpr std::string_view kSubject = "cannot write Arrow data";
 
 int64_t count_nodes(const arrow::FieldVector& fields) {
   int64_t nodes = 0;
-  for (const FieldPtr& field : fields)
+  for (const FieldPtr& field : fields) {
     nodes += 1 + count_nodes(storage_of(field->type())->fields());
+  }
   return nodes;
 }
 

@@ -102,14 +102,16 @@ std::optional<Candidate> try_delimiter(std::string_view sample, bool ended, CsvL
   std::vector<Row> rows = sample_rows(sample, ended, layout);
   size_t header = 0;
   while (header < std::min(rows.size(), kMostTitleRows) &&
-         is_title(std::span(rows).subspan(header), hints))
+         is_title(std::span(rows).subspan(header), hints)) {
     ++header;
+  }
   if (header >= rows.size() || rows[header].cells.size() < 2) return std::nullopt;
 
   const std::string_view text = rows[header].text;
   size_t padded = 0;
-  for (size_t i = 0; i + 1 < text.size(); ++i)
+  for (size_t i = 0; i + 1 < text.size(); ++i) {
     padded += text[i] == delimiter && text[i + 1] == ' ' ? 1 : 0;
+  }
   if (padded + 1 == rows[header].cells.size()) {
     layout.dialect.padded = true;
     rows = sample_rows(sample, ended, layout);

@@ -30,8 +30,9 @@ bool looks_like_swallowed_rows(const Cells& cells, size_t first, size_t column,
                                const CsvDialect& dialect) {
   const size_t columns = cells.size() - first;
   std::string rest(cells[first + column]);
-  for (size_t i = column + 1; i < columns; ++i)
+  for (size_t i = column + 1; i < columns; ++i) {
     (rest += dialect.delimiter.value_or(',')) += cells[first + i];
+  }
   Cells last;
   parse_record(std::string_view(rest).substr(rest.find_last_of("\r\n") + 1), true, dialect, last);
   if (last.size() != columns) return false;
@@ -87,8 +88,9 @@ CsvScanner::CsvScanner(io::Reader input, const CsvHints& hints, Warnings& warnin
 void CsvScanner::require_utf8(std::string_view text, int64_t line) const {
   if (is_utf8(text)) return;
   const char line_break = layout_.dialect.bare_cr ? '\r' : '\n';
-  for (; is_utf8(text.substr(0, text.find(line_break))); ++line)
+  for (; is_utf8(text.substr(0, text.find(line_break))); ++line) {
     text.remove_prefix(text.find(line_break) + 1);
+  }
   fail<DataError>(
       "{}:{}: the text is not UTF-8: {}. Name its encoding, as in --encoding gb18030 or --encoding "
       "windows-1252.",
@@ -103,8 +105,9 @@ CsvRecord CsvScanner::read_record(Cells& cells) {
     if (record.status != Status::kNeedsMore) return record;
     if (text.size() == kLongestCsvRecord) {
       const size_t line_end = text.find(layout_.dialect.bare_cr ? '\r' : '\n');
-      if (line_end != std::string_view::npos)
+      if (line_end != std::string_view::npos) {
         return {.status = Status::kStrayQuote, .bytes = line_end + 1};
+      }
       fail<DataError>("{}:{}: the line is longer than the limit of 128 MiB", input_.name(), line_);
     }
     input_.peek(std::min(text.size() + 1 + (text.size() / 2), kLongestCsvRecord));
@@ -116,16 +119,18 @@ CsvRecord CsvScanner::read_record(Cells& cells) {
 std::optional<std::string> CsvScanner::fit(const CsvRecord& record, Cells& cells,
                                            size_t first) const {
   if (record.status == Status::kStrayQuote) return "a quote opens a value and does not close it";
-  if (record.status == Status::kBackslashQuote)
+  if (record.status == Status::kBackslashQuote) {
     return R"(a quote is written \" where CSV needs "")";
+  }
   const size_t wanted = names().size();
   const size_t found = cells.size() - first;
   std::optional<std::string> problem;
   if (!trim(cells.text(first, cells.size())).empty() || (record.quoted && wanted == 1)) {
     const bool fits = found >= wanted && cells.text(first + wanted, cells.size()).empty();
     bool repeats_header = fits && wanted > 1;
-    for (size_t i = 0; repeats_header && i < wanted; ++i)
+    for (size_t i = 0; repeats_header && i < wanted; ++i) {
       repeats_header = cells[first + i] == names()[i];
+    }
     if (fits && !repeats_header) {
       cells.truncate(first + wanted);
       return "";

@@ -12,8 +12,9 @@ namespace shardsmith::image {
 ImageInfo walk_bmp(Bytes file) {
   constexpr uint64_t kOldHeaderBytes = 12;
   const Bytes header = file.part(14, file.little(14, 4));
-  if (header.size() != kOldHeaderBytes && header.size() < 16)
+  if (header.size() != kOldHeaderBytes && header.size() < 16) {
     throw Malformed("its header is too short");
+  }
   const bool old = header.size() == kOldHeaderBytes;
   // A negative height means that the top row comes first.
   const ImageInfo info = old ? sized(header.little(4, 2), header.little(6, 2))

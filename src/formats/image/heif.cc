@@ -92,8 +92,9 @@ std::vector<Box> properties_of(uint64_t item, const std::vector<Box>& iprp) {
       const uint64_t owner = ipma.next(ipma.version() < 1 ? 2 : 4);
       for (uint64_t count = ipma.next(1); count > 0; --count) {
         const uint64_t number = wide ? ipma.next(2) & 0x7FFF : ipma.next(1) & 0x7F;
-        if (owner == item && number >= 1 && number <= all.size())
+        if (owner == item && number >= 1 && number <= all.size()) {
           properties.push_back(all[number - 1]);
+        }
       }
     }
   }

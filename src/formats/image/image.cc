@@ -38,10 +38,12 @@ std::optional<Format> detect(std::string_view file) {
   const std::string_view head = file.substr(0, kImageSignatureBytes);
   if (head.starts_with("\xFF\xD8\xFF")) return Format{"JPEG", image::walk_jpeg};
   if (head.starts_with("\x89PNG\r\n\x1A\n")) return Format{"PNG", image::walk_png};
-  if (head.starts_with("GIF87a") || head.starts_with("GIF89a"))
+  if (head.starts_with("GIF87a") || head.starts_with("GIF89a")) {
     return Format{"GIF", image::walk_gif};
-  if (head.starts_with("RIFF") && four_at(head, 8) == "WEBP")
+  }
+  if (head.starts_with("RIFF") && four_at(head, 8) == "WEBP") {
     return Format{"WEBP", image::walk_webp};
+  }
   if (is_one_of(four_at(head, 0), {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv})) {
     return Format{"TIFF", image::walk_tiff};
   }

@@ -51,8 +51,9 @@ ImageInfo walk_jpeg(Bytes file) {
     } else if (code == kNumberOfLines && segment.size() >= 2) {
       late_height = segment.big(0, 2);
     } else if (code == kApplication1 && !scanned) {
-      if (exif == 0 && segment.view().starts_with("Exif\0"sv))
+      if (exif == 0 && segment.view().starts_with("Exif\0"sv)) {
         exif = exif_orientation(segment.view());
+      }
       if (xmp == 0 && segment.view().starts_with("http://ns.adobe.com/xap/")) {
         xmp = xmp_orientation(segment.view());
       }

@@ -33,8 +33,9 @@ class Numbers {
       bits_.push_back(static_cast<int64_t>(*large));
     } else {
       const auto real = parse_number<double>(text);
-      if (!real || is_digits(text.substr(1)))
+      if (!real || is_digits(text.substr(1))) {
         fail<JsonConflict>("no number type holds {}", printable(text, 60));
+      }
       if (!std::exchange(floats_, true)) {
         for (int64_t& bits : bits_) bits = std::bit_cast<int64_t>(static_cast<double>(bits));
       }
@@ -121,8 +122,9 @@ class JsonColumns::Column {
   void become(Shape shape) {
     if (shape == shape_) return;
     constexpr std::array kNames = {"", "a boolean", "a number", "a string", "a list", "an object"};
-    if (shape_ != kNothing)
+    if (shape_ != kNothing) {
       fail<JsonConflict>("it has {} where it had {} before", kNames[shape], kNames[shape_]);
+    }
     shape_ = shape;
     if (shape == kList) children_.push_back(std::make_unique<Column>(owner_, "item", false));
     pad_to(std::exchange(length_, 0));
@@ -165,8 +167,9 @@ class JsonColumns::Column {
 
   Column& field_named(std::string_view key, bool is_root) {
     if (const auto known = by_name_.find(key); known != by_name_.end()) return *known->second;
-    if (++owner_.fields_ > kMostJsonFields)
+    if (++owner_.fields_ > kMostJsonFields) {
       fail<JsonConflict>("there are more than {} different keys", kMostJsonFields);
+    }
     children_.push_back(std::make_unique<Column>(owner_, key, is_root && owner_.as_text_(key)));
     return *(by_name_[children_.back()->name_] = children_.back().get());
   }

@@ -10,8 +10,9 @@ namespace shardsmith {
 
 JsonScanner::JsonScanner(io::Reader input) : input_(std::move(input)) {
   const std::string_view head = input_.peek(64 << 10);
-  if (head.find('\n') == std::string_view::npos && head.find("}\r{") != std::string_view::npos)
+  if (head.find('\n') == std::string_view::npos && head.find("}\r{") != std::string_view::npos) {
     line_break_ = '\r';
+  }
   if (!skip_space()) return;
   const std::string_view first =
       trim(input_.buffered().substr(0, input_.buffered().find(line_break_)));

@@ -87,8 +87,9 @@ std::string_view JsonTokenizer::take_plain_text() {
 uint32_t JsonTokenizer::take_code_unit() {
   uint32_t unit = 0;
   const char* const first = rest_.data();
-  if (rest_.size() < 4 || std::from_chars(first, first + 4, unit, 16).ptr != first + 4)
+  if (rest_.size() < 4 || std::from_chars(first, first + 4, unit, 16).ptr != first + 4) {
     malformed("four hex digits");
+  }
   rest_.remove_prefix(4);
   return unit;
 }

@@ -81,12 +81,14 @@ DataPtr assemble_field(const SchemaField& field, const std::function<LeafOf(int)
   }
   Validity validity;
   for (const LevelRun& run : levels) {
-    for (int64_t i = 0; is_slot(run, field) && i < run.count; ++i)
+    for (int64_t i = 0; is_slot(run, field) && i < run.count; ++i) {
       validity.append(run.definition >= field.level_info.def_level);
+    }
   }
   for (const DataPtr& child : children) {
-    if (child->length != validity.length())
+    if (child->length != validity.length()) {
       throw DataError("the fields of a struct differ in length");
+    }
   }
   return validity.finish(arrow::struct_(std::move(fields)), {}, std::move(children));
 }

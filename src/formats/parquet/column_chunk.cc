@@ -76,10 +76,12 @@ class ColumnChunk::Cursor {
   // Goes on to just before the first level of row `goal`, keeping what it passes if asked.
   void advance(int64_t goal, LeafRows* rows) {
     while (!advance_in_page(goal, rows)) {
-      if (started_ != chunk_.pages_.start(number_ + 1))
+      if (started_ != chunk_.pages_.start(number_ + 1)) {
         throw DataError("a page has other rows than are listed");
-      if (started_ == goal && (!chunk_.rows_span_pages_ || number_ + 1 == chunk_.pages_.parts()))
+      }
+      if (started_ == goal && (!chunk_.rows_span_pages_ || number_ + 1 == chunk_.pages_.parts())) {
         return;
+      }
       open(number_ + 1);
     }
   }
@@ -106,8 +108,9 @@ class ColumnChunk::Cursor {
     }
     if (rows != nullptr && next_value_ > first_value) {
       const Dictionary* const dictionary = chunk_.dictionary_ ? &*chunk_.dictionary_ : nullptr;
-      if (!values_)
+      if (!values_) {
         values_.emplace(leaf, page_.header.encoding, page_.values, page_.header.values, dictionary);
+      }
       values_->read(first_value, next_value_ - first_value, *rows);
     }
     return levels_left_ > 0;
@@ -130,11 +133,13 @@ ColumnChunk::ColumnChunk(std::string_view file, const Leaf& leaf,
   if (!metadata.file_path().empty()) throw DataError("its columns lie in other files");
   // Some writers state no dictionary offset, or a zero one, and start the data with the dictionary.
   int64_t offset = metadata.data_page_offset();
-  if (metadata.has_dictionary_page() && metadata.dictionary_page_offset() > 0)
+  if (metadata.has_dictionary_page() && metadata.dictionary_page_offset() > 0) {
     offset = std::min(offset, metadata.dictionary_page_offset());
+  }
   std::string_view bytes = bytes_from(offset);
-  if (const PageHeader first = take_page(bytes); first.kind == PageHeader::kDictionary)
+  if (const PageHeader first = take_page(bytes); first.kind == PageHeader::kDictionary) {
     load_dictionary(first);
+  }
 
   std::vector<int64_t> starts;
   if (const auto location = metadata.GetOffsetIndexLocation()) {
@@ -169,8 +174,9 @@ ColumnChunk::ColumnChunk(std::string_view file, const Leaf& leaf,
 }
 
 std::string_view ColumnChunk::bytes_from(int64_t offset) const {
-  if (offset < 0 || offset > std::ssize(file_))
+  if (offset < 0 || offset > std::ssize(file_)) {
     throw DataError("an offset points outside the file");
+  }
   return file_.substr(offset);
 }
 

@@ -63,21 +63,26 @@ DataPtr logical_values(const Leaf& leaf, LeafRows& rows, const TypePtr& type) {
   const auto same = [](auto value) { return value; };
   if (type->id() == arrow::Type::NA) return ArrayData::Make(type, count, {nullptr}, count);
   if (arrow::is_decimal(type->id())) return decimals(leaf, *values, rows.ends, count, type);
-  if (leaf.width == 0 && arrow::is_base_binary_like(type->id()))
+  if (leaf.width == 0 && arrow::is_base_binary_like(type->id())) {
     return byte_arrays(values, rows.ends, type);
+  }
   if (leaf.is_boolean) {
     BoolColumn booleans;
     for (int64_t i = 0; i < count; ++i) booleans.append(values->data()[i] != 0);
     return booleans.finish();
   }
-  if (physical == parquet::Type::INT96)
+  if (physical == parquet::Type::INT96) {
     return converted<parquet::Int96, int64_t>(*values, count, type, parquet::Int96GetNanoSeconds);
-  if (leaf.width > 0 && type->byte_width() == leaf.width)
+  }
+  if (leaf.width > 0 && type->byte_width() == leaf.width) {
     return ArrayData::Make(type, count, {nullptr, values}, 0);
-  if (physical == parquet::Type::INT32 && type->byte_width() == 2)
+  }
+  if (physical == parquet::Type::INT32 && type->byte_width() == 2) {
     return converted<int32_t, int16_t>(*values, count, type, same);
-  if (physical == parquet::Type::INT32 && type->byte_width() == 1)
+  }
+  if (physical == parquet::Type::INT32 && type->byte_width() == 1) {
     return converted<int32_t, int8_t>(*values, count, type, same);
+  }
   if (physical == parquet::Type::INT32 && type->id() == arrow::Type::DATE64) {
     return conform(ArrayData::Make(arrow::date32(), count, {nullptr, values}, 0), type);
   }

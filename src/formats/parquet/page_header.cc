@@ -49,8 +49,9 @@ void skip(std::string_view& bytes, int type, int depth = 0) {
   } else if (type == kList || type == kSet) {
     const uint8_t lead = take_byte(bytes);
     const int element = (lead & 15) <= kFalse ? kByte : lead & 15;
-    for (uint64_t left = lead >> 4 == 15 ? take_varint(bytes) : lead >> 4; left > 0; --left)
+    for (uint64_t left = lead >> 4 == 15 ? take_varint(bytes) : lead >> 4; left > 0; --left) {
       skip(bytes, element, depth + 1);
+    }
   } else if (type == kStruct) {
     take_struct(bytes, [&](int64_t, int inner) { skip(bytes, inner, depth + 1); });
   } else if (type != kTrue && type != kFalse) {

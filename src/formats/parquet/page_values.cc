@@ -49,8 +49,9 @@ Dictionary::Dictionary(const Leaf& leaf, std::string_view plain, int64_t entries
     : size(entries), owner(std::move(plain_owner)) {
   if (leaf.is_boolean) fail_page();
   if (leaf.width > 0) fixed = take_bytes(plain, entries * leaf.width);
-  for (int64_t i = 0; leaf.width == 0 && i < entries; ++i)
+  for (int64_t i = 0; leaf.width == 0 && i < entries; ++i) {
     byte_arrays.push_back(take_prefixed(plain));
+  }
 }
 
 struct PageValues::ArrowDecoder {
@@ -66,8 +67,9 @@ PageValues::PageValues(const Leaf& leaf, int encoding, std::string_view bytes, i
     const int width = take_byte(bytes);
     indices_ = RleDecoder(bytes, width);
   } else if (encoding != Encoding::PLAIN) {
-    if (encoding >= Encoding::UNDEFINED)
+    if (encoding >= Encoding::UNDEFINED) {
       fail<DataError>("a page has the unknown encoding {}", encoding);
+    }
     other_ = std::make_unique<ArrowDecoder>(ArrowDecoder{parquet::MakeDecoder(
         leaf.descriptor->physical_type(), static_cast<Encoding::type>(encoding), leaf.descriptor)});
     other_->decoder->SetData(static_cast<int>(most), reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -93,8 +95,9 @@ void PageValues::read(int64_t first, int64_t count, LeafRows& rows) {
 void PageValues::read_plain(int64_t first, int64_t count, LeafRows& rows) {
   if (leaf_.is_boolean) {
     if (first + count > 8 * std::ssize(bytes_)) fail_page();
-    for (int64_t i = first; i < first + count; ++i)
+    for (int64_t i = first; i < first + count; ++i) {
       *rows.values.extend(1) = static_cast<char>((bytes_[i / 8] >> (i % 8)) & 1);
+    }
   } else if (leaf_.width > 0) {
     take_bytes(bytes_, (first - next_) * leaf_.width);
     rows.values.append(take_bytes(bytes_, count * leaf_.width));

@@ -61,8 +61,9 @@ class ParquetFile : public ShardFile {
     schema_ = arrow::schema(std::move(fields), manifest_.origin_schema
                                                    ? manifest_.origin_schema->metadata()
                                                    : manifest_.schema_metadata);
-    for (int i = 0; i < metadata_->num_columns(); ++i)
+    for (int i = 0; i < metadata_->num_columns(); ++i) {
       leaves_.push_back(describe(metadata_->schema()->Column(i)));
+    }
 
     std::vector<int64_t> starts = {0};
     for (int i = 0; i < metadata_->num_row_groups(); ++i) {
@@ -88,9 +89,10 @@ class ParquetFile : public ShardFile {
       for (int i = 0; i < group->num_columns(); ++i) {
         const auto column = group->ColumnChunk(i);
         if (column->total_uncompressed_size() <= kLargePage) continue;
-        if (!column->GetOffsetIndexLocation())
+        if (!column->GetOffsetIndexLocation()) {
           return "it has no page index, so one is built in memory on first use, and its pages may "
                  "be large";
+        }
         const ChunkPtr found = chunk(groups_.find(0), i);
         if (static_cast<double>(found->page_cost()) >
             std::max<double>(kLargePage, 4 * found->row_bytes())) {

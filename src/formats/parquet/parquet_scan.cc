@@ -33,8 +33,9 @@ class ParquetScan {
           return validated(std::move(batch), subject_);
         }
         batches_.reset();
-        if (rows_ != promised_rows_)
+        if (rows_ != promised_rows_) {
           fail<DataError>("{}: rows are missing from a row group", subject_);
+        }
       }
     } catch (const parquet::ParquetException& error) {
       fail<DataError>("{}: {}", subject_, error.what());

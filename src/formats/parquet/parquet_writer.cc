@@ -53,8 +53,9 @@ void apply(const Layout& layout, const parquet::ColumnDescriptor& leaf, Builder&
       leaf.physical_type() == parquet::Type::INT32 || leaf.physical_type() == parquet::Type::INT64;
   builder.compression(leaf.path(), layout.codec);
   if (!layout.dictionary) builder.disable_dictionary(leaf.path());
-  if (layout.delta && integers)
+  if (layout.delta && integers) {
     builder.encoding(leaf.path(), parquet::Encoding::DELTA_BINARY_PACKED);
+  }
   if (leaf.physical_type() != parquet::Type::BYTE_ARRAY || layout.dictionary) return;
   if (layout.delta) builder.encoding(leaf.path(), parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY);
   // The least and greatest of free text tell a query nothing, and each small page would store them.
@@ -129,8 +130,9 @@ Builder choose_properties(const arrow::RecordBatch& batch) {
       if (size < smallest[i].first) smallest[i] = {size, layout};
     }
   }
-  for (int i = 0; i < leaves.num_columns(); ++i)
+  for (int i = 0; i < leaves.num_columns(); ++i) {
     apply(choices[i].value_or(smallest[i].second), *leaves.Column(i), chosen);
+  }
   return chosen;
 }
 

@@ -49,8 +49,9 @@ bool read_pax(std::string_view records, Overrides& overrides) {
   while (!records.empty()) {
     const size_t space = records.find(' ');
     const auto length = parse_number<size_t>(records.substr(0, space));
-    if (!length || space >= records.size() || *length < space + 2 || *length > records.size())
+    if (!length || space >= records.size() || *length < space + 2 || *length > records.size()) {
       return false;
+    }
     const std::string_view record = records.substr(space + 1, *length - space - 2);
     if (record.starts_with("path=")) overrides.name = record.substr(5);
     if (record.starts_with("GNU.sparse.")) overrides.sparse = true;

@@ -126,9 +126,10 @@ class ImagesRecipe : public Recipe {
     const std::vector<std::string> names = batch->schema()->field_names();
     if (drop_in_) {
       const auto caption = find_name(names, "text_zh");
-      if (!caption)
+      if (!caption) {
         fail<DataError>("{} has no column text_zh. Its columns are {}.", input.name,
                         quoted_list(names));
+      }
       const DataPtr& text = batch->column_data()[*caption];
       return arrow::RecordBatch::Make(arrow::schema({arrow::field("text_zh", text->type)}),
                                       batch->num_rows(), {text});

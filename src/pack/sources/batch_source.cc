@@ -59,8 +59,9 @@ class BatchSource : public Source {
     chunk.decode = [slices = std::move(slices), bad_rows = std::move(bad_rows),
                     first = position_]() mutable {
       const SchemaPtr schema = stored_schema(slices[0].batch->schema());
-      for (auto& [batch, start, length] : slices)
+      for (auto& [batch, start, length] : slices) {
         batch = conform(batch->Slice(std::exchange(start, 0), length), schema);
+      }
       Rows rows{slices.size() == 1 ? slices[0].batch : concatenate(schema, slices)};
       rows.lines.resize(rows.batch->num_rows());
       std::iota(rows.lines.begin(), rows.lines.end(), first + 1);

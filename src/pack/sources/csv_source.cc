@@ -47,8 +47,10 @@ std::vector<Column> columns_of(const std::vector<std::string>& names,
     Column column{name, written.empty(),
                   !written.empty() && (!declared || arrow::is_base_binary_like(declared->id())),
                   surveyed == context.csv_types.end() ? CsvTypeGuess() : surveyed->second};
-    if (declared || is_text_name(name) || name_key(name) == name_key(context.settings.image_column))
+    if (declared || is_text_name(name) ||
+        name_key(name) == name_key(context.settings.image_column)) {
       column.guess.add(CsvType::kText);
+    }
     columns.push_back(std::move(column));
   }
   return columns;
@@ -164,8 +166,9 @@ class CsvSource : public Source {
       if (!row) break;
       // The values count, not their quoting, so a list may be saved again by another program.
       uint64_t hash = hash64(row->text);
-      for (size_t i = first; i < cells.size(); ++i)
+      for (size_t i = first; i < cells.size(); ++i) {
         hash += cells[i].empty() ? 0 : hash64(cells[i], seeds_[i - first]);
+      }
       digest.add_number(static_cast<int64_t>(hash));
       chunk.bytes += std::ssize(cells.text(first, cells.size())) + std::ssize(row->text) +
                      (8 * std::ssize(seeds_));
@@ -208,8 +211,9 @@ void survey_csv(io::Reader text, const InputFile& input, SourceContext& context)
     for (size_t i = 0; i < cells.size(); ++i) {
       const CsvType before = columns[i].guess.type();
       columns[i].guess.add(cells[i]);
-      if (before == CsvType::kEmpty || before == CsvType::kText || !is_settled(columns[i]))
+      if (before == CsvType::kEmpty || before == CsvType::kText || !is_settled(columns[i])) {
         continue;
+      }
       context.warnings->add(fmt::format(
           "{}:{}: column '{}' is kept as text because of '{}'. --column-type can make it numbers.",
           input.name, row->line, printable(columns[i].name), printable(cells[i], 60)));

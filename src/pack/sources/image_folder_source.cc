@@ -76,10 +76,13 @@ class ImageFolderSource : public Source {
 
   bool is_image(const std::string& relative, io::Kind kind) const {
     const std::string extension = extension_of(relative);
-    if (is_image_extension(extension) || is_one_of(extension, {"jxl", "svg", "psd", "jp2", "tga"}))
+    if (is_image_extension(extension) ||
+        is_one_of(extension, {"jxl", "svg", "psd", "jp2", "tga"})) {
       return true;
-    if (kind != io::Kind::kFile || is_one_of(extension, {"txt", "caption", "json", "npz", "npy"}))
+    }
+    if (kind != io::Kind::kFile || is_one_of(extension, {"txt", "caption", "json", "npz", "npy"})) {
       return false;
+    }
     std::array<char, kImageSignatureBytes> head{};
     return has_image_signature({head.data(), io::InputFile(io::join(root_, relative)).read(head)});
   }
@@ -115,8 +118,9 @@ class ImageFolderSource : public Source {
         fail<DataError>("its caption '{}' is not a file of under 16 MiB", name);
       }
       std::string text = io::transcoded(io::read_file(path), name, context_.settings.encoding);
-      if (!is_utf8(text))
+      if (!is_utf8(text)) {
         fail<DataError>("its caption '{}' is not UTF-8; --encoding names another encoding", name);
+      }
       if (text.ends_with('\n')) text.pop_back();
       if (text.ends_with('\r')) text.pop_back();
       return text;

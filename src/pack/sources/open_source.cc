@@ -33,10 +33,12 @@ void refuse_foreign(std::string_view head, const InputFile& input) {
                                                                                           "7zXZ")) {
     refuse("compressed with bzip2 or xz", "Unpack it into a pipe, and give - as the input.");
   }
-  if (has_image_signature(head))
+  if (has_image_signature(head)) {
     refuse("an image, not a list of rows", "To pack images, name their folder.");
-  if (head.starts_with("version https://git-lfs"))
+  }
+  if (head.starts_with("version https://git-lfs")) {
     refuse("a Git LFS pointer", "Run `git lfs pull`.");
+  }
   const std::string extension = format_extension(input.input.path);
   if (is_one_of(extension, {"parquet", "arrow", "arrows", "feather", "tar", "tgz"})) {
     refuse(fmt::format("not the {} file that its name says", extension), "It may be damaged.");

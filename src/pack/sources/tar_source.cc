@@ -63,9 +63,10 @@ class SampleColumns {
       }
       const bool is_text =
           is_one_of(extension_of(member.name), {"txt", "text", "caption", "json", "cls"});
-      if (is_text)
+      if (is_text) {
         member.contents =
             io::transcoded(std::move(member.contents), member.name, settings_.encoding);
+      }
       if (is_text && !is_utf8(member.contents)) {
         return fmt::format("'{}' is not UTF-8; --encoding names another encoding", member.name);
       }
@@ -73,8 +74,9 @@ class SampleColumns {
       values.push_back({is_caption ? "caption" : member.suffix, member.contents, is_text});
     }
     for (const Value& value : values) {
-      if (std::ranges::count(values, value.column, &Value::column) > 1)
+      if (std::ranges::count(values, value.column, &Value::column) > 1) {
         return fmt::format("it has two members for the column '{}'", value.column);
+      }
     }
     for (const Value& value : values) {
       Column& column = columns_[value.column];
