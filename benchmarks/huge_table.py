@@ -52,11 +52,12 @@ def measure(chunks: int, even: bool) -> list[list[str]]:
     for name, (keys, target) in cases.items():
         if any(ours[key] != theirs[key] for key in itertools.islice(keys, 5)):
             sys.exit(f"{name}: the results differ.")
-        times[name] = (
-            median_seconds(ours.__getitem__, keys),
-            median_seconds(theirs.__getitem__, keys),
-            target,
-        )
+        # The two take turns, so that a slow moment of the machine falls on both.
+        turns = [
+            [median_seconds(side.__getitem__, keys, 0.1) for side in (ours, theirs)]
+            for _ in range(11)
+        ]
+        times[name] = (*np.median(turns, axis=0), target)
     return [
         [
             name,
