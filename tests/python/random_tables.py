@@ -1,9 +1,10 @@
-"""Tables of random schemas, and comparing what is read with what pyarrow has."""
+"""Random and public tables, and comparing what is read with what pyarrow has."""
 
 import decimal
 import random
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from hypothesis import strategies as st
 
 LEAVES = {
@@ -95,3 +96,15 @@ def comparable(column):
         return repr(scalar.as_py() if value is None else value)
 
     return [plain(scalar) for scalar in column]
+
+
+def public_tables(public_data):
+    """Each public file, with what pyarrow reads from it."""
+    paths = [p for p in (public_data / "tables").rglob("*.*") if p.is_file() and p.suffix != ".txt"]
+    assert len(paths) > 200
+    for path in sorted(paths):
+        if path.suffix == ".parquet":
+            yield path, pq.ParquetFile(path).read()
+        else:
+            opener = pa.ipc.open_stream if path.suffix == ".stream" else pa.ipc.open_file
+            yield path, opener(path).read_all()

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
 import support
-from random_tables import comparable
+from random_tables import comparable, public_tables
 from support import packed, rows, run, write
 
 TABLE = pa.table(
@@ -124,19 +124,7 @@ def test_globs_and_folders_are_read_in_order_of_name():
 
 
 def test_every_public_file_is_packed_and_taken_as_pyarrow_reads_it(public_data):
-    paths = [
-        path
-        for path in sorted((public_data / "tables").rglob("*.*"))
-        if path.is_file() and path.suffix != ".txt"
-    ]
-    assert len(paths) > 200
-    for path in paths:
-        if path.suffix == ".parquet":
-            expected = pq.ParquetFile(path).read()
-        else:
-            expected = (pa.ipc.open_stream if path.suffix == ".stream" else pa.ipc.open_file)(
-                path
-            ).read_all()
+    for path, expected in public_tables(public_data):
         if not expected.num_rows:
             with pytest.raises(ss.DataError, match="no rows"):
                 packed(path)

@@ -20,7 +20,7 @@ import pytest
 import shardsmith as ss
 from hypothesis import given
 from hypothesis import strategies as st
-from random_tables import assert_takes_equal, tables
+from random_tables import assert_takes_equal, public_tables, tables
 from support import files, run, write
 
 
@@ -32,19 +32,7 @@ def write_ipc(table, path, new=pa.ipc.new_file, rows=None, **options):
 
 
 def test_every_public_file_is_taken_as_pyarrow_reads_it(public_data):
-    paths = [
-        p
-        for p in sorted((public_data / "tables").rglob("*.*"))
-        if p.is_file() and p.suffix != ".txt"
-    ]
-    assert len(paths) > 200
-    for path in paths:
-        if path.suffix == ".parquet":
-            expected = pq.ParquetFile(path).read()
-        else:
-            expected = (pa.ipc.open_stream if path.suffix == ".stream" else pa.ipc.open_file)(
-                path
-            ).read_all()
+    for path, expected in public_tables(public_data):
         try:
             assert_takes_equal(ss.open(path), expected)
         except Exception as error:

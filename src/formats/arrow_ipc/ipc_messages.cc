@@ -87,11 +87,11 @@ std::vector<IpcMessage> file_batches(std::string_view file) {
   const FlatTable footer = FlatTable::root(part(file, end - length, length));
   if (footer.position(3) == 0) return {};
   const int64_t blocks = footer.child(3).at;
-  std::vector<IpcMessage> batches;
-  for (int64_t i = 0; i < read<uint32_t>(footer.bytes, blocks); ++i) {
-    batches.push_back(
-        message_at(file, read<int64_t>(footer.bytes, blocks + 4 + (i * kBlockBytes))));
-  }
+  const std::string_view list =
+      part(footer.bytes, blocks + 4, kBlockBytes * read<uint32_t>(footer.bytes, blocks));
+  std::vector<IpcMessage> batches(list.size() / kBlockBytes);
+  for (int64_t i = 0; i < std::ssize(batches); ++i)
+    batches[i] = message_at(file, read<int64_t>(list, i * kBlockBytes));
   return batches;
 }
 

@@ -90,7 +90,7 @@ DataPtr assemble_field(const SchemaField& field, const std::function<LeafOf(int)
       throw DataError("the fields of a struct differ in length");
     }
   }
-  return validity.finish(arrow::struct_(std::move(fields)), {}, std::move(children));
+  return validity.finish(arrow::struct_(fields), {}, std::move(children));
 }
 
 }  // namespace

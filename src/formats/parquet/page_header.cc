@@ -31,7 +31,8 @@ int32_t take_int(std::string_view& bytes) {
 // Calls field(number, type), which must take the value.
 template <typename Field>
 void take_struct(std::string_view& bytes, const Field& field) {
-  for (int64_t number = 0; const uint8_t lead = take_byte(bytes);) {
+  int64_t number = 0;
+  for (uint8_t lead = take_byte(bytes); lead != 0; lead = take_byte(bytes)) {
     number = lead >> 4 != 0 ? number + (lead >> 4) : take_int(bytes);
     field(number, lead & 15);
   }
