@@ -226,8 +226,9 @@ def test_show_keeps_control_characters_off_the_terminal():
     assert not set(run("show", out).stdout + run("info", out).stdout) & set("\x1b\x07\x9b")
 
 
-def test_a_dataset_of_format_version_1_still_opens_and_grows():
-    shutil.copytree(Path(__file__).parents[1] / "frozen" / "version-1", "out")
+@pytest.mark.parametrize("name", ["version-1", "version-1-parquet"])
+def test_a_dataset_of_format_version_1_still_opens_and_grows(name):
+    shutil.copytree(Path(__file__).parents[1] / "frozen" / name, "out")
     run("verify", "out")
     assert list(ss.open("out")) == [
         {"id": 1, "text": "one", "shape": [[1.5, 2.0]]},
