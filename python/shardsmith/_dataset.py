@@ -96,9 +96,7 @@ class Dataset:
         if isinstance(key, range):
             if key.step == 1 and 0 <= key.start <= key.stop <= self._size:
                 return rows.slice(key.start, key.stop)
-            for row in (*key[:1], *key[-1:]):
-                if not -self._size <= row < self._size:
-                    raise self._out_of_range(row)
+            self._check_rows(*key[:1], *key[-1:])
             return rows.take(np.arange(key.start, key.stop, key.step, dtype=np.int64))
         if not hasattr(key, "__array__"):
             key = list(key)
@@ -117,10 +115,13 @@ class Dataset:
         if numbers.dtype.kind != "u":
             # NumPy makes floats or objects of integers that share no type.
             numbers = np.array([operator.index(row) for row in key], dtype=object)
-        for row in (int(numbers.min()), int(numbers.max())):
+        self._check_rows(int(numbers.min()), int(numbers.max()))
+        return numbers.astype(np.int64)
+
+    def _check_rows(self, *rows: int) -> None:
+        for row in rows:
             if not -self._size <= row < self._size:
                 raise self._out_of_range(row)
-        return numbers.astype(np.int64)
 
     def _out_of_range(self, row: int) -> RangeError:
         return RangeError(f"row {row} is out of range for {self._size} rows")
