@@ -2,8 +2,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS bindings/dataset.cc bindings/module.cc
-                    bindings/pack.cc bindings/values.cc)
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(_core PRIVATE shardsmith::shardsmith shardsmith_warnings
                                     "${PYARROW_DIR}/libarrow_python.so.${PYARROW_SO_VERSION}")
 # GCC 12 gives false warnings for std::optional inside nanobind.

@@ -7,3 +7,4 @@
 #include "shardsmith/pack.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/tensor.h"
+#include "shardsmith/tokenizer.h"

@@ -20,6 +20,7 @@ namespace nb = nanobind;
 
 void bind_dataset(nb::module_& module);
 void bind_pack(nb::module_& module);
+void bind_tokenizer(nb::module_& module);
 
 /// A column's values as Python objects.
 nb::list to_python(const arrow::ChunkedArray& column);

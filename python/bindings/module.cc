@@ -39,5 +39,6 @@ NB_MODULE(_core, module) {
   module.def("version", &shardsmith::version);
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_dataset(module);
+  shardsmith::python::bind_tokenizer(module);
   shardsmith::python::bind_pack(module);
 }

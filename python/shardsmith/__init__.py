@@ -15,6 +15,7 @@ from ._errors import (
     UsageError,
 )
 from ._pack import PackSummary, pack_images, pack_table
+from ._tokenizer import Tokenizer
 
 __version__ = _core.version()
 
@@ -27,6 +28,7 @@ __all__ = [
     "PackSummary",
     "RangeError",
     "StorageError",
+    "Tokenizer",
     "UsageError",
     "compat",
     "concat",

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,31 @@ class Dataset:
     def row(self, row: int, /) -> Rows: ...
     def take(self, rows: npt.NDArray[np.int64], /) -> Rows: ...
     def slice(self, begin: int, end: int, /) -> Rows: ...
+
+class TokenizerOptions:
+    def __init__(
+        self, pattern: str | None, bos: str | None, eos: str | None, parse_special: bool, /
+    ) -> None: ...
+
+class TokenizerInfo:
+    kind: str
+    hash: str
+    vocab_size: int
+    bos_id: int | None
+    eos_id: int | None
+    pad_id: int | None
+    unk_id: int | None
+
+class Tokenizer:
+    @staticmethod
+    def from_file(path: bytes, options: TokenizerOptions, /) -> Tokenizer: ...
+    @staticmethod
+    def from_bytes(contents: bytes, options: TokenizerOptions, /) -> Tokenizer: ...
+    @staticmethod
+    def from_function(encode: Callable[[str], list[int]], info: TokenizerInfo, /) -> Tokenizer: ...
+    def info(self) -> TokenizerInfo: ...
+    def encode(self, text: str | bytes, bos: bool, eos: bool, /) -> list[int]: ...
+    def encode_batch(self, texts: Any, bos: bool, eos: bool, /) -> pa.Array: ...
 
 class PackOptions: ...
 

@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/json_text.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace shardsmith {
 namespace {
@@ -27,12 +28,6 @@ bool any_ends_plain_text(uint64_t bytes) {
   const uint64_t found =
       below(bytes ^ (kOnes * '"'), 1) | below(bytes ^ (kOnes * '\\'), 1) | below(bytes, 0x20);
   return (found & (kOnes * 0x80)) != 0;
-}
-
-void append_utf8(std::string& text, uint32_t code) {
-  const int extra = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  text += static_cast<char>(extra == 0 ? code : (0xFF80 >> extra) | (code >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
 }
 
 }  // namespace

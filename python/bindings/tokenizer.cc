@@ -1,0 +1,93 @@
+#include "shardsmith/tokenizer.h"
+
+#include <arrow/array/array_binary.h>
+#include <arrow/python/pyarrow.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+
+namespace shardsmith::python {
+namespace {
+
+// The view lasts as long as the object.
+std::string_view text_of(nb::handle text) {
+  if (nb::isinstance<nb::bytes>(text)) {
+    const auto bytes = nb::borrow<nb::bytes>(text);
+    return {bytes.c_str(), bytes.size()};
+  }
+  if (!nb::isinstance<nb::str>(text)) {
+    throw UsageError(std::string("a text is a str, not ") + nb::inst_name(text).c_str());
+  }
+  Py_ssize_t size = 0;
+  const char* const data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (data != nullptr) return {data, static_cast<size_t>(size)};
+  if (PyErr_ExceptionMatches(PyExc_UnicodeEncodeError) == 0) throw nb::python_error();
+  PyErr_Clear();
+  throw DataError("a text has a lone surrogate");
+}
+
+std::vector<uint32_t> encode(const Tokenizer& tokenizer, nb::handle text, bool bos, bool eos) {
+  const std::string_view view = text_of(text);
+  const nb::gil_scoped_release unlock;
+  return tokenizer.encode(view, {bos, eos});
+}
+
+// `texts` is a tuple, or an Arrow array of large strings without nulls.
+nb::object encode_batch(const Tokenizer& tokenizer, nb::handle texts, bool bos, bool eos) {
+  std::vector<std::string_view> views;
+  if (nb::isinstance<nb::tuple>(texts)) {
+    for (const nb::handle text : texts) views.push_back(text_of(text));
+  } else {
+    const arrow::LargeStringArray array(unwrapped(arrow::py::unwrap_array(texts.ptr()))->data());
+    for (int64_t i = 0; i < array.length(); ++i) views.push_back(array.GetView(i));
+  }
+  const auto ids = Interruptible().run([&] { return tokenizer.encode_batch(views, {bos, eos}); });
+  return own(arrow::py::wrap_array(ids));
+}
+
+// The caller keeps `function` alive.
+Tokenizer from_function(nb::handle function, const TokenizerInfo& info) {
+  const auto call = [function](std::string_view text) {
+    const nb::gil_scoped_acquire lock;
+    return nb::cast<std::vector<uint32_t>>(function(text));
+  };
+  return Tokenizer::from_function(call, info);
+}
+
+}  // namespace
+
+void bind_tokenizer(nb::module_& module) {
+  using Text = std::optional<std::string>;
+  nb::class_<TokenizerOptions>(module, "TokenizerOptions")
+      .def(nb::init<Text, Text, Text, bool>(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
+           nb::arg());
+
+  nb::class_<TokenizerInfo>(module, "TokenizerInfo")
+      .def(nb::init<>())
+      .def_rw("kind", &TokenizerInfo::kind)
+      .def_rw("hash", &TokenizerInfo::hash)
+      .def_rw("vocab_size", &TokenizerInfo::vocab_size)
+      .def_rw("bos_id", &TokenizerInfo::bos_id)
+      .def_rw("eos_id", &TokenizerInfo::eos_id)
+      .def_rw("pad_id", &TokenizerInfo::pad_id)
+      .def_rw("unk_id", &TokenizerInfo::unk_id);
+
+  nb::class_<Tokenizer>(module, "Tokenizer")
+      .def_static("from_file",
+                  [](const nb::bytes& path, const TokenizerOptions& options) {
+                    return Tokenizer(path_of(path), options);
+                  })
+      .def_static("from_bytes",
+                  [](const nb::bytes& contents, const TokenizerOptions& options) {
+                    return Tokenizer::from_bytes(text_of(contents), options);
+                  })
+      .def_static("from_function", from_function)
+      .def("info", [](const Tokenizer& tokenizer) { return tokenizer.info(); })
+      .def("encode", encode, nb::arg().none(), nb::arg(), nb::arg())
+      .def("encode_batch", encode_batch);
+}
+
+}  // namespace shardsmith::python

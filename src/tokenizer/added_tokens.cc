@@ -1,0 +1,84 @@
+#include "tokenizer/added_tokens.h"
+
+#include <algorithm>
+#include <bitset>
+#include <utility>
+
+#include "tokenizer/trie.h"
+#include "tokenizer/unicode/unicode.h"
+
+namespace shardsmith::tokenizer {
+namespace {
+
+class AddedTokens : public Model {
+ public:
+  AddedTokens(std::vector<AddedToken> tokens, std::unique_ptr<Model> rest)
+      : tokens_(std::move(tokens)), rest_(std::move(rest)) {
+    for (uint32_t i = 0; i < tokens_.size(); ++i) {
+      const std::string& text = tokens_[i].text;
+      trie_.put(text, i);
+      one_first_byte_ = one_first_byte_ && text[0] == tokens_[0].text[0] && text[0] != ' ';
+      for (int second = 0; second < 256; ++second) {
+        const auto byte = static_cast<char>(second);
+        if (text.size() == 1 || text[1] == byte) starts_.set(start_of(text[0], byte));
+      }
+    }
+  }
+
+  void encode(std::string_view text, Workspace& workspace, Ids& ids) const override {
+    size_t done = 0;
+    for (size_t at = next_candidate(text, 0); at < text.size(); at = next_candidate(text, at)) {
+      const Trie::Match match = trie_.longest_match(text, at);
+      if (!match || tokens_[match.value].is_plain_text) {
+        at = match ? match.end : at + 1;
+        continue;
+      }
+      const AddedToken& token = tokens_[match.value];
+      while (token.strips_left && at > done && is_space(text, character_start(text, at - 1))) {
+        at = character_start(text, at - 1);
+      }
+      rest_->encode(text.substr(done, at - done), workspace, ids);
+      ids.push(token.id);
+      workspace.opens_text = false;
+      at = match.end;
+      while (token.strips_right && at < text.size() && is_space(text, at)) {
+        at += character_at(text, at).length;
+      }
+      done = at;
+    }
+    rest_->encode(text.substr(done), workspace, ids);
+  }
+
+ private:
+  static size_t start_of(char first, char second) {
+    return static_cast<uint8_t>(first) | size_t{static_cast<uint8_t>(second)} << 8;
+  }
+
+  bool is_space(std::string_view text, size_t at) const {
+    return categories_[character_at(text, at).code] == Category::kSpace;
+  }
+
+  size_t next_candidate(std::string_view text, size_t at) const {
+    if (one_first_byte_) return text.find(tokens_[0].text[0], at);
+    while (at + 1 < text.size() && !starts_[start_of(text[at], text[at + 1])]) ++at;
+    return at;
+  }
+
+  std::vector<AddedToken> tokens_;
+  std::unique_ptr<Model> rest_;
+  Trie trie_;
+  Categories categories_;
+  bool one_first_byte_ = true;
+  /// The first two bytes of each.
+  std::bitset<1 << 16> starts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> with_added_tokens(std::vector<AddedToken> tokens,
+                                         std::unique_ptr<Model> rest) {
+  if (std::ranges::all_of(tokens, &AddedToken::is_plain_text)) return rest;
+  return std::make_unique<AddedTokens>(std::move(tokens), std::move(rest));
+}
+
+}  // namespace shardsmith::tokenizer

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "tokenizer/bpe/merges.h"
+#include "tokenizer/bpe/patterns.h"
+#include "tokenizer/model.h"
+#include "tokenizer/trie.h"
+#include "tokenizer/unknowns.h"
+
+namespace shardsmith::tokenizer {
+
+struct TextHash {
+  using is_transparent = void;
+  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+};
+
+/// From each token, as it looks in normalized text, to its id.
+using Vocabulary = std::unordered_map<std::string, uint32_t, TextHash, std::equal_to<>>;
+
+/// Byte-pair encoding, as all three kinds of file describe it.
+struct BpeDefinition {
+  Vocabulary vocabulary;
+  Merges merges;
+  /// Whether merging starts from bytes, rather than from characters.
+  bool byte_level = false;
+  /// Whether a word that is a token is that token, whatever the merges would make of it.
+  bool whole_words_first = false;
+  /// Tokens that are matched before merging, and never merge.
+  std::vector<std::pair<std::string, uint32_t>> frozen;
+  /// Each splits what the one before it gave.
+  std::vector<Pattern> patterns;
+  Unknowns unknowns;
+};
+
+/// The model encodes normalized text.
+std::unique_ptr<Model> bpe_model(BpeDefinition definition);
+
+}  // namespace shardsmith::tokenizer

@@ -1,0 +1,134 @@
+#include "tokenizer/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "columns/builders.h"
+#include "columns/conform.h"
+
+namespace shardsmith {
+namespace {
+
+using tokenizer::Workspace;
+
+constexpr size_t kLongestText = 1 << 30;
+
+template <typename Id>
+DataPtr narrowed(std::span<const uint32_t> ids, const TypePtr& type) {
+  const BufferPtr values = allocate<Id>(std::ssize(ids));
+  std::ranges::transform(ids, values->mutable_data_as<Id>(),
+                         [](uint32_t id) { return static_cast<Id>(id); });
+  return arrow::ArrayData::Make(type, std::ssize(ids), {nullptr, values}, 0);
+}
+
+DataPtr narrowest(std::span<const uint32_t> ids, int64_t vocab_size) {
+  auto bits = static_cast<uint32_t>(vocab_size - 1);
+  for (const uint32_t id : ids) bits |= id;
+  if (bits <= UINT8_MAX) return narrowed<uint8_t>(ids, arrow::uint8());
+  if (bits <= UINT16_MAX) return narrowed<uint16_t>(ids, arrow::uint16());
+  return narrowed<uint32_t>(ids, arrow::uint32());
+}
+
+}  // namespace
+
+class Tokenizer::Engine::Loan {
+ public:
+  // A thread looks first where it left its last workspace, which is in its core's cache.
+  explicit Loan(const Engine& engine) : idle_(engine.idle_) {
+    for (size_t i = 0; i < idle_.size() && !workspace_; ++i) {
+      const size_t place = (last_place + i) % idle_.size();
+      if (idle_[place].load(std::memory_order_relaxed) == nullptr) continue;
+      workspace_.reset(idle_[place].exchange(nullptr));
+      last_place = place;
+    }
+    if (!workspace_) workspace_ = std::make_unique<Workspace>();
+  }
+
+  ~Loan() {
+    constexpr size_t kMostKept = 16 << 20;
+    for (std::string& text : workspace_->texts) {
+      if (text.capacity() > kMostKept) std::string().swap(text);
+    }
+    if (workspace_->ids.size() > kMostKept / sizeof(uint32_t)) workspace_->ids = {};
+    for (size_t i = 0; i < idle_.size(); ++i, last_place = (last_place + 1) % idle_.size()) {
+      Workspace* none = nullptr;
+      if (idle_[last_place].compare_exchange_strong(none, workspace_.get())) {
+        std::ignore = workspace_.release();
+        return;
+      }
+    }
+  }
+
+  Workspace& operator*() const { return *workspace_; }
+
+ private:
+  static inline thread_local size_t last_place = 0;
+  decltype(Engine::idle_)& idle_;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+Tokenizer::Engine::Engine(tokenizer::Loaded loaded)
+    : model_(std::move(loaded.model)), info_(std::move(loaded.info)) {}
+
+Tokenizer::Engine::~Engine() {
+  for (const auto& workspace : idle_) delete workspace.load();
+}
+
+void Tokenizer::Engine::check(const EncodeOptions& options) const {
+  const bool lacks_bos = options.bos && !info_.bos_id;
+  if (lacks_bos || (options.eos && !info_.eos_id)) {
+    fail<UsageError>("the tokenizer has no {} token that --{} could add. Name one with --{}-token.",
+                     lacks_bos ? "BOS" : "EOS", lacks_bos ? "bos" : "eos", lacks_bos ? "bos" : "eos");
+  }
+}
+
+std::string_view Tokenizer::Engine::fault_of(std::string_view text) {
+  if (text.size() > kLongestText) return "the text is longer than the limit of 1 GiB";
+  return is_utf8(text) ? "" : "the text is not UTF-8";
+}
+
+Tokenizer::Engine::Encoded Tokenizer::Engine::encode(std::span<const std::string_view> texts,
+                                                     const EncodeOptions& options) const {
+  const Loan loan(*this);
+  Workspace& workspace = *loan;
+  tokenizer::Ids& ids = workspace.ids;
+  ids.resize(0);
+  Encoded encoded;
+  encoded.lengths.reserve(texts.size());
+  for (const std::string_view text : texts) {
+    heartbeat();
+    const size_t start = ids.size();
+    if (options.bos && info_.bos_id) ids.push(*info_.bos_id);
+    workspace.opens_text = true;
+    model_->encode(text, workspace, ids);
+    if (options.eos && info_.eos_id) ids.push(*info_.eos_id);
+    encoded.lengths.push_back(static_cast<int64_t>(ids.size() - start));
+  }
+  encoded.ids = narrowest(ids.from(0), info_.vocab_size);
+  return encoded;
+}
+
+DataPtr join_encoded(std::span<const Tokenizer::Engine::Encoded> parts, int threads) {
+  ListColumn lists;
+  std::vector<int64_t> starts = {0};
+  TypePtr type = arrow::uint8();
+  for (const auto& [lengths, ids] : parts) {
+    for (const int64_t length : lengths) lists.append(length);
+    starts.push_back(starts.back() + ids->length);
+    if (ids->type->byte_width() > type->byte_width()) type = ids->type;
+  }
+  const TypePtr list = starts.back() > INT32_MAX ? arrow::large_list(type) : arrow::list(type);
+  if (parts.size() == 1) return lists.finish(list, parts[0].ids);
+  const int width = type->byte_width();
+  const BufferPtr values = allocate<char>(starts.back() * width);
+  spread(parts.size(), threads, [&](size_t i) {
+    const DataPtr ids = conform(parts[i].ids, type);
+    std::copy_n(ids->buffers[1]->data(), ids->length * width,
+                values->mutable_data() + (starts[i] * width));
+  });
+  return lists.finish(list, arrow::ArrayData::Make(type, starts.back(), {nullptr, values}, 0));
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/fail.h"
+#include "shardsmith/tokenizer.h"
+#include "tokenizer/ids.h"
+#include "tokenizer/words/word_cache.h"
+
+namespace shardsmith::tokenizer {
+
+/// What a thread keeps from one text to the next. It belongs to one model.
+struct Workspace {
+  WordCache cache;
+  Ids ids;
+  /// For a text on its way through normalization.
+  std::array<std::string, 3> texts;
+  /// False once an added token has been taken out of the text.
+  bool opens_text = true;
+};
+
+/// Turns valid UTF-8 into ids. Thread-safe.
+class Model {
+ public:
+  virtual ~Model() = default;
+  /// Appends to `ids`.
+  virtual void encode(std::string_view text, Workspace& workspace, Ids& ids) const = 0;
+};
+
+/// What a tokenizer's file gives.
+struct Loaded {
+  std::unique_ptr<const Model> model;
+  /// Without the hash.
+  TokenizerInfo info;
+};
+
+/// Each throws DataError, without the file's name.
+Loaded load_sentencepiece(std::string_view file, const TokenizerOptions& options);
+/// `config` is the tokenizer_config.json beside the file, or empty.
+Loaded load_huggingface(std::string_view file, std::string_view config,
+                        const TokenizerOptions& options);
+Loaded load_tiktoken(std::string_view file, std::string_view hash, const TokenizerOptions& options);
+
+[[noreturn]] inline void refuse(std::string_view feature) {
+  fail<DataError>(
+      "it uses {}, which shardsmith lacks. In Python, any object with an encode method can serve "
+      "as the tokenizer.",
+      feature);
+}
+
+/// Lets the options' `bos_token` and `eos_token` replace the model's own. Throws UsageError for a
+/// token that find(text) does not know.
+void choose_ends(const TokenizerOptions& options,
+                 const std::function<std::optional<uint32_t>(const std::string&)>& find,
+                 TokenizerInfo& info);
+
+}  // namespace shardsmith::tokenizer

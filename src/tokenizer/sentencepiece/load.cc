@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <bit>
+#include <cfloat>
+#include <utility>
+
+#include "base/text.h"
+#include "tokenizer/added_tokens.h"
+#include "tokenizer/bpe/bpe.h"
+#include "tokenizer/marks.h"
+#include "tokenizer/sentencepiece/normalizer.h"
+#include "tokenizer/sentencepiece/unigram.h"
+
+namespace shardsmith::tokenizer {
+namespace {
+
+using Type = SentencePieceFile::Piece::Type;
+using Algorithm = SentencePieceFile::Algorithm;
+
+class SentencePiece : public Model {
+ public:
+  SentencePiece(const SentencePieceFile& file, std::unique_ptr<Model> segmenter)
+      : normalizer_(file), segmenter_(std::move(segmenter)) {}
+
+  void encode(std::string_view text, Workspace& workspace, Ids& ids) const override {
+    normalizer_.normalize(text, workspace.texts[0]);
+    segmenter_->encode(workspace.texts[0], workspace, ids);
+  }
+
+ private:
+  SentencePieceNormalizer normalizer_;
+  std::unique_ptr<Model> segmenter_;
+};
+
+std::optional<uint32_t> find_piece(const SentencePieceFile& file, std::string_view text) {
+  const auto found = std::ranges::find(file.pieces, text, &SentencePieceFile::Piece::text);
+  if (found == file.pieces.end()) return std::nullopt;
+  return found - file.pieces.begin();
+}
+
+Unknowns unknowns_of(const SentencePieceFile& file) {
+  Unknowns unknowns{.fused = true,
+                    .falls_back_on_bytes = file.byte_fallback,
+                    .space_is_mark = file.escape_whitespace};
+  const auto unknown = std::ranges::find(file.pieces, Type::kUnknown, &SentencePieceFile::Piece::type);
+  if (unknown != file.pieces.end()) unknowns.id = unknown - file.pieces.begin();
+  if (unknowns.drops()) throw DataError("it has no piece for unknown characters");
+  for (int byte = 0; file.byte_fallback && byte < 256; ++byte) {
+    const auto id = find_piece(file, fmt::format("<0x{:02X}>", byte));
+    if (!id) fail<DataError>("it has byte_fallback, but no piece for the byte {}", byte);
+    unknowns.byte_ids[byte] = *id;
+  }
+  return unknowns;
+}
+
+// Calls visit(text, id, type) for each piece that normalized text can hold.
+template <typename Visit>
+void for_each_reachable(const SentencePieceFile& file, Visit visit) {
+  for (uint32_t id = 0; id < file.pieces.size(); ++id) {
+    const auto [text, score, type] = file.pieces[id];
+    if (type != Type::kNormal && type != Type::kUserDefined && type != Type::kUnused) continue;
+    // sentencepiece ignores a piece of NUL where bytes can stand in, and refuses any other with one.
+    if (text == std::string_view("\0", 1) && (file.byte_fallback || type == Type::kUnused)) continue;
+    if (text.find('\0') != std::string_view::npos) refuse("a piece with a NUL in it");
+    auto seen = file.escape_whitespace ? with_marks_as_spaces(text) : std::string(text);
+    if (seen) visit(std::move(*seen), id, type);
+  }
+}
+
+// Ranks ascend as scores descend, with +0 ahead of -0.
+uint32_t rank_of(float score) {
+  const auto bits = std::bit_cast<uint32_t>(score);
+  return bits >> 31 != 0 ? bits : 0x7FFFFFFF - bits;
+}
+
+// Any two symbols merge whose texts together are a piece, even characters that are none themselves.
+std::unique_ptr<Model> bpe_of(const SentencePieceFile& file) {
+  BpeDefinition bpe{.unknowns = unknowns_of(file)};
+  bpe.vocabulary.reserve(file.pieces.size());
+  std::vector<std::string> unused;
+  for_each_reachable(file, [&](std::string text, uint32_t id, Type type) {
+    if (type == Type::kUserDefined) {
+      bpe.frozen.emplace_back(std::move(text), id);
+    } else if (type == Type::kUnused) {
+      unused.push_back(std::move(text));
+    } else if (!bpe.vocabulary.emplace(std::move(text), id).second) {
+      fail<DataError>("it has the piece '{}' twice", printable(file.pieces[id].text));
+    }
+  });
+  const auto symbol_of = [&](std::string_view text) {
+    if (const auto known = bpe.vocabulary.find(text); known != bpe.vocabulary.end()) {
+      return known->second;
+    }
+    const Character first = character_at(text, 0);
+    return first.length == text.size() ? kUnknown + first.code : kNoId;
+  };
+  const auto for_each_pair = [&](std::string_view text, auto visit) {
+    for (size_t at = 1; at < text.size(); ++at) {
+      const uint32_t left = is_continuation(text[at]) ? kNoId : symbol_of(text.substr(0, at));
+      const uint32_t right = left == kNoId ? kNoId : symbol_of(text.substr(at));
+      if (right != kNoId) visit(left, right);
+    }
+  };
+  for (const auto& entry : bpe.vocabulary) {
+    for_each_pair(entry.first, [&](uint32_t left, uint32_t right) {
+      bpe.merges.put(left, right, rank_of(file.pieces[entry.second].score), entry.second);
+    });
+  }
+  // How sentencepiece takes those apart again depends on the rest of the text.
+  for (const std::string& text : unused) {
+    for_each_pair(text, [](uint32_t, uint32_t) { refuse("unused pieces that merges can make"); });
+  }
+  return bpe_model(std::move(bpe));
+}
+
+std::unique_ptr<Model> unigram_of(const SentencePieceFile& file) {
+  constexpr float kUnknownPenalty = 10;
+  UnigramDefinition unigram{.unknowns = unknowns_of(file)};
+  float lowest = FLT_MAX;
+  for (const auto [text, score, type] : file.pieces) {
+    if (type == Type::kNormal) lowest = std::min(lowest, score);
+    const auto bonus = static_cast<float>(0.1 * static_cast<double>(text.size() - 1));
+    unigram.scores.push_back(type == Type::kUserDefined ? bonus : score);
+  }
+  unigram.scores.push_back(lowest - kUnknownPenalty);
+  for_each_reachable(file, [&](std::string text, uint32_t id, Type type) {
+    if (type != Type::kUnused) unigram.pieces.emplace_back(std::move(text), id);
+  });
+  return unigram_model(std::move(unigram));
+}
+
+}  // namespace
+
+Loaded load_sentencepiece(std::string_view contents, const TokenizerOptions& options) {
+  const SentencePieceFile file = parse_sentencepiece(contents);
+  if (file.algorithm == Algorithm::kWord) refuse("the model type 'word'");
+  if (file.algorithm == Algorithm::kCharacter) refuse("the model type 'char'");
+  const bool is_bpe = file.algorithm == Algorithm::kBpe;
+
+  const auto control_id = [&](std::string_view text) {
+    const auto id = find_piece(file, text);
+    return id && file.pieces[*id].type == Type::kControl ? id : std::nullopt;
+  };
+  TokenizerInfo info{.kind = is_bpe ? "sentencepiece-bpe" : "sentencepiece-unigram",
+                     .vocab_size = std::ssize(file.pieces),
+                     .bos_id = control_id(file.bos_piece),
+                     .eos_id = control_id(file.eos_piece),
+                     .pad_id = control_id(file.pad_piece)};
+  std::vector<AddedToken> controls;
+  for (uint32_t id = 0; id < file.pieces.size(); ++id) {
+    if (file.pieces[id].type == Type::kUnknown) info.unk_id = id;
+    if (file.pieces[id].type == Type::kControl && options.parse_special) {
+      controls.push_back({std::string(file.pieces[id].text), id});
+    }
+  }
+  choose_ends(options, [&](const std::string& text) { return find_piece(file, text); }, info);
+  auto model = std::make_unique<SentencePiece>(file, is_bpe ? bpe_of(file) : unigram_of(file));
+  return {with_added_tokens(std::move(controls), std::move(model)), info};
+}
+
+}  // namespace shardsmith::tokenizer
