@@ -14,6 +14,7 @@ constexpr int kWrongUsage = 2;
 /// Each adds subcommands whose callbacks do the work, and throw on failure.
 void add_pack_commands(CLI::App& app);
 void add_read_commands(CLI::App& app);
+void add_export_commands(CLI::App& app);
 
 /// Writes to standard output. Throws StorageError if that fails.
 void print(std::string_view text);

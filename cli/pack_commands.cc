@@ -45,11 +45,14 @@ struct PackArguments {
   PackOptions options;
   std::optional<std::string> shard_size;
   std::vector<std::string> column_types;
+  std::optional<std::string> tokenizer;
+  TokenizerOptions tokenizer_options;
   bool json = false;
 
   PackOptions complete_options() const {
     PackOptions result = options;
     if (shard_size) result.shard_size = parse_size(*shard_size);
+    if (tokenizer) result.tokenizer.emplace(*tokenizer, tokenizer_options);
     for (const std::string& pair : column_types) {
       // A name may hold "=", and so may the brackets of a timestamp's type.
       const size_t equals =
@@ -70,7 +73,7 @@ void add_shared_options(CLI::App& command, PackArguments& arguments) {
   };
   add("INPUT", arguments.inputs, "", "Files, folders, globs, or - for standard input")->required();
   add("-o,--output", arguments.output, "DIR", "The dataset's folder")->required();
-  add("--format", options.format, "arrow|parquet", "The shards' format (arrow)");
+  add("--format", options.format, "arrow|parquet", "The shards' format (arrow; parquet for text)");
   add("--shard-rows", options.shard_rows, "N", "Most rows in a shard (5000 for images)");
   add("--shard-size", arguments.shard_size, "SIZE", "Most bytes in a shard (512MB)");
   add("--split", options.split, "NAME", "Put every row in this split");
@@ -102,6 +105,32 @@ std::shared_ptr<PackArguments> add_recipe(CLI::App& command, decltype(&pack_tabl
            arguments->json);
   });
   return arguments;
+}
+
+void add_text(CLI::App& pack) {
+  CLI::App& text = *pack.add_subcommand("text", "Pack text with its tokens and other columns");
+  text.footer(
+      "Example: shardsmith pack text corpus.jsonl.gz -o dataset --tokenizer tokenizer.json --eos");
+  PackArguments& arguments = *add_recipe(text, pack_text);
+  PackOptions& options = arguments.options;
+  TokenizerOptions& tokenizer = arguments.tokenizer_options;
+  const auto add = [&](const char* name, auto& value, const char* placeholder, const char* help) {
+    return text.add_option(name, value, help)->type_name(placeholder);
+  };
+  add("--tokenizer", arguments.tokenizer, "FILE", "A .model, tokenizer.json or tiktoken rank file")
+      ->required();
+  add("--pattern", tokenizer.pattern, "NAME", "A rank file's encoding, such as cl100k_base");
+  add("--text-column", options.text_column, "NAME", "The column to tokenize (text)");
+  text.add_flag("--lines", options.lines, "Each line of a plain text file is a document");
+  text.add_flag("--bos", options.bos, "Begin each document with the BOS token");
+  text.add_flag("--eos", options.eos, "End each document with the EOS token");
+  add("--bos-token", tokenizer.bos_token, "TOKEN", "In place of the tokenizer's own");
+  add("--eos-token", tokenizer.eos_token, "TOKEN", "In place of the tokenizer's own");
+  text.add_flag("--parse-special", tokenizer.parse_special,
+                "A special token's spelling in a document gives that token");
+  text.add_flag("--drop-text", options.drop_text, "Keep the tokens but not the text");
+  text.get_option("--validation")->description("Share of rows for validation, by id (0.01)");
+  text.get_option("--test")->description("Share of rows for test, by id (0.001)");
 }
 
 void add_csv2arrow(CLI::App& app) {
@@ -139,6 +168,8 @@ void add_pack_commands(CLI::App& app) {
   images.add_option("--image-column", options.image_column, "The column of paths or bytes")
       ->type_name("NAME");
   images.add_flag("--hf-images", options.hf_images, "Write Hugging Face's Image feature");
+
+  add_text(pack);
 
   CLI::App& table = *pack.add_subcommand("table", "Pack rows as they are");
   table.footer("Example: shardsmith pack table 'logs/*.jsonl.gz' -o dataset");

@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "shardsmith/export.h"
 #include "shardsmith/runtime.h"
+#include "shardsmith/tokenizer.h"
 
 namespace arrow {
 class Schema;
@@ -21,6 +23,8 @@ struct SplitInfo {
   int64_t rows = 0;
   int64_t shards = 0;
   int64_t bytes = 0;
+  /// If the dataset has a column of tokens.
+  std::optional<int64_t> tokens;
 };
 
 /// What a dataset's manifest says of it. For other files, which have none, `format_version` is zero
@@ -39,6 +43,8 @@ struct SHARDSMITH_API DatasetInfo {
   bool unfinished_pack = false;
   /// Remarks on files that are slow to read at random.
   std::vector<std::string> slow;
+  /// What made the column of tokens, if there is one.
+  std::optional<TokenizerInfo> tokenizer;
 
   std::string to_text() const;
   std::string to_json() const;

@@ -12,6 +12,7 @@
 
 #include "shardsmith/export.h"
 #include "shardsmith/runtime.h"
+#include "shardsmith/tokenizer.h"
 
 namespace arrow {
 class RecordBatch;
@@ -74,6 +75,15 @@ struct PackOptions {
   std::optional<std::string> image_column;
   bool hf_images = false;
 
+  /// pack_text needs one, with `append` too.
+  std::optional<Tokenizer> tokenizer;
+  std::optional<std::string> text_column;
+  bool bos = false;
+  bool eos = false;
+  bool drop_text = false;
+  /// Whether each line of a plain text file is a document, rather than the whole file.
+  bool lines = false;
+
   /// Zero takes the number given to set_threads.
   int threads = 0;
   bool no_sync = false;
@@ -102,6 +112,8 @@ struct SHARDSMITH_API PackSummary {
   /// What was read in a way that the user may not expect, such as a skipped title line.
   std::vector<std::string> warnings;
   double seconds = 0;
+  /// If the dataset has a column of tokens.
+  std::optional<int64_t> tokens;
 
   std::string to_text() const;
   std::string to_json() const;
@@ -117,6 +129,11 @@ SHARDSMITH_API PackSummary pack_table(const std::vector<Input>& inputs, const st
 /// `format`, `orientation` and `image`.
 SHARDSMITH_API PackSummary pack_images(const std::vector<Input>& inputs, const std::string& output,
                                        const PackOptions& options = {});
+
+/// As pack_table, adding to each row the ids of its text: `tokens`, `token_count` and `split`, and
+/// `id` where it has none. It also takes plain text files.
+SHARDSMITH_API PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
+                                     const PackOptions& options);
 
 /// Reads a size such as "4096", "512MB" (powers of 1,000) or "1.5GiB". Throws UsageError.
 SHARDSMITH_API int64_t parse_size(std::string_view text);

@@ -3,6 +3,7 @@
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/error.h"
+#include "shardsmith/exports.h"
 #include "shardsmith/inspect.h"
 #include "shardsmith/pack.h"
 #include "shardsmith/runtime.h"

@@ -10,6 +10,7 @@
 
 #include "bindings.h"
 #include "shardsmith/compat.h"
+#include "shardsmith/exports.h"
 
 namespace shardsmith::python {
 namespace {
@@ -71,6 +72,18 @@ PackSummary make_arrow(const nb::bytes& csv, const nb::bytes& output, int64_t st
   });
 }
 
+nb::list megatron(const nb::bytes& dataset, const nb::bytes& output,
+                  const std::optional<std::string>& split, bool quiet) {
+  Interruptible work;
+  nb::list written;
+  for (const std::string& path : work.run([&, from = path_of(dataset), to = path_of(output)] {
+         return export_megatron(from, to, {split, quiet, work.signal_check()});
+       })) {
+    written.append(nb::bytes(path.data(), path.size()));
+  }
+  return written;
+}
+
 }  // namespace
 
 void bind_pack(nb::module_& module) {
@@ -95,6 +108,12 @@ void bind_pack(nb::module_& module) {
           [](PackOptions& self, const nb::bytes& root) { self.root = path_of(root); })
       .def_rw("image_column", &PackOptions::image_column)
       .def_rw("hf_images", &PackOptions::hf_images)
+      .def_rw("tokenizer", &PackOptions::tokenizer)
+      .def_rw("text_column", &PackOptions::text_column)
+      .def_rw("bos", &PackOptions::bos)
+      .def_rw("eos", &PackOptions::eos)
+      .def_rw("drop_text", &PackOptions::drop_text)
+      .def_rw("lines", &PackOptions::lines)
       .def_rw("threads", &PackOptions::threads)
       .def_rw("no_sync", &PackOptions::no_sync)
       .def_rw("quiet", &PackOptions::quiet);
@@ -105,6 +124,8 @@ void bind_pack(nb::module_& module) {
 
   module.def("pack_table", pack<pack_table>);
   module.def("pack_images", pack<pack_images>);
+  module.def("pack_text", pack<pack_text>);
+  module.def("export_megatron", megatron, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("make_arrow", make_arrow);
   module.def("parse_size", parse_size);
 }

@@ -14,7 +14,8 @@ from ._errors import (
     StorageError,
     UsageError,
 )
-from ._pack import PackSummary, pack_images, pack_table
+from ._export import export_megatron
+from ._pack import PackSummary, pack_images, pack_table, pack_text
 from ._tokenizer import Tokenizer
 
 __version__ = _core.version()
@@ -32,10 +33,12 @@ __all__ = [
     "UsageError",
     "compat",
     "concat",
+    "export_megatron",
     "from_arrow",
     "open",
     "pack_images",
     "pack_table",
+    "pack_text",
     "set_threads",
 ]
 

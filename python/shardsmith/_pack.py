@@ -15,6 +15,7 @@ from . import _core
 from ._dataset import Path
 from ._errors import UsageError
 from ._inputs import to_inputs
+from ._tokenizer import Tokenizer
 
 
 class TableOptions(TypedDict, total=False):
@@ -45,6 +46,18 @@ class ImageOptions(TableOptions, total=False):
     hf_images: bool
 
 
+class TextOptions(TableOptions, total=False):
+    text_column: str | None
+    lines: bool
+    bos: bool
+    eos: bool
+    drop_text: bool
+    pattern: str | None
+    bos_token: str | None
+    eos_token: str | None
+    parse_special: bool
+
+
 @dataclass(frozen=True)
 class PackSummary:
     """The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise."""
@@ -67,6 +80,8 @@ class PackSummary:
     warnings: list[str]
     seconds: float
     _text: str = field(repr=False, compare=False)
+    tokens: int | None = None
+    """If the dataset has a column of tokens."""
 
     def __str__(self) -> str:
         return self._text
@@ -87,6 +102,23 @@ def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> P
     The new columns are `md5`, `width`, `height`, `format`, `orientation` and `image`.
     """
     return _pack(_core.pack_images, inputs, output, dict(options), ImageOptions)
+
+
+def pack_text(
+    inputs: Any, output: Path, tokenizer: Any, **options: Unpack[TextOptions]
+) -> PackSummary:
+    """As `pack_table`, adding to each row `tokens`, `token_count`, `split`, and `id` if it lacks one.
+
+    `tokenizer` is a `Tokenizer`, or anything that one can be made from. Plain text files may be
+    among the inputs.
+    """
+    rest: dict[str, Any] = dict(options)
+    own = {n: rest.pop(n, None) for n in ("pattern", "bos_token", "eos_token", "parse_special")}
+    if not isinstance(tokenizer, Tokenizer):
+        tokenizer = Tokenizer(tokenizer, **own)
+    elif any(own.values()):
+        raise UsageError(f"{', '.join(own)} are set when a Tokenizer is made")
+    return _pack(_core.pack_text, inputs, output, rest, TextOptions, tokenizer)
 
 
 def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
@@ -125,8 +157,11 @@ def _pack(
     output: Path,
     options: dict[str, Any],
     known: type,
+    tokenizer: Tokenizer | None = None,
 ) -> PackSummary:
     native = _core.PackOptions()
+    if tokenizer is not None:
+        native.tokenizer = tokenizer._native
     for name, value in options.items():
         if name not in known.__annotations__:
             raise TypeError(

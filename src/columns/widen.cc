@@ -32,6 +32,10 @@ TypePtr widen_type(const TypePtr& first, const TypePtr& second);
 FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
   if (second->type()->id() == Type::NA) return first->WithNullable(true);
   if (first->type()->id() == Type::NA) return second->WithName(first->name())->WithNullable(true);
+  if (const auto earlier = tokenizer_of(*first), later = tokenizer_of(*second);
+      earlier && later && identity_of(*earlier) != identity_of(*later)) {
+    throw TypeConflict(*earlier, *later);
+  }
   return arrow::field(first->name(), widen_type(first->type(), second->type()),
                       first->nullable() || second->nullable(),
                       common_metadata(first->metadata(), second->metadata()));
@@ -140,6 +144,13 @@ TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::Dat
                             type_name(later_type))),
       earlier(type_name(earlier_type)),
       later(type_name(later_type)) {}
+
+TypeConflict::TypeConflict(const TokenizerInfo& earlier_tokenizer,
+                           const TokenizerInfo& later_tokenizer)
+    : DataError("the tokens are of different tokenizers"),
+      earlier("from the tokenizer " + identity_of(earlier_tokenizer)),
+      later("from the tokenizer " + identity_of(later_tokenizer)),
+      of_tokenizers(true) {}
 
 std::string TypeConflict::dotted_path() const {
   std::string dotted;

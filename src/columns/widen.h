@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "columns/batch.h"
+#include "columns/tokens.h"
 
 namespace shardsmith {
 
@@ -13,6 +13,8 @@ namespace shardsmith {
 class TypeConflict : public DataError {
  public:
   TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type);
+  /// Or two columns are of different tokenizers.
+  TypeConflict(const TokenizerInfo& earlier_tokenizer, const TokenizerInfo& later_tokenizer);
 
   std::string dotted_path() const;
 
@@ -20,6 +22,7 @@ class TypeConflict : public DataError {
   std::vector<std::string> path;
   std::string earlier;
   std::string later;
+  bool of_tokenizers = false;
 };
 
 /// The narrowest schema that holds the rows of both: the first's columns, then the second's new

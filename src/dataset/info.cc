@@ -12,12 +12,15 @@ namespace shardsmith {
 namespace {
 
 std::string counts_text(const SplitInfo& counts) {
-  return fmt::format("{} in {}, {}", format_count(counts.rows, "row"),
+  return fmt::format("{}{} in {}, {}", format_count(counts.rows, "row"),
+                     counts.tokens ? " and " + format_count(*counts.tokens, "token") : "",
                      format_count(counts.shards, "shard"), format_size(counts.bytes));
 }
 
 Json counts_json(const SplitInfo& counts) {
-  return {{"rows", counts.rows}, {"shards", counts.shards}, {"bytes", counts.bytes}};
+  Json json = {{"rows", counts.rows}, {"shards", counts.shards}, {"bytes", counts.bytes}};
+  if (counts.tokens) json["tokens"] = *counts.tokens;
+  return json;
 }
 
 std::string section(std::string_view title,
@@ -35,6 +38,7 @@ void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
       counts->rows += shard.rows;
       counts->shards += 1;
       counts->bytes += shard.bytes;
+      if (shard.tokens) counts->tokens = counts->tokens.value_or(0) + *shard.tokens;
     }
   }
 }
@@ -50,7 +54,8 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
                      .schema = manifest.schema,
                      .rejected = manifest.rejected,
                      .unfinished_pack = io::exists(folder.work_folder(manifest.revision)) ||
-                                        io::exists(folder.work_folder(manifest.revision + 1))};
+                                        io::exists(folder.work_folder(manifest.revision + 1)),
+                     .tokenizer = tokenizer_of(manifest)};
   count_shards(manifest.shards, result);
   return result;
 }
@@ -77,6 +82,10 @@ std::string DatasetInfo::to_text() const {
   text += recipe.empty()
               ? "\n"
               : fmt::format(", packed as {}\n  dataset_hash {}\n", printable(recipe), dataset_hash);
+  if (tokenizer) {
+    text += fmt::format("  tokenizer {} ({}, {})\n", printable(identity_of(*tokenizer)),
+                        printable(tokenizer->kind), format_count(tokenizer->vocab_size, "id"));
+  }
   for (const std::string& remark : slow) text += fmt::format("  {}\n", remark);
   if (rejected > 0) {
     text += fmt::format("  {} rejected; see {}\n", format_count(rejected, "row"), kRejectsFile);
@@ -108,6 +117,7 @@ std::string DatasetInfo::to_json() const {
   json["columns"] = describe_columns(*schema);
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
+  if (tokenizer) json["tokenizer"] = describe_tokenizer(*tokenizer);
   return dump(json) + "\n";
 }
 

@@ -40,11 +40,13 @@ void require_inside(const std::string& path) {
 void validate(const Manifest& manifest) {
   int64_t rows = 0;
   int64_t bytes = 0;
+  int64_t tokens = 0;
   for (const ShardEntry& shard : manifest.shards) {
     require_inside(shard.path);
     if (!is_split_name(shard.split) || shard.rows < 0 || shard.bytes < 0 ||
         __builtin_add_overflow(rows, shard.rows, &rows) ||
-        __builtin_add_overflow(bytes, shard.bytes, &bytes)) {
+        __builtin_add_overflow(bytes, shard.bytes, &bytes) || shard.tokens.value_or(0) < 0 ||
+        __builtin_add_overflow(tokens, shard.tokens.value_or(0), &tokens)) {
       fail<DataError>("the entry of '{}' is impossible", printable(shard.path));
     }
   }
@@ -93,6 +95,24 @@ Json describe_columns(const arrow::Schema& schema) {
   return columns;
 }
 
+Json describe_tokenizer(const TokenizerInfo& tokenizer) {
+  const auto id = [](std::optional<uint32_t> value) { return value ? Json(*value) : Json(); };
+  Json json = {{"kind", tokenizer.kind},
+               {"hash", tokenizer.hash},
+               {"vocab_size", tokenizer.vocab_size},
+               {"bos_id", id(tokenizer.bos_id)},
+               {"eos_id", id(tokenizer.eos_id)},
+               {"pad_id", id(tokenizer.pad_id)},
+               {"unk_id", id(tokenizer.unk_id)}};
+  if (!tokenizer.pattern.empty()) json["pattern"] = tokenizer.pattern;
+  return json;
+}
+
+std::optional<TokenizerInfo> tokenizer_of(const Manifest& manifest) {
+  const int column = find_token_column(*manifest.schema);
+  return column >= 0 ? tokenizer_of(*manifest.schema->field(column)) : std::nullopt;
+}
+
 std::string compute_dataset_hash(const Manifest& manifest) {
   Hasher hasher;
   hasher.add(manifest.schema_text + "\n");
@@ -128,6 +148,8 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
                {"recipe", manifest.recipe},
                {"options", Json::parse(manifest.options)},
                {"inputs", std::move(inputs)}};
+  if (const auto tokenizer = tokenizer_of(manifest))
+    json["tokenizer"] = describe_tokenizer(*tokenizer);
   if (with_cleanup == WithCleanup::kYes) {
     Json moves = Json::array();
     for (const auto& [path, staged] : manifest.cleanup.staged) {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "columns/batch.h"
+#include "columns/tokens.h"
 
 namespace shardsmith {
 
@@ -22,6 +22,8 @@ struct ShardEntry {
   int64_t rows = 0;
   int64_t bytes = 0;
   std::string checksum;
+  /// If the dataset has a column of tokens.
+  std::optional<int64_t> tokens;
 };
 
 /// Consecutive records of an input, counted from zero.
@@ -66,6 +68,9 @@ struct Manifest {
   std::map<std::string, int64_t> next_numbers;
   Cleanup cleanup;
 };
+
+/// Of the column of tokens, if there is one.
+std::optional<TokenizerInfo> tokenizer_of(const Manifest& manifest);
 
 std::string compute_dataset_hash(const Manifest& manifest);
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dataset/manifest.h"
+#include "shardsmith/tokenizer.h"
 
 namespace shardsmith {
 
@@ -24,15 +25,19 @@ inline void to_json(Json& json, const ShardEntry& shard) {
           {"rows", shard.rows},
           {"bytes", shard.bytes},
           {"checksum", shard.checksum}};
+  if (shard.tokens) json["tokens"] = *shard.tokens;
 }
 
 inline void from_json(const Json& json, ShardEntry& shard) {
   shard = {json.at("path"), json.at("split"), json.at("rows"), json.at("bytes"),
            json.at("checksum")};
+  if (json.contains("tokens")) shard.tokens = json.at("tokens").get<int64_t>();
 }
 
 /// A list of each column's name and type, for people to read.
 Json describe_columns(const arrow::Schema& schema);
+
+Json describe_tokenizer(const TokenizerInfo& tokenizer);
 
 /// Compact, with any bytes that are not UTF-8 replaced.
 inline std::string dump(const Json& json) {

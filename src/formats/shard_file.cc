@@ -34,8 +34,9 @@ std::unique_ptr<ShardFile> open_shard_file(BufferPtr contents) {
 }
 
 std::unique_ptr<ShardFileWriter> shard_file_writer(std::string_view format, io::OutputFile file,
-                                                   const SchemaPtr& schema) {
-  return (format == "parquet" ? parquet_writer : ipc_writer)(std::move(file), schema);
+                                                   const SchemaPtr& schema, int threads) {
+  if (format == "parquet") return parquet_writer(std::move(file), schema, threads);
+  return ipc_writer(std::move(file), schema);
 }
 
 }  // namespace shardsmith

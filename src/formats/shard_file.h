@@ -69,8 +69,9 @@ class ShardFileWriter {
   virtual Finished finish() = 0;
 };
 
+/// The file's bytes do not depend on the threads that it may use.
 std::unique_ptr<ShardFileWriter> shard_file_writer(std::string_view format, io::OutputFile file,
-                                                   const SchemaPtr& schema);
+                                                   const SchemaPtr& schema, int threads);
 
 /// Whether these first bytes are those of that format.
 bool starts_parquet(std::string_view head);

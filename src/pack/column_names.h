@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "pack/settings.h"
 
 namespace shardsmith {
 
@@ -20,6 +21,12 @@ inline bool is_other_path_name(std::string_view name) {
 /// Names for a column of images' bytes, beside those for a path.
 inline bool is_image_name(std::string_view name) {
   return is_one_of(name_key(name), {"imagebytes", "binary", "jpg", "jpeg", "png", "webp"});
+}
+
+/// Whether the text recipe would take this column's text.
+inline bool is_text_column(std::string_view name, const Settings& settings) {
+  return !settings.tokenizer.empty() &&
+         name_key(name) == (settings.text_column.empty() ? "text" : name_key(settings.text_column));
 }
 
 /// A column of such a name is text in a CSV, whatever its values look like.

@@ -62,7 +62,7 @@ std::vector<Group> group_shards(const Staged& staged) {
 
 void rewrite(const Staged& staged, Group& group, size_t number) {
   ShardWriter writer(staged.work, staged.plan.settings, fmt::format("wide{:06}", number),
-                     group.shards[0].split, [](io::OutputFile file) { file.close(); });
+                     group.shards[0].split, 1, [](io::OutputFile file) { file.close(); });
   for (const ShardEntry& shard : group.shards) {
     const std::string path =
         group.published ? staged.folder.file(shard.path) : staged.work.file(shard.path);

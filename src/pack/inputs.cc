@@ -26,6 +26,9 @@ struct Survey {
   std::vector<std::string> metadata_files;
   std::vector<std::string> archives;
   bool has_images = false;
+  /// Plain text files but READMEs: the first, or all if they are to be listed.
+  std::vector<std::string> texts;
+  bool lists_texts = false;
   std::set<std::string> visited;
 
   void add(const std::string& folder, bool wants_json) {
@@ -43,6 +46,9 @@ struct Survey {
         archives.push_back(path);
       } else if (extension == "json" && wants_json) {
         json_files.push_back(path);
+      } else if (is_text_extension(extension) && (lists_texts || texts.empty()) &&
+                 !ascii_lower(entry.name).starts_with("readme.")) {
+        texts.push_back(path);
       }
       has_images = has_images || is_image_extension(extension);
     }
@@ -127,11 +133,15 @@ class Expander {
       fail<UsageError>("{} is both an input and the output", printable(path));
     }
     if (add_dataset(path)) return;
-    const bool images = recipe_ != RecipeKind::kTable;
-    Survey survey{.visited = {output_}};
+    const bool images = is_of_images(recipe_);
+    const bool text = recipe_ == RecipeKind::kText;
+    Survey survey{.lists_texts = options_.lines, .visited = {output_}};
     survey.add(path, !images);
     std::vector<std::vector<std::string>*> choices = {&survey.tables, &survey.archives,
                                                       &survey.json_files};
+    if (text && !survey.texts.empty()) choices = {&survey.tables, &survey.archives};
+    if (options_.lines) choices.insert(choices.begin(), &survey.texts);
+    if (!text) survey.texts.clear();
     if (images) choices = {&survey.metadata_files};
     if (images && !survey.has_images) {
       choices.insert(choices.end(), {&survey.archives, &survey.tables});
@@ -141,11 +151,15 @@ class Expander {
       for (const std::string& file : **chosen) add_path(file);
     } else if (images) {
       add_local(InputFile::Kind::kImageFolder, path, 0);
+    } else if (!survey.texts.empty()) {
+      add_local(InputFile::Kind::kTextFolder, path, 0);
+      survey.texts.clear();
     } else {
-      fail<NotFoundError>("{} holds no CSV, JSON Lines, Parquet, Arrow or tar file",
-                          printable(path));
+      fail<NotFoundError>("{} holds no {}CSV, JSON Lines, Parquet, Arrow or tar file",
+                          printable(path), text ? "plain text, " : "");
     }
-    for (const auto* others : {&survey.tables, &survey.archives, &survey.json_files}) {
+    for (const auto* others :
+         {&survey.tables, &survey.archives, &survey.json_files, &survey.texts}) {
       const auto unread = std::ranges::find_if(*others, [&](const std::string& file) {
         return chosen == choices.end() ||
                (*chosen != others && std::ranges::count(**chosen, file) == 0);
@@ -180,6 +194,10 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
     throw UsageError("--input-name gives a name to standard input, a pipe or a program's rows");
   }
   return std::move(expander.files);
+}
+
+bool is_text_extension(std::string_view extension) {
+  return is_one_of(extension, {"txt", "text", "md", "markdown", "rst"});
 }
 
 std::string format_extension(std::string_view path) {

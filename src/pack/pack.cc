@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "dataset/info.h"
 #include "io/file_lock.h"
+#include "pack/column_names.h"
 #include "pack/commit.h"
 #include "pack/history.h"
 #include "pack/run.h"
@@ -151,9 +152,7 @@ class Pack {
   SchemaPtr inherit(const Manifest& kept) {
     const Settings old = parse_settings(kept.options);
     Settings& now = context_.settings = with_options(old, kind_, options_);
-    Settings fixed = old;
-    fixed.hf_images = now.hf_images;
-    fixed.format = now.format;
+    Settings fixed = with_fixed_settings(old, now);
     // Rows that were all put in named splits followed no rule, so one may still be chosen.
     if (std::ranges::any_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
       std::tie(fixed.validation, fixed.test, fixed.id_column) =
@@ -161,8 +160,9 @@ class Pack {
     }
     if (kept.recipe != recipe_name(kind_) || fixed != old) {
       fail<ConflictError>("{} was packed {}, which --append cannot change. {}", folder_.name(),
-                          fixed != old ? "with another " + differing_flags(old, fixed)
-                                       : "as " + printable(kept.recipe),
+                          kept.recipe == recipe_name(kind_)
+                              ? "with another " + differing_flags(old, fixed)
+                              : "as " + printable(kept.recipe),
                           replace_advice());
     }
     arrow::FieldVector fields = kept.schema->fields();
@@ -179,7 +179,14 @@ class Pack {
   }
 
   bool is_added(std::string_view column) const {
-    return kind_ != RecipeKind::kTable && is_image_output(column);
+    return kind_ == RecipeKind::kText ? is_text_output(column)
+                                      : is_of_images(kind_) && is_image_output(column);
+  }
+
+  std::unique_ptr<Recipe> make_recipe() const {
+    if (options_.tokenizer) return text_recipe(context_.settings, *options_.tokenizer);
+    if (kind_ == RecipeKind::kTable) return table_recipe();
+    return images_recipe(kind_, context_.settings, options_.root);
   }
 
   std::string_view replace_advice() const {
@@ -300,11 +307,11 @@ class Pack {
   PackSummary stage_and_commit(const WorkFolder& work, const Plan& plan,
                                const SchemaPtr& kept_schema, bool redo_rejects) {
     const Settings& settings = context_.settings;
-    const auto recipe = kind_ == RecipeKind::kTable ? table_recipe()
-                                                    : images_recipe(kind_, settings, options_.root);
+    const auto recipe = make_recipe();
     RejectLimit limit = limit_;
     Planner planner(inputs_, entries_, context_, range_);
-    Stager stager(work, settings, kept_schema, recipe->makes_whole_batches(), limit, meter_);
+    Stager stager(work, settings, kept_schema, recipe->makes_whole_batches(), threads_, limit,
+                  meter_);
     const int64_t resumed =
         run_tasks(planner, *recipe, work, stager, settings, meter_, threads_, redo_rejects);
     limit.check_at_end(kept_schema != nullptr);
@@ -336,7 +343,8 @@ class Pack {
   void check_declared_columns(const arrow::Schema& schema) const {
     const std::vector<std::string> names = schema.field_names();
     for (const auto& [column, type] : options_.column_type) {
-      if (!find_name(names, column) && !find_name(names, "input_" + column)) {
+      if (!(options_.drop_text && is_text_column(column, context_.settings)) &&
+          !find_name(names, column) && !find_name(names, "input_" + column)) {
         fail<DataError>("--column-type: no input has a column '{}'. The columns are {}.",
                         printable(column), quoted_list(names));
       }
@@ -352,7 +360,8 @@ class Pack {
                        .bytes = info.total.bytes,
                        .dataset_hash = info.dataset_hash,
                        .warnings = warnings_.messages(),
-                       .seconds = meter_.seconds()};
+                       .seconds = meter_.seconds(),
+                       .tokens = info.total.tokens};
     for (const auto& [split, counts] : info.splits) result.splits[split] = counts.rows;
     return result;
   }
@@ -386,6 +395,11 @@ PackSummary pack_table(const std::vector<Input>& inputs, const std::string& outp
 PackSummary pack_images(const std::vector<Input>& inputs, const std::string& output,
                         const PackOptions& options) {
   return Pack(RecipeKind::kImages, inputs, output, options).run();
+}
+
+PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
+                      const PackOptions& options) {
+  return Pack(RecipeKind::kText, inputs, output, options).run();
 }
 
 PackSummary compat::make_arrow(const std::string& csv_root, const std::string& dataset_root,

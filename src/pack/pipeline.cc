@@ -85,18 +85,18 @@ Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) co
   Output output{&input};
   const bool by_rule = input.split.empty() && settings_.validation + settings_.test > 0;
   if (!rows.lines.empty() && by_rule) {
-    const std::string id =
-        settings_.id_column.empty() ? recipe_.default_id_column() : settings_.id_column;
+    const std::string id = recipe_.id_column(settings_.id_column);
     const std::vector<std::string> names = rows.batch->schema()->field_names();
     if (starts_input && !find_name(names, id)) {
       fail<DataError>("{} has no column '{}' to choose splits by. Name one of {} with --id-column.",
                       input.name, printable(id), quoted_list(names));
     }
-    output.splits = deal(rows, settings_, id);
+    output.splits = deal(rows, settings_, id, recipe_.takes_empty_ids());
   } else if (!rows.lines.empty()) {
     output.splits = {{input.split.empty() ? "train" : input.split, std::move(rows.batch),
                       std::move(rows.lines)}};
   }
+  for (SplitRows& dealt : output.splits) dealt.batch = recipe_.finish(dealt.batch, dealt.split);
   output.rejects = std::move(rows.rejects);
   std::ranges::stable_sort(output.rejects, {}, &Reject::line);
   return output;

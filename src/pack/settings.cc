@@ -7,6 +7,7 @@
 #include "columns/type_names.h"
 #include "dataset/manifest_json.h"
 #include "io/reader.h"
+#include "tokenizer/engine.h"
 
 namespace shardsmith {
 namespace {
@@ -25,11 +26,22 @@ void for_each_setting(S& settings, Visit visit) {
   visit("column_type", settings.column_type);
   visit("image_column", settings.image_column);
   visit("hf_images", settings.hf_images);
+  visit("tokenizer", settings.tokenizer);
+  if (settings.tokenizer.empty()) return;
+  visit("text_column", settings.text_column);
+  visit("bos", settings.bos);
+  visit("eos", settings.eos);
+  visit("bos_token", settings.bos_token);
+  visit("eos_token", settings.eos_token);
+  visit("parse_special", settings.parse_special);
+  visit("drop_text", settings.drop_text);
+  visit("lines", settings.lines);
 }
 
 Json json_of(const Settings& settings) {
   Json json;
   for_each_setting(settings, [&](const char* name, const auto& value) { json[name] = value; });
+  if (settings.tokenizer.empty()) json.erase("tokenizer");
   return json;
 }
 
@@ -65,16 +77,36 @@ void check(const Settings& settings, RecipeKind recipe, const PackOptions& optio
                      printable(settings.delimiter));
   }
   if (!settings.encoding.empty()) io::check_encoding(settings.encoding);
-  if (recipe == RecipeKind::kTable && (options.root || options.image_column || options.hf_images)) {
+  if (!is_of_images(recipe) && (options.root || options.image_column || options.hf_images)) {
     throw UsageError("--root, --image-column and --hf-images are for packing images");
   }
+  if (recipe != RecipeKind::kText && (options.tokenizer || options.text_column || options.bos ||
+                                      options.eos || options.drop_text || options.lines)) {
+    throw UsageError(
+        "--tokenizer, --text-column, --bos, --eos, --drop-text and --lines are for packing text");
+  }
   check_splits(settings, options);
+}
+
+void take_text_options(Settings& settings, const PackOptions& options) {
+  if (!options.tokenizer) throw UsageError("packing text needs a tokenizer");
+  const TokenizerInfo& info = options.tokenizer->info();
+  settings.tokenizer = identity_of(info);
+  settings.text_column = options.text_column.value_or(settings.text_column);
+  settings.bos = settings.bos || options.bos;
+  settings.eos = settings.eos || options.eos;
+  options.tokenizer->engine().check({settings.bos, settings.eos});
+  settings.bos_token = settings.bos ? int64_t{info.bos_id.value_or(0)} : -1;
+  settings.eos_token = settings.eos ? int64_t{info.eos_id.value_or(0)} : -1;
+  settings.parse_special = info.parse_special;
+  settings.drop_text = settings.drop_text || options.drop_text;
+  settings.lines = settings.lines || options.lines;
 }
 
 }  // namespace
 
 std::string recipe_name(RecipeKind recipe) {
-  return std::array{"table", "images", "csv2arrow"}[static_cast<size_t>(recipe)];
+  return std::array{"table", "images", "csv2arrow", "text"}[static_cast<size_t>(recipe)];
 }
 
 TypePtr Settings::declared_type(std::string_view column) const {
@@ -88,7 +120,12 @@ TypePtr Settings::declared_type(std::string_view column) const {
 
 Settings default_settings(RecipeKind recipe) {
   Settings settings;
-  if (recipe != RecipeKind::kTable) settings.shard_rows = 5000;
+  if (is_of_images(recipe)) settings.shard_rows = 5000;
+  if (recipe == RecipeKind::kText) {
+    settings.format = "parquet";
+    settings.validation = 0.01;
+    settings.test = 0.001;
+  }
   // There a shard's number stands for its rows, so its size must not cut it.
   if (recipe == RecipeKind::kCsv2Arrow) settings.shard_size = 1'000'000'000'000'000;
   return settings;
@@ -111,8 +148,18 @@ Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& o
   for (const auto& [column, type] : options.column_type) {
     settings.column_type[column] = type_name(*parse_type(type));
   }
+  if (recipe == RecipeKind::kText) take_text_options(settings, options);
   check(settings, recipe, options);
   return settings;
+}
+
+Settings with_fixed_settings(Settings kept, const Settings& wanted) {
+  const auto fixed = [](auto& s) {
+    return std::tie(s.format, s.hf_images, s.tokenizer, s.bos, s.eos, s.bos_token, s.eos_token,
+                    s.parse_special, s.drop_text);
+  };
+  fixed(kept) = fixed(wanted);
+  return kept;
 }
 
 std::string to_json(const Settings& settings) { return dump(json_of(settings)); }
@@ -133,7 +180,7 @@ std::string differing_flags(const Settings& first, const Settings& second) {
   const Json other = json_of(second);
   std::string flags;
   for_each_setting(first, [&](const char* name, const auto& value) {
-    if (other.at(name) != Json(value)) {
+    if (other.value(name, Json(value)) != Json(value)) {
       flags += fmt::format("{}--{}", flags.empty() ? "" : ", ", name);
     }
   });

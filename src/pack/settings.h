@@ -9,7 +9,10 @@
 
 namespace shardsmith {
 
-enum class RecipeKind : uint8_t { kTable, kImages, kCsv2Arrow };
+enum class RecipeKind : uint8_t { kTable, kImages, kCsv2Arrow, kText };
+inline bool is_of_images(RecipeKind recipe) {
+  return recipe == RecipeKind::kImages || recipe == RecipeKind::kCsv2Arrow;
+}
 std::string recipe_name(RecipeKind recipe);
 
 /// The options that decide a dataset's bytes, with defaults filled in. An empty text is unset.
@@ -27,6 +30,18 @@ struct Settings {
   std::string image_column;
   bool hf_images = false;
 
+  /// Its identity. It is set for text, and for nothing else, as are those below.
+  std::string tokenizer;
+  std::string text_column;
+  bool bos = false;
+  bool eos = false;
+  /// The ids that those two add, or -1.
+  int64_t bos_token = -1;
+  int64_t eos_token = -1;
+  bool parse_special = false;
+  bool drop_text = false;
+  bool lines = false;
+
   bool operator==(const Settings&) const = default;
 
   /// The type that `column_type` gives this column, whatever its letter case; else null.
@@ -37,6 +52,9 @@ Settings default_settings(RecipeKind recipe);
 
 /// `settings` with each option that is set. Throws UsageError for one that is wrong.
 Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& options);
+
+/// `kept` with those of `wanted` that an append may not change.
+Settings with_fixed_settings(Settings kept, const Settings& wanted);
 
 std::string to_json(const Settings& settings);
 Settings parse_settings(const std::string& json);

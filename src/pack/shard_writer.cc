@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "columns/tokens.h"
 #include "columns/widen.h"
 #include "pack/recipes/recipe.h"
 
@@ -15,11 +16,12 @@ constexpr int64_t kBatchBits = 8 * kBatchBytes;
 }  // namespace
 
 ShardWriter::ShardWriter(const WorkFolder& work, const Settings& settings, std::string prefix,
-                         std::string split, Closer closer)
+                         std::string split, int threads, Closer closer)
     : work_(work),
       settings_(settings),
       prefix_(std::move(prefix)),
       split_(std::move(split)),
+      threads_(threads),
       closer_(std::move(closer)) {}
 
 std::string ShardWriter::staged_name() const {
@@ -41,7 +43,8 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
   for (int64_t start = 0; start < rows;) {
     if (!file_) {
       file_ = shard_file_writer(settings_.format,
-                                io::OutputFile(work_.file(staged_name()), work_.sync()), schema_);
+                                io::OutputFile(work_.file(staged_name()), work_.sync()), schema_,
+                                threads_);
     }
     const int64_t for_shard =
         rows_within(*batch, start, std::min(rows - start, settings_.shard_rows - shard_rows_),
@@ -51,7 +54,7 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
       continue;
     }
     if (passes_through && for_shard == rows) {
-      file_->write(batch);
+      write_to_file(batch);
       shard_rows_ += rows;
       return;
     }
@@ -71,9 +74,16 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
   }
 }
 
+void ShardWriter::write_to_file(const BatchPtr& batch) {
+  if (const int column = find_token_column(*schema_); column >= 0) {
+    shard_tokens_ += count_tokens(*batch->column_data()[column], 0, batch->num_rows());
+  }
+  file_->write(batch);
+}
+
 void ShardWriter::flush() {
   if (pending_.empty()) return;
-  file_->write(concatenate(schema_, pending_));
+  write_to_file(concatenate(schema_, pending_));
   pending_.clear();
   pending_rows_ = 0;
   pending_bits_ = 0;
@@ -86,6 +96,7 @@ void ShardWriter::end_shard() {
   file_.reset();
   shards_.push_back({staged_name(), split_, std::exchange(shard_rows_, 0), finished.file.size(),
                      finished.checksum});
+  if (find_token_column(*schema_) >= 0) shards_.back().tokens = std::exchange(shard_tokens_, 0);
   closer_(std::move(finished.file));
 }
 

@@ -20,7 +20,7 @@ class ShardWriter {
 
   /// The shards are staged as `<prefix>-<split>-<n>.staged`.
   ShardWriter(const WorkFolder& work, const Settings& settings, std::string prefix,
-              std::string split, Closer closer);
+              std::string split, int threads, Closer closer);
 
   /// A new schema starts a new shard. `whole` says that the batch is compact and was itself cut by
   /// content, so that it may be written as it is, without a copy.
@@ -31,6 +31,7 @@ class ShardWriter {
  private:
   std::string staged_name() const;
   int64_t shard_bits_left() const;
+  void write_to_file(const BatchPtr& batch);
   void flush();
   void end_shard();
 
@@ -38,11 +39,13 @@ class ShardWriter {
   const Settings& settings_;
   std::string prefix_;
   std::string split_;
+  int threads_;
   Closer closer_;
 
   SchemaPtr schema_;
   std::unique_ptr<ShardFileWriter> file_;
   int64_t shard_rows_ = 0;
+  int64_t shard_tokens_ = 0;
   std::vector<BatchSlice> pending_;
   int64_t pending_rows_ = 0;
   int64_t pending_bits_ = 0;

@@ -20,13 +20,13 @@ bool is_hex_digest(std::string_view id) {
          id.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
 }
 
+}  // namespace
+
 std::string id_text(const arrow::ArrayData& ids, int64_t row) {
   const arrow::Type::type type = storage_of(ids.type)->id();
   const bool is_bytes = arrow::is_base_binary_like(type) || type == arrow::Type::FIXED_SIZE_BINARY;
   return is_bytes ? std::string(bytes_at(ids, row)) : scalar_text(ids, row);
 }
-
-}  // namespace
 
 std::string_view split_of(std::string_view id, double validation, double test) {
   uint32_t lead = 0;
@@ -41,7 +41,8 @@ std::string_view split_of(std::string_view id, double validation, double test) {
   return place < test + validation ? "validation" : "train";
 }
 
-std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::string& id_column) {
+std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::string& id_column,
+                            bool takes_empty_ids) {
   const auto position = find_name(rows.batch->schema()->field_names(), id_column);
   const DataPtr ids = position ? rows.batch->column_data()[*position] : nullptr;
   if (ids && arrow::is_nested(storage_of(ids->type)->id())) {
@@ -51,7 +52,7 @@ std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::str
   std::map<std::string_view, std::vector<int64_t>> members;
   for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
     const std::string id = ids && is_valid(*ids, row) ? id_text(*ids, row) : "";
-    if (!id.empty()) {
+    if (!id.empty() || takes_empty_ids) {
       members[split_of(id, settings.validation, settings.test)].push_back(row);
     } else {
       rows.rejects.push_back({rows.lines[row], "no id",

@@ -12,6 +12,9 @@ namespace shardsmith {
 /// "test", "validation" or "train", by the rule in docs/format.md.
 std::string_view split_of(std::string_view id, double validation, double test);
 
+/// The text by which a valid value of any type but a nested one is an id.
+std::string id_text(const arrow::ArrayData& ids, int64_t row);
+
 struct SplitRows {
   std::string split;
   BatchPtr batch;
@@ -20,6 +23,7 @@ struct SplitRows {
 
 /// Deals the rows out to their splits, by the settings' shares and `id_column`. A row without an id
 /// is added to the rejects.
-std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::string& id_column);
+std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::string& id_column,
+                            bool takes_empty_ids);
 
 }  // namespace shardsmith

@@ -50,7 +50,9 @@ std::string place_of(const SplitRows& rows, const InputFile& input,
 [[noreturn]] void fail_conflict(const TypeConflict& conflict, const std::string& place) {
   fail<DataError>("{}: column '{}' is {} here, and {} in earlier rows. {}", place,
                   printable(conflict.dotted_path()), printable(conflict.later),
-                  printable(conflict.earlier), column_type_advice(conflict.path[0]));
+                  printable(conflict.earlier),
+                  conflict.of_tokenizers ? "Their ids do not mean the same."
+                                         : column_type_advice(conflict.path[0]));
 }
 
 SchemaPtr widened(const SchemaPtr& earlier, const SchemaPtr& later) {
@@ -60,11 +62,12 @@ SchemaPtr widened(const SchemaPtr& earlier, const SchemaPtr& later) {
 }  // namespace
 
 Stager::Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schema,
-               bool whole_batches, RejectLimit& limit, ProgressMeter& meter)
+               bool whole_batches, int threads, RejectLimit& limit, ProgressMeter& meter)
     : work_(work),
       settings_(settings),
       schema_(std::move(schema)),
       whole_batches_(whole_batches),
+      threads_(threads),
       limit_(limit),
       meter_(meter) {}
 
@@ -132,7 +135,7 @@ void Stager::add_rows(const SplitRows& rows, const InputFile& input) {
         column_type_advice(error.column));
   }
   const auto closer = [this](io::OutputFile file) { close_later(std::move(file)); };
-  writers_.try_emplace(rows.split, work_, settings_, prefix(), rows.split, closer)
+  writers_.try_emplace(rows.split, work_, settings_, prefix(), rows.split, threads_, closer)
       .first->second.write(batch, whole_batches_);
   meter_.rows += batch->num_rows();
   meter_.bytes += weigh(*batch, 0, batch->num_rows()) / 8;

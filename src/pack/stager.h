@@ -21,7 +21,7 @@ class Stager {
  public:
   /// `schema` is that of the rows that the dataset keeps, if any.
   Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schema, bool whole_batches,
-         RejectLimit& limit, ProgressMeter& meter);
+         int threads, RejectLimit& limit, ProgressMeter& meter);
 
   /// Adds to the current task. Throws DataError if no one schema holds these rows and the earlier.
   void add(const Output& output);
@@ -48,6 +48,7 @@ class Stager {
   const Settings& settings_;
   SchemaPtr schema_;
   bool whole_batches_;
+  int threads_;
   RejectLimit& limit_;
   ProgressMeter& meter_;
   std::vector<Receipt> receipts_;

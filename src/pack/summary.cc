@@ -7,7 +7,8 @@
 namespace shardsmith {
 
 std::string PackSummary::to_text() const {
-  const std::string contents = fmt::format("{} in {}, {}", format_count(rows, "row"),
+  const std::string contents = fmt::format("{}{} in {}, {}", format_count(rows, "row"),
+                                           tokens ? " and " + format_count(*tokens, "token") : "",
                                            format_count(shards, "shard"), format_size(bytes));
   std::string text;
   if (!changed) {
@@ -47,7 +48,8 @@ std::string PackSummary::to_json() const {
                {"resumed", resumed},
                {"reject_kinds", reject_kinds},
                {"warnings", warnings},
-               {"seconds", seconds}}) +
+               {"seconds", seconds},
+               {"tokens", tokens ? Json(*tokens) : Json()}}) +
          "\n";
 }
 

@@ -179,7 +179,11 @@ JSON_FILES = {
     "gemma": {
         "by_bytes": False,
         "normalizer": replace(" ", MARK),
-        "pre_tokenizer": {**split(""), "pattern": {"String": " "}, "behavior": "MergedWithPrevious"},
+        "pre_tokenizer": {
+            **split(""),
+            "pattern": {"String": " "},
+            "behavior": "MergedWithPrevious",
+        },
     },
     **{
         f"metaspace {scheme} split={splits} {model}": {

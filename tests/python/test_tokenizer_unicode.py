@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import shardsmith as ss
 from support import write
-from tokenizers_for_tests import assert_same_ids, write_json
+from tokenizers_for_tests import assert_same_ids, byte_level, sequence, write_json
 
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
 # No other plane has anything but unassigned and private characters.
@@ -25,20 +25,29 @@ def test_categories_equal_tiktokens():
     tokens = [bytes([a]) for a in range(256)]
     tokens += [bytes([a, b]) for a in b"aA1" for b in range(256)]
     tokens += [bytes([a, b]) for b in b"A.\n" for a in range(0x80, 0xC0)]
-    write("t.tiktoken", b"".join(b"%s %d\n" % (base64.b64encode(t), i) for i, t in enumerate(tokens)))
+    write(
+        "t.tiktoken", b"".join(b"%s %d\n" % (base64.b64encode(t), i) for i, t in enumerate(tokens))
+    )
     texts = in_blocks([f" a{c}A 1{c}. A{c}\n" for c in IN_USE])
     options = {"pattern": "o200k_base"}
     assert_same_ids(ss.Tokenizer("t.tiktoken", **options), "t.tiktoken", texts, **options)
 
 
-def test_categories_equal_those_of_tokenizers():
-    file = json.loads(Path(write_json()).read_text())
+@pytest.mark.parametrize(
+    "splitter",
+    [byte_level(), sequence({"type": "Digits"}, byte_level(use_regex=False))],
+    ids=["pattern", "digits"],
+)
+def test_categories_equal_those_of_tokenizers(splitter):
+    file = json.loads(Path(write_json(pre_tokenizer=splitter)).read_text())
     atoms = list(file["model"]["vocab"])[:256]
     merges = [[first, second] for first in "a1." for second in atoms]
     vocab = {token: i for i, token in enumerate(atoms + ["".join(pair) for pair in merges])}
     file["model"].update(vocab=vocab, merges=merges)
     write("t.json", json.dumps(file))
-    assert_same_ids(ss.Tokenizer("t.json"), "t.json", in_blocks([f" a{c} 1{c} .{c}" for c in IN_USE]))
+    assert_same_ids(
+        ss.Tokenizer("t.json"), "t.json", in_blocks([f" a{c} 1{c} .{c}" for c in IN_USE])
+    )
 
 
 @pytest.mark.parametrize("kind", ["each", "decomposed", "mixed"])

@@ -9,6 +9,7 @@ std::unique_ptr<ShardFile> open_parquet(BufferPtr contents);
 
 /// Writes for random access: small pages with checksums and an offset index, and for each column
 /// the encoding that is quickest to read among those that are nearly as small as the usual one.
-std::unique_ptr<ShardFileWriter> parquet_writer(io::OutputFile file, const SchemaPtr& schema);
+std::unique_ptr<ShardFileWriter> parquet_writer(io::OutputFile file, const SchemaPtr& schema,
+                                                int threads);
 
 }  // namespace shardsmith

@@ -98,7 +98,9 @@ class ImagesRecipe : public Recipe {
     return steps;
   }
 
-  std::string default_id_column() const override { return "md5"; }
+  std::string id_column(const std::string& named) const override {
+    return named.empty() ? "md5" : named;
+  }
   bool makes_whole_batches() const override { return true; }
 
  private:
@@ -149,10 +151,8 @@ class ImagesRecipe : public Recipe {
         column = column->child_data[path]->Slice(column->offset, column->length);
         field = arrow::field(field->name() + "_path", column->type);
       }
-      std::string name = field->name();
-      while (is_image_output(name) || (name != names[i] && std::ranges::count(names, name) > 0)) {
-        name.insert(0, "input_");
-      }
+      std::string name = kept_name(field->name(), names, is_image_output);
+      while (name != names[i] && std::ranges::count(names, name) > 0) name.insert(0, "input_");
       fields.push_back(field->WithName(name));
       columns.push_back(std::move(column));
     }

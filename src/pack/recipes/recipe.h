@@ -35,8 +35,13 @@ class Recipe {
   virtual std::vector<Step> prepare(Rows& rows, const InputFile& input,
                                     bool starts_input) const = 0;
 
-  /// The column that chooses a row's split, unless the user names another.
-  virtual std::string default_id_column() const = 0;
+  /// The column that chooses a row's split, given what the user named, if anything.
+  virtual std::string id_column(const std::string& named) const = 0;
+  /// Whether that column's empty text is an id like any other.
+  virtual bool takes_empty_ids() const { return false; }
+
+  /// Gives a step's rows their last form, once their split is known.
+  virtual BatchPtr finish(BatchPtr rows, const std::string& /*split*/) const { return rows; }
 
   /// Whether its steps give compact batches, cut by content alone, which may be written as they
   /// are.
@@ -46,7 +51,15 @@ class Recipe {
 /// Whether the images recipe adds a column of this name. An input's is then kept as input_<name>.
 bool is_image_output(std::string_view column);
 
+/// The same for the text recipe.
+bool is_text_output(std::string_view column);
+
+/// What one of `names` is called beside the columns that a recipe adds.
+std::string kept_name(const std::string& name, const std::vector<std::string>& names,
+                      bool (*is_added)(std::string_view));
+
 std::unique_ptr<Recipe> table_recipe();
+std::unique_ptr<Recipe> text_recipe(const Settings& settings, Tokenizer tokenizer);
 std::unique_ptr<Recipe> images_recipe(RecipeKind kind, const Settings& settings,
                                       const std::optional<std::string>& root);
 

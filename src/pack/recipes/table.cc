@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pack/recipes/recipe.h"
 
 namespace shardsmith {
@@ -12,11 +14,22 @@ class TableRecipe : public Recipe {
              [kept = Rows{rows.batch, rows.lines}]() mutable { return std::move(kept); }}};
   }
 
-  std::string default_id_column() const override { return "id"; }
+  std::string id_column(const std::string& named) const override {
+    return named.empty() ? "id" : named;
+  }
   bool makes_whole_batches() const override { return false; }
 };
 
 }  // namespace
+
+std::string kept_name(const std::string& name, const std::vector<std::string>& names,
+                      bool (*is_added)(std::string_view)) {
+  std::string kept = name;
+  while (is_added(kept) || (kept != name && std::ranges::count(names, kept) > 0)) {
+    kept.insert(0, "input_");
+  }
+  return kept;
+}
 
 std::unique_ptr<Recipe> table_recipe() { return std::make_unique<TableRecipe>(); }
 

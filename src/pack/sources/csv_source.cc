@@ -22,7 +22,8 @@ CsvHints hints_for(const InputFile& input, const Settings& settings) {
           [&settings](std::string_view name) {
             const std::string key = name_key(name);
             return key == "id" || (is_text_name(name) && name.find(' ') == name.rfind(' ')) ||
-                   (!key.empty() && key == name_key(settings.image_column));
+                   (!key.empty() && key == name_key(settings.image_column)) ||
+                   is_text_column(name, settings);
           },
       .is_path = [](std::string_view line) { return is_image_extension(extension_of(line)); }};
 }
@@ -47,7 +48,7 @@ std::vector<Column> columns_of(const std::vector<std::string>& names,
     Column column{name, written.empty(),
                   !written.empty() && (!declared || arrow::is_base_binary_like(declared->id())),
                   surveyed == context.csv_types.end() ? CsvTypeGuess() : surveyed->second};
-    if (declared || is_text_name(name) ||
+    if (declared || is_text_name(name) || is_text_column(name, context.settings) ||
         name_key(name) == name_key(context.settings.image_column)) {
       column.guess.add(CsvType::kText);
     }

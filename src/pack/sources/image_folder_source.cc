@@ -1,15 +1,13 @@
 // A folder of images, each with an optional caption file of the same stem. It gives the columns
-// `file_name` and `caption`, walking depth first in byte order and holding only the open listings.
+// `file_name` and `caption`.
 
-#include <algorithm>
 #include <array>
-#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "columns/builders.h"
 #include "formats/image/image.h"
-#include "io/folder.h"
+#include "io/folder_walk.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -20,9 +18,7 @@ constexpr int64_t kLargestCaption = 16 << 20;
 class ImageFolderSource : public Source {
  public:
   ImageFolderSource(const InputFile& input, const SourceContext& context)
-      : root_(input.location), context_(context), visited_{context.output} {
-    enter("");
-  }
+      : root_(input.location), context_(context), walk_(root_, context.output) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     BytesColumn names;
@@ -36,7 +32,7 @@ class ImageFolderSource : public Source {
       digest.add_item(*name);
       try {
         if (!is_utf8(*name)) throw DataError("its name is not UTF-8");
-        const std::optional<std::string> caption = caption_of(io::name_of(*name));
+        const std::optional<std::string> caption = caption_of(*name);
         digest.add_item(caption.value_or(""));
         bytes += std::ssize(*name) + (caption ? std::ssize(*caption) : 0);
         names.append(*name);
@@ -53,27 +49,9 @@ class ImageFolderSource : public Source {
     return ready_chunk(std::move(rows), bytes);
   }
 
-  double fraction() const override {
-    double done = 1;
-    for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
-      done = (static_cast<double>(level->next) - 1 + done) /
-             std::max(1.0, static_cast<double>(level->entries.size()));
-    }
-    return done;
-  }
+  double fraction() const override { return walk_.fraction(); }
 
  private:
-  struct Level {
-    std::string folder;
-    std::vector<io::Entry> entries;
-    size_t next = 0;
-  };
-
-  void enter(const std::string& folder) {
-    const std::string path = io::join(root_, folder);
-    if (visited_.insert(io::canonical(path)).second) levels_.push_back({folder, io::list(path)});
-  }
-
   bool is_image(const std::string& relative, io::Kind kind) const {
     const std::string extension = extension_of(relative);
     if (is_image_extension(extension) ||
@@ -88,31 +66,20 @@ class ImageFolderSource : public Source {
   }
 
   std::optional<std::string> next_image() {
-    while (!levels_.empty()) {
-      Level& level = levels_.back();
-      if (level.next == level.entries.size()) {
-        levels_.pop_back();
-        continue;
-      }
-      const io::Entry& entry = level.entries[level.next++];
-      if (io::is_litter(entry.name)) continue;
-      std::string relative = io::join(level.folder, entry.name);
-      if (entry.kind == io::Kind::kFolder) {
-        enter(relative);
-      } else if (is_image(relative, entry.kind)) {
-        return relative;
-      }
+    while (auto file = walk_.next()) {
+      if (is_image(file->name, file->kind)) return std::move(file->name);
     }
     return std::nullopt;
   }
 
   std::optional<std::string> caption_of(const std::string& image) const {
-    const Level& level = levels_.back();
-    const std::string stem = image.substr(0, image.rfind('.'));
-    for (const std::string& name :
+    const std::string stem =
+        image.substr(0, extension_of(image).empty() ? image.size() : image.rfind('.'));
+    for (const std::string& relative :
          {stem + ".txt", stem + ".caption", stem + ".TXT", stem + ".CAPTION", image + ".txt"}) {
-      if (!std::ranges::binary_search(level.entries, name, {}, &io::Entry::name)) continue;
-      const std::string path = io::join(io::join(root_, level.folder), name);
+      const std::string name = io::name_of(relative);
+      if (!walk_.has_neighbour(name)) continue;
+      const std::string path = io::join(root_, relative);
       const io::Status status = io::status(path);
       if (status.kind != io::Kind::kFile || status.size > kLargestCaption) {
         fail<DataError>("its caption '{}' is not a file of under 16 MiB", name);
@@ -130,8 +97,7 @@ class ImageFolderSource : public Source {
 
   std::string root_;
   const SourceContext& context_;
-  std::set<std::string> visited_;
-  std::vector<Level> levels_;
+  io::FolderWalk walk_;
   int64_t position_ = 0;
 };
 

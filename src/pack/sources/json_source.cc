@@ -3,10 +3,27 @@
 #include "base/text.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
+#include "pack/column_names.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
 namespace {
+
+// One text of another type is a reject, rather than a conflict that stops the pack.
+void check_text(std::span<const JsonToken> object, const Settings& settings) {
+  using Kind = JsonToken::Kind;
+  int depth = 0;
+  for (size_t i = 0; i < object.size(); ++i) {
+    const auto [kind, text] = object[i];
+    depth += int{kind == Kind::kArray || kind == Kind::kObject} - int{kind == Kind::kEnd};
+    if (depth != 1 || kind != Kind::kKey) continue;
+    const Kind value = object[i + 1].kind;
+    if (value != Kind::kString && value != Kind::kNull && is_text_column(text, settings) &&
+        !settings.declared_type(text)) {
+      fail<BadJson>("its '{}' is not a string", printable(text));
+    }
+  }
+}
 
 struct Records {
   struct Place {
@@ -29,7 +46,9 @@ struct Records {
       const std::string_view record = std::string_view(text).substr(begin, end - begin);
       begin = end;
       try {
-        columns.append(tokenizer.tokenize(record));
+        const std::span<const JsonToken> object = tokenizer.tokenize(record);
+        if (!settings.tokenizer.empty()) check_text(object, settings);
+        columns.append(object);
         rows.lines.push_back(line);
       } catch (const BadJson& error) {
         rows.rejects.push_back({line, "malformed", error.what(), "", std::string(record)});

@@ -7,12 +7,13 @@
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
+#include "pack/column_names.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
 namespace {
 
-enum class Format : uint8_t { kCsv, kJson, kTar, kParquet, kArrowFile, kArrowStream };
+enum class Format : uint8_t { kCsv, kJson, kText, kTar, kParquet, kArrowFile, kArrowStream };
 
 struct Opened {
   Format format;
@@ -45,17 +46,44 @@ void refuse_foreign(std::string_view head, const InputFile& input) {
   }
 }
 
-Format text_format(io::Reader& text, const InputFile& input) {
+// Whether the first line is the header of a table that has the column of text.
+bool names_text_column(std::string_view head, const Settings& settings) {
+  std::string_view rest = head.substr(0, head.find_first_of("\r\n"));
+  for (bool more = true; more;) {
+    const size_t end = rest.find_first_of(",;|\t");
+    std::string name(rest.substr(0, end));
+    std::erase(name, '"');
+    if (is_text_column(name, settings)) return true;
+    more = end != std::string_view::npos;
+    rest.remove_prefix(end + 1);
+  }
+  return false;
+}
+
+Format text_format(io::Reader& text, const InputFile& input, const SourceContext& context) {
+  const Settings& settings = context.settings;
   const std::string extension = format_extension(input.input.path);
   const std::string_view head = text.peek(4096);
-  if (head.substr(0, head.find('\n')).find('\0') != std::string_view::npos) {
-    fail<DataError>("{} is not CSV, JSON Lines, Parquet, Arrow or tar", input.name);
-  }
   const std::string_view start = trim(head);
   const bool opens_json =
       start.starts_with('{') || (start.starts_with('[') && trim(start.substr(1)).starts_with('{'));
-  return opens_json || is_one_of(extension, {"json", "jsonl", "ndjson"}) ? Format::kJson
-                                                                         : Format::kCsv;
+  const bool takes_text = !settings.tokenizer.empty();
+  if (takes_text && is_text_extension(extension)) {
+    if (start.starts_with("{\"") || names_text_column(head, settings)) {
+      context.warnings->add(fmt::format(
+          "{} looks like a table, but is read as plain text because of its name", input.name));
+    }
+    return Format::kText;
+  }
+  if (head.substr(0, head.find('\n')).find('\0') != std::string_view::npos) {
+    fail<DataError>("{} is not CSV, JSON Lines, Parquet, Arrow or tar", input.name);
+  }
+  if (is_one_of(extension, {"json", "jsonl", "ndjson"})) return Format::kJson;
+  if (opens_json && !settings.lines) return Format::kJson;
+  if (!takes_text || is_one_of(extension, {"csv", "tsv"})) return Format::kCsv;
+  const bool is_table = !settings.delimiter.empty() || !settings.text_column.empty() ||
+                        names_text_column(head, settings);
+  return is_table && !settings.lines ? Format::kCsv : Format::kText;
 }
 
 Opened open_file(const InputFile& input, const SourceContext& context) {
@@ -69,9 +97,14 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   if (starts_parquet(head)) return {Format::kParquet, std::move(reader), in_place};
   if (starts_ipc_file(head)) return {Format::kArrowFile, std::move(reader), in_place};
   if (starts_ipc_stream(head)) return {Format::kArrowStream, std::move(reader), in_place};
-  refuse_foreign(head, input);
+  // Prose may start like a format whose signature is letters.
+  if (context.settings.tokenizer.empty() ||
+      !is_text_extension(format_extension(input.input.path)) ||
+      head.starts_with("version https://git-lfs")) {
+    refuse_foreign(head, input);
+  }
   io::Reader text = io::transcoded(std::move(reader), context.settings.encoding);
-  const Format format = text_format(text, input);
+  const Format format = text_format(text, input, context);
   return {format, std::move(text), false};
 }
 
@@ -96,12 +129,15 @@ BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceCon
 std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext& context) {
   if (input.kind == InputFile::Kind::kProgram) return program_source(input);
   if (input.kind == InputFile::Kind::kImageFolder) return image_folder_source(input, context);
+  if (input.kind == InputFile::Kind::kTextFolder) return text_folder_source(input, context);
   Opened opened = open_file(input, context);
   switch (opened.format) {
     case Format::kCsv:
       return csv_source(std::move(opened.reader), input, context);
     case Format::kJson:
       return json_source(std::move(opened.reader), input, context);
+    case Format::kText:
+      return text_file_source(std::move(opened.reader), input, context);
     case Format::kTar:
       return tar_source(std::move(opened.reader), input, context);
     case Format::kParquet:

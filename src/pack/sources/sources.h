@@ -16,6 +16,9 @@ std::unique_ptr<Source> json_source(io::Reader text, const InputFile& input,
 std::unique_ptr<Source> tar_source(io::Reader bytes, const InputFile& input,
                                    const SourceContext& context);
 std::unique_ptr<Source> image_folder_source(const InputFile& input, const SourceContext& context);
+std::unique_ptr<Source> text_file_source(io::Reader text, const InputFile& input,
+                                         const SourceContext& context);
+std::unique_ptr<Source> text_folder_source(const InputFile& input, const SourceContext& context);
 std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input);
 std::unique_ptr<Source> program_source(const InputFile& input);
 

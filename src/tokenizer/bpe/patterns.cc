@@ -15,7 +15,7 @@ using Set = unsigned;
 template <Category... kMembers>
 constexpr Set kSet = ((1U << static_cast<int>(kMembers)) | ...);
 constexpr Set kLetters = kSet<kUpper, kLower, kCaseless>;
-constexpr Set kSymbols = kSet<kMark, kOther>;
+constexpr Set kSymbols = kSet<kMark, kOther, kLateNumber>;
 
 class Matcher {
  public:
@@ -56,8 +56,9 @@ class Matcher {
   }
 
   size_t digits(size_t at, bool each) const {
-    if (!is(at, kSet<kNumber>)) return run(at, ~kSet<kNumber>);
-    return each ? next(at) : run(at, kSet<kNumber>);
+    constexpr Set kDigits = kSet<kNumber, kLateNumber>;
+    if (!is(at, kDigits)) return run(at, ~kDigits);
+    return each ? next(at) : run(at, kDigits);
   }
 
  private:
@@ -179,7 +180,7 @@ CutRule sure_cuts(std::span<const Pattern> patterns) {
     return rule;
   }
   const Kinds symbols = {kApostrophe, kSlash, Kind::kOther};
-  const Kinds white = {Kind::kSpace, kNewline, kBlank, kWideSpace};
+  const Kinds white = {Kind::kSpace, kNewline, kBlank, kUnsure};
   rule.cut_between({kLetter}, {kDigit, Kind::kSpace, kNewline, kBlank, kSlash, Kind::kOther});
   rule.cut_between({kDigit}, {kLetter, Kind::kSpace, kNewline, kBlank});
   rule.cut_between({kDigit}, symbols);

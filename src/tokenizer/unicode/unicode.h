@@ -9,7 +9,17 @@
 namespace shardsmith::tokenizer {
 
 /// General categories, as far as split patterns tell them apart. kSpace is White_Space.
-enum class Category : uint8_t { kUpper, kLower, kCaseless, kMark, kNumber, kSpace, kOther };
+enum class Category : uint8_t {
+  kUpper,
+  kLower,
+  kCaseless,
+  kMark,
+  kNumber,
+  kSpace,
+  kOther,
+  /// Unassigned to the split patterns, but a number to the Digits pre-tokenizer, which is newer.
+  kLateNumber,
+};
 
 inline bool is_letter(Category category) { return category <= Category::kCaseless; }
 

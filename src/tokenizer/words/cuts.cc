@@ -32,7 +32,7 @@ CutRule CutRule::by_vocabulary(const Joins* joins) {
 size_t find_cuts_plainly(const CutRule& rule, std::string_view text, size_t begin, CutList& cuts) {
   const Categories categories;
   const auto kind_at = [&](size_t at) {
-    if (at == text.size()) return static_cast<int>(Kind::kWideSpace);
+    if (at == text.size()) return static_cast<int>(Kind::kUnsure);
     const uint32_t code = character_at(text, character_start(text, at)).code;
     const bool unread = code >= 0x80 && rule.veto != nullptr;
     return static_cast<int>(unread ? Kind::kOther : kind_of(code, categories[code]));

@@ -27,8 +27,8 @@ enum class Kind : uint8_t {
   kSlash,
   kOther,
   kMark,
-  /// White space outside ASCII, and the void around the text.
-  kWideSpace,
+  /// White space outside ASCII, late numbers, and the void around the text.
+  kUnsure,
 };
 
 struct CutRule {
@@ -56,7 +56,7 @@ inline Kind kind_of(uint32_t code, Category category) {
   if (is_letter(category)) return Kind::kLetter;
   if (category == Category::kNumber) return Kind::kDigit;
   if (category == Category::kMark) return Kind::kMark;
-  if (code >= 0x80) return category == Category::kSpace ? Kind::kWideSpace : Kind::kOther;
+  if (code >= 0x80) return category == Category::kOther ? Kind::kOther : Kind::kUnsure;
   if (code == ' ') return Kind::kSpace;
   if (code == '\r' || code == '\n') return Kind::kNewline;
   if (category == Category::kSpace) return Kind::kBlank;

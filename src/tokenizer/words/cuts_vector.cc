@@ -96,7 +96,7 @@ HWY_INLINE void classify(std::string_view text, size_t begin, size_t length, boo
     place[character.length - 1] = static_cast<int8_t>(kind | kLater);
     place[0] = kind;
   };
-  kinds[-1] = kinds[length] = static_cast<int8_t>(Kind::kWideSpace);
+  kinds[-1] = kinds[length] = static_cast<int8_t>(Kind::kUnsure);
   if (begin > 0) read_character(character_start(text, begin - 1));
   for (size_t block = 0; reads_unicode && block < blocks; ++block) {
     for (uint64_t bits = leads[block]; bits != 0; bits &= bits - 1) {

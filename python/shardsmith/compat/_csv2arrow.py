@@ -1,11 +1,9 @@
-"""The entry points of the programs that shardsmith replaces."""
+"""HunyuanDiT's `csv2arrow.py`."""
 
 import os
 
-from . import _core
-from ._pack import PackSummary, summarize
-
-__all__ = ["make_arrow"]
+from .. import _core
+from .._pack import PackSummary, summarize
 
 
 def make_arrow(

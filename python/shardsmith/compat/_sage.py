@@ -1,0 +1,150 @@
+"""SAGE's `data/shard.py`. docs/text.md lists where this differs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .._errors import ConflictError, DataError, UsageError
+from .._tokenizer import Tokenizer
+
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "text": pa.string(),
+        "tokens": pa.list_(pa.int64()),
+        "domain_tag": pa.string(),
+        "quality_tier": pa.string(),
+        "lang": pa.string(),
+        "token_count": pa.int64(),
+        "split": pa.string(),
+    }
+)
+SCHEMA_COLUMNS = tuple(_SCHEMA.names)
+_GIVEN = ("id", "text", "domain_tag", "quality_tier", "lang")
+_SHARD_NAME = re.compile(r"shard-\d{5,}\.parquet")
+
+
+@dataclass(frozen=True)
+class ShardConfig:
+    """`shard_size` counts rows."""
+
+    output_dir: str
+    shard_size: int = 2048
+    validation_ratio: float = 0.01
+    test_ratio: float = 0.001
+
+
+def assign_split(record_id: str, validation_ratio: float, test_ratio: float) -> str:
+    """The split that an id's first eight hex digits choose, or else those of its SHA-256."""
+    try:
+        lead = int(record_id[:8], 16)
+    except ValueError:
+        lead = int.from_bytes(hashlib.sha256(record_id.encode()).digest()[:4])
+    bounds = {"test": test_ratio, "validation": test_ratio + validation_ratio}
+    return next((name for name, bound in bounds.items() if lead / (2**32 - 1) < bound), "train")
+
+
+def build_manifest(shard_paths: Iterable[str | os.PathLike[str]]) -> dict[str, object]:
+    """The manifest of these files. Its hash covers just their names and sizes."""
+    paths = [Path(path) for path in shard_paths]
+    listing = "".join(f"{path.name}{path.stat().st_size}" for path in paths)
+    return {
+        "format": "parquet",
+        "schema": list(SCHEMA_COLUMNS),
+        "shards": [path.name for path in paths],
+        "dataset_hash": hashlib.sha256(listing.encode()).hexdigest(),
+    }
+
+
+def write_shards(
+    records: Iterable[Mapping[str, object]], tokenizer: Any, config: ShardConfig
+) -> dict[str, object]:
+    """Tokenize the records into `shard-00000.parquet`, ... and return their `manifest.json`.
+
+    Earlier output is replaced, but only once all of the new has been written.
+    """
+    if not isinstance(tokenizer, Tokenizer):
+        tokenizer = Tokenizer(tokenizer)
+    if config.shard_size < 1:
+        raise UsageError("shard_size must be at least 1")
+    folder = Path(config.output_dir)
+    if (folder / ".shardsmith").exists():
+        raise ConflictError(f"{folder} holds a shardsmith dataset. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".staged-", dir=folder) as scratch:
+        staged: dict[str, Path] = {}
+        with ThreadPoolExecutor(1) as writer:
+            writing: Future[None] | None = None
+            for table in _tables(records, tokenizer, config):
+                name = f"shard-{len(staged):05d}.parquet"
+                staged[name] = Path(scratch, f"{len(staged)}.staged")
+                if writing is not None:
+                    writing.result()
+                writing = writer.submit(pq.write_table, table, staged[name])
+            if writing is not None:
+                writing.result()
+        return _replace_output(folder, staged, Path(scratch, "manifest.staged"))
+
+
+def _tables(
+    records: Iterable[Mapping[str, object]], tokenizer: Tokenizer, config: ShardConfig
+) -> Iterator[pa.Table]:
+    rows = (_row(record, number) for number, record in enumerate(records, 1))
+    while shard := list(islice(rows, config.shard_size)):
+        columns: dict[str, Any] = dict(zip(_GIVEN, zip(*shard, strict=True), strict=True))
+        tokens = tokenizer.encode_batch(columns["text"])
+        shares = config.validation_ratio, config.test_ratio
+        columns.update(
+            tokens=tokens,
+            token_count=tokens.value_lengths(),
+            split=[assign_split(record_id, *shares) for record_id in columns["id"]],
+        )
+        yield pa.table(columns, schema=_SCHEMA)
+
+
+def _row(record: Mapping[str, object], number: int) -> list[str]:
+    row = [str(record[name]) for name in _GIVEN]
+    if record["text"] is None:
+        raise DataError(f"record {number} has no text")
+    return row
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _replace_output(folder: Path, staged: Mapping[str, Path], scratch: Path) -> dict[str, object]:
+    """There is no manifest while the shards are a mixture of old and new."""
+    for path in staged.values():
+        _sync(path)
+    (folder / "manifest.json").unlink(missing_ok=True)
+    _sync(folder)
+    for name, path in staged.items():
+        path.replace(folder / name)
+    for path in list(folder.iterdir()):
+        if _SHARD_NAME.fullmatch(path.name) and path.name not in staged:
+            path.unlink()
+    manifest = build_manifest(folder / name for name in staged)
+    scratch.write_text(json.dumps(manifest, indent=2))
+    for path in (scratch, folder):
+        _sync(path)
+    scratch.replace(folder / "manifest.json")
+    _sync(folder)
+    return manifest

@@ -1,0 +1,177 @@
+// The .bin is bare tokens. The .idx is a header; each sequence's length as int32; its byte offset
+// as int64; and, as int64, the number of sequences before each document and after the last. All is
+// little-endian. An empty document has no sequence.
+
+#include <arrow/table.h>
+#include <arrow/type_traits.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/heartbeat.h"
+#include "base/progress.h"
+#include "columns/cells.h"
+#include "columns/conform.h"
+#include "columns/tokens.h"
+#include "io/file_lock.h"
+#include "io/folder.h"
+#include "shardsmith/dataset.h"
+#include "shardsmith/exports.h"
+#include "shardsmith/inspect.h"
+
+namespace shardsmith {
+namespace {
+
+using namespace std::string_view_literals;
+
+template <typename T>
+void put(io::OutputFile& file, T value) {
+  file.write(bytes_of(std::span(&value, 1)));
+}
+
+// Megatron's own rule, by which its reader expects the type.
+TypePtr token_type(const arrow::Field& tokens) {
+  const std::optional<TokenizerInfo> tokenizer = tokenizer_of(tokens);
+  const bool narrow = tokens.type()->field(0)->type()->byte_width() <= 2 && tokenizer &&
+                      tokenizer->vocab_size > 0 && tokenizer->vocab_size < 65'500;
+  return narrow ? arrow::uint16() : arrow::int32();
+}
+
+class MegatronWriter {
+ public:
+  MegatronWriter(std::string prefix, TypePtr type)
+      : prefix_(std::move(prefix)),
+        type_(std::move(type)),
+        tokens_(staged("bin"), io::Sync::kYes),
+        lengths_(staged("lengths"), io::Sync::kNo) {}
+  MegatronWriter(const MegatronWriter&) = delete;
+  MegatronWriter& operator=(const MegatronWriter&) = delete;
+
+  ~MegatronWriter() {
+    try {
+      for (const char* part : {"bin", "idx", "lengths"}) io::remove_file(staged(part));
+    } catch (const std::exception&) {
+      return;  // The next export replaces them.
+    }
+  }
+
+  void add(const arrow::ArrayData& lists) {
+    const DataPtr ids = conform(lists.child_data[0], type_);
+    if (ids->GetNullCount() > 0) throw DataError("a token is null");
+    const int width = type_->byte_width();
+    for (int64_t row = 0; row < lists.length; ++row) {
+      const Run run = is_valid(lists, row) ? elements_at(lists, row) : Run{};
+      if (run.length > INT32_MAX) throw DataError("a row has more tokens than Megatron can index");
+      put(lengths_, static_cast<int32_t>(run.length));
+      ++documents_;
+      if (run.length == 0) continue;
+      ++sequences_;
+      tokens_.write(std::string_view(*ids->buffers[1])
+                        .substr((ids->offset + run.start) * width, run.length * width));
+    }
+  }
+
+  int64_t bytes() const { return tokens_.size(); }
+
+  void finish() {
+    tokens_.close();
+    lengths_.close();
+    write_index();
+    const std::string folder = io::parent_of(prefix_);
+    io::remove_file(prefix_ + ".idx");
+    for (const char* part : {"bin", "idx"}) {
+      io::sync_path(folder, io::Sync::kYes);
+      io::rename(staged(part), prefix_ + "." + part);
+    }
+    io::sync_path(folder, io::Sync::kYes);
+  }
+
+ private:
+  std::string staged(const char* part) const { return prefix_ + "." + part + ".staged"; }
+
+  void write_index() {
+    const BufferPtr mapped = io::map_file(staged("lengths"));
+    const std::span lengths(mapped->data_as<int32_t>(), documents_);
+    io::OutputFile index(staged("idx"), io::Sync::kYes);
+    index.write("MMIDIDX\0\0"sv);
+    put<uint64_t>(index, 1);
+    put<uint8_t>(index, type_->id() == arrow::Type::UINT16 ? 8 : 4);
+    put<uint64_t>(index, sequences_);
+    put<uint64_t>(index, documents_ + 1);
+    for (const int32_t length : lengths) {
+      if (length > 0) put(index, length);
+    }
+    for (int64_t offset = 0; const int32_t length : lengths) {
+      if (length > 0) put(index, offset);
+      offset += int64_t{length} * type_->byte_width();
+    }
+    int64_t sequences = 0;
+    put(index, sequences);
+    for (const int32_t length : lengths) put(index, sequences += length > 0 ? 1 : 0);
+    index.close();
+  }
+
+  std::string prefix_;
+  TypePtr type_;
+  io::OutputFile tokens_;
+  /// Of every document. They wait in a file, since there may be billions.
+  io::OutputFile lengths_;
+  int64_t documents_ = 0;
+  int64_t sequences_ = 0;
+};
+
+Dataset open_tokens(const std::string& path, const OpenOptions& options) {
+  const Dataset dataset = open(path, options);
+  const int made = find_token_column(*dataset.schema());
+  const FieldPtr field =
+      made >= 0 ? dataset.schema()->field(made) : dataset.schema()->GetFieldByName("tokens");
+  if (!field || !is_list(*field->type()) ||
+      !arrow::is_integer(field->type()->field(0)->type()->id())) {
+    fail<DataError>("{} has no column 'tokens' of lists of integers. `pack text` makes one.", path);
+  }
+  return dataset.select_columns({field->name()});
+}
+
+}  // namespace
+
+std::vector<std::string> export_megatron(const std::string& dataset, const std::string& output,
+                                         const ExportOptions& options) {
+  const DatasetInfo found = info(dataset);
+  std::map<std::string, Dataset> splits;
+  int64_t rows = 0;
+  for (const auto& [split, counts] : found.splits) {
+    const std::string name = options.split.value_or(split);
+    if (splits.contains(name)) continue;
+    rows += splits.emplace(name, open_tokens(dataset, {.split = name})).first->second.size();
+  }
+  io::make_folders(output, io::Sync::kYes);
+  const auto lock = io::FileLock::try_acquire(io::join(output, ".shardsmith-lock"));
+  if (!lock) fail<ConflictError>("another export is writing to {}. Wait for it to end.", output);
+
+  ProgressMeter meter(options.quiet, options.on_progress);
+  std::vector<std::string> written;
+  for (const auto& [split, tokens] : splits) {
+    const std::string prefix = io::join(output, split + "_text_document");
+    MegatronWriter writer(prefix, token_type(*tokens.schema()->field(0)));
+    // Slices grow or shrink to about this many bytes.
+    constexpr int64_t kSliceBytes = 16 << 20;
+    for (int64_t begin = 0, step = 16; begin < tokens.size();) {
+      heartbeat();
+      const int64_t end = std::min(begin + step, tokens.size());
+      const int64_t before = writer.bytes();
+      const auto slice = tokens.slice(begin, end);
+      for (const auto& chunk : slice->column(0)->chunks()) writer.add(*chunk->data());
+      step = writer.bytes() - before < kSliceBytes ? std::min<int64_t>(2 * step, 1 << 20)
+                                                   : (step + 1) / 2;
+      meter.bytes += writer.bytes() - before;
+      meter.rows += end - begin;
+      begin = end;
+      meter.fraction = static_cast<double>(meter.rows) / static_cast<double>(rows);
+    }
+    writer.finish();
+    written.insert(written.end(), {prefix + ".bin", prefix + ".idx"});
+  }
+  return written;
+}
+
+}  // namespace shardsmith
