@@ -2,22 +2,32 @@
 
 #include <sys/mman.h>
 
-#include <memory>
+#include <cstdint>
 #include <new>
 
 namespace shardsmith {
+namespace {
 
-Pages::Pages(size_t bytes) {
-  constexpr size_t kHugePage = 2 << 20;
-  const size_t rounded = (bytes + kHugePage - 1) / kHugePage * kHugePage;
-  size_t room = mapped_ = rounded + kHugePage;
-  data_ = map_ = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (map_ == MAP_FAILED) throw std::bad_alloc();
-  madvise(std::align(kHugePage, rounded, data_, room), rounded, MADV_HUGEPAGE);
+constexpr size_t kHugePage = 2 << 20;
+
+size_t rounded(size_t bytes) { return (bytes + kHugePage - 1) / kHugePage * kHugePage; }
+
+}  // namespace
+
+void* map_pages(size_t bytes) {
+  const size_t size = rounded(bytes);
+  void* const map =
+      mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (map == MAP_FAILED) throw std::bad_alloc();
+  const auto address = reinterpret_cast<uintptr_t>(map);
+  const size_t before = rounded(address) - address;
+  char* const pages = static_cast<char*>(map) + before;
+  if (before > 0) munmap(map, before);
+  munmap(pages + size, kHugePage - before);
+  madvise(pages, size, MADV_HUGEPAGE);
+  return pages;
 }
 
-Pages::~Pages() {
-  if (map_ != nullptr) munmap(map_, mapped_);
-}
+void unmap_pages(void* pages, size_t bytes) noexcept { munmap(pages, rounded(bytes)); }
 
 }  // namespace shardsmith

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "columns/buffers.h"
+#include "columns/byte_sink.h"
 
 namespace shardsmith {
 
@@ -98,20 +98,20 @@ class ListColumn {
 
 class BytesColumn {
  public:
-  void reserve(size_t bytes) { bytes_.reserve(bytes); }
+  void reserve(size_t bytes) { bytes_.reserve(static_cast<int64_t>(bytes)); }
   void append(std::string_view value) {
     lengths_.append(std::ssize(value));
-    bytes_ += value;
+    bytes_.append(value);
   }
   void append_null() { lengths_.append_null(); }
   int64_t length() const { return lengths_.length(); }
   DataPtr finish(TypePtr type = arrow::utf8()) {
-    return lengths_.finish(std::move(type), arrow::Buffer::FromString(std::move(bytes_)));
+    return lengths_.finish(std::move(type), bytes_.finish());
   }
 
  private:
   ListColumn lengths_;
-  std::string bytes_;
+  ByteSink bytes_;
 };
 
 }  // namespace shardsmith

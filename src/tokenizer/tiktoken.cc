@@ -70,7 +70,6 @@ Encoding find_encoding(std::string_view hash, const std::optional<std::string>& 
 
 Vocabulary parse_ranks(std::string_view rest) {
   Vocabulary vocabulary;
-  vocabulary.reserve(std::ranges::count(rest, '\n'));
   for (int64_t number = 1; !rest.empty(); ++number) {
     const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
     const std::string_view line = trim(rest.substr(0, length));
@@ -82,7 +81,7 @@ Vocabulary parse_ranks(std::string_view rest) {
     if (!rank || *rank >= kIdLimit || !token.ok() || token->empty()) {
       fail<DataError>("line {} is not a token in base64 and its rank", number);
     }
-    vocabulary[*token] = *rank;
+    vocabulary.put(*token, *rank);
   }
   return vocabulary;
 }
@@ -95,7 +94,7 @@ Loaded load_tiktoken(std::string_view file, std::string_view hash,
   Encoding encoding = find_encoding(hash, options.pattern);
   bpe.patterns = {encoding.pattern};
   for (int byte = 0; byte < 256; ++byte) {
-    if (!bpe.vocabulary.contains(std::string(1, static_cast<char>(byte)))) {
+    if (!bpe.vocabulary.find(std::string(1, static_cast<char>(byte)))) {
       fail<DataError>("it has no token for the byte {}", byte);
     }
   }
@@ -105,9 +104,9 @@ Loaded load_tiktoken(std::string_view file, std::string_view hash,
     info.vocab_size = std::max(info.vocab_size, int64_t{rank} + 1);
     for (size_t at = 1; at < token.size(); ++at) {
       const auto left = bpe.vocabulary.find(token.substr(0, at));
-      if (left == bpe.vocabulary.end()) continue;
+      if (!left) continue;
       const auto right = bpe.vocabulary.find(token.substr(at));
-      if (right != bpe.vocabulary.end()) bpe.merges.put(left->second, right->second, rank, rank);
+      if (right) bpe.merges.put(*left, *right, rank, rank);
     }
     // Other ranks may borrow a pattern, but not special ids that they use themselves.
     if (!encoding.specials.empty() && rank == encoding.specials[0].id) encoding.specials.clear();
@@ -115,18 +114,15 @@ Loaded load_tiktoken(std::string_view file, std::string_view hash,
   Vocabulary specials;
   for (AddedToken& special : encoding.specials) {
     special.is_plain_text = !options.parse_special;
-    specials[special.text] = special.id;
+    specials.put(special.text, special.id);
     info.vocab_size = std::max(info.vocab_size, int64_t{special.id} + 1);
   }
-  const auto find = [&](std::string_view text) -> std::optional<uint32_t> {
-    for (const Vocabulary* tokens : {&specials, &bpe.vocabulary}) {
-      if (const auto found = tokens->find(text); found != tokens->end()) return found->second;
-    }
-    return std::nullopt;
+  const auto find = [&](std::string_view text) {
+    return specials.find(text) ? specials.find(text) : bpe.vocabulary.find(text);
   };
-  if (!specials.empty()) {
+  if (!encoding.specials.empty()) {
     info.eos_id = encoding.specials[0].id;
-    info.bos_id = specials.contains(kBegin) ? find(kBegin) : info.eos_id;
+    info.bos_id = specials.find(kBegin).value_or(encoding.specials[0].id);
   }
   choose_ends(options, find, info);
   return {with_added_tokens(std::move(encoding.specials), bpe_model(std::move(bpe))), info};

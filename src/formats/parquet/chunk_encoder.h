@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "columns/buffers.h"
+#include "columns/byte_sink.h"
 
 namespace shardsmith::pages {
 
@@ -23,7 +23,7 @@ struct EncodedPages {
     int32_t bytes;
     int64_t rows;
   };
-  std::string bytes;
+  ByteSink bytes;
   std::vector<Page> pages;
   int64_t levels = 0;
   int64_t uncompressed_bytes = 0;

@@ -44,7 +44,7 @@ class FileAssembler::Group : public parquet::RowGroupWriter::Contents {
     int32_t count = 0;
     rows_ = 0;
     for (const EncodedPages& run : chunk.data) {
-      PARQUET_THROW_NOT_OK(file_.sink_->Write(run.bytes));
+      PARQUET_THROW_NOT_OK(file_.sink_->Write(run.bytes.view()));
       for (const auto [bytes, rows] : run.pages) {
         index.AddPage(end, bytes, rows_);
         end += bytes;

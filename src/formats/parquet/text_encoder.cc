@@ -43,7 +43,7 @@ class TextEncoder : public ChunkEncoder {
   EncodedPages encode(const arrow::ArrayData& rows, const Job& job) const {
     const auto lz4 = unwrap(arrow::util::Codec::Create(codec()));
     EncodedPages pages;
-    pages.bytes.reserve(job.bytes);
+    pages.bytes.reserve(static_cast<int64_t>(job.bytes));
     LevelWriter definitions;
     std::string page;
     std::vector<uint8_t> stored;

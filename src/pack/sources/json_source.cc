@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "columns/byte_sink.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
 #include "pack/column_names.h"
@@ -8,6 +9,9 @@
 
 namespace shardsmith {
 namespace {
+
+// Small enough to be parsed from the processor's cache.
+constexpr int64_t kJsonChunkBytes = kChunkBytes / 4;
 
 // One text of another type is a reject, rather than a conflict that stops the pack.
 void check_text(std::span<const JsonToken> object, const Settings& settings) {
@@ -30,7 +34,7 @@ struct Records {
     size_t end;
     int64_t line;
   };
-  std::string text;
+  ByteSink text;
   std::vector<Place> places;
 
   Rows decode(const std::string& input, const Settings& settings) const {
@@ -43,7 +47,7 @@ struct Records {
     Rows rows;
     size_t begin = 0;
     for (const auto [end, line] : places) {
-      const std::string_view record = std::string_view(text).substr(begin, end - begin);
+      const std::string_view record = text.view().substr(begin, end - begin);
       begin = end;
       try {
         const std::span<const JsonToken> object = tokenizer.tokenize(record);
@@ -69,17 +73,17 @@ class JsonSource : public Source {
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     const auto records = std::make_shared<Records>();
-    std::string& text = records->text;
+    ByteSink& text = records->text;
     text.reserve(last_bytes_ + (last_bytes_ / 8));
-    while (std::ssize(records->places) < max_records && std::ssize(text) < kChunkBytes) {
+    while (std::ssize(records->places) < max_records && text.size() < kJsonChunkBytes) {
       const auto record = scanner_.next();
       if (!record) break;
       digest.add_item(record->text);
-      text += record->text;
-      records->places.push_back({text.size(), record->line});
+      text.append(record->text);
+      records->places.push_back({text.view().size(), record->line});
     }
-    last_bytes_ = std::min<size_t>(text.size(), kChunkBytes);
-    return {std::ssize(records->places), std::ssize(text),
+    last_bytes_ = std::min(text.size(), kJsonChunkBytes);
+    return {std::ssize(records->places), text.size(),
             [records, &input = input_, &settings = settings_] {
               return records->decode(input.name, settings);
             }};
@@ -91,7 +95,7 @@ class JsonSource : public Source {
   const InputFile& input_;
   const Settings& settings_;
   JsonScanner scanner_;
-  size_t last_bytes_ = 0;
+  int64_t last_bytes_ = 0;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
+#include "tokenizer/trie.h"
 #include "tokenizer/words/words.h"
 
 namespace shardsmith::tokenizer {
@@ -83,8 +83,7 @@ class BpeModel : public Model {
 
   void encode_split(std::string_view word, WordCache& cache, Ids& ids) const {
     if (bpe_.whole_words_first) {
-      const auto known = bpe_.vocabulary.find(word);
-      if (known != bpe_.vocabulary.end()) return ids.push(known->second);
+      if (const auto id = bpe_.vocabulary.find(word)) return ids.push(*id);
     }
     const size_t start = ids.size();
     if (word.size() <= WordCache::kLongestShort && static_cast<uint8_t>(word.back()) < 0x80) {

@@ -1,32 +1,22 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "tokenizer/bpe/merges.h"
 #include "tokenizer/bpe/patterns.h"
 #include "tokenizer/model.h"
-#include "tokenizer/trie.h"
 #include "tokenizer/unknowns.h"
+#include "tokenizer/vocabulary.h"
 
 namespace shardsmith::tokenizer {
 
-struct TextHash {
-  using is_transparent = void;
-  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
-};
-
-/// From each token, as it looks in normalized text, to its id.
-using Vocabulary = std::unordered_map<std::string, uint32_t, TextHash, std::equal_to<>>;
-
 /// Byte-pair encoding, as all three kinds of file describe it.
 struct BpeDefinition {
+  /// The tokens as they look in normalized text.
   Vocabulary vocabulary;
   Merges merges;
   /// Whether merging starts from bytes, rather than from characters.

@@ -30,11 +30,6 @@ std::optional<std::string> bytes_of_token(std::string_view token) {
   return bytes;
 }
 
-std::optional<uint32_t> find_in(const Vocabulary& tokens, std::string_view text) {
-  const auto found = tokens.find(text);
-  return found != tokens.end() ? std::optional(found->second) : std::nullopt;
-}
-
 void check_model(const Json& model) {
   std::string type = model.value("type", model.contains("merges") ? "BPE" : "");
   if (type.empty()) type = model.at("vocab").is_array() ? "Unigram" : "WordPiece or WordLevel";
@@ -48,12 +43,11 @@ void check_model(const Json& model) {
 
 Vocabulary read_vocabulary(const Json& model) {
   Vocabulary tokens;
-  tokens.reserve(model.at("vocab").size());
   for (const auto& [token, id] : model.at("vocab").get_ref<const Json::object_t&>()) {
     if (!id.is_number_unsigned() || id >= kIdLimit) {
       fail<DataError>("the id of '{}' is not a number below 2^31", printable(token));
     }
-    tokens.emplace(token, id);
+    tokens.put(token, id);
   }
   return tokens;
 }
@@ -61,15 +55,15 @@ Vocabulary read_vocabulary(const Json& model) {
 Unknowns read_unknowns(const Json& model, const Vocabulary& tokens, const Stages& stages) {
   Unknowns unknowns{.fused = flag(model, "fuse_unk"), .space_is_mark = stages.has_marks()};
   if (const Json& token = member(model, "unk_token"); !token.is_null()) {
-    unknowns.id = find_in(tokens, token.get<std::string>()).value_or(kNoId);
+    unknowns.id = tokens.find(token.get<std::string>()).value_or(kNoId);
   }
   int known = 0;
   bool whole = true;
   for (int byte = 0; !stages.byte_level && flag(model, "byte_fallback") && byte < 256; ++byte) {
-    const auto id = find_in(tokens, fmt::format("<0x{:02X}>", byte));
+    const auto id = tokens.find(fmt::format("<0x{:02X}>", byte));
     unknowns.byte_ids[byte] = id.value_or(0);
     known += id ? 1 : 0;
-    whole = whole && (id || (byte < 0x80 && tokens.contains(std::string(1, byte))));
+    whole = whole && (id || (byte < 0x80 && tokens.find(std::string(1, byte))));
   }
   if (known > 0 && !whole) refuse("byte_fallback without a token for each byte");
   unknowns.falls_back_on_bytes = known > 0;
@@ -96,9 +90,9 @@ Merges read_merges(const Json& list, const Vocabulary& tokens, const Unknowns& u
     } else if (cut = std::min(joined.find(' '), cut); cut < joined.size()) {
       joined.erase(cut, 1);
     }
-    const auto left = find_in(tokens, std::string_view(joined).substr(0, cut));
-    const auto right = find_in(tokens, std::string_view(joined).substr(cut));
-    const auto result = find_in(tokens, joined);
+    const auto left = tokens.find(std::string_view(joined).substr(0, cut));
+    const auto right = tokens.find(std::string_view(joined).substr(cut));
+    const auto result = tokens.find(joined);
     if (!left || !right || !result) {
       fail<DataError>("the merge {} is not of tokens in its vocabulary", printable(merge.dump()));
     }
@@ -117,12 +111,11 @@ BpeDefinition read_bpe(const Json& model, const Vocabulary& tokens, const Stages
                     .patterns = stages.patterns,
                     .unknowns = read_unknowns(model, tokens, stages)};
   bpe.merges = read_merges(member(model, "merges"), tokens, bpe.unknowns);
-  bpe.vocabulary.reserve(tokens.size());
   for (const auto& [token, id] : tokens) {
     std::optional<std::string> seen = token;
     if (stages.byte_level) seen = bytes_of_token(token);
     if (stages.has_marks()) seen = with_marks_as_spaces(token);
-    if (seen && !seen->empty()) bpe.vocabulary.emplace(std::move(*seen), id);
+    if (seen && !seen->empty()) bpe.vocabulary.put(std::move(*seen), id);
   }
   return bpe;
 }
@@ -135,14 +128,13 @@ struct Added {
 // Like tokenizers, it numbers new tokens in order, whatever ids the file gives them.
 Added read_added(const Json& list, const Stages& stages, bool parse_special, Vocabulary& tokens) {
   Added added;
-  auto next_id = static_cast<uint32_t>(tokens.size());
   std::array<std::string, 2> storage;
   for (const Json& entry : list) {
     const std::string content = entry.at("content");
     if (content.empty()) continue;
-    const auto [place, is_new] = tokens.emplace(content, next_id);
-    next_id += is_new ? 1 : 0;
-    AddedToken token{content, place->second, flag(entry, "lstrip"), flag(entry, "rstrip"),
+    const auto id = tokens.find(content).value_or(static_cast<uint32_t>(tokens.size()));
+    tokens.put(content, id);
+    AddedToken token{content, id, flag(entry, "lstrip"), flag(entry, "rstrip"),
                      flag(entry, "special") && !parse_special};
     if (flag(entry, "single_word") && !token.is_plain_text) refuse("a single_word added token");
     const bool normalized = flag(entry, "normalized");
@@ -165,11 +157,11 @@ std::optional<uint32_t> find_role(const char* role, const Json& file, const Json
   for (const Json* roles : {&member(file, "role_to_token"), &config}) {
     const Json& given = member(*roles, role);
     const Json& name = given.is_object() ? member(given, "content") : given;
-    if (name.is_string()) return find_in(tokens, name.get<std::string>());
+    if (name.is_string()) return tokens.find(name.get<std::string>());
   }
   for (const std::string_view name : usual) {
     const auto is_it = [&](const Json& token) { return token.at("content") == name; };
-    if (std::ranges::any_of(member(file, "added_tokens"), is_it)) return find_in(tokens, name);
+    if (std::ranges::any_of(member(file, "added_tokens"), is_it)) return tokens.find(name);
   }
   return std::nullopt;
 }
@@ -194,7 +186,7 @@ Loaded load(const Json& file, const Json& config, const TokenizerOptions& option
       .pad_id = find_role("pad_token", file, config, tokens, {"<pad>", "<|pad|>", "<|padding|>"})};
   if (bpe.unknowns.id != kNoId) info.unk_id = bpe.unknowns.id;
   for (const auto& [token, id] : tokens) info.vocab_size = std::max(info.vocab_size, int64_t{id} + 1);
-  choose_ends(options, [&](const std::string& text) { return find_in(tokens, text); }, info);
+  choose_ends(options, [&](const std::string& text) { return tokens.find(text); }, info);
 
   std::unique_ptr<Model> model = with_spacing(stages.spacing, bpe_model(std::move(bpe)));
   model = with_added_tokens(std::move(added.in_normalized_text), std::move(model));

@@ -75,21 +75,18 @@ uint32_t rank_of(float score) {
 // Any two symbols merge whose texts together are a piece, even characters that are none themselves.
 std::unique_ptr<Model> bpe_of(const SentencePieceFile& file) {
   BpeDefinition bpe{.unknowns = unknowns_of(file)};
-  bpe.vocabulary.reserve(file.pieces.size());
   std::vector<std::string> unused;
   for_each_reachable(file, [&](std::string text, uint32_t id, Type type) {
     if (type == Type::kUserDefined) {
       bpe.frozen.emplace_back(std::move(text), id);
     } else if (type == Type::kUnused) {
       unused.push_back(std::move(text));
-    } else if (!bpe.vocabulary.emplace(std::move(text), id).second) {
+    } else if (!bpe.vocabulary.put(std::move(text), id)) {
       fail<DataError>("it has the piece '{}' twice", printable(file.pieces[id].text));
     }
   });
   const auto symbol_of = [&](std::string_view text) {
-    if (const auto known = bpe.vocabulary.find(text); known != bpe.vocabulary.end()) {
-      return known->second;
-    }
+if (const auto id = bpe.vocabulary.find(text)) return *id;
     const Character first = character_at(text, 0);
     return first.length == text.size() ? kUnknown + first.code : kNoId;
   };

@@ -141,8 +141,9 @@ size_t list_cuts(const CutRule& rule, std::string_view text, size_t begin, CutLi
   if (rule.veto == nullptr) return count;
   size_t kept = 0;
   for (size_t i = 0; i < count; ++i) {
-    cuts[kept] = cuts[i];
-    kept += rule.veto->bytes_may_join(&text[begin + cuts[kept]]) ? 0 : 1;
+    const uint16_t cut = cuts[i];
+    cuts[kept] = cut;
+    kept += rule.veto->bytes_may_join(&text[begin + cut]) ? 0 : 1;
   }
   return kept;
 }
