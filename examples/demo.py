@@ -1,13 +1,16 @@
-"""Packs the photographs that scikit-image ships, and reads them back in a shuffled order."""
+"""Packs data that comes with Python and scikit-image, and reads it back."""
 
 import csv
 import io
+import json
 import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from pydoc_data.topics import topics
 
+import sentencepiece
 import shardsmith as ss
 import skimage
 from PIL import Image
@@ -44,7 +47,7 @@ def write_list(folder: Path) -> None:
             rows.writerow([f"photos/{name}", caption])
 
 
-def main(folder: Path) -> None:
+def images(folder: Path) -> None:
     write_list(folder)
     shardsmith(
         "pack",
@@ -83,5 +86,24 @@ def main(folder: Path) -> None:
     shardsmith("show", "parquet/train/*.parquet", "--rows", "5", folder=folder)
 
 
+def text(folder: Path) -> None:
+    """Python's own help topics, with a small tokenizer that is trained on them."""
+    with open(folder / "topics.jsonl", "w", encoding="utf-8") as file:
+        file.writelines(json.dumps({"id": id, "text": page}) + "\n" for id, page in topics.items())
+    with open(folder / "topics.model", "wb") as model:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter("\n".join(topics.values()).splitlines()),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=2000,
+            minloglevel=2,
+        )
+    pack = "pack text topics.jsonl -o text --tokenizer topics.model --eos --overwrite"
+    shardsmith(*pack.split(), folder=folder)
+    shardsmith("show", "text", "--split", "train", "--rows", "3", folder=folder)
+    shardsmith("export", "megatron", "text", "-o", "megatron", folder=folder)
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    for demo in (images, text):
+        demo(Path(sys.argv[1]))

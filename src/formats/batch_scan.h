@@ -18,12 +18,17 @@ struct BatchScan {
   std::function<int64_t()> file_position;
 };
 
-/// Checks offsets and text. Times and decimals that are out of range are data, and pass.
+/// Checks offsets, and text within other types. Columns of text are left to be checked row by row.
+/// Times and decimals that are out of range are data, and pass.
 inline BatchPtr validated(BatchPtr batch, std::string_view subject) {
   check(batch->Validate(), subject);
   for (const auto& column : batch->columns()) {
     const arrow::Type::type type = column->type_id();
-    if (!arrow::is_primitive(type) && !arrow::is_decimal(type)) {
+    if (arrow::is_string(type)) {
+      const auto bytes =
+          column->View(type == arrow::Type::STRING ? arrow::binary() : arrow::large_binary());
+      check(unwrap(bytes, subject)->ValidateFull(), subject);
+    } else if (!arrow::is_primitive(type) && !arrow::is_decimal(type)) {
       check(column->ValidateFull(), subject);
     }
   }

@@ -51,6 +51,9 @@ class ShardFile {
 /// Knows Arrow's IPC file and stream formats, and Parquet, by their content.
 std::unique_ptr<ShardFile> open_shard_file(BufferPtr contents);
 
+/// A record batch is closed at about this size.
+constexpr int64_t kBatchBytes = 16 << 20;
+
 /// Writes one file, and its checksum on the way.
 class ShardFileWriter {
  public:
@@ -58,6 +61,9 @@ class ShardFileWriter {
 
   /// The batch must be compact, as gather() leaves it, for the bytes to follow from its values.
   virtual void write(const BatchPtr& batch) = 0;
+
+  /// About the size of the batches that it wants.
+  virtual int64_t batch_bytes() const { return kBatchBytes; }
 
   /// No less than the size of the file if one more batch were written, leaving out its values.
   virtual int64_t size_with_empty_batch() const = 0;

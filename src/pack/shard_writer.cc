@@ -5,7 +5,6 @@
 
 #include "columns/tokens.h"
 #include "columns/widen.h"
-#include "pack/recipes/recipe.h"
 
 namespace shardsmith {
 namespace {
@@ -59,7 +58,7 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
       return;
     }
     int64_t count = rows_within(*batch, start, std::min(for_shard, kBatchRows - pending_rows_),
-                                kBatchBits - pending_bits_);
+                                (8 * file_->batch_bytes()) - pending_bits_);
     if (count == 0 && pending_rows_ > 0) {
       flush();
       continue;

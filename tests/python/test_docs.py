@@ -4,6 +4,7 @@ from pathlib import Path
 import pyarrow as pa
 import shardsmith as ss
 from support import packed
+from tokenizers_for_tests import reference_ids, write_sentencepiece
 
 
 def run_example(page):
@@ -16,6 +17,14 @@ def run_example(page):
 def test_the_readme_example_runs():
     dataset = run_example("README.md")["dataset"]
     assert dataset.with_format("numpy")[[7, 2, 7]]["pixels"].shape == (3, 3, 32, 32)
+
+
+def test_the_text_example_runs():
+    write_sentencepiece("tokenizer.model")
+    assert run_example("docs/text.md")["row"]["tokens"] == [
+        *reference_ids("tokenizer.model", ["Hello"])[0],
+        2,
+    ]
 
 
 def test_the_reader_in_the_format_page_agrees():

@@ -21,7 +21,9 @@ def read_documents(prefix):
     firsts = np.frombuffer(index, np.int64, boundaries, 34 + 12 * count)
     data = Path(f"{prefix}.bin").read_bytes()
     assert (len(data), lengths.all()) == (lengths.sum() * dtype.itemsize, True)
-    sequences = [np.frombuffer(data, dtype, *at).tolist() for at in zip(lengths, offsets, strict=True)]
+    sequences = [
+        np.frombuffer(data, dtype, *at).tolist() for at in zip(lengths, offsets, strict=True)
+    ]
     return dtype, [sum(sequences[first:end], []) for first, end in pairwise(firsts)]
 
 

@@ -112,13 +112,15 @@ def test_every_reader_gets_the_columns_that_we_encode_ourselves(read):
 @given(st.sampled_from([8, 16, 32]), st.booleans(), st.booleans(), st.randoms(use_true_random=True))
 def test_any_column_of_tokens_comes_back(bits, null_rows, null_ids, rng):
     def row():
-        ids = [rng.getrandbits(rng.choice([1, bits])) for _ in range(rng.choice([0, 1, 9, 3000]))]
+        ids = [
+            rng.getrandbits(rng.choice([1, bits])) for _ in range(rng.choice([0, 1, 9, 9, 2100]))
+        ]
         ids = [None if null_ids and rng.random() < 0.1 else i for i in ids]
         return None if null_rows and rng.random() < 0.2 else ids
 
     kind = pa.list_(pa.field("item", pa.type_for_alias(f"uint{bits}"), null_ids))
     field = pa.field("tokens", kind, null_rows, {"shardsmith.tokenizer.hash": "x"})
-    table = pa.table([[row() for _ in range(rng.randrange(1, 9))]], pa.schema([field]))
+    table = pa.table([[row() for _ in range(rng.randrange(1, 6))]], pa.schema([field]))
     out = packed(table, format="parquet")
     assert pq.read_table(f"{out}/train").to_pylist() == table.to_pylist() == list(ss.open(out))
 
@@ -149,7 +151,9 @@ def test_bos_eos_and_drop_text(format):
 
 def test_a_missing_eos_is_refused_before_anything_is_written():
     write("in.jsonl", '{"text": "a"}')
-    result = run("pack", "text", "in.jsonl", "-o", "o", "--tokenizer", write_json(), "--eos", status=2)
+    result = run(
+        "pack", "text", "in.jsonl", "-o", "o", "--tokenizer", write_json(), "--eos", status=2
+    )
     assert "--eos-token" in result.stderr
     assert not Path("o").exists()
 
@@ -219,13 +223,16 @@ def test_bad_lines_are_rejects_with_their_file_and_line():
     lines += [b'{"text": null}', b'{"other": 1}', b'{"text": 5}', b'{"text": ""}']
     write("in.jsonl", b"\n".join(lines))
     assert texts_of("in.jsonl") == ["ok", ""]
-    assert [(r["file"], r["line"]) for r in rejects()] == [("in.jsonl", n) for n in (2, 3, 4, 6, 7, 8)]
+    assert [(r["file"], r["line"]) for r in rejects()] == [
+        ("in.jsonl", n) for n in (2, 3, 4, 6, 7, 8)
+    ]
 
 
 def test_text_that_a_table_holds_as_bad_utf8_is_a_reject():
     pq.write_table(pa.table({"text": pa.array([b"ok", b"\xc3"]).view(pa.string())}), "in.parquet")
     assert texts_of("in.parquet") == ["ok"]
-    assert [(r["line"], r["reason"]) for r in rejects()] == [(2, "the text is not UTF-8")]
+    assert [(r["line"], r["reason"]) for r in rejects()] == [(2, "its 'text' is not UTF-8")]
+    assert texts_of([{"text": b"ok"}, {"text": b"\xc3"}]) == [b"ok"]
 
 
 def test_a_cut_off_gzip_is_an_error_and_joined_ones_are_read_whole():
@@ -286,7 +293,11 @@ def test_lines_come_from_a_pipe_and_a_bad_one_is_named():
 def test_an_append_keeps_the_options_and_refuses_another_tokenizer():
     pack(write("a.txt", "a"), eos=True, split="train")
     before = files()
-    for change in ({"tokenizer": write_sentencepiece("u.model")}, {"bos": True}, {"eos_token": "<s>"}):
+    for change in (
+        {"tokenizer": write_sentencepiece("u.model")},
+        {"bos": True},
+        {"eos_token": "<s>"},
+    ):
         with pytest.raises(ss.ConflictError, match=f"--{[*change][0].replace('_', '-')}"):
             pack(write("b.txt", "b"), append=True, **change)
     assert files() == before

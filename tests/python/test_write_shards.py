@@ -23,7 +23,14 @@ def processor():
 def records(count):
     for i, text in enumerate(random_texts()[:count]):
         digest = hashlib.sha256(text.encode()).hexdigest()
-        yield {"id": digest, "text": text, "domain_tag": "web", "quality_tier": i, "lang": "en", "x": 1}
+        yield {
+            "id": digest,
+            "text": text,
+            "domain_tag": "web",
+            "quality_tier": i,
+            "lang": "en",
+            "x": 1,
+        }
 
 
 def test_files_columns_and_manifest_are_the_originals(processor):
@@ -31,7 +38,12 @@ def test_files_columns_and_manifest_are_the_originals(processor):
     names = [f"shard-0000{i}.parquet" for i in range(3)]
     listing = "".join(name + str(Path("out", name).stat().st_size) for name in names)
     digest = hashlib.sha256(listing.encode()).hexdigest()
-    assert manifest == {"format": "parquet", "schema": COLUMNS, "shards": names, "dataset_hash": digest}
+    assert manifest == {
+        "format": "parquet",
+        "schema": COLUMNS,
+        "shards": names,
+        "dataset_hash": digest,
+    }
     assert manifest == json.loads(files()["manifest.json"])
     assert manifest == build_manifest(Path("out", name) for name in names)
     rows = [row for name in names for row in pq.read_table(Path("out", name)).to_pylist()]
@@ -63,7 +75,9 @@ def test_earlier_output_is_replaced_only_by_a_whole_run(processor):
     write_shards(records(25), processor, ShardConfig("out", 10))
     before = files()
     with pytest.raises(ss.DataError, match="record 16 has no text"):
-        write_shards([*records(15), {**next(records(1)), "text": None}], processor, ShardConfig("out", 5))
+        write_shards(
+            [*records(15), {**next(records(1)), "text": None}], processor, ShardConfig("out", 5)
+        )
     assert files() == before
     write_shards(records(3), processor, ShardConfig("out"))
     assert sorted(files()) == ["manifest.json", "notes.txt", "shard-00000.parquet"]

@@ -19,6 +19,9 @@ namespace {
 using pages::kUnwritable;
 
 constexpr int64_t kGroupBytes = 64 << 20;
+// Text is encoded while it is in the processor's cache, and written while the next is made.
+constexpr int64_t kTextBatchBytes = 3 << 20;
+constexpr int64_t kTextGroupBytes = 16 << 20;
 constexpr int64_t kGroupRows = 1 << 20;
 
 // Arrow writes a fixed-size list of no elements as a list of one, so it is given a plain list.
@@ -64,6 +67,7 @@ class ParquetWriter : public ShardFileWriter {
   ParquetWriter(io::OutputFile file, const SchemaPtr& schema, int threads)
       : stream_(std::make_shared<HashedStream>(std::move(file))),
         threads_(threads),
+        has_tokens_(find_token_column(*schema) >= 0),
         footer_bytes_(500 + (5 * unwrap(arrow::ipc::SerializeSchema(*schema))->size())) {
     if (schema->num_fields() == 0) fail<DataError>("{}: they have no column", kUnwritable);
     schema_ = arrow::schema(
@@ -86,8 +90,11 @@ class ParquetWriter : public ShardFileWriter {
     }
     group_bytes_ += weigh(*batch, 0, batch->num_rows()) / 8;
     group_rows_ += batch->num_rows();
-    if (group_bytes_ >= kGroupBytes || group_rows_ >= kGroupRows) end_group();
+    const int64_t most = has_tokens_ ? kTextGroupBytes : kGroupBytes;
+    if (group_bytes_ >= most || group_rows_ >= kGroupRows) end_group();
   }
+
+  int64_t batch_bytes() const override { return has_tokens_ ? kTextBatchBytes : kBatchBytes; }
 
   // Page headers and indexes are taken to add a fiftieth.
   int64_t size_with_empty_batch() const override {
@@ -158,6 +165,7 @@ class ParquetWriter : public ShardFileWriter {
   SchemaPtr schema_;
   std::shared_ptr<HashedStream> stream_;
   int threads_;
+  bool has_tokens_;
   int64_t footer_bytes_;
   std::vector<Column> columns_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;

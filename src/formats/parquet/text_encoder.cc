@@ -18,7 +18,7 @@ class TextEncoder : public ChunkEncoder {
   arrow::Compression::type codec() const override { return arrow::Compression::LZ4; }
 
   void add(const arrow::ArrayData& rows) override {
-    constexpr size_t kJobBytes = 1 << 20;
+    constexpr size_t kJobBytes = 256 << 10;
     std::vector<Job> jobs = {{}};
     for (int64_t row = 0; row < rows.length; ++row) {
       if (jobs.back().bytes >= kJobBytes) jobs.push_back({row, row});

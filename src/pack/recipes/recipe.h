@@ -7,13 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "formats/shard_file.h"
 #include "pack/inputs.h"
 #include "pack/rows.h"
 
 namespace shardsmith {
-
-/// A record batch is closed at about this size.
-constexpr int64_t kBatchBytes = 16 << 20;
 
 /// The work of making some output rows. It may run on any thread.
 struct Step {

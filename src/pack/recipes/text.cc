@@ -19,7 +19,7 @@ namespace shardsmith {
 namespace {
 
 // Small enough that a step's text, ids and their copies stay in the processor's cache.
-constexpr int64_t kStepBytes = 1 << 20;
+constexpr int64_t kStepBytes = 256 << 10;
 
 BatchPtr with_column(const BatchPtr& batch, int position, const FieldPtr& field,
                      const DataPtr& column, bool replaces = false) {
@@ -99,8 +99,9 @@ class TextRecipe : public Recipe {
   BatchPtr with_usual_names(const BatchPtr& batch, const InputFile& input, bool starts) const {
     const std::vector<std::string> names = batch->schema()->field_names();
     std::optional<size_t> text = find_name(names, column_);
-    // An archive's columns are named by extension.
-    if (!text && settings_.text_column.empty()) text = find_name(names, "txt");
+    // That is how a tar's text files come.
+    if (!text && settings_.text_column.empty() && find_name(names, "key"))
+      text = find_name(names, "caption");
     if (!text && starts) {
       fail<DataError>(
           "{} has no column '{}'. Its columns are {}. Name the one with the text with "

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/text.h"
+#include "columns/cells.h"
 #include "columns/conform.h"
 #include "columns/widen.h"
 #include "pack/sources/sources.h"
@@ -20,6 +22,20 @@ SchemaPtr stored_schema(const SchemaPtr& schema) {
   const auto kept = plain->metadata()->Copy();
   check(kept->Delete("pandas"));
   return kept->size() > 0 ? plain->WithMetadata(kept) : plain->RemoveMetadata();
+}
+
+void reject_bad_text(Rows& rows) {
+  for (int i = 0; i < rows.batch->num_columns(); ++i) {
+    const DataPtr column = rows.batch->column_data()[i];
+    std::vector<std::pair<int64_t, Reject>> bad_rows;
+    for (int64_t row = 0; arrow::is_string(column->type->id()) && row < column->length; ++row) {
+      if (!is_valid(*column, row) || is_utf8(bytes_at(*column, row))) continue;
+      const std::string name = printable(rows.batch->column_name(i));
+      bad_rows.emplace_back(
+          row, Reject{.kind = "malformed", .reason = fmt::format("its '{}' is not UTF-8", name)});
+    }
+    rows.reject(std::move(bad_rows));
+  }
 }
 
 class BatchSource : public Source {
@@ -66,6 +82,7 @@ class BatchSource : public Source {
       rows.lines.resize(rows.batch->num_rows());
       std::iota(rows.lines.begin(), rows.lines.end(), first + 1);
       rows.reject(std::move(bad_rows));
+      reject_bad_text(rows);
       return rows;
     };
     position_ += chunk.records;

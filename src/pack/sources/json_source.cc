@@ -11,7 +11,7 @@ namespace shardsmith {
 namespace {
 
 // Small enough to be parsed from the processor's cache.
-constexpr int64_t kJsonChunkBytes = kChunkBytes / 4;
+constexpr int64_t kJsonChunkBytes = kChunkBytes / 8;
 
 // One text of another type is a reject, rather than a conflict that stops the pack.
 void check_text(std::span<const JsonToken> object, const Settings& settings) {

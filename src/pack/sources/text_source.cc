@@ -83,7 +83,7 @@ class TextFileSource : public Source {
       ++line_;
       std::string_view line = take_line();
       for (const char end : {line_break_, '\r'}) line.remove_suffix(line.ends_with(end) ? 1 : 0);
-      if (!line.empty()) documents.add(line_, input_.name, line, "");
+      if (!trim(line).empty()) documents.add(line_, input_.name, line, "");
     }
     return documents.finish(settings_);
   }

@@ -1,7 +1,6 @@
 #include "tokenizer/words/word_cache.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/hash.h"
 
@@ -41,25 +40,9 @@ WordCache::Key WordCache::key_of(std::string_view word, Role role) {
 }
 
 WordCache::Entry& WordCache::seek(Key key) const {
-  for (size_t place = place_of(key);; place = (place + 1) & (places() - 1)) {
+  for (size_t place = place_of(key);; place = (place + 1) % kPlaces) {
     Entry& entry = entries()[place];
     if (entry.key == key || entry.key.high == 0) return entry;
-  }
-}
-
-// Words that were at their first place, as the frequent ones are, move first and so stay at it.
-void WordCache::grow() {
-  constexpr int kMoreBits = 2;
-  const size_t count = places();
-  const Pages old = std::exchange(table_, Pages((count << kMoreBits) * sizeof(Entry)));
-  place_bits_ += kMoreBits;
-  for (const bool at_home : {true, false}) {
-    for (size_t place = 0; place < count; ++place) {
-      const Entry& entry = old.as<Entry>()[place];
-      if (entry.key.high != 0 && (place_of(entry.key) >> kMoreBits == place) == at_home) {
-        seek(entry.key) = entry;
-      }
-    }
   }
 }
 
@@ -81,9 +64,8 @@ void WordCache::put(std::string_view word, Role role, std::span<const uint32_t> 
   if (word.size() > kLongestWord) return;
   const bool is_long = word.size() > kLongestShort;
   const size_t needed = ids.size() + (is_long ? (word.size() + 3) / 4 : 0);
-  if (words_ >= places() / 8 * 5 || spilled_ + needed > kSpillWords) {
-    if (place_bits_ < kMostPlaceBits && spilled_ + needed <= kSpillWords) return;
-    std::fill_n(entries(), places(), Entry{});
+  if (words_ >= kPlaces / 8 * 5 || spilled_ + needed > kSpillWords) {
+    std::fill_n(entries(), kPlaces, Entry{});
     words_ = spilled_ = 0;
   }
   const Key key = key_of(word, role);

@@ -12,8 +12,8 @@
 
 namespace shardsmith::tokenizer {
 
-/// One thread's memory of the ids of words. It grows to a bound, and there forgets everything when
-/// it is full: the frequent words come back at once, and take the places that are looked at first.
+/// One thread's memory of the ids of words. It has a fixed size, and forgets everything when it is
+/// full: the frequent words come back at once, and take the places that are looked at first.
 class WordCache {
  public:
   static constexpr size_t kLongestShort = 15;
@@ -52,11 +52,6 @@ class WordCache {
   /// Adds or replaces a word, unless it is too long.
   void put(std::string_view word, Role role, std::span<const uint32_t> ids, uint32_t note = 0);
 
-  /// Grows if that is due.
-  void make_room() {
-if (place_bits_ < kMostPlaceBits && words_ > places() / 2) grow();
-}
-
   /// The key of a word in the role kWord, after whose start 16 bytes can be read. That of a long
   /// word is in no entry.
   static Key key_of_readable(const char* word, size_t length) {
@@ -66,13 +61,13 @@ if (place_bits_ < kMostPlaceBits && words_ > places() / 2) grow();
     return {key.low & shape.mask.low, (key.high & shape.mask.high) | shape.length};
   }
 
-  /// The first place at which a key is looked for. It stays readable until make_room().
+  /// The first place at which a key is looked for.
   const Entry* home_of(Key key) const { return entries() + place_of(key); }
 
  private:
-  static constexpr int kFirstPlaceBits = 16;
-  static constexpr int kMostPlaceBits = 20;
-  static constexpr size_t kSpillWords = 4 << 20;
+  static constexpr int kPlaceBits = 19;
+  static constexpr size_t kPlaces = size_t{1} << kPlaceBits;
+  static constexpr size_t kSpillWords = 3 << 19;
 
   struct alignas(32) Shape {
     Key mask;
@@ -80,17 +75,14 @@ if (place_bits_ < kMostPlaceBits && words_ > places() / 2) grow();
   };
   static const std::array<Shape, kLongestShort + 2> kShapes;
 
-  size_t places() const { return size_t{1} << place_bits_; }
-size_t place_of(Key key) const {
-    return ((key.low + (key.high * 0xD6E8FEB86659FD93)) * 0x9E3779B97F4A7C15) >> (64 - place_bits_);
+  static size_t place_of(Key key) {
+    return ((key.low + (key.high * 0xD6E8FEB86659FD93)) * 0x9E3779B97F4A7C15) >> (64 - kPlaceBits);
   }
   static Key key_of(std::string_view word, Role role);
   Entry* entries() const { return table_.as<Entry>(); }
   Entry& seek(Key key) const;
-  void grow();
 
-  int place_bits_ = kFirstPlaceBits;
-  Pages table_{places() * sizeof(Entry)};
+  Pages table_{kPlaces * sizeof(Entry)};
   /// Ids that do not fit in their entry, followed by the word if it is long.
   Pages spill_{kSpillWords * sizeof(uint32_t)};
   size_t words_ = 0;

@@ -15,7 +15,7 @@ namespace shardsmith::tokenizer {
 /// which most of the time goes, so it handles just the usual case: a short word, at its first place
 /// in the cache, with its ids inline, that accept(entry) agrees to. The rest go to encode(word).
 template <typename Accept, typename Encode>
-std::string_view encode_words(std::string_view text, const CutRule& rule, WordCache& cache,
+std::string_view encode_words(std::string_view text, const CutRule& rule, const WordCache& cache,
                               Ids& ids, Accept accept, Encode encode) {
   using Entry = WordCache::Entry;
   constexpr size_t kStoredIds = WordCache::kInlineIds + 1;
@@ -26,7 +26,6 @@ std::string_view encode_words(std::string_view text, const CutRule& rule, WordCa
   const char* start = text.data();
   for (size_t begin = 0; begin < text.size(); begin += kCutWindow) {
     if (begin % kBytesPerHeartbeat == kBytesPerHeartbeat - kCutWindow) heartbeat();
-    cache.make_room();
     const size_t count = find_cuts(rule, text, begin, cuts);
     const char* const window = text.data() + begin;
     const char* const first = start;
