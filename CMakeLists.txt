@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 
 file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(shardsmith VERSION ${version} LANGUAGES CXX)
+project(shardsmith VERSION ${version} LANGUAGES C CXX)
 
 option(SHARDSMITH_PYTHON "Build the Python package" ON)
 option(SHARDSMITH_TESTS "Build the C++ tests" OFF)

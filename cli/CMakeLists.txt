@@ -1,6 +1,7 @@
 find_package(CLI11 2.1 CONFIG REQUIRED)
 
-add_executable(shardsmith_command main.cc export_commands.cc output.cc pack_commands.cc read_commands.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(shardsmith_command ${sources})
 set_target_properties(shardsmith_command PROPERTIES OUTPUT_NAME shardsmith)
 target_link_libraries(shardsmith_command PRIVATE shardsmith::shardsmith CLI11::CLI11
                                                  shardsmith_warnings)

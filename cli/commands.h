@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace CLI {
@@ -14,7 +16,11 @@ constexpr int kWrongUsage = 2;
 /// Each adds subcommands whose callbacks do the work, and throw on failure.
 void add_pack_commands(CLI::App& app);
 void add_read_commands(CLI::App& app);
+void add_array_commands(CLI::App& app);
 void add_export_commands(CLI::App& app);
+
+/// Of the named array or, without a name, of each in the file.
+void show_array_info(const std::string& path, const std::optional<std::string>& name, bool json);
 
 /// Writes to standard output. Throws StorageError if that fails.
 void print(std::string_view text);

@@ -15,6 +15,7 @@ int run(int count, char** arguments) {
   app.require_subcommand(1);
   add_pack_commands(app);
   add_read_commands(app);
+  add_array_commands(app);
   add_export_commands(app);
   try {
     app.parse(count, arguments);

@@ -133,6 +133,36 @@ void add_text(CLI::App& pack) {
   text.get_option("--test")->description("Share of rows for test, by id (0.001)");
 }
 
+void add_arrays(CLI::App& pack) {
+  CLI::App& arrays =
+      *pack.add_subcommand("arrays", "Pack N-dimensional arrays, with a row for each");
+  arrays.footer(
+      "Example: shardsmith pack arrays scans.csv -o dataset --array-column volume --array-column "
+      "mask");
+  PackOptions& options = add_recipe(arrays, pack_arrays)->options;
+  const auto add = [&](const char* name, auto& value, const char* placeholder, const char* help) {
+    return arrays.add_option(name, value, help)->type_name(placeholder)->allow_extra_args(false);
+  };
+  add("--root", options.root, "DIR", "The folder that relative paths start from");
+  add("--array-column", options.array_column, "NAME",
+      "A column of paths or bytes; may be repeated");
+  add("--name", options.name, "DATASET", "The one dataset to take from each HDF5 file");
+  add("--codec", options.layout.codec, "NAME", "lz4, lz4hc, zstd, zlib or blosclz");
+  add("--level", options.layout.level, "N", "Of compression, from 0 to 9");
+  const auto add_list = [&]<typename List>(const char* name, std::optional<List>& list,
+                                           const char* help) {
+    arrays.add_option_function<List>(
+              name, [&list](const List& given) { list = given; }, help)
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  };
+  add_list("--patch", options.layout.patch, "The shape of the crops to favour");
+  add_list("--chunks", options.layout.chunks, "The shape of a chunk");
+  add_list("--blocks", options.layout.blocks, "The shape of a block");
+  add_list("--filters", options.layout.filters, "Of shuffle, bitshuffle and bytedelta; or none");
+}
+
 void add_csv2arrow(CLI::App& app) {
   struct Arguments {
     std::string csv;
@@ -170,6 +200,7 @@ void add_pack_commands(CLI::App& app) {
   images.add_flag("--hf-images", options.hf_images, "Write Hugging Face's Image feature");
 
   add_text(pack);
+  add_arrays(pack);
 
   CLI::App& table = *pack.add_subcommand("table", "Pack rows as they are");
   table.footer("Example: shardsmith pack table 'logs/*.jsonl.gz' -o dataset");

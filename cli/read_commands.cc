@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "commands.h"
+#include "shardsmith/array.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/error.h"
 #include "shardsmith/inspect.h"
@@ -21,6 +22,7 @@ struct ReadArguments {
   OpenOptions open;
   std::vector<std::string> columns;
   std::optional<std::string> rows;
+  std::optional<std::string> name;
   VerifyOptions verify;
 };
 
@@ -68,6 +70,11 @@ void show(ReadArguments& arguments) {
 }
 
 void show_info(ReadArguments& arguments) {
+  if (arguments.name || std::ranges::all_of(arguments.paths, is_array_file)) {
+    for (const std::string& path : arguments.paths)
+      show_array_info(path, arguments.name, arguments.json);
+    return;
+  }
   const DatasetInfo found = info(arguments.paths);
   print(arguments.json ? found.to_json() : found.to_text());
 }
@@ -95,7 +102,13 @@ std::pair<CLI::App&, ReadArguments&> add_command(CLI::App& app, const char* name
 }  // namespace
 
 void add_read_commands(CLI::App& app) {
-  add_command(app, "info", "Show a dataset's splits, columns and size", "info dataset", show_info);
+  auto [describing, described] =
+      add_command(app, "info", "Show a dataset's splits, columns and size, or an array's layout",
+                  "info dataset", show_info);
+  describing.get_option("PATH")->description(
+      "A dataset; Arrow or Parquet files, folders or globs; or array files");
+  describing.add_option("--name", described.name, "Of a dataset in an HDF5 file")
+      ->type_name("DATASET");
 
   auto [showing, shown] = add_command(app, "show", "Print rows",
                                       "show dataset --rows 100:103 --columns caption,width", show);

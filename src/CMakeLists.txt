@@ -1,3 +1,4 @@
+include("${PROJECT_SOURCE_DIR}/cmake/Blosc2.cmake")
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(hwy 1.0 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
@@ -5,6 +6,8 @@ find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(hdf5 REQUIRED IMPORTED_TARGET hdf5>=1.10.7)
+pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -19,8 +22,8 @@ target_compile_definitions(shardsmith_objects PRIVATE SHARDSMITH_VERSION="${PROJ
 target_link_libraries(
   shardsmith_objects
   PUBLIC shardsmith::arrow fmt::fmt hwy::hwy OpenSSL::Crypto Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd "${DEFLATE_LIBRARY}"
-          shardsmith_warnings)
+  PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
+          PkgConfig::zstd ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
 
 add_library(shardsmith SHARED)
 add_library(shardsmith::shardsmith ALIAS shardsmith)

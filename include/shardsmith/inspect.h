@@ -45,6 +45,9 @@ struct SHARDSMITH_API DatasetInfo {
   std::vector<std::string> slow;
   /// What made the column of tokens, if there is one.
   std::optional<TokenizerInfo> tokenizer;
+  /// The files that rows refer to, which the counts above leave out.
+  int64_t blobs = 0;
+  int64_t blob_bytes = 0;
 
   std::string to_text() const;
   std::string to_json() const;
@@ -64,6 +67,7 @@ struct SHARDSMITH_API VerifyReport {
   int64_t shards = 0;
   int64_t bytes = 0;
   std::vector<Damage> damage;
+  int64_t blobs = 0;
 
   bool ok() const { return damage.empty(); }
   std::string to_text() const;
@@ -76,8 +80,8 @@ struct VerifyOptions {
   ProgressCallback on_progress;
 };
 
-/// Reads every shard and compares it with the manifest. A damaged, missing or unreadable shard is
-/// reported, not thrown. Throws NotFoundError or DataError if there is no sound manifest.
+/// Reads every shard and blob, and compares it with the manifest. A damaged, missing or unreadable
+/// one is reported, not thrown. Throws NotFoundError or DataError if there is no sound manifest.
 SHARDSMITH_API VerifyReport verify(const std::string& path, const VerifyOptions& options = {});
 
 /// One JSON object and a newline for each row, with binary values in base64.

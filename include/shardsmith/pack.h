@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardsmith/array.h"
 #include "shardsmith/export.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/tokenizer.h"
@@ -84,6 +85,11 @@ struct PackOptions {
   /// Whether each line of a plain text file is a document, rather than the whole file.
   bool lines = false;
 
+  std::vector<std::string> array_column;
+  /// Of the one dataset to take from each HDF5 file.
+  std::optional<std::string> name;
+  ArrayLayout layout;
+
   /// Zero takes the number given to set_threads.
   int threads = 0;
   bool no_sync = false;
@@ -98,6 +104,7 @@ struct SHARDSMITH_API PackSummary {
   int64_t rows = 0;
   int64_t rejected = 0;
   int64_t shards = 0;
+  /// Of shards and blobs.
   int64_t bytes = 0;
   /// Rows in each split.
   std::map<std::string, int64_t> splits;
@@ -134,6 +141,11 @@ SHARDSMITH_API PackSummary pack_images(const std::vector<Input>& inputs, const s
 /// `id` where it has none. It also takes plain text files.
 SHARDSMITH_API PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
                                      const PackOptions& options);
+
+/// As pack_table, storing the arrays that each row names or holds, and adding `id` where it has
+/// none, `shape`, `dtype` and `array`. It also takes array files, and folders of them.
+SHARDSMITH_API PackSummary pack_arrays(const std::vector<Input>& inputs, const std::string& output,
+                                       const PackOptions& options = {});
 
 /// Reads a size such as "4096", "512MB" (powers of 1,000) or "1.5GiB". Throws UsageError.
 SHARDSMITH_API int64_t parse_size(std::string_view text);

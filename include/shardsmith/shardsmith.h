@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shardsmith/array.h"
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/error.h"

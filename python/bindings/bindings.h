@@ -18,6 +18,7 @@ namespace shardsmith::python {
 
 namespace nb = nanobind;
 
+void bind_array(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_pack(nb::module_& module);
 void bind_tokenizer(nb::module_& module);

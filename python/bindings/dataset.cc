@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "bindings.h"
+#include "shardsmith/array.h"
 #include "shardsmith/tensor.h"
 
 namespace shardsmith::python {
@@ -36,6 +37,14 @@ struct Rows {
   }
 };
 
+std::vector<std::string> array_columns(const Dataset& dataset) {
+  std::vector<std::string> names;
+  for (const auto& field : dataset.schema()->fields()) {
+    if (holds_arrays(*field)) names.push_back(field->name());
+  }
+  return names;
+}
+
 // The commonest read, in one call.
 nb::dict python_row(const Dataset& dataset, int64_t row) {
   Rows rows;
@@ -55,6 +64,7 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", [](const Dataset& self) { return own(arrow::py::wrap_schema(self.schema())); })
+      .def("array_columns", array_columns)
       .def("version", &Dataset::version)
       .def("python_row", python_row)
       .def(

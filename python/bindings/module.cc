@@ -38,6 +38,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(shardsmith::python::translate);
   module.def("version", &shardsmith::version);
   module.def("set_threads", &shardsmith::set_threads);
+  shardsmith::python::bind_array(module);
   shardsmith::python::bind_dataset(module);
   shardsmith::python::bind_tokenizer(module);
   shardsmith::python::bind_pack(module);

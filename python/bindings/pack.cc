@@ -114,6 +114,9 @@ void bind_pack(nb::module_& module) {
       .def_rw("eos", &PackOptions::eos)
       .def_rw("drop_text", &PackOptions::drop_text)
       .def_rw("lines", &PackOptions::lines)
+      .def_rw("array_column", &PackOptions::array_column)
+      .def_rw("name", &PackOptions::name)
+      .def_rw("layout", &PackOptions::layout)
       .def_rw("threads", &PackOptions::threads)
       .def_rw("no_sync", &PackOptions::no_sync)
       .def_rw("quiet", &PackOptions::quiet);
@@ -124,6 +127,7 @@ void bind_pack(nb::module_& module) {
 
   module.def("pack_table", pack<pack_table>);
   module.def("pack_images", pack<pack_images>);
+  module.def("pack_arrays", pack<pack_arrays>);
   module.def("pack_text", pack<pack_text>);
   module.def("export_megatron", megatron, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("make_arrow", make_arrow);

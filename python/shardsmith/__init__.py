@@ -4,6 +4,7 @@
 import pyarrow as _pyarrow  # noqa: F401
 
 from . import _core, compat
+from ._array import Array, open_array
 from ._dataset import Dataset, concat, from_arrow, open
 from ._errors import (
     ConflictError,
@@ -15,12 +16,14 @@ from ._errors import (
     UsageError,
 )
 from ._export import export_megatron
-from ._pack import PackSummary, pack_images, pack_table, pack_text
+from ._pack import PackSummary, pack_arrays, pack_images, pack_table, pack_text
 from ._tokenizer import Tokenizer
+from ._write_array import write_array
 
 __version__ = _core.version()
 
 __all__ = [
+    "Array",
     "ConflictError",
     "DataError",
     "Dataset",
@@ -36,10 +39,13 @@ __all__ = [
     "export_megatron",
     "from_arrow",
     "open",
+    "open_array",
+    "pack_arrays",
     "pack_images",
     "pack_table",
     "pack_text",
     "set_threads",
+    "write_array",
 ]
 
 

@@ -12,6 +12,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from . import _core, _formats
+from ._array import Array
 from ._errors import RangeError, UsageError
 
 Format = Literal["numpy", "torch", "arrow"] | None
@@ -39,6 +40,8 @@ class Dataset:
         self._origin = origin
         self._format = format
         self._size = rows.size()
+        self._arrays = rows.array_columns()
+        self._is_plain = format is None and not self._arrays
 
     def __len__(self) -> int:
         return self._size
@@ -69,7 +72,7 @@ class Dataset:
         if type(key) is int:
             if not -self._size <= key < self._size:
                 raise self._out_of_range(key)
-            if self._format is None:
+            if self._is_plain:
                 return self._rows.python_row(key)
             return self._formatted(self._rows.row(key), True)
         if isinstance(key, str):
@@ -83,11 +86,16 @@ class Dataset:
         return (self[row] for row in range(self._size))
 
     def _formatted(self, rows: _core.Rows, first_only: bool) -> Any:
-        if self._format is None:
+        if self._is_plain:
             return rows.to_dict(first_only)
         if self._format == "arrow":
             return rows.to_arrow()
-        columns = _formats.to_arrays(rows.to_arrow(), self._format)
+        if self._format is None:
+            columns = rows.to_dict(False)
+        else:
+            columns = _formats.to_arrays(rows.to_arrow(), self._format)
+        for name in columns.keys() & self._arrays:
+            columns[name] = [path and Array(path.encode()) for path in columns[name]]
         return {name: values[0] for name, values in columns.items()} if first_only else columns
 
     def _read(self, rows: _core.Dataset, key: Any) -> _core.Rows:

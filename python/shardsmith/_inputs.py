@@ -54,6 +54,16 @@ def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
     return [found for item in items for found in to_inputs(item, column_types)]
 
 
+def is_input(value: Any) -> bool:
+    """Whether it is a path or Arrow data, rather than rows of Python objects."""
+    is_arrow = hasattr(value, "to_batches") or hasattr(value, "__arrow_c_stream__")
+    return _is_path(value) or is_arrow or _is_dataset(value)
+
+
+def _is_dataset(value: object) -> bool:
+    return isinstance(value, Dataset) or type(value).__module__ == "datasets.arrow_dataset"
+
+
 def _is_path(value: object) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
@@ -64,7 +74,7 @@ def _arrow_batches(data: Any) -> Any:
         return [data]
     if isinstance(data, pa.RecordBatchReader):
         return _copied_batches(data)
-    if isinstance(data, Dataset) or type(data).__module__ == "datasets.arrow_dataset":
+    if _is_dataset(data):
         tables = data.with_format("arrow")
         starts = range(0, len(data), _ROWS_AT_ONCE)
         return (b for at in starts for b in tables[at : at + _ROWS_AT_ONCE].to_batches())

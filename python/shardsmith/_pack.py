@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
 import pyarrow as pa
 
 from . import _core
+from ._array_rows import as_rows
 from ._dataset import Path
 from ._errors import UsageError
 from ._inputs import to_inputs
 from ._tokenizer import Tokenizer
+from ._write_array import LAYOUT_OPTIONS, make_layout
 
 
 class TableOptions(TypedDict, total=False):
@@ -56,6 +58,18 @@ class TextOptions(TableOptions, total=False):
     bos_token: str | None
     eos_token: str | None
     parse_special: bool
+
+
+class ArrayOptions(TableOptions, total=False):
+    root: Path | None
+    array_column: str | Sequence[str] | None
+    name: str | None
+    chunks: Sequence[int] | None
+    blocks: Sequence[int] | None
+    patch: Sequence[int] | None
+    codec: Any
+    level: int | None
+    filters: Iterable[Any] | None
 
 
 @dataclass(frozen=True)
@@ -118,7 +132,21 @@ def pack_text(
         tokenizer = Tokenizer(tokenizer, **own)
     elif any(own.values()):
         raise UsageError(f"{', '.join(own)} are set when a Tokenizer is made")
-    return _pack(_core.pack_text, inputs, output, rest, TextOptions, tokenizer)
+    return _pack(_core.pack_text, inputs, output, rest, TextOptions, tokenizer=tokenizer._native)
+
+
+def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> PackSummary:
+    """As `pack_table`, storing the arrays that each row names or holds.
+
+    The new columns are `id`, `shape`, `dtype` and `array`. `inputs` may also be array files or
+    their folders, arrays, or a mapping from ids to arrays.
+    """
+    rest: dict[str, Any] = dict(options)
+    layout = make_layout(**{name: rest.pop(name, None) for name in LAYOUT_OPTIONS})
+    named = rest.get("array_column") or []
+    columns = rest["array_column"] = [named] if isinstance(named, str) else list(named)
+    rows = as_rows(inputs, columns)
+    return _pack(_core.pack_arrays, rows, output, rest, ArrayOptions, layout=layout)
 
 
 def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
@@ -157,11 +185,11 @@ def _pack(
     output: Path,
     options: dict[str, Any],
     known: type,
-    tokenizer: Tokenizer | None = None,
+    **ready: Any,
 ) -> PackSummary:
     native = _core.PackOptions()
-    if tokenizer is not None:
-        native.tokenizer = tokenizer._native
+    for name, value in ready.items():
+        setattr(native, name, value)
     for name, value in options.items():
         if name not in known.__annotations__:
             raise TypeError(

@@ -23,6 +23,8 @@ class ByteSink {
     return data_ + size_ - bytes;
   }
   void append(std::string_view bytes) { bytes.copy(extend(std::ssize(bytes)), bytes.size()); }
+  /// Takes bytes off the end.
+  void drop(int64_t bytes) { size_ -= bytes; }
   BufferPtr finish();
 
  private:

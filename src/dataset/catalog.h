@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dataset/manifest.h"
+#include "dataset/row_store.h"
 
 namespace shardsmith {
 
@@ -22,6 +23,8 @@ struct Catalog {
   /// What a shard is called in messages, and its bytes.
   std::function<std::string(const ShardEntry&)> name_of;
   std::function<BufferPtr(const ShardEntry&)> map;
+  /// Unset without a manifest.
+  BlobFinder find_blob;
 };
 
 /// Lists the Arrow and Parquet files among files, folders and globs, with their splits but without

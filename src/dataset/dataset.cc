@@ -6,12 +6,14 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "dataset/dataset_folder.h"
 #include "dataset/shard_store.h"
+#include "shardsmith/array.h"
 
 namespace shardsmith {
 namespace {
@@ -40,6 +42,7 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
   }
   choose_split(manifest->shards, options.split, folder.name());
   manifest->inputs = {};
+  manifest->blobs = {};
   if (!io::exists(folder.work_folder(manifest->revision))) manifest->cleanup = {};
   return {folder.name(),
           std::move(manifest->shards),
@@ -49,7 +52,30 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
           [folder](const ShardEntry& shard) { return io::join(folder.name(), shard.path); },
           [folder, manifest](const ShardEntry& shard) {
             return folder.with_shard(*manifest, shard.path, io::map_file);
-          }};
+          },
+          [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); }};
+}
+
+// Shards lie a folder below their dataset. A blob is named by its content, so any that has it
+// serves.
+BlobFinder finder_beside(const std::vector<ShardEntry>& shards) {
+  std::set<std::string> folders;
+  for (const ShardEntry& shard : shards) folders.insert(io::parent_of(shard.path));
+  std::set<std::string> roots;
+  for (const std::string& folder : folders) roots.insert(io::parent_of(io::canonical(folder)));
+  return [roots](const std::string& blob) {
+    const auto holds_it = [&](const std::string& root) { return io::exists(io::join(root, blob)); };
+    const auto found = std::ranges::find_if(roots, holds_it);
+    return io::join(found != roots.end() ? *found : *roots.begin(), blob);
+  };
+}
+
+StorePtr store_of(Catalog catalog) {
+  const auto is_of_arrays = [](const FieldPtr& field) { return holds_arrays(*field); };
+  if (std::ranges::none_of(catalog.schema->fields(), is_of_arrays))
+    return shard_store(std::move(catalog));
+  BlobFinder find = catalog.find_blob ? catalog.find_blob : finder_beside(catalog.shards);
+  return with_found_blobs(shard_store(std::move(catalog)), std::move(find));
 }
 
 }  // namespace
@@ -127,7 +153,7 @@ Dataset open(std::span<const std::string> paths, const OpenOptions& options) {
   if (options.version && *options.version != catalog.version) {
     fail<DataError>("{} has changed since it was first opened", name);
   }
-  const Dataset dataset(shard_store(std::move(catalog)));
+  const Dataset dataset(store_of(std::move(catalog)));
   return options.columns ? dataset.select_columns(*options.columns) : dataset;
 }
 

@@ -6,6 +6,7 @@
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "columns/blobs.h"
 #include "dataset/card.h"
 
 namespace shardsmith {
@@ -81,7 +82,9 @@ void DatasetFolder::fail_in_the_way(std::string_view relative) const {
 
 void DatasetFolder::commit(const Manifest& manifest, io::Sync sync) const {
   for (const auto& [path, staged] : manifest.cleanup.staged) {
-    if (path != kRejectsFile && io::exists(file(path))) fail_in_the_way(path);
+    // A blob's name says what it holds, so replacing one changes nothing, or mends it.
+    const bool replaces = path == kRejectsFile || !checksum_of_blob(path).empty();
+    if (!replaces && io::exists(file(path))) fail_in_the_way(path);
   }
   const std::string work = work_folder(manifest.revision);
   const std::string scratch = io::join(work, "manifest.staged");
@@ -129,6 +132,7 @@ bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync) const {
     if (io::exists(folder)) io::sync_path(folder, sync);
     io::remove_folder_if_empty(folder);
   }
+  if (manifest.blobs.empty() && folders.size() > 1) io::remove_folder_if_empty(file("blobs"));
   io::remove_tree(work);
   return card.has_value();
 }

@@ -41,6 +41,9 @@ class DatasetFolder {
   /// Throws NotFoundError if there is none.
   Manifest manifest() const;
 
+  /// Where a shard or blob is at this moment.
+  std::string locate(const Manifest& manifest, const std::string& path) const;
+
   /// Returns use(where the shard is). A commit that is not finished has it under its staged name,
   /// and may move it at any moment.
   template <typename Use>
@@ -64,7 +67,6 @@ class DatasetFolder {
   [[noreturn]] void fail_in_the_way(std::string_view relative) const;
 
  private:
-  std::string locate(const Manifest& manifest, const std::string& path) const;
   std::string numbered_manifest(int64_t revision) const;
   void move_into_place(const Manifest& manifest, io::Sync sync) const;
 

@@ -7,6 +7,7 @@
 #include "columns/type_names.h"
 #include "dataset/catalog.h"
 #include "dataset/manifest_json.h"
+#include "shardsmith/array.h"
 
 namespace shardsmith {
 namespace {
@@ -57,6 +58,8 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
                                         io::exists(folder.work_folder(manifest.revision + 1)),
                      .tokenizer = tokenizer_of(manifest)};
   count_shards(manifest.shards, result);
+  result.blobs = std::ssize(manifest.blobs);
+  for (const BlobEntry& blob : manifest.blobs) result.blob_bytes += blob.bytes;
   return result;
 }
 
@@ -82,6 +85,8 @@ std::string DatasetInfo::to_text() const {
   text += recipe.empty()
               ? "\n"
               : fmt::format(", packed as {}\n  dataset_hash {}\n", printable(recipe), dataset_hash);
+  if (blobs > 0)
+    text += fmt::format("  {}, {}\n", format_count(blobs, "blob"), format_size(blob_bytes));
   if (tokenizer) {
     text += fmt::format("  tokenizer {} ({}, {})\n", printable(identity_of(*tokenizer)),
                         printable(tokenizer->kind), format_count(tokenizer->vocab_size, "id"));
@@ -99,7 +104,8 @@ std::string DatasetInfo::to_text() const {
   text += section("Splits", lines);
   lines.clear();
   for (const FieldPtr& field : schema->fields()) {
-    lines.emplace_back(printable(field->name()), printable(type_name(*field->type())));
+    lines.emplace_back(printable(field->name()),
+                       holds_arrays(*field) ? "array" : printable(type_name(*field->type())));
   }
   return text + section("Columns", lines);
 }
@@ -117,6 +123,7 @@ std::string DatasetInfo::to_json() const {
   json["columns"] = describe_columns(*schema);
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
+  if (blobs > 0) json.update({{"blobs", blobs}, {"blob_bytes", blob_bytes}});
   if (tokenizer) json["tokenizer"] = describe_tokenizer(*tokenizer);
   return dump(json) + "\n";
 }

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "columns/blobs.h"
 #include "columns/type_names.h"
 #include "dataset/manifest_json.h"
 #include "formats/arrow_ipc/schema.h"
@@ -50,6 +51,12 @@ void validate(const Manifest& manifest) {
       fail<DataError>("the entry of '{}' is impossible", printable(shard.path));
     }
   }
+  for (const BlobEntry& blob : manifest.blobs) {
+    if (blob.checksum.empty() || checksum_of_blob(blob.path) != blob.checksum || blob.bytes < 0 ||
+        __builtin_add_overflow(bytes, blob.bytes, &bytes)) {
+      fail<DataError>("the entry of '{}' is impossible", printable(blob.path));
+    }
+  }
   for (const auto& [path, staged] : manifest.cleanup.staged) {
     require_inside(path);
     require_inside(staged);
@@ -67,7 +74,7 @@ Manifest read_fields(const Json& json, std::vector<ShardEntry> shards) {
   json.at("recipe").get_to(manifest.recipe);
   manifest.options = dump(json.at("options"));
   json.at("schema").get_to(manifest.schema_text);
-
+  if (json.contains("blobs")) json.at("blobs").get_to(manifest.blobs);
   json.at("dataset_hash").get_to(manifest.dataset_hash);
   for (const Json& input : json.at("inputs")) {
     manifest.inputs.push_back(
@@ -119,6 +126,7 @@ std::string compute_dataset_hash(const Manifest& manifest) {
   for (const ShardEntry& shard : manifest.shards) {
     hasher.add(fmt::format("{} {} {}\n", shard.split, shard.rows, shard.checksum));
   }
+  for (const BlobEntry& blob : manifest.blobs) hasher.add(blob.checksum + "\n");
   return hasher.hex();
 }
 
@@ -150,6 +158,7 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
                {"inputs", std::move(inputs)}};
   if (const auto tokenizer = tokenizer_of(manifest))
     json["tokenizer"] = describe_tokenizer(*tokenizer);
+  if (!manifest.blobs.empty()) json["blobs"] = manifest.blobs;
   if (with_cleanup == WithCleanup::kYes) {
     Json moves = Json::array();
     for (const auto& [path, staged] : manifest.cleanup.staged) {

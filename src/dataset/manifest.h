@@ -26,6 +26,14 @@ struct ShardEntry {
   std::optional<int64_t> tokens;
 };
 
+/// A file that rows refer to.
+struct BlobEntry {
+  /// Relative to the dataset.
+  std::string path;
+  int64_t bytes = 0;
+  std::string checksum;
+};
+
 /// Consecutive records of an input, counted from zero.
 struct Span {
   int64_t first = 0;
@@ -61,6 +69,8 @@ struct Manifest {
   std::string schema_text;
   SchemaPtr schema;
   std::vector<ShardEntry> shards;
+  /// In order of path.
+  std::vector<BlobEntry> blobs;
   std::string dataset_hash;
   std::vector<InputEntry> inputs;
   int64_t rejected = 0;

@@ -34,6 +34,14 @@ inline void from_json(const Json& json, ShardEntry& shard) {
   if (json.contains("tokens")) shard.tokens = json.at("tokens").get<int64_t>();
 }
 
+inline void to_json(Json& json, const BlobEntry& blob) {
+  json = {{"path", blob.path}, {"bytes", blob.bytes}, {"checksum", blob.checksum}};
+}
+
+inline void from_json(const Json& json, BlobEntry& blob) {
+  blob = {json.at("path"), json.at("bytes"), json.at("checksum")};
+}
+
 /// A list of each column's name and type, for people to read.
 Json describe_columns(const arrow::Schema& schema);
 

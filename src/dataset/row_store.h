@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -31,6 +32,11 @@ class RowStore {
 using StorePtr = std::shared_ptr<const RowStore>;
 
 StorePtr memory_store(std::shared_ptr<arrow::Table> table);
+
+/// From a blob's path within its dataset to where it is.
+using BlobFinder = std::function<std::string(const std::string&)>;
+/// The same rows, with paths that can be opened in the columns of arrays.
+StorePtr with_found_blobs(StorePtr rows, BlobFinder find);
 
 /// Some of a store's columns.
 struct StoreColumns {

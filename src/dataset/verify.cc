@@ -51,31 +51,36 @@ std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& m
 VerifyReport verify(const std::string& path, const VerifyOptions& options) {
   const DatasetFolder folder(path);
   const Manifest manifest = folder.manifest();
-  const SplitInfo total = describe(folder, manifest).total;
-  VerifyReport report{.shards = total.shards, .bytes = total.bytes};
+  const DatasetInfo found = describe(folder, manifest);
+  VerifyReport report{.shards = found.total.shards,
+                      .bytes = found.total.bytes + found.blob_bytes,
+                      .blobs = found.blobs};
+  std::vector<ShardEntry> files = manifest.shards;
+  for (const BlobEntry& blob : manifest.blobs)
+    files.push_back({blob.path, "", 0, blob.bytes, blob.checksum});
   if (std::string problem = find_manifest_problem(folder, manifest); !problem.empty()) {
     report.damage.push_back({std::string(kManifestFile), std::move(problem)});
   }
 
   ProgressMeter meter(options.quiet, options.on_progress);
-  std::vector<std::string> problems(manifest.shards.size());
+  std::vector<std::string> problems(files.size());
   parallel_for(problems.size(), thread_count(options.threads), [&](size_t i) {
-    const ShardEntry& shard = manifest.shards[i];
+    const ShardEntry& shard = files[i];
     problems[i] = find_problem(folder, manifest, shard);
     meter.rows += shard.rows;
     meter.fraction =
-        static_cast<double>(meter.bytes += shard.bytes) / static_cast<double>(total.bytes);
+        static_cast<double>(meter.bytes += shard.bytes) / static_cast<double>(report.bytes);
   });
   for (size_t i = 0; i < problems.size(); ++i) {
-    if (!problems[i].empty()) report.damage.push_back({manifest.shards[i].path, problems[i]});
+    if (!problems[i].empty()) report.damage.push_back({files[i].path, problems[i]});
   }
   return report;
 }
 
 std::string VerifyReport::to_text() const {
   if (ok()) {
-    return fmt::format("OK: {}, {}, as the manifest says\n", format_count(shards, "shard"),
-                       format_size(bytes));
+    return fmt::format("OK: {}{}, {}, as the manifest says\n", format_count(shards, "shard"),
+                       blobs > 0 ? " and " + format_count(blobs, "blob") : "", format_size(bytes));
   }
   std::string text;
   for (const auto& [file, problem] : damage) {
@@ -89,7 +94,12 @@ std::string VerifyReport::to_json() const {
   for (const auto& [file, problem] : damage) {
     files.push_back({{"file", file}, {"problem", problem}});
   }
-  return dump({{"ok", ok()}, {"shards", shards}, {"bytes", bytes}, {"damage", files}}) + "\n";
+  return dump({{"ok", ok()},
+               {"shards", shards},
+               {"blobs", blobs},
+               {"bytes", bytes},
+               {"damage", files}}) +
+         "\n";
 }
 
 }  // namespace shardsmith

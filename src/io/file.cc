@@ -122,6 +122,16 @@ void OutputFile::write_through(std::string_view bytes) {
   }
 }
 
+void OutputFile::rewrite_start(std::string_view bytes) {
+  write_through(std::exchange(buffer_, {}));
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        pwrite(descriptor_.get(), &bytes[done], bytes.size() - done, static_cast<off_t>(done));
+    if (count < 0 && errno != EINTR) fail_system("write", path_);
+    done += std::max<ssize_t>(count, 0);
+  }
+}
+
 void OutputFile::close() {
   write_through(buffer_);
   buffer_.clear();

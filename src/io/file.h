@@ -56,6 +56,8 @@ class OutputFile {
   OutputFile(std::string path, Sync sync);
 
   void write(std::string_view bytes);
+  /// Replaces the first bytes that were written.
+  void rewrite_start(std::string_view bytes);
   int64_t size() const { return size_; }
   /// With Sync::kYes, returns once the contents are on the disk. The name is not: sync the folder.
   void close();

@@ -2,6 +2,7 @@
 
 // The names that people usually give their columns. Letter case and separators do not count.
 
+#include <algorithm>
 #include <string_view>
 
 #include "base/text.h"
@@ -27,6 +28,17 @@ inline bool is_image_name(std::string_view name) {
 inline bool is_text_column(std::string_view name, const Settings& settings) {
   return !settings.tokenizer.empty() &&
          name_key(name) == (settings.text_column.empty() ? "text" : name_key(settings.text_column));
+}
+
+/// The names that are tried first for a column of arrays.
+inline bool is_array_name(std::string_view name) {
+  return is_one_of(name_key(name), {"array", "arraypath", "npy", "b2nd"});
+}
+
+inline bool is_array_column(std::string_view name, const Settings& settings) {
+  return settings.arrays &&
+         (is_array_name(name) ||
+          std::ranges::count(settings.array_column, name_key(name), name_key) > 0);
 }
 
 /// A column of such a name is text in a CSV, whatever its values look like.

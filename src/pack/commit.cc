@@ -11,6 +11,7 @@
 #include "columns/conform.h"
 #include "columns/type_names.h"
 #include "columns/widen.h"
+#include "dataset/shard_store.h"
 #include "formats/arrow_ipc/schema.h"
 #include "pack/shard_writer.h"
 #include "shardsmith/dataset.h"
@@ -70,7 +71,8 @@ void rewrite(const Staged& staged, Group& group, size_t number) {
     if (io::checksum_file(path) != shard.checksum) {
       fail<DataError>("{} is damaged: its checksum differs", path);
     }
-    const Dataset rows = open(path);
+    // Unlike open(), this leaves the paths of blobs as they are stored.
+    const Dataset rows(shard_store(survey_files({{path}}, path)));
     const int64_t step = std::max<int64_t>(1, shard.rows / (1 + (shard.bytes / kChunkBytes)));
     for (int64_t begin = 0; begin < shard.rows; begin += step) {
       heartbeat();
@@ -113,6 +115,22 @@ void number_shards(const Staged& staged, const std::vector<Group>& groups, Manif
     const std::string& path = staged.base->shards[i].path;
     if (!taken.contains(path)) manifest.cleanup.superseded.push_back(path);
   }
+}
+
+void list_blobs(const Staged& staged, Manifest& manifest) {
+  std::map<std::string, BlobEntry> blobs;
+  for (const Receipt& receipt : staged.receipts) {
+    for (const BlobEntry& blob : receipt.blobs) {
+      blobs[blob.path] = blob;
+      manifest.cleanup.staged[blob.path] = staged_blob_name(blob.path);
+    }
+  }
+  for (size_t i = 0; staged.base != nullptr && i < staged.base->blobs.size(); ++i) {
+    const BlobEntry& blob = staged.base->blobs[i];
+    if (!staged.plan.overwrites) blobs[blob.path] = blob;
+    if (!blobs.contains(blob.path)) manifest.cleanup.superseded.push_back(blob.path);
+  }
+  for (auto& [path, blob] : blobs) manifest.blobs.push_back(std::move(blob));
 }
 
 void record_inputs(const Staged& staged, Manifest& manifest) {
@@ -180,6 +198,7 @@ Manifest settle(const Staged& staged) {
   parallel_for(narrow.size(), std::min(staged.threads, kMostAtOnce),
                [&](size_t i) { rewrite(staged, groups[narrow[i]], narrow[i]); });
   number_shards(staged, groups, manifest);
+  list_blobs(staged, manifest);
   record_inputs(staged, manifest);
   join_rejects(staged, manifest);
   manifest.dataset_hash = compute_dataset_hash(manifest);

@@ -26,6 +26,7 @@ struct Survey {
   std::vector<std::string> metadata_files;
   std::vector<std::string> archives;
   bool has_images = false;
+  bool has_arrays = false;
   /// Plain text files but READMEs: the first, or all if they are to be listed.
   std::vector<std::string> texts;
   bool lists_texts = false;
@@ -51,6 +52,7 @@ struct Survey {
         texts.push_back(path);
       }
       has_images = has_images || is_image_extension(extension);
+      has_arrays = has_arrays || is_array_extension(extension);
     }
   }
 };
@@ -142,7 +144,8 @@ class Expander {
     if (text && !survey.texts.empty()) choices = {&survey.tables, &survey.archives};
     if (options_.lines) choices.insert(choices.begin(), &survey.texts);
     if (!text) survey.texts.clear();
-    if (images) choices = {&survey.metadata_files};
+    const bool arrays = recipe_ == RecipeKind::kArrays && survey.has_arrays;
+    if (images || arrays) choices = {&survey.metadata_files};
     if (images && !survey.has_images) {
       choices.insert(choices.end(), {&survey.archives, &survey.tables});
     }
@@ -151,12 +154,17 @@ class Expander {
       for (const std::string& file : **chosen) add_path(file);
     } else if (images) {
       add_local(InputFile::Kind::kImageFolder, path, 0);
+    } else if (arrays) {
+      add_local(InputFile::Kind::kArrayFolder, path, 0);
     } else if (!survey.texts.empty()) {
       add_local(InputFile::Kind::kTextFolder, path, 0);
       survey.texts.clear();
     } else {
       fail<NotFoundError>("{} holds no {}CSV, JSON Lines, Parquet, Arrow or tar file",
-                          printable(path), text ? "plain text, " : "");
+                          printable(path),
+                          text                             ? "plain text, "
+                          : recipe_ == RecipeKind::kArrays ? "array, "
+                                                           : "");
     }
     for (const auto* others :
          {&survey.tables, &survey.archives, &survey.json_files, &survey.texts}) {
@@ -194,6 +202,10 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
     throw UsageError("--input-name gives a name to standard input, a pipe or a program's rows");
   }
   return std::move(expander.files);
+}
+
+bool is_array_extension(std::string_view extension) {
+  return is_one_of(extension, {"b2nd", "caterva", "npy", "h5", "hdf5", "hdf", "he5", "nc", "nc4"});
 }
 
 bool is_text_extension(std::string_view extension) {

@@ -11,7 +11,7 @@ namespace shardsmith {
 
 /// One thing that a source can read: what is left of an Input once globs and folders are expanded.
 struct InputFile {
-  enum class Kind : uint8_t { kFile, kImageFolder, kTextFolder, kPipe, kProgram };
+  enum class Kind : uint8_t { kFile, kImageFolder, kTextFolder, kArrayFolder, kPipe, kProgram };
 
   Kind kind = Kind::kFile;
   /// What the manifest, the rejects and messages call it. It is unique in its dataset.
@@ -35,6 +35,8 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
 
 /// Whether files of this extension are plain text.
 bool is_text_extension(std::string_view extension);
+/// Whether they hold arrays.
+bool is_array_extension(std::string_view extension);
 
 /// The extension that tells a file's format, such as "csv" for "a.CSV.gz".
 std::string format_extension(std::string_view path);

@@ -112,11 +112,13 @@ class Pack {
   }
 
   void check_shards_are_there(const Manifest& manifest) const {
-    for (const ShardEntry& shard : manifest.shards) {
-      if (io::status(folder_.file(shard.path)).size == shard.bytes) continue;
+    const auto check_file = [&](const auto& file) {
+      if (io::status(folder_.file(file.path)).size == file.bytes) return;
       fail<DataError>("{} is missing or damaged; `shardsmith verify` checks the rest. {}",
-                      io::join(folder_.name(), shard.path), replace_advice());
-    }
+                      io::join(folder_.name(), file.path), replace_advice());
+    };
+    std::ranges::for_each(manifest.shards, check_file);
+    std::ranges::for_each(manifest.blobs, check_file);
   }
 
   // Matches the inputs with those of `kept`, the version whose rows stay.
@@ -167,7 +169,7 @@ class Pack {
     }
     arrow::FieldVector fields = kept.schema->fields();
     for (FieldPtr& field : fields) {
-      if (is_added(field->name())) continue;
+      if (is_added(field->name()) || holds_arrays(*field)) continue;
       const bool renamed = field->name().starts_with("input_") && is_added(field->name().substr(6));
       const std::string input_name = field->name().substr(renamed ? 6 : 0);
       if (const TypePtr declared = now.declared_type(input_name)) {
@@ -183,7 +185,9 @@ class Pack {
                                       : is_of_images(kind_) && is_image_output(column);
   }
 
-  std::unique_ptr<Recipe> make_recipe() const {
+  std::unique_ptr<Recipe> make_recipe(const WorkFolder& work) const {
+    if (kind_ == RecipeKind::kArrays)
+      return arrays_recipe(context_.settings, options_.root, work, threads_);
     if (options_.tokenizer) return text_recipe(context_.settings, *options_.tokenizer);
     if (kind_ == RecipeKind::kTable) return table_recipe();
     return images_recipe(kind_, context_.settings, options_.root);
@@ -307,7 +311,7 @@ class Pack {
   PackSummary stage_and_commit(const WorkFolder& work, const Plan& plan,
                                const SchemaPtr& kept_schema, bool redo_rejects) {
     const Settings& settings = context_.settings;
-    const auto recipe = make_recipe();
+    const auto recipe = make_recipe(work);
     RejectLimit limit = limit_;
     Planner planner(inputs_, entries_, context_, range_);
     Stager stager(work, settings, kept_schema, recipe->makes_whole_batches(), threads_, limit,
@@ -357,7 +361,7 @@ class Pack {
                        .rows = info.total.rows,
                        .rejected = info.rejected,
                        .shards = info.total.shards,
-                       .bytes = info.total.bytes,
+                       .bytes = info.total.bytes + info.blob_bytes,
                        .dataset_hash = info.dataset_hash,
                        .warnings = warnings_.messages(),
                        .seconds = meter_.seconds(),
@@ -400,6 +404,11 @@ PackSummary pack_images(const std::vector<Input>& inputs, const std::string& out
 PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
                       const PackOptions& options) {
   return Pack(RecipeKind::kText, inputs, output, options).run();
+}
+
+PackSummary pack_arrays(const std::vector<Input>& inputs, const std::string& output,
+                        const PackOptions& options) {
+  return Pack(RecipeKind::kArrays, inputs, output, options).run();
 }
 
 PackSummary compat::make_arrow(const std::string& csv_root, const std::string& dataset_root,

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
+#include "array/layout.h"
 #include "base/text.h"
 #include "columns/type_names.h"
 #include "dataset/manifest_json.h"
@@ -26,6 +28,17 @@ void for_each_setting(S& settings, Visit visit) {
   visit("column_type", settings.column_type);
   visit("image_column", settings.image_column);
   visit("hf_images", settings.hf_images);
+  visit("arrays", settings.arrays);
+  if (settings.arrays) {
+    visit("array_column", settings.array_column);
+    visit("name", settings.name);
+    visit("chunks", settings.chunks);
+    visit("blocks", settings.blocks);
+    visit("patch", settings.patch);
+    visit("codec", settings.codec);
+    visit("level", settings.level);
+    visit("filters", settings.filters);
+  }
   visit("tokenizer", settings.tokenizer);
   if (settings.tokenizer.empty()) return;
   visit("text_column", settings.text_column);
@@ -42,6 +55,7 @@ Json json_of(const Settings& settings) {
   Json json;
   for_each_setting(settings, [&](const char* name, const auto& value) { json[name] = value; });
   if (settings.tokenizer.empty()) json.erase("tokenizer");
+  if (!settings.arrays) json.erase("arrays");
   return json;
 }
 
@@ -77,8 +91,15 @@ void check(const Settings& settings, RecipeKind recipe, const PackOptions& optio
                      printable(settings.delimiter));
   }
   if (!settings.encoding.empty()) io::check_encoding(settings.encoding);
-  if (!is_of_images(recipe) && (options.root || options.image_column || options.hf_images)) {
-    throw UsageError("--root, --image-column and --hf-images are for packing images");
+  if (!is_of_images(recipe) && (options.image_column || options.hf_images)) {
+    throw UsageError("--image-column and --hf-images are for packing images");
+  }
+  if (!is_of_images(recipe) && !settings.arrays && options.root) {
+    throw UsageError("--root is for packing images or arrays");
+  }
+  if (!settings.arrays &&
+      (!options.array_column.empty() || options.name || options.layout != ArrayLayout())) {
+    throw UsageError("--array-column, --name and a layout are for packing arrays");
   }
   if (recipe != RecipeKind::kText && (options.tokenizer || options.text_column || options.bos ||
                                       options.eos || options.drop_text || options.lines)) {
@@ -103,10 +124,42 @@ void take_text_options(Settings& settings, const PackOptions& options) {
   settings.lines = settings.lines || options.lines;
 }
 
+void take_array_options(Settings& settings, const PackOptions& options) {
+  const ArrayLayout& layout = options.layout;
+  check_layout(layout);
+  if (!options.array_column.empty()) settings.array_column = options.array_column;
+  std::set<std::string> seen;
+  for (const std::string& column : settings.array_column) {
+    if (!seen.insert(name_key(column)).second || name_key(column) == "id") {
+      fail<UsageError>("--array-column: '{}' is named twice, or is the id", printable(column));
+    }
+  }
+  settings.name = options.name.value_or(settings.name);
+  settings.chunks = layout.chunks.value_or(settings.chunks);
+  settings.blocks = layout.blocks.value_or(settings.blocks);
+  settings.patch = layout.patch.value_or(settings.patch);
+  settings.codec = layout.codec.value_or(settings.codec);
+  settings.level = layout.level.value_or(settings.level);
+  if (layout.filters)
+    settings.filters = layout.filters->empty() ? std::vector<std::string>{"none"} : *layout.filters;
+}
+
 }  // namespace
 
+ArrayLayout Settings::layout() const {
+  const auto if_set = [](const auto& value) {
+    return value.empty() ? std::nullopt : std::optional(value);
+  };
+  return {if_set(chunks),
+          if_set(blocks),
+          if_set(patch),
+          if_set(codec),
+          level < 0 ? std::nullopt : std::optional(level),
+          if_set(filters)};
+}
+
 std::string recipe_name(RecipeKind recipe) {
-  return std::array{"table", "images", "csv2arrow", "text"}[static_cast<size_t>(recipe)];
+  return std::array{"table", "images", "csv2arrow", "text", "arrays"}[static_cast<size_t>(recipe)];
 }
 
 TypePtr Settings::declared_type(std::string_view column) const {
@@ -121,6 +174,7 @@ TypePtr Settings::declared_type(std::string_view column) const {
 Settings default_settings(RecipeKind recipe) {
   Settings settings;
   if (is_of_images(recipe)) settings.shard_rows = 5000;
+  settings.arrays = recipe == RecipeKind::kArrays;
   if (recipe == RecipeKind::kText) {
     settings.format = "parquet";
     settings.validation = 0.01;
@@ -149,6 +203,7 @@ Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& o
     settings.column_type[column] = type_name(*parse_type(type));
   }
   if (recipe == RecipeKind::kText) take_text_options(settings, options);
+  if (recipe == RecipeKind::kArrays) take_array_options(settings, options);
   check(settings, recipe, options);
   return settings;
 }
@@ -156,7 +211,7 @@ Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& o
 Settings with_fixed_settings(Settings kept, const Settings& wanted) {
   const auto fixed = [](auto& s) {
     return std::tie(s.format, s.hf_images, s.tokenizer, s.bos, s.eos, s.bos_token, s.eos_token,
-                    s.parse_special, s.drop_text);
+                    s.parse_special, s.drop_text, s.array_column);
   };
   fixed(kept) = fixed(wanted);
   return kept;

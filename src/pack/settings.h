@@ -9,7 +9,7 @@
 
 namespace shardsmith {
 
-enum class RecipeKind : uint8_t { kTable, kImages, kCsv2Arrow, kText };
+enum class RecipeKind : uint8_t { kTable, kImages, kCsv2Arrow, kText, kArrays };
 inline bool is_of_images(RecipeKind recipe) {
   return recipe == RecipeKind::kImages || recipe == RecipeKind::kCsv2Arrow;
 }
@@ -41,6 +41,18 @@ struct Settings {
   bool parse_special = false;
   bool drop_text = false;
   bool lines = false;
+
+  /// True for arrays, for which alone those below are set.
+  bool arrays = false;
+  std::vector<std::string> array_column;
+  std::string name;
+  Shape chunks;
+  Shape blocks;
+  Shape patch;
+  std::string codec;
+  int level = -1;
+  std::vector<std::string> filters;
+  ArrayLayout layout() const;
 
   bool operator==(const Settings&) const = default;
 

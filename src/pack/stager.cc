@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "columns/blobs.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
 #include "columns/type_names.h"
@@ -134,11 +135,30 @@ void Stager::add_rows(const SplitRows& rows, const InputFile& input) {
         type_name(*type), task_.type_places[error.column], error.what(),
         column_type_advice(error.column));
   }
+  note_blobs(*batch, input);
   const auto closer = [this](io::OutputFile file) { close_later(std::move(file)); };
   writers_.try_emplace(rows.split, work_, settings_, prefix(), rows.split, threads_, closer)
       .first->second.write(batch, whole_batches_);
   meter_.rows += batch->num_rows();
   meter_.bytes += weigh(*batch, 0, batch->num_rows()) / 8;
+}
+
+void Stager::note_blobs(const arrow::RecordBatch& rows, const InputFile& input) {
+  for (int i = 0; i < rows.num_columns(); ++i) {
+    const arrow::ArrayData& column = *rows.column_data()[i];
+    for (int64_t row = 0; holds_arrays(*rows.schema()->field(i)) && row < column.length; ++row) {
+      if (!is_valid(column, row)) continue;
+      const std::string path(bytes_at(column, row));
+      const std::string checksum = checksum_of_blob(path);
+      const io::Status staged = io::status(work_.file(staged_blob_name(path)));
+      if (checksum.empty() || staged.kind != io::Kind::kFile) {
+        fail<DataError>("{}: the column '{}' holds arrays, which only `pack arrays` copies",
+                        input.name, printable(rows.column_name(i)));
+      }
+      task_.blobs.push_back({path, staged.size, checksum});
+      meter_.bytes += staged.size;
+    }
+  }
 }
 
 void Stager::add_rejects(const Output& output) {

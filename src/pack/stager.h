@@ -38,6 +38,7 @@ class Stager {
 
  private:
   void add_rows(const SplitRows& rows, const InputFile& input);
+  void note_blobs(const arrow::RecordBatch& rows, const InputFile& input);
   void add_rejects(const Output& output);
   void widen_to(const SplitRows& rows, const InputFile& input);
   void in_background(std::function<void()> action);

@@ -30,7 +30,8 @@ Receipt parse_receipt(const Json& json) {
                   .type_places = json.at("type_places"),
                   .reject_kinds = json.at("reject_kinds"),
                   .rejects = json.at("rejects"),
-                  .synced = json.at("synced")};
+                  .synced = json.at("synced"),
+                  .blobs = json.value("blobs", Json::array())};
   for (const Json& span : json.at("spans")) receipt.spans.push_back({span.at("input"), span});
   if (!receipt.shards.empty()) receipt.schema = decode_schema(json.at("schema").get<std::string>());
   return receipt;
@@ -98,6 +99,9 @@ std::optional<Receipt> WorkFolder::receipt(int64_t task) const {
   const auto whole = [&](const ShardEntry& staged) {
     return staged.path.empty() || is_whole(staged, found->synced);
   };
+  for (const auto& [path, bytes, checksum] : found->blobs) {
+    if (!whole({staged_blob_name(path), "", 0, bytes, checksum})) return std::nullopt;
+  }
   return std::ranges::all_of(found->shards, whole) && whole(found->rejects) ? found : std::nullopt;
 }
 
@@ -122,6 +126,7 @@ void WorkFolder::write_receipt(int64_t task, const Receipt& receipt) const {
                      {"type_places", receipt.type_places},
                      {"reject_kinds", receipt.reject_kinds},
                      {"rejects", receipt.rejects},
+                     {"blobs", receipt.blobs},
                      {"synced", sync_ == io::Sync::kYes}};
   io::replace_file(file(receipt_name(task)), dump(json), file(receipt_name(task) + ".staged"),
                    sync_);

@@ -42,7 +42,12 @@ struct Receipt {
   /// Its path is empty if there are no rejects.
   ShardEntry rejects;
   bool synced = true;
+  /// Those that the rows name, by the paths that they will have.
+  std::vector<BlobEntry> blobs;
 };
+
+/// What a blob is called in the work folder.
+inline std::string staged_blob_name(std::string_view path) { return io::name_of(path) + ".staged"; }
 
 class WorkFolder {
  public:

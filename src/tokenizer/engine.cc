@@ -33,54 +33,15 @@ DataPtr narrowest(std::span<const uint32_t> ids, int64_t vocab_size) {
 
 }  // namespace
 
-class Tokenizer::Engine::Loan {
- public:
-  // A thread looks first where it left its last workspace, which is in its core's cache.
-  explicit Loan(const Engine& engine) : idle_(engine.idle_) {
-    for (size_t i = 0; i < idle_.size() && !workspace_; ++i) {
-      const size_t place = (last_place + i) % idle_.size();
-      if (idle_[place].load(std::memory_order_relaxed) == nullptr) continue;
-      workspace_.reset(idle_[place].exchange(nullptr));
-      last_place = place;
-    }
-    if (!workspace_) workspace_ = std::make_unique<Workspace>();
-  }
-
-  ~Loan() {
-    constexpr size_t kMostKept = 16 << 20;
-    for (std::string& text : workspace_->texts) {
-      if (text.capacity() > kMostKept) std::string().swap(text);
-    }
-    if (workspace_->ids.size() > kMostKept / sizeof(uint32_t)) workspace_->ids = {};
-    for (size_t i = 0; i < idle_.size(); ++i, last_place = (last_place + 1) % idle_.size()) {
-      Workspace* none = nullptr;
-      if (idle_[last_place].compare_exchange_strong(none, workspace_.get())) {
-        std::ignore = workspace_.release();
-        return;
-      }
-    }
-  }
-
-  Workspace& operator*() const { return *workspace_; }
-
- private:
-  static inline thread_local size_t last_place = 0;
-  decltype(Engine::idle_)& idle_;
-  std::unique_ptr<Workspace> workspace_;
-};
-
 Tokenizer::Engine::Engine(tokenizer::Loaded loaded)
     : model_(std::move(loaded.model)), info_(std::move(loaded.info)) {}
-
-Tokenizer::Engine::~Engine() {
-  for (const auto& workspace : idle_) delete workspace.load();
-}
 
 void Tokenizer::Engine::check(const EncodeOptions& options) const {
   const bool lacks_bos = options.bos && !info_.bos_id;
   if (lacks_bos || (options.eos && !info_.eos_id)) {
     fail<UsageError>("the tokenizer has no {} token that --{} could add. Name one with --{}-token.",
-                     lacks_bos ? "BOS" : "EOS", lacks_bos ? "bos" : "eos", lacks_bos ? "bos" : "eos");
+                     lacks_bos ? "BOS" : "EOS", lacks_bos ? "bos" : "eos",
+                     lacks_bos ? "bos" : "eos");
   }
 }
 
@@ -91,7 +52,7 @@ std::string_view Tokenizer::Engine::fault_of(std::string_view text) {
 
 Tokenizer::Engine::Encoded Tokenizer::Engine::encode(std::span<const std::string_view> texts,
                                                      const EncodeOptions& options) const {
-  const Loan loan(*this);
+  const Shelf<Workspace>::Loan loan(workspaces_);
   Workspace& workspace = *loan;
   tokenizer::Ids& ids = workspace.ids;
   ids.resize(0);

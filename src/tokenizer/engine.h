@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -9,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/shelf.h"
 #include "columns/buffers.h"
 #include "tokenizer/model.h"
 
@@ -18,9 +17,6 @@ namespace shardsmith {
 class Tokenizer::Engine {
  public:
   explicit Engine(tokenizer::Loaded loaded);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  ~Engine();
 
   const TokenizerInfo& info() const { return info_; }
 
@@ -38,12 +34,9 @@ class Tokenizer::Engine {
   Encoded encode(std::span<const std::string_view> texts, const EncodeOptions& options) const;
 
  private:
-  class Loan;
-
   std::unique_ptr<const tokenizer::Model> model_;
   TokenizerInfo info_;
-  /// Owned. No lock guards them, so that none can be held across a fork.
-  mutable std::array<std::atomic<tokenizer::Workspace*>, 256> idle_{};
+  mutable Shelf<tokenizer::Workspace> workspaces_;
 };
 
 /// One list array of the parts' texts, in order.

@@ -22,6 +22,14 @@ struct Workspace {
   std::array<std::string, 3> texts;
   /// False once an added token has been taken out of the text.
   bool opens_text = true;
+
+  void trim() {
+    constexpr size_t kMostKept = 16 << 20;
+    for (std::string& text : texts) {
+      if (text.capacity() > kMostKept) std::string().swap(text);
+    }
+    if (ids.size() > kMostKept / sizeof(uint32_t)) ids = {};
+  }
 };
 
 /// Turns valid UTF-8 into ids. Thread-safe.

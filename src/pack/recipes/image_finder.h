@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pack/inputs.h"
+#include "pack/recipes/file_finder.h"
 #include "pack/rows.h"
 
 namespace shardsmith {
@@ -33,12 +33,8 @@ struct ImageRef {
 std::optional<int> find_image_column(const arrow::Schema& schema, const std::string& asked,
                                      const std::string& input);
 
-/// Whether a column holds images' bytes: binary, or Hugging Face's struct of `bytes` and `path`.
-bool holds_images(const arrow::DataType& type);
-
-/// Finds the image of each row of a column, looking for a relative path in each of `folders`.
-/// Throws StorageError where the system will not say whether a file exists.
-std::vector<ImageRef> find_images(const arrow::ArrayData& column,
-                                  const std::vector<std::string>& folders);
+/// Finds the image of each row of a column. Throws as FileFinder does.
+std::vector<ImageRef> find_images(const arrow::ArrayData& column, const FileFinder& files,
+                                  const InputFile& input);
 
 }  // namespace shardsmith

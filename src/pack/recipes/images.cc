@@ -58,9 +58,8 @@ class ImagesRecipe : public Recipe {
   ImagesRecipe(RecipeKind kind, Settings settings, const std::optional<std::string>& root)
       : drop_in_(kind == RecipeKind::kCsv2Arrow),
         settings_(std::move(settings)),
-        buffers_(kBatchBytes) {
-    if (root) root_ = io::canonical(*root);
-  }
+        files_(root),
+        buffers_(kBatchBytes) {}
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     if (rows.lines.empty()) return {};
@@ -81,7 +80,7 @@ class ImagesRecipe : public Recipe {
                : arrow::ArrayData::Make(arrow::null(), std::ssize(rows.lines), {nullptr});
     const auto work =
         std::make_shared<Work>(Work{rows.batch, kept_columns(rows.batch, column, input), rows.lines,
-                                    find_images(*places, folders_for(input))});
+                                    find_images(*places, files_, input)});
     name_embedded_images(*work);
 
     std::vector<Step> steps;
@@ -104,13 +103,6 @@ class ImagesRecipe : public Recipe {
   bool makes_whole_batches() const override { return true; }
 
  private:
-  std::vector<std::string> folders_for(const InputFile& input) const {
-    if (input.kind == InputFile::Kind::kImageFolder) return {input.location};
-    if (root_) return {*root_};
-    if (input.location.empty()) return {working_folder_};
-    return {io::parent_of(input.location), working_folder_};
-  }
-
   // So that a reject from an archive says which member it was.
   static void name_embedded_images(Work& work) {
     for (const char* name : {"file_name", "key"}) {
@@ -141,7 +133,7 @@ class ImagesRecipe : public Recipe {
     for (int i = 0; i < batch->num_columns(); ++i) {
       FieldPtr field = batch->schema()->field(i);
       DataPtr column = batch->column_data()[i];
-      if (i == image_column && holds_images(*field->type())) {
+      if (i == image_column && holds_bytes(*field->type())) {
         // The bytes move to `image`. Of Hugging Face's struct, the path is left to keep.
         const int path =
             field->type()->id() == arrow::Type::STRUCT
@@ -251,8 +243,7 @@ class ImagesRecipe : public Recipe {
 
   bool drop_in_;
   Settings settings_;
-  std::optional<std::string> root_;
-  std::string working_folder_ = io::canonical(".");
+  FileFinder files_;
   BufferPool buffers_;
 };
 

@@ -13,6 +13,8 @@
 
 namespace shardsmith {
 
+class WorkFolder;
+
 /// The work of making some output rows. It may run on any thread.
 struct Step {
   /// About the memory that its result will hold.
@@ -54,10 +56,14 @@ bool is_text_output(std::string_view column);
 
 /// What one of `names` is called beside the columns that a recipe adds.
 std::string kept_name(const std::string& name, const std::vector<std::string>& names,
-                      bool (*is_added)(std::string_view));
+                      const std::function<bool(std::string_view)>& is_added);
 
 std::unique_ptr<Recipe> table_recipe();
 std::unique_ptr<Recipe> text_recipe(const Settings& settings, Tokenizer tokenizer);
+/// It stages blobs in the work folder, which must outlive it.
+std::unique_ptr<Recipe> arrays_recipe(const Settings& settings,
+                                      const std::optional<std::string>& root,
+                                      const WorkFolder& work, int threads);
 std::unique_ptr<Recipe> images_recipe(RecipeKind kind, const Settings& settings,
                                       const std::optional<std::string>& root);
 

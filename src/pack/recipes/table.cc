@@ -23,7 +23,7 @@ class TableRecipe : public Recipe {
 }  // namespace
 
 std::string kept_name(const std::string& name, const std::vector<std::string>& names,
-                      bool (*is_added)(std::string_view)) {
+                      const std::function<bool(std::string_view)>& is_added) {
   std::string kept = name;
   while (is_added(kept) || (kept != name && std::ranges::count(names, kept) > 0)) {
     kept.insert(0, "input_");

@@ -23,9 +23,12 @@ CsvHints hints_for(const InputFile& input, const Settings& settings) {
             const std::string key = name_key(name);
             return key == "id" || (is_text_name(name) && name.find(' ') == name.rfind(' ')) ||
                    (!key.empty() && key == name_key(settings.image_column)) ||
-                   is_text_column(name, settings);
+                   is_text_column(name, settings) || is_array_column(name, settings);
           },
-      .is_path = [](std::string_view line) { return is_image_extension(extension_of(line)); }};
+      .is_path =
+          [](std::string_view line) {
+            return is_image_extension(extension_of(line)) || is_array_extension(extension_of(line));
+          }};
 }
 
 struct Column {
@@ -49,6 +52,7 @@ std::vector<Column> columns_of(const std::vector<std::string>& names,
                   !written.empty() && (!declared || arrow::is_base_binary_like(declared->id())),
                   surveyed == context.csv_types.end() ? CsvTypeGuess() : surveyed->second};
     if (declared || is_text_name(name) || is_text_column(name, context.settings) ||
+        is_array_column(name, context.settings) ||
         name_key(name) == name_key(context.settings.image_column)) {
       column.guess.add(CsvType::kText);
     }

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "formats/arrow_ipc/ipc_scan.h"
+#include "formats/blosc2/frame.h"
 #include "formats/image/image.h"
+#include "formats/numpy/npy.h"
 #include "formats/parquet/parquet_scan.h"
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
@@ -33,6 +35,9 @@ void refuse_foreign(std::string_view head, const InputFile& input) {
   if ((head.starts_with("BZh") && head.substr(3).find("1AY&SY") == 1) || head.starts_with("\xFD"
                                                                                           "7zXZ")) {
     refuse("compressed with bzip2 or xz", "Unpack it into a pipe, and give - as the input.");
+  }
+  if (head.starts_with(kNpyMagic) || blosc::starts_frame(head) || head.starts_with("\x89HDF")) {
+    refuse("an array, not a list of rows", "`pack arrays` takes it as a plain file.");
   }
   if (has_image_signature(head)) {
     refuse("an image, not a list of rows", "To pack images, name their folder.");
@@ -108,6 +113,12 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   return {format, std::move(text), false};
 }
 
+bool is_of_arrays(const InputFile& input, const SourceContext& context) {
+  if (input.kind != InputFile::Kind::kFile) return input.kind == InputFile::Kind::kArrayFolder;
+  return context.settings.arrays &&
+         (is_array_extension(extension_of(input.location)) || is_array_file(input.location));
+}
+
 // For the formats whose index is at the end.
 BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceContext& context) {
   if (opened.in_place) return io::map_file(input.location);
@@ -130,6 +141,7 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
   if (input.kind == InputFile::Kind::kProgram) return program_source(input);
   if (input.kind == InputFile::Kind::kImageFolder) return image_folder_source(input, context);
   if (input.kind == InputFile::Kind::kTextFolder) return text_folder_source(input, context);
+  if (is_of_arrays(input, context)) return array_source(input, context);
   Opened opened = open_file(input, context);
   switch (opened.format) {
     case Format::kCsv:
@@ -151,7 +163,7 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
 }
 
 void survey_csv_types(const InputFile& input, SourceContext& context) {
-  if (input.kind != InputFile::Kind::kFile) return;
+  if (input.kind != InputFile::Kind::kFile || is_of_arrays(input, context)) return;
   Opened opened = open_file(input, context);
   if (opened.format == Format::kCsv) survey_csv(std::move(opened.reader), input, context);
 }

@@ -19,6 +19,7 @@ std::unique_ptr<Source> image_folder_source(const InputFile& input, const Source
 std::unique_ptr<Source> text_file_source(io::Reader text, const InputFile& input,
                                          const SourceContext& context);
 std::unique_ptr<Source> text_folder_source(const InputFile& input, const SourceContext& context);
+std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context);
 std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input);
 std::unique_ptr<Source> program_source(const InputFile& input);
 

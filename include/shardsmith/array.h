@@ -1,0 +1,184 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "shardsmith/export.h"
+#include "shardsmith/runtime.h"
+
+namespace arrow {
+class Buffer;
+class Field;
+}  // namespace arrow
+
+namespace shardsmith {
+
+using Shape = std::vector<int64_t>;
+
+/// The parts of a key, which mean what they do in NumPy.
+struct Slice {
+  std::optional<int64_t> start;
+  std::optional<int64_t> stop;
+  int64_t step = 1;
+};
+struct Ellipsis {};
+struct NewAxis {};
+struct IndexArray {
+  std::vector<int64_t> values;
+  /// Unset for one dimension.
+  std::optional<Shape> shape;
+  /// If the values are the true places of a mask, that mask's length.
+  std::optional<int64_t> mask_length;
+};
+using Index = std::variant<int64_t, Slice, Ellipsis, NewAxis, IndexArray>;
+using Key = std::vector<Index>;
+
+/// Reads a key as Python spells it, such as "5, ..., ::2, None, [3, 1]". Throws UsageError.
+SHARDSMITH_API Key parse_key(std::string_view text);
+
+/// From each name to its value in MessagePack. docs/format.md says how NumPy values are held.
+using Attributes = std::map<std::string, std::string>;
+
+struct SHARDSMITH_API ArrayInfo {
+  std::string path;
+  /// Of a dataset in an HDF5 file.
+  std::string name;
+  /// "b2nd", "npy", "hdf5" or "memory".
+  std::string format;
+  Shape shape;
+  std::string dtype;
+  /// Empty where the array has none.
+  Shape chunks;
+  Shape blocks;
+  /// In the order of writing, such as "shuffle, zstd".
+  std::string compression;
+  int64_t bytes = 0;
+  int64_t stored_bytes = 0;
+  Attributes attributes;
+
+  /// Whether NetCDF's `scale_factor` or `add_offset` is there. Reads do not apply them.
+  bool is_scaled() const;
+  std::string to_text() const;
+  std::string to_json() const;
+};
+
+class ArrayStore;
+
+/// An N-dimensional array that is read a selection at a time. Copies are cheap and share the open
+/// file. Every method is thread-safe and works after fork.
+class SHARDSMITH_API Array {
+ public:
+  /// Use open_array() to get an array.
+  explicit Array(std::shared_ptr<const ArrayStore> store);
+
+  /// What an array is, apart from its values. `dtype` is in NumPy's notation: a code such as "<f4",
+  /// or the Python literal of a structured type.
+  struct Description {
+    Shape shape;
+    std::string dtype;
+    Attributes attributes;
+  };
+
+  /// Shares memory, which must outlive the array. `strides` are in bytes; none means C order.
+  static Array from_memory(const void* data, const Description& description, Shape strides = {});
+
+  /// Fills `out`, in C order, with the box of this start and shape.
+  using BoxReader =
+      std::function<void(const Shape& start, const Shape& shape, std::span<std::byte> out)>;
+  /// Wraps another library's array, as a source for write_array. `chunks` are the boxes that it
+  /// reads best, if it has such. The function is called on the thread that reads.
+  static Array from_function(BoxReader read, const Description& description, Shape chunks = {});
+
+  const Shape& shape() const;
+  const std::string& dtype() const;
+  int64_t item_bytes() const;
+  /// Empty if the array is not stored in chunks.
+  const Shape& chunks() const;
+  Attributes attributes() const;
+  ArrayInfo info() const;
+
+  /// Throws RangeError for a key that does not fit, or that has two index arrays.
+  Shape shape_of(const Key& key) const;
+
+  /// Fills `out`, which has the size of the result, in C order, on the threads of set_threads.
+  /// Throws as shape_of does, and DataError for a damaged file.
+  void read(const Key& key, std::span<std::byte> out) const;
+
+  /// Calls print() with pieces of the selection as text: nested lists, one innermost list a line.
+  void print(const Key& key, const std::function<void(std::string_view)>& print) const;
+
+  /// Writes the selection as a .npy file, atomically and a part at a time.
+  void save(const Key& key, const std::string& path) const;
+
+  /// For shardsmith's own use.
+  const ArrayStore& store() const { return *store_; }
+
+ private:
+  std::shared_ptr<const ArrayStore> store_;
+};
+
+/// Opens a Blosc2, .npy, HDF5 or NetCDF-4 file, which is known by its content and must not change
+/// while it is open. `name` chooses among an HDF5 file's datasets, if it has several. Throws
+/// NotFoundError, UsageError for a wrong name, and DataError for a file that is damaged or needs
+/// something that we lack, which it names.
+SHARDSMITH_API Array open_array(const std::string& path,
+                                const std::optional<std::string>& name = {});
+
+/// The same for a file's contents, which are shared and not copied.
+SHARDSMITH_API Array open_array(std::shared_ptr<arrow::Buffer> contents,
+                                const std::optional<std::string>& name = {});
+
+/// Whether the path is a file of a kind that open_array() takes.
+SHARDSMITH_API bool is_array_file(const std::string& path);
+
+/// The names of an HDF5 file's datasets. Any other array file gives one empty name.
+SHARDSMITH_API std::vector<std::string> array_names(const std::string& path);
+
+/// Whether a dataset's column holds arrays. Its values are then paths for open_array().
+SHARDSMITH_API bool holds_arrays(const arrow::Field& field);
+
+/// How an array is stored; docs/arrays.md describes each. What is unset is chosen.
+struct ArrayLayout {
+  std::optional<Shape> chunks;
+  std::optional<Shape> blocks;
+  /// The shape of the selections to favour.
+  std::optional<Shape> patch;
+  /// "lz4", "lz4hc", "zstd", "zlib" or "blosclz".
+  std::optional<std::string> codec;
+  std::optional<int> level;
+  /// Of "shuffle", "bitshuffle" and "bytedelta", in order.
+  std::optional<std::vector<std::string>> filters;
+
+  bool operator==(const ArrayLayout&) const = default;
+};
+
+struct WriteArrayOptions {
+  /// Makes the file HDF5, with a dataset of this name. So does the extension .h5 or .hdf5.
+  std::optional<std::string> name;
+  ArrayLayout layout;
+  /// Zero takes the number given to set_threads.
+  int threads = 0;
+  bool no_sync = false;
+  ProgressCallback on_progress;
+};
+
+/// Writes the array, with its attributes, as .b2nd or as HDF5 with the Blosc2 filter. The file is
+/// replaced atomically, and an HDF5 file keeps its other objects. Throws UsageError for a wrong
+/// layout, and StorageError.
+SHARDSMITH_API void write_array(const std::string& path, const Array& array,
+                                const WriteArrayOptions& options = {});
+
+/// The same, returning the file's contents.
+SHARDSMITH_API std::shared_ptr<arrow::Buffer> write_array(const Array& array,
+                                                          const WriteArrayOptions& options = {});
+
+}  // namespace shardsmith

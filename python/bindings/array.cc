@@ -1,0 +1,134 @@
+#include "shardsmith/array.h"
+
+#include <arrow/buffer.h>
+#include <arrow/python/pyarrow.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <bit>
+
+#include "bindings.h"
+
+namespace shardsmith::python {
+namespace {
+
+using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Name = std::optional<std::string>;
+
+// Like Python's own slices, it clips numbers that do not fit.
+std::optional<int64_t> bound_of(nb::handle value) {
+  if (value.is_none()) return std::nullopt;
+  const Py_ssize_t number = PyNumber_AsSsize_t(value.ptr(), nullptr);
+  if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return number;
+}
+
+// An index array comes as a tuple of its flat values, its shape, and its mask's length or None.
+Index index_of(nb::handle part) {
+  if (part.is_none()) return NewAxis();
+  if (part.is(nb::ellipsis())) return Ellipsis();
+  if (nb::isinstance<nb::slice>(part)) {
+    return Slice{bound_of(part.attr("start")), bound_of(part.attr("stop")),
+                 bound_of(part.attr("step")).value_or(1)};
+  }
+  if (!nb::isinstance<nb::tuple>(part)) return bound_of(part).value_or(0);
+  const auto values = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(part[0]);
+  return IndexArray{
+      {values.data(), values.data() + values.size()}, nb::cast<Shape>(part[1]), bound_of(part[2])};
+}
+
+// `make_room` is given the result's shape, and returns its bytes as a flat array.
+void read(const Array& array, const nb::list& parts, nb::handle make_room) {
+  Key key;
+  for (const nb::handle part : parts) key.push_back(index_of(part));
+  const auto room = nb::cast<Bytes>(make_room(nb::tuple(nb::cast(array.shape_of(key)))), false);
+  const nb::gil_scoped_release unlock;
+  array.read(key, {reinterpret_cast<std::byte*>(room.data()), room.size()});
+}
+
+nb::dict attributes_of(const Array& array) {
+  nb::dict packed;
+  for (const auto& [name, value] : array.attributes()) {
+    packed[nb::str(name.data(), name.size())] = nb::bytes(value.data(), value.size());
+  }
+  return packed;
+}
+
+Array::Description describe(Shape shape, std::string dtype, const nb::dict& attributes) {
+  Array::Description description{std::move(shape), std::move(dtype)};
+  for (const auto [name, value] : attributes) {
+    description.attributes[nb::cast<std::string>(name)] = path_of(nb::borrow<nb::bytes>(value));
+  }
+  return description;
+}
+
+// The caller keeps `function` alive. It is given a box, and a view of the memory to fill.
+Array from_function(nb::handle function, const Array::Description& description, Shape chunks) {
+  const auto call = [function](const Shape& start, const Shape& shape, std::span<std::byte> out) {
+    const nb::gil_scoped_acquire lock;
+    const nb::object view = own(
+        PyMemoryView_FromMemory(reinterpret_cast<char*>(out.data()), std::ssize(out), PyBUF_WRITE));
+    function(start, shape, view);
+  };
+  return Array::from_function(call, description, std::move(chunks));
+}
+
+nb::object write(const Array& array, const std::optional<nb::bytes>& path,
+                 WriteArrayOptions options) {
+  Interruptible work;
+  options.on_progress = work.signal_check();
+  if (!path)
+    return own(arrow::py::wrap_buffer(work.run([&] { return write_array(array, options); })));
+  work.run([&, file = path_of(*path)] { write_array(file, array, options); });
+  return nb::none();
+}
+
+}  // namespace
+
+void bind_array(nb::module_& module) {
+  nb::class_<Array::Description>(module, "ArrayDescription").def(nb::new_(&describe));
+
+  nb::class_<ArrayLayout>(module, "ArrayLayout")
+      .def(nb::init<>())
+      .def_rw("chunks", &ArrayLayout::chunks)
+      .def_rw("blocks", &ArrayLayout::blocks)
+      .def_rw("patch", &ArrayLayout::patch)
+      .def_rw("codec", &ArrayLayout::codec)
+      .def_rw("level", &ArrayLayout::level)
+      .def_rw("filters", &ArrayLayout::filters);
+
+  nb::class_<Array>(module, "Array")
+      .def_static("from_memory",
+                  [](uintptr_t address, const Array::Description& description, Shape strides) {
+                    return Array::from_memory(std::bit_cast<const void*>(address), description,
+                                              std::move(strides));
+                  })
+      .def_static("from_function", from_function)
+      .def("shape", &Array::shape)
+      .def("dtype", &Array::dtype)
+      .def("chunks", &Array::chunks)
+      .def("attributes", attributes_of)
+      .def("info_json", [](const Array& array) { return array.info().to_json(); })
+      .def("read", read)
+      .def(
+          "write",
+          [](const Array& array, const std::optional<nb::bytes>& path, const Name& name,
+             const ArrayLayout& layout, int threads,
+             bool no_sync) { return write(array, path, {name, layout, threads, no_sync}); },
+          nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+
+  module.def(
+      "open_array",
+      [](nb::handle source, const Name& name) {
+        const bool is_path = nb::isinstance<nb::bytes>(source);
+        const std::string path = is_path ? path_of(nb::borrow<nb::bytes>(source)) : "";
+        const auto contents = is_path ? nullptr : unwrapped(arrow::py::unwrap_buffer(source.ptr()));
+        const nb::gil_scoped_release unlock;
+        return is_path ? open_array(path, name) : open_array(contents, name);
+      },
+      nb::arg(), nb::arg().none());
+}
+
+}  // namespace shardsmith::python

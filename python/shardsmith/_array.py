@@ -1,0 +1,164 @@
+"""Reading N-dimensional arrays."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import operator
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from . import _core
+from ._attributes import parse_dtype, unpack_attributes
+from ._errors import DataError, RangeError, UsageError
+
+_PLAIN_INDICES = (int, slice, type(None), type(Ellipsis))
+
+
+class Array:
+    """An array in a file, indexed like NumPy's. Safe across threads and `fork`. See `open_array`."""
+
+    def __init__(self, source: bytes | pa.Buffer, name: str | None = None) -> None:
+        """`source` is an absolute path, or the contents. It is opened when it is first used."""
+        self._source = source
+        self._name = name
+
+    @cached_property
+    def _native(self) -> _core.Array:
+        return _core.open_array(self._source, self._name)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._native.shape())
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        try:
+            return parse_dtype(self._native.dtype())
+        except TypeError as error:
+            raise DataError(f"{self._title()}: {error}") from None
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """None if it is not stored in chunks."""
+        return tuple(self._native.chunks()) or None
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return unpack_attributes(self._native.attributes())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def info(self) -> dict[str, Any]:
+        """What `shardsmith info --json` prints."""
+        described: dict[str, Any] = json.loads(self._native.info_json())
+        return described
+
+    def read(self, key: Any = (), out: npt.NDArray[Any] | None = None) -> Any:
+        """The same as indexing. It fills and returns `out`, if that is given.
+
+        `out` has the result's shape and dtype, and is filled without a copy if it is in C order.
+        """
+        parts = [_index(part) for part in (key if isinstance(key, tuple) else (key,))]
+        result: Any = None
+
+        def make_room(shape: tuple[int, ...]) -> Any:
+            nonlocal result
+            if out is not None:
+                self._check_output(out, shape)
+            in_place = out is not None and out.flags.c_contiguous
+            result = np.asarray(out) if in_place else np.empty(shape, self.dtype)
+            return result.reshape(-1).view(np.uint8)
+
+        self._native.read(parts, make_room)
+        if out is None:
+            return result if result.ndim or Ellipsis in parts else result[()]
+        if not out.flags.c_contiguous:
+            out[...] = result
+        return out
+
+    __getitem__ = read
+
+    def _check_output(self, out: Any, shape: tuple[int, ...]) -> None:
+        if not isinstance(out, np.ndarray) or not out.flags.writeable:
+            raise UsageError("out must be a writable NumPy array")
+        if out.shape != shape or out.dtype != self.dtype:
+            raise UsageError(f"out is {out.shape} of {out.dtype}, not {shape} of {self.dtype}")
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise UsageError("an array cannot be read without a copy")
+        return np.asarray(self.read(...), dtype)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array without axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Array, (self._source, self._name)
+
+    def _title(self) -> str:
+        file = os.fsdecode(self._source) if isinstance(self._source, bytes) else "a buffer"
+        return f"{file}:{self._name}" if self._name else file
+
+    def __repr__(self) -> str:
+        return f"<shardsmith.Array of {self.shape} {self.dtype} in {self._title()}>"
+
+
+def _index(part: Any) -> Any:
+    """The part as it is, or an index array as its values, its shape and its mask's length."""
+    if type(part) in _PLAIN_INDICES:
+        return part
+    if isinstance(part, int | np.integer) and not isinstance(part, bool):
+        return operator.index(part)
+    values = np.asarray(part)
+    if values.dtype == bool and values.ndim == 1:
+        places = np.flatnonzero(values)
+        return places, places.shape, len(values)
+    if values.dtype.kind not in "iu" and (values.size or isinstance(part, np.ndarray)):
+        raise RangeError(
+            "an index is an integer, a slice, ..., None, an array of integers or a flat mask"
+        )
+    if values.dtype == np.uint64:
+        values = np.minimum(values, 2**63 - 1)
+    return np.ascontiguousarray(values, np.int64).reshape(-1), values.shape, None
+
+
+def open_array(source: Any, name: str | None = None) -> Array:
+    """Open a Blosc2, .npy, HDF5 or NetCDF-4 array: a file by its path, or its contents in memory.
+
+    `name` chooses among an HDF5 file's datasets. Bytes and other buffers are contents, and are not
+    copied. The file must not change while it is open.
+    """
+    if isinstance(source, str | os.PathLike):
+        path = os.fsencode(source)
+        array = Array(path if b"://" in path else os.path.join(os.getcwdb(), path), name)
+    else:
+        try:
+            contents = source.getvalue() if isinstance(source, io.BytesIO) else source
+            array = Array(pa.py_buffer(contents), name)
+        except TypeError:
+            raise UsageError(f"a {type(source).__name__} is neither a path nor a buffer") from None
+    _ = array.dtype
+    return array

@@ -1,0 +1,62 @@
+"""Arrays that a program holds, as rows for `pack_arrays`."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ._array import Array
+from ._errors import UsageError
+from ._inputs import is_input
+from ._write_array import write_array
+
+_LARGEST_PLAIN = 256 << 20
+_LARGEST_VALUE = 2**31 - 1
+
+
+def as_rows(given: Any, columns: Sequence[str]) -> Any:
+    """The inputs, with each array in them turned into a file's path or bytes."""
+    if _is_array(given):
+        given = [given]
+    elif isinstance(given, Mapping):
+        given = ({"id": name, "array": array} for name, array in given.items())
+    elif is_input(given) or not isinstance(given, Iterable):
+        return given
+    items = iter(given)
+    first = next(items, None)
+    if not _is_array(first) and not isinstance(first, Mapping):
+        return [] if first is None else chain([first], items)
+    return _rows(chain([first], items), columns or ["array"])
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(value, "shape") and hasattr(value, "dtype") and not is_input(value)
+
+
+def _rows(items: Iterable[Any], columns: Sequence[str]) -> Iterator[Any]:
+    for item in items:
+        row = {columns[0]: item} if _is_array(item) else item
+        if isinstance(row, Mapping):
+            row = {k: _place(v) if k in columns and _is_array(v) else v for k, v in row.items()}
+        yield row
+
+
+def _place(array: Any) -> dict[str, Any]:
+    if isinstance(array, Array) and isinstance(array._source, bytes):
+        suffix = "" if array._name is None else ":/" + array._name.lstrip("/")
+        return {"bytes": None, "path": os.fsdecode(array._source) + suffix}
+    if type(array) is np.ndarray and array.nbytes <= _LARGEST_PLAIN and not array.dtype.names:
+        if array.dtype.hasobject:
+            raise UsageError("an array of Python objects cannot be packed")
+        file = io.BytesIO()
+        np.save(file, array)
+        return {"bytes": file.getvalue(), "path": None}
+    frame = write_array(None, array, codec="lz4") or b""
+    if len(frame) > _LARGEST_VALUE:
+        raise UsageError("an array of over 2 GiB is packed from a file; write_array makes one")
+    return {"bytes": frame, "path": None}

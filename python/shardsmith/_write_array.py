@@ -1,0 +1,119 @@
+"""Writing N-dimensional arrays."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._array import Array
+from ._attributes import dtype_text, pack_attributes
+from ._errors import UsageError
+
+LAYOUT_OPTIONS = ("chunks", "blocks", "patch", "codec", "level", "filters")
+
+
+def write_array(
+    path: Any,
+    data: Any,
+    name: str | None = None,
+    chunks: Sequence[int] | None = None,
+    blocks: Sequence[int] | None = None,
+    codec: Any = None,
+    level: int | None = None,
+    filters: Iterable[Any] | None = None,
+    *,
+    patch: Sequence[int] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    no_sync: bool = False,
+) -> bytes | None:
+    """Write an array as .b2nd or, given a `name` or the extension .h5, as HDF5.
+
+    `path` may be a binary file object, or None to have the contents returned. `data` is an `Array`,
+    or anything with `shape`, `dtype` and slicing, and need not fit in memory. Its attributes carry
+    over, and `attrs` adds to them. docs/arrays.md describes the layout.
+    """
+    layout = make_layout(
+        chunks=chunks, blocks=blocks, patch=patch, codec=codec, level=level, filters=filters
+    )
+    source = _Source(data, attrs or {})
+    is_path = isinstance(path, str | bytes | os.PathLike)
+    if not is_path and path is not None and not hasattr(path, "write"):
+        raise UsageError(f"a {type(path).__name__} is neither a path nor a file")
+    target = os.fsencode(path) if is_path else None
+    contents = source.native.write(target, name, layout, threads or 0, no_sync)
+    if path is None:
+        return bytes(contents)
+    if not is_path:
+        path.write(contents)
+    return None
+
+
+def make_layout(**options: Any) -> _core.ArrayLayout:
+    layout = _core.ArrayLayout()
+    for option, value in options.items():
+        if value is None:
+            continue
+        try:
+            setattr(layout, option, _layout_value(option, value))
+        except TypeError:
+            raise UsageError(f"{option} cannot be {value!r}") from None
+    return layout
+
+
+def _layout_value(option: str, value: Any) -> Any:
+    """Codecs and filters may be python-blosc2's, which have the same names."""
+    if option == "level":
+        return operator.index(value)
+    if option == "codec":
+        return getattr(value, "name", value)
+    if option == "filters":
+        return [getattr(one, "name", one) for one in ([value] if isinstance(value, str) else value)]
+    return list(map(operator.index, value))
+
+
+class _Source:
+    """Data as an array of the engine's, which lasts as long as this does."""
+
+    def __init__(self, data: Any, attrs: Mapping[str, Any]) -> None:
+        if isinstance(data, Array) and not attrs:
+            self.native = data._native
+            return
+        if isinstance(data, str | os.PathLike):
+            raise UsageError("data is an array, not a path; open_array opens one")
+        if np.ma.is_masked(data):
+            raise UsageError("a masked array would lose its mask; write its filled() values")
+        if isinstance(data, Array):
+            own = data._native.attributes()
+        else:
+            own = pack_attributes(dict(getattr(data, "attrs", None) or {}))
+        is_lazy = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
+        in_memory = isinstance(data, np.ndarray | np.generic) or not is_lazy
+        self._data = np.asarray(data) if in_memory else data
+        self._dtype = self._data.dtype.base
+        shape = (*self._data.shape, *self._data.dtype.shape)
+        described = _core.ArrayDescription(
+            shape, dtype_text(self._dtype), own | pack_attributes(attrs)
+        )
+        if in_memory:
+            address = self._data.__array_interface__["data"][0]
+            self.native = _core.Array.from_memory(address, described, self._data.strides)
+        else:
+            chunks = getattr(data, "chunksize", None)  # dask's
+            chunks = chunks if isinstance(chunks, tuple) else getattr(data, "chunks", None)
+            usable = isinstance(chunks, tuple) and all(isinstance(n, int) for n in chunks)
+            self.native = _core.Array.from_function(self, described, chunks if usable else ())
+
+    def __call__(self, start: list[int], shape: list[int], out: memoryview) -> None:
+        box = tuple(
+            slice(first, first + extent) for first, extent in zip(start, shape, strict=True)
+        )
+        rank = len(self._data.shape)
+        values = np.asarray(self._data[box[:rank]])[(..., *box[rank:])]
+        np.frombuffer(out, np.uint8)[:] = 0  # Copying skips the gaps between fields.
+        np.frombuffer(out, self._dtype).reshape(shape)[...] = values

@@ -1,0 +1,217 @@
+// Each axis of a selection is cut where chunks end, and within a chunk where blocks do. Every
+// combination of such spans is one block to decode and one nest of loops to run over it.
+
+#include "array/chunked.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "array/gather.h"
+#include "base/thread_pool.h"
+
+namespace shardsmith {
+namespace {
+
+using Axis = Selection::Axis;
+
+// Some of an axis's chosen indices, which lie in one chunk or block.
+struct Span {
+  int64_t cell;
+  int64_t first;
+  int64_t count;
+};
+
+// Cells have this extent, and are counted from `origin`.
+void cut(const Axis& axis, const Span& whole, int64_t origin, int64_t extent,
+         std::vector<Span>& spans) {
+  spans.clear();
+  const int64_t end = whole.first + whole.count;
+  for (int64_t k = whole.first; k < end; k += spans.back().count) {
+    const int64_t cell = (axis.index(k) - origin) / extent;
+    const int64_t limit = origin + ((cell + 1) * extent);
+    int64_t count =
+        axis.picks.empty() ? std::min(divide_up(limit - axis.index(k), axis.step), end - k) : 1;
+    while (k + count < end && axis.index(k + count) < limit) ++count;
+    spans.push_back({cell, k, count});
+  }
+}
+
+// One thread's state.
+struct Walker {
+  OpenChunk chunk;
+  std::vector<std::vector<Span>> spans;
+  Nest nest;
+
+  void trim() {
+    for (Room& room : chunk.rooms) room.trim();
+  }
+};
+
+class Reading {
+ public:
+  Reading(const ChunkGrid& grid, const Selection& selection, char* out)
+      : grid_(grid), axes_(selection.axes), out_(out + selection.offset), spans_(axes_.size()) {
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      cut(axes_[i], {0, 0, axes_[i].count}, 0, grid.chunks[i], spans_[i]);
+      counts_.push_back(std::ssize(spans_[i]));
+    }
+  }
+
+  int64_t chunk_count() const { return volume(counts_); }
+
+  Shape grid_position(int64_t touched) const {
+    Shape position = position_of(touched, counts_);
+    for (size_t i = 0; i < position.size(); ++i) position[i] = spans_[i][position[i]].cell;
+    return position;
+  }
+
+  // Gathers one of several equal shares of the blocks that are touched in a chunk.
+  void gather(int64_t touched, const OpenChunk& chunk, int64_t share, int64_t shares,
+              Walker& walker, Scratch& scratch) const {
+    const size_t rank = axes_.size();
+    Shape origin = position_of(touched, counts_);
+    Shape counts(rank);
+    walker.spans.resize(rank);
+    for (size_t i = 0; i < rank; ++i) {
+      const Span& span = spans_[i][origin[i]];
+      origin[i] = span.cell * grid_.chunks[i];
+      cut(axes_[i], span, origin[i], chunk.blocks[i], walker.spans[i]);
+      counts[i] = std::ssize(walker.spans[i]);
+    }
+    const Layout layout{origin, strides_of(chunk.blocks),
+                        strides_of(grid_of(grid_.chunks, chunk.blocks)),
+                        volume(chunk.blocks, grid_.item_bytes)};
+    const int64_t blocks = volume(counts);
+    const int64_t begin = blocks * share / shares;
+    Shape position = position_of(begin, counts);
+    for (int64_t left = (blocks * (share + 1) / shares) - begin; left > 0; --left) {
+      gather_block(chunk, layout, position, walker, scratch);
+      next_position(position, counts);
+    }
+  }
+
+ private:
+  struct Layout {
+    const Shape& origin;
+    Shape item_strides;
+    Shape block_strides;
+    int64_t block_bytes;
+  };
+
+  void gather_block(const OpenChunk& chunk, const Layout& layout, const Shape& position,
+                    Walker& walker, Scratch& scratch) const {
+    int64_t block = 0;
+    int64_t first = 0;
+    int64_t last = 0;
+    char* to = out_;
+    size_t picked = SIZE_MAX;
+    walker.nest.clear();
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      const Axis& axis = axes_[i];
+      const Span& span = walker.spans[i][position[i]];
+      const int64_t stride = layout.item_strides[i];
+      const int64_t start = layout.origin[i] + (span.cell * chunk.blocks[i]);
+      block += span.cell * layout.block_strides[i];
+      first += (axis.index(span.first) - start) * stride;
+      last += (axis.index(span.first + span.count - 1) - start) * stride;
+      if (!axis.picks.empty()) {
+        picked = i;
+        continue;
+      }
+      to += axis.to(span.first);
+      walker.nest.add({span.count, span.count > 1 ? axis.step * stride : 0, axis.stride});
+    }
+    const int64_t item_bytes = grid_.item_bytes;
+    BlockView view = chunk.whole;
+    if (chunk.blosc) {
+      view = chunk.blosc->view(block, layout.block_bytes, item_bytes, last + 1, scratch);
+    } else if (view.planes.empty() && !view.repeated) {
+      view.items += block * layout.block_bytes;
+    }
+    if (picked == SIZE_MAX) return walker.nest.gather(view, first, item_bytes, to);
+    const Axis& axis = axes_[picked];
+    const Span& span = walker.spans[picked][position[picked]];
+    for (int64_t k = span.first; k < span.first + span.count; ++k) {
+      const int64_t further =
+          (axis.index(k) - axis.index(span.first)) * layout.item_strides[picked];
+      walker.nest.gather(view, first + further, item_bytes, to + axis.to(k));
+    }
+  }
+
+  const ChunkGrid& grid_;
+  const std::vector<Axis>& axes_;
+  char* out_;
+  std::vector<std::vector<Span>> spans_;
+  Shape counts_;
+};
+
+Shelf<Walker>::Loan borrow_walker() {
+  static auto* const shelf = new Shelf<Walker>();
+  return Shelf<Walker>::Loan(*shelf);
+}
+
+}  // namespace
+
+void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection& selection,
+                 char* out, int threads) {
+  const Reading reading(grid, selection, out);
+  const int64_t chunks = reading.chunk_count();
+  // Starting a thread costs about as much as decoding this much.
+  constexpr double kLeastSharedBytes = 128 << 10;
+  const double decoded =
+      static_cast<double>(chunks) * static_cast<double>(grid.block_items * grid.item_bytes);
+  if (std::max(decoded, 4.0 * static_cast<double>(selection.bytes)) < kLeastSharedBytes)
+    threads = 1;
+  const bool has_blocks =
+      grid.block_items < volume(grid.chunks) || selection.bytes / chunks > 4 << 20;
+  const int64_t shares = threads > 1 && has_blocks ? divide_up(int64_t{8} * threads, chunks) : 1;
+
+  // A chunk that several jobs share is opened by the first of them, and lasts for the read.
+  struct Shared {
+    std::mutex mutex;
+    std::unique_ptr<OpenChunk> chunk;
+  };
+  std::vector<Shared> shared(shares > 1 ? chunks : 0);
+  spread(chunks * shares, threads, [&](size_t job) {
+    const auto walker = borrow_walker();
+    const auto scratch = Scratch::borrow();
+    const int64_t touched = static_cast<int64_t>(job) % chunks;
+    const OpenChunk* chunk = &(*walker).chunk;
+    if (shares == 1) {
+      open(reading.grid_position(touched), (*walker).chunk, *scratch);
+    } else {
+      const std::scoped_lock lock(shared[touched].mutex);
+      if (!shared[touched].chunk) {
+        auto opened = std::make_unique<OpenChunk>();
+        open(reading.grid_position(touched), *opened, *scratch);
+        shared[touched].chunk = std::move(opened);
+      }
+      chunk = shared[touched].chunk.get();
+    }
+    reading.gather(touched, *chunk, static_cast<int64_t>(job) / chunks, shares, *walker, *scratch);
+  });
+}
+
+void open_blosc_chunk(const blosc::Chunk& chunk, const Shape& blocks, int64_t item_bytes,
+                      OpenChunk& opened, Room& room, Scratch& scratch) {
+  opened.blocks = blocks;
+  opened.blosc = chunk;
+  if (chunk.has_blocks_of(volume(blocks, item_bytes), item_bytes)) return;
+  opened.blosc.reset();
+  char* const items = room.get(chunk.size()).data();
+  chunk.decode(items, scratch);
+  opened.whole = {items};
+}
+
+void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,
+                const Selection& selection, char* out, int threads) {
+  const Shape grid = grid_of(geometry.shape, geometry.chunks);
+  const auto open = [&](const Shape& position, OpenChunk& opened, Scratch& scratch) {
+    open_blosc_chunk(frame.chunk(number_of(position, grid)), geometry.blocks, geometry.dtype.bytes,
+                     opened, opened.rooms[0], scratch);
+  };
+  read_chunks({geometry.chunks, volume(geometry.blocks), geometry.dtype.bytes}, open, selection,
+              out, threads);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "array/selection.h"
+#include "formats/blosc2/chunk.h"
+#include "formats/blosc2/frame.h"
+
+namespace shardsmith {
+
+/// A chunk that is ready to give its blocks, on any thread. They lie in C order, each of full size.
+struct OpenChunk {
+  Shape blocks;
+  /// It is decoded a block at a time.
+  std::optional<blosc::Chunk> blosc;
+  /// Or else its items are all here, in the file or in `rooms`, unless they are in `planes`.
+  BlockView whole;
+  std::vector<Plane> planes;
+  std::array<Room, 2> rooms;
+};
+
+/// Opens the chunk at a position of the grid. What is in the OpenChunk from before may be reused.
+using ChunkOpener = std::function<void(const Shape& position, OpenChunk&, Scratch&)>;
+
+struct ChunkGrid {
+  const Shape& chunks;
+  /// About how many items must be decoded to get any one.
+  int64_t block_items;
+  int64_t item_bytes;
+};
+
+/// Gathers a selection from just the blocks that it touches.
+void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection& selection,
+                 char* out, int threads);
+
+/// Opens a Blosc chunk that holds blocks of this shape.
+void open_blosc_chunk(const blosc::Chunk& chunk, const Shape& blocks, int64_t item_bytes,
+                      OpenChunk& opened, Room& room, Scratch& scratch);
+
+/// For a frame that is an array.
+void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,
+                const Selection& selection, char* out, int threads);
+
+}  // namespace shardsmith

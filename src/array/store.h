@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "array/selection.h"
+#include "columns/buffers.h"
+#include "formats/numpy/dtype.h"
+
+namespace shardsmith {
+
+/// Where an Array's values come from. Thread-safe. It throws DataError without the file's name.
+class ArrayStore {
+ public:
+  virtual ~ArrayStore() = default;
+
+  /// The selection is not empty.
+  virtual void read(const Selection& selection, char* out, int threads) const = 0;
+
+  /// Fills in what depends on the format: all but the shapes of the array and its chunks, the
+  /// dtype, the size, the path and the attributes.
+  virtual void describe(ArrayInfo& info) const = 0;
+  virtual Attributes attributes() const = 0;
+
+  /// If the items lie in memory as they are: the first, and the strides in bytes.
+  struct Strided {
+    const char* data;
+    Shape strides;
+  };
+  virtual const Strided* in_memory() const { return nullptr; }
+
+  /// Empty for an array that has no file.
+  std::string path;
+  Shape shape;
+  Shape chunks;
+  Dtype dtype;
+  std::string dtype_text;
+
+  /// The same as read(), naming the file in errors.
+  void read_key(const Key& key, std::span<char> out, int threads) const;
+};
+
+using ArrayStorePtr = std::unique_ptr<ArrayStore>;
+
+/// `owner` keeps the memory alive, if anything does. `format` is what info calls it.
+ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
+                            Attributes attributes, BufferPtr owner, std::string format);
+ArrayStorePtr function_store(Array::BoxReader read, const Array::Description& description,
+                             Shape chunks);
+ArrayStorePtr b2nd_store(BufferPtr contents);
+/// `path` is empty for a file in memory.
+ArrayStorePtr hdf5_store(const std::string& path, BufferPtr contents,
+                         const std::optional<std::string>& name);
+
+/// Copies a selection out of memory.
+void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
+                    const Selection& selection, char* out, int threads);
+
+}  // namespace shardsmith

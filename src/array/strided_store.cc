@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <utility>
+
+#include "array/gather.h"
+#include "array/store.h"
+#include "base/thread_pool.h"
+
+namespace shardsmith {
+namespace {
+
+class StridedStore : public ArrayStore {
+ public:
+  StridedStore(Strided items, Attributes attributes, BufferPtr owner, std::string format)
+      : items_(std::move(items)),
+        attributes_(std::move(attributes)),
+        owner_(std::move(owner)),
+        format_(std::move(format)) {}
+
+  void read(const Selection& selection, char* out, int threads) const override {
+    copy_selection(items_, dtype.bytes, selection, out, threads);
+  }
+  void describe(ArrayInfo& info) const override {
+    info.format = format_;
+    info.stored_bytes = volume(shape, dtype.bytes);
+  }
+  Attributes attributes() const override { return attributes_; }
+  const Strided* in_memory() const override { return &items_; }
+
+ private:
+  Strided items_;
+  Attributes attributes_;
+  BufferPtr owner_;
+  std::string format_;
+};
+
+class FunctionStore : public ArrayStore {
+ public:
+  FunctionStore(Array::BoxReader reader, Attributes attributes)
+      : reader_(std::move(reader)), attributes_(std::move(attributes)) {}
+
+  // Reads the box around the selection.
+  void read(const Selection& selection, char* out, int threads) const override {
+    Selection within = selection;
+    Shape start;
+    Shape extents;
+    for (Selection::Axis& axis : within.axes) {
+      start.push_back(axis.index(0));
+      extents.push_back(axis.index(axis.count - 1) + 1 - start.back());
+      axis.start -= start.back();
+      for (Selection::Pick& pick : axis.picks) pick.index -= start.back();
+    }
+    const BufferPtr box = allocate<char>(volume(extents, dtype.bytes));
+    reader_(start, extents, box->mutable_span_as<std::byte>());
+    copy_selection({box->data_as<char>(), strides_of(extents, dtype.bytes)}, dtype.bytes, within,
+                   out, threads);
+  }
+  void describe(ArrayInfo& info) const override { info.format = "memory"; }
+  Attributes attributes() const override { return attributes_; }
+
+ private:
+  Array::BoxReader reader_;
+  Attributes attributes_;
+};
+
+}  // namespace
+
+void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
+                    const Selection& selection, char* out, int threads) {
+  using Axis = Selection::Axis;
+  constexpr int64_t kJobBytes = 1 << 20;
+  const std::vector<Axis>& axes = selection.axes;
+  // Jobs share out the picks, or else the first axis that is long enough, or else the longest.
+  const int64_t wanted = divide_up(selection.bytes, kJobBytes);
+  auto shared = std::ranges::find_if(axes, [](const Axis& axis) { return !axis.picks.empty(); });
+  if (shared == axes.end()) {
+    shared = std::ranges::max_element(axes, {}, [&](const Axis& axis) {
+      return std::min({axis.count, wanted, int64_t{4} * threads});
+    });
+  }
+  const int64_t count = shared == axes.end() ? 1 : shared->count;
+  const int64_t each = divide_up(count, wanted);
+  spread(divide_up(count, each), threads, [&](size_t job) {
+    const int64_t begin = static_cast<int64_t>(job) * each;
+    const int64_t end = std::min(begin + each, count);
+    const char* from = items.data;
+    char* to = out + selection.offset;
+    Nest nest;
+    for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+      if (!axis->picks.empty()) continue;
+      const int64_t stride = items.strides[axis - axes.begin()];
+      const int64_t first = axis == shared ? begin : 0;
+      from += axis->index(first) * stride;
+      to += axis->to(first);
+      nest.add({axis == shared ? end - begin : axis->count, axis->step * stride, axis->stride});
+    }
+    if (shared == axes.end() || shared->picks.empty()) return nest.copy(from, item_bytes, to);
+    const int64_t stride = items.strides[shared - axes.begin()];
+    for (int64_t k = begin; k < end; ++k) {
+      nest.copy(from + (shared->index(k) * stride), item_bytes, to + shared->to(k));
+    }
+  });
+}
+
+ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
+                            Attributes attributes, BufferPtr owner, std::string format) {
+  auto store = std::make_unique<StridedStore>(std::move(items), std::move(attributes),
+                                              std::move(owner), std::move(format));
+  store->shape = std::move(shape);
+  store->dtype = std::move(dtype);
+  return store;
+}
+
+ArrayStorePtr function_store(Array::BoxReader read, const Array::Description& description,
+                             Shape chunks) {
+  auto store = std::make_unique<FunctionStore>(std::move(read), description.attributes);
+  store->shape = description.shape;
+  store->chunks = std::move(chunks);
+  store->dtype = parse_dtype(description.dtype);
+  return store;
+}
+
+}  // namespace shardsmith

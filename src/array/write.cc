@@ -1,0 +1,133 @@
+#include <cstring>
+
+#include "array/encoder.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "columns/byte_sink.h"
+#include "formats/hdf5/dataset.h"
+#include "formats/hdf5/dataset_writer.h"
+#include "io/folder.h"
+#include "io/replacement.h"
+
+namespace shardsmith {
+namespace {
+
+class Writing {
+ public:
+  Writing(const Array& array, const WriteArrayOptions& options, bool as_hdf5)
+      : source_(array.store()),
+        threads_(thread_count(options.threads)),
+        attributes_(array.attributes()),
+        geometry_(choose_geometry(source_.shape, source_.dtype, options.layout, as_hdf5)),
+        compression_(choose_compression(source_, geometry_, options.layout)) {
+    // Without a callback, heartbeats are left to whatever operation this is a part of.
+    if (options.on_progress) meter_.emplace(true, options.on_progress);
+  }
+
+  // Returns the header, for which it has left room at the start.
+  std::string write_frame(const std::function<void(std::string_view)>& append) {
+    blosc::FrameWriter frame(geometry_, compression_, true, attributes_);
+    append(frame.header());
+    encode([&](int64_t number, std::string_view chunk) {
+      frame.add_chunk(number, std::ssize(chunk));
+      append(chunk);
+    });
+    append(frame.ending());
+    return frame.header();
+  }
+
+  BufferPtr write_hdf5(const hdf5::DatasetWriter::Target& target) {
+    hdf5::DatasetWriter writer(target, geometry_, compression_, attributes_);
+    encode([&](int64_t number, std::string_view chunk) { writer.write(number, chunk); });
+    return writer.finish();
+  }
+
+ private:
+  void encode(const std::function<void(int64_t, std::string_view)>& write) {
+    const auto chunks = static_cast<double>(volume(grid_of(geometry_.shape, geometry_.chunks)));
+    double done = 0;
+    encode_array(source_, geometry_, compression_, threads_,
+                 [&](int64_t number, std::string_view chunk) {
+                   write(number, chunk);
+                   if (!meter_) return;
+                   meter_->bytes += std::ssize(chunk);
+                   meter_->fraction = ++done / chunks;
+                 });
+  }
+
+  const ArrayStore& source_;
+  int threads_;
+  Attributes attributes_;
+  blosc::Geometry geometry_;
+  blosc::Compression compression_;
+  std::optional<ProgressMeter> meter_;
+};
+
+std::string dataset_name(const WriteArrayOptions& options) {
+  const std::string given = options.name.value_or("data");
+  std::string name = given.starts_with('/') ? given : "/" + given;
+  if (name.ends_with('/') || name.find("//") != std::string::npos ||
+      name.find('\0') != std::string::npos) {
+    fail<UsageError>("'{}' is not the name of a dataset", printable(given));
+  }
+  return name;
+}
+
+// Copies the file that is there, if it has other things to keep.
+bool keep_other_objects(const std::string& path, const std::string& name,
+                        const std::string& staged) {
+  if (!io::exists(path)) return false;
+  const BufferPtr old = io::map_file(path);
+  if (!hdf5::is_hdf5(std::string_view(*old))) return false;
+  try {
+    if (!hdf5::holds_more_than(path, name)) return false;
+  } catch (const DataError& error) {
+    fail<ConflictError>("{} is left alone, since what it holds cannot be kept: {}",
+                        printable(path, 1000), error.what());
+  }
+  io::OutputFile copy(staged, io::Sync::kNo);
+  copy.write(std::string_view(*old));
+  copy.close();
+  return true;
+}
+
+}  // namespace
+
+void write_array(const std::string& path, const Array& array, const WriteArrayOptions& options) {
+  const std::string extension = extension_of(path);
+  if (is_one_of(extension, {"npy", "npz", "nc", "nc4", "zarr"}) ||
+      (options.name && extension == "b2nd")) {
+    fail<UsageError>(
+        "{}: arrays are written as .b2nd or, given a name or the extension .h5, as HDF5",
+        printable(path, 1000));
+  }
+  const bool as_hdf5 = options.name || is_one_of(extension, {"h5", "hdf5", "hdf"});
+  const io::Sync sync = options.no_sync ? io::Sync::kNo : io::Sync::kYes;
+  io::Replacement replacement(path, sync);
+  Writing writing(array, options, as_hdf5);
+  if (as_hdf5) {
+    const std::string name = dataset_name(options);
+    writing.write_hdf5(
+        {replacement.staged(), keep_other_objects(path, name, replacement.staged()), name});
+    io::sync_path(replacement.staged(), sync);
+  } else {
+    io::OutputFile file(replacement.staged(), sync);
+    file.rewrite_start(writing.write_frame([&](std::string_view bytes) { file.write(bytes); }));
+    file.close();
+  }
+  replacement.publish();
+}
+
+std::shared_ptr<arrow::Buffer> write_array(const Array& array, const WriteArrayOptions& options) {
+  Writing writing(array, options, options.name.has_value());
+  if (options.name) return writing.write_hdf5({"", false, dataset_name(options)});
+  ByteSink sink;
+  const std::string header =
+      writing.write_frame([&](std::string_view bytes) { sink.append(bytes); });
+  BufferPtr frame = sink.finish();
+  header.copy(frame->mutable_data_as<char>(), header.size());
+  return frame;
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,63 @@
+#include <utility>
+
+#include "base/text.h"
+#include "columns/blobs.h"
+#include "columns/builders.h"
+#include "columns/cells.h"
+#include "dataset/row_store.h"
+#include "shardsmith/array.h"
+
+namespace shardsmith {
+namespace {
+
+class BlobStore : public RowStore {
+ public:
+  BlobStore(StorePtr rows, BlobFinder find) : rows_(std::move(rows)), find_(std::move(find)) {}
+
+  const SchemaPtr& schema() const override { return rows_->schema(); }
+  int64_t size() const override { return rows_->size(); }
+  std::string version() const override { return rows_->version(); }
+
+  std::vector<Chunks> read(std::span<const RowRange> ranges,
+                           std::span<const int> columns) const override {
+    std::vector<Chunks> result = rows_->read(ranges, columns);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (!holds_arrays(*schema()->field(columns[i]))) continue;
+      for (DataPtr& chunk : result[i]) chunk = found_paths(*chunk);
+    }
+    return result;
+  }
+
+ private:
+  DataPtr found_paths(const arrow::ArrayData& stored) const {
+    BytesColumn paths;
+    for (int64_t row = 0; row < stored.length; ++row) {
+      if (!is_valid(stored, row)) {
+        paths.append_null();
+        continue;
+      }
+      const std::string path(bytes_at(stored, row));
+      if (checksum_of_blob(path).empty()) {
+        fail<DataError>("a row names the array '{}', which is not in its dataset's blobs",
+                        printable(path));
+      }
+      const std::string found = find_(path);
+      if (!is_utf8(found))
+        fail<DataError>("a row cannot give the path {}, which is not UTF-8",
+                        printable(found, 1000));
+      paths.append(found);
+    }
+    return paths.finish();
+  }
+
+  StorePtr rows_;
+  BlobFinder find_;
+};
+
+}  // namespace
+
+StorePtr with_found_blobs(StorePtr rows, BlobFinder find) {
+  return std::make_shared<BlobStore>(std::move(rows), std::move(find));
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,39 @@
+#pragma once
+
+// An attribute's value is MessagePack, as python-blosc2 keeps it. A NumPy array or scalar is the
+// extension 46 around a map of `dtype`, `shape` and `data`.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "formats/numpy/dtype.h"
+
+namespace shardsmith {
+
+struct TypedValues {
+  Dtype dtype;
+  Shape shape;
+  /// In C order.
+  std::string bytes;
+};
+
+struct Texts {
+  /// With no axis or one.
+  Shape shape;
+  std::vector<std::string> texts;
+};
+
+std::string pack_attribute(const TypedValues& values);
+/// What is not UTF-8 becomes binary.
+std::string pack_attribute(const Texts& texts);
+
+/// The value in the forms that HDF5 has. What fits neither, such as a map, becomes its JSON text.
+std::variant<TypedValues, Texts> unpack_attribute(std::string_view packed);
+
+/// For people to read.
+std::string attribute_json(std::string_view packed);
+
+}  // namespace shardsmith

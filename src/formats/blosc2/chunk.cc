@@ -1,0 +1,245 @@
+#include "formats/blosc2/chunk.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+
+#include "base/shape.h"
+#include "formats/blosc2/library.h"
+#include "formats/unshuffle.h"
+
+namespace shardsmith::blosc {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr int64_t kShortHeaderBytes = 16;
+
+[[noreturn]] void damaged() { throw DataError("a Blosc chunk is damaged or cut off"); }
+
+int64_t int32_at(std::string_view bytes, int64_t at) {
+  if (at < 0 || at + 4 > std::ssize(bytes)) damaged();
+  int32_t value = 0;
+  std::memcpy(&value, &bytes[at], sizeof value);
+  return value;
+}
+
+// Takes the stream at `at`, which gives `size` bytes. If it is compressed, its start goes to
+// `room`.
+Plane take_stream(std::string_view chunk, int64_t& at, int64_t size, int64_t needed, Codec codec,
+                  char* room, Codecs& codecs) {
+  const int64_t stored = int32_at(chunk, at);
+  const int64_t start = at + 4;
+  at = start + (stored < 0 ? 1 : stored);
+  if (at > std::ssize(chunk) || stored < -255 || (stored < 0 && (chunk[start] & 1) == 0)) damaged();
+  if (stored <= 0) return {nullptr, static_cast<char>(-stored)};
+  if (stored == size) return {&chunk[start], 0};
+  if (needed > 0) {
+    codecs.decode_start(codec, chunk.substr(start, stored), {room, static_cast<size_t>(size)},
+                        needed);
+  }
+  return {room, 0};
+}
+
+std::string name_among(const std::map<int, const char*>& names, int number, const char* what) {
+  const auto found = names.find(number);
+  return found != names.end() ? found->second : fmt::format("{} {}", what, number);
+}
+
+}  // namespace
+
+Chunk::Chunk(Special special, int64_t bytes, int64_t item_bytes)
+    : size_(bytes), item_bytes_(item_bytes), special_(special) {
+  if (special != Special::kZeros && special != Special::kUnset && special != Special::kNan)
+    damaged();
+}
+
+Chunk::Chunk(std::string_view bytes, std::string_view frame)
+    : frame_(frame), size_(int32_at(bytes, 4)), block_bytes_(int32_at(bytes, 8)) {
+  const int64_t stored = int32_at(bytes, 12);
+  const uint8_t flags = bytes[2];
+  header_bytes_ = (flags & kLongHeader) == kLongHeader ? kHeaderBytes : kShortHeaderBytes;
+  item_bytes_ = static_cast<uint8_t>(bytes[3]);
+  if (stored < header_bytes_ || stored > std::ssize(bytes) || size_ < 0 || item_bytes_ == 0)
+    damaged();
+  bytes_ = bytes.substr(0, stored);
+  if (header_bytes_ == kHeaderBytes) special_ = static_cast<Special>(bytes[31] >> 4 & 7);
+  if (special_ > Special::kUnset) damaged();
+  if (special_ != Special::kNo) return;
+  copied_ = (flags & kCopied) != 0 || size_ == 0;
+  if (copied_ && stored < header_bytes_ + size_) damaged();
+  if (copied_) return;
+  if (block_bytes_ <= 0) damaged();
+  block_bytes_ = std::min(block_bytes_, size_);
+  read_filters();
+}
+
+void Chunk::read_filters() {
+  const uint8_t version = bytes_[0];
+  const uint8_t flags = bytes_[2];
+  constexpr std::array kCodecs = {Codec::kBloscLz, Codec::kLz4, Codec::kLzf, Codec::kZlib,
+                                  Codec::kZstd};
+  if (flags >> 5 == 2) throw DataError("it needs the Blosc codec snappy, which shardsmith lacks");
+  foreign_ = flags >> 5 >= kCodecs.size() || version > 5;
+  if (!foreign_) codec_ = kCodecs[flags >> 5];
+  split_ = (flags & kUnsplit) == 0;
+  if (header_bytes_ == kShortHeaderBytes) {
+    shuffled_ = (flags & 0x01) != 0;
+    entangled_ = (flags & 0x08) != 0;
+    foreign_ = foreign_ || entangled_ || (flags & 0x04) != 0;
+    // Blosc 1 was writing chunks before it had the flag.
+    if (version <= 2) split_ = split_ && item_bytes_ <= 16 && block_bytes_ / item_bytes_ >= 128;
+    return;
+  }
+  for (int slot = 0; slot < (version == 3 ? 5 : 6); ++slot) {
+    const uint8_t filter = bytes_[16 + slot];
+    const uint8_t meta = bytes_[24 + slot];
+    if (filter == kShuffle && meta == 0 && !shuffled_) {
+      shuffled_ = true;
+    } else if (filter != 0 && filter != kTruncate) {
+      foreign_ = true;
+      entangled_ =
+          entangled_ || (filter != kShuffle && filter != kBitShuffle && filter != kByteDelta);
+    }
+  }
+  constexpr uint8_t kDictionary = 0x01;
+  if ((bytes_[31] & 0x80) != 0) throw DataError("it holds Blosc2's timings, and no data");
+  // Dictionaries, blocks of varying lengths and plug-in codecs are read only with their chunk.
+  entangled_ =
+      entangled_ || (bytes_[31] & kDictionary) != 0 || version > 5 || flags >> 5 >= kCodecs.size();
+  foreign_ = foreign_ || entangled_;
+}
+
+std::string_view Chunk::special_item() const {
+  if (special_ == Special::kValue && bytes_.size() > kHeaderBytes)
+    return bytes_.substr(kHeaderBytes);
+  if (special_ == Special::kNan && item_bytes_ == 4) return "\0\0\xC0\x7F"sv;
+  if (special_ == Special::kNan && item_bytes_ == 8) return "\0\0\0\0\0\0\xF8\x7F"sv;
+  if (special_ == Special::kValue || special_ == Special::kNan) damaged();
+  return "\0"sv;
+}
+
+bool Chunk::has_blocks_of(int64_t block_bytes, int64_t item_bytes) const {
+  if (special_ != Special::kNo) return item_bytes % std::ssize(special_item()) == 0;
+  return copied_ || (!entangled_ && block_bytes_ == std::min(block_bytes, size_));
+}
+
+BlockView Chunk::view_own(int64_t block, int64_t needed_bytes, Scratch& scratch) const {
+  const int64_t size = std::min(block_bytes_, size_ - (block * block_bytes_));
+  const bool split = split_ && size == block_bytes_;
+  const int64_t items = size / item_bytes_;
+  const bool has_planes = shuffled_ && item_bytes_ > 1 && size % item_bytes_ == 0;
+  const int64_t needed = divide_up(needed_bytes, item_bytes_);
+  if (split && size % item_bytes_ != 0) damaged();
+  int64_t at = int32_at(bytes_, header_bytes_ + (4 * block));
+  char* const room = scratch.block.get(size).data();
+  std::vector<Plane>& planes = scratch.planes;
+  planes.resize(item_bytes_);
+  if (split && has_planes) {
+    for (int64_t i = 0; i < item_bytes_; ++i) {
+      planes[i] =
+          take_stream(bytes_, at, items, needed, codec_, room + (i * items), scratch.codecs);
+    }
+    return {.planes = planes};
+  }
+
+  const bool shuffled = shuffled_ && item_bytes_ > 1;
+  const int64_t wanted = has_planes ? size - items + needed : shuffled ? size : needed_bytes;
+  const int64_t length = split ? items : size;
+  const char* whole = room;
+  for (int64_t start = 0; start < wanted; start += length) {
+    const Plane stream = take_stream(bytes_, at, length, std::min(wanted - start, length), codec_,
+                                     room + start, scratch.codecs);
+    if (stream.bytes == nullptr) {
+      std::memset(room + start, stream.run, length);
+    } else if (length == size) {
+      whole = stream.bytes;
+    } else if (stream.bytes != room + start) {
+      std::memcpy(room + start, stream.bytes, length);
+    }
+  }
+  if (!shuffled) return {whole};
+  if (!has_planes) {
+    char* const plain = scratch.filtered.get(size).data();
+    unshuffle_all({whole, static_cast<size_t>(size)}, item_bytes_, plain);
+    return {plain};
+  }
+  for (int64_t i = 0; i < item_bytes_; ++i) planes[i] = {whole + (i * items), 0};
+  return {.planes = planes};
+}
+
+void Chunk::decode_block(int64_t block, char* out, Scratch& scratch) const {
+  const int64_t start = block * block_bytes_;
+  const int64_t size = std::min(block_bytes_, size_ - start);
+  if (foreign_) return decode_with_library(bytes_, frame_, start, {out, static_cast<size_t>(size)});
+  const BlockView view = view_own(block, size, scratch);
+  if (view.planes.empty()) {
+    std::memmove(out, view.items, size);
+  } else {
+    unshuffle(view.planes, 0, {}, {size / item_bytes_, 1, item_bytes_}, out);
+  }
+}
+
+BlockView Chunk::view(int64_t block, int64_t block_bytes, int64_t item_bytes, int64_t needed,
+                      Scratch& scratch) const {
+  if (special_ != Special::kNo) {
+    const std::string_view value = special_item();
+    const std::span<char> item = scratch.block.get(item_bytes);
+    for (size_t at = 0; at < item.size(); at += value.size()) value.copy(&item[at], value.size());
+    return {item.data(), true};
+  }
+  if (copied_) return {bytes_.data() + header_bytes_ + (block * block_bytes)};
+  if (!foreign_ && (item_bytes == item_bytes_ || !shuffled_ || item_bytes_ == 1)) {
+    return view_own(block, needed * item_bytes, scratch);
+  }
+  char* const plain = scratch.filtered.get(block_bytes_).data();
+  decode_block(block, plain, scratch);
+  return {plain};
+}
+
+void Chunk::decode(char* out, Scratch& scratch) const {
+  if (special_ != Special::kNo) {
+    const std::string_view value = special_item();
+    for (int64_t at = 0; at < size_; at += std::ssize(value)) value.copy(out + at, size_ - at);
+  } else if (copied_) {
+    bytes_.copy(out, size_, header_bytes_);
+  } else if (foreign_) {
+    decode_with_library(bytes_, frame_, 0, {out, static_cast<size_t>(size_)});
+  } else {
+    for (int64_t block = 0; block * block_bytes_ < size_; ++block) {
+      decode_block(block, out + (block * block_bytes_), scratch);
+    }
+  }
+}
+
+std::string codec_name(int codec) {
+  return name_among({{0, "blosclz"},
+                     {1, "lz4"},
+                     {2, "lz4hc"},
+                     {4, "zlib"},
+                     {5, "zstd"},
+                     {32, "ndlz"},
+                     {33, "zfp"},
+                     {34, "zfp"},
+                     {35, "zfp"},
+                     {36, "openhtj2k"},
+                     {37, "grok"},
+                     {38, "openzl"}},
+                    codec, "codec");
+}
+
+std::string filter_name(int filter) {
+  return name_among({{kShuffle, "shuffle"},
+                     {kBitShuffle, "bitshuffle"},
+                     {kDelta, "delta"},
+                     {kTruncate, "trunc_prec"},
+                     {32, "ndcell"},
+                     {33, "ndmean"},
+                     {34, "bytedelta"},
+                     {kByteDelta, "bytedelta"},
+                     {36, "int_trunc"}},
+                    filter, "filter");
+}
+
+}  // namespace shardsmith::blosc

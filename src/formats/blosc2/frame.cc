@@ -1,0 +1,154 @@
+#include "formats/blosc2/frame.h"
+
+#include <algorithm>
+
+#include "base/json_text.h"
+#include "formats/blosc2/msgpack.h"
+
+namespace shardsmith::blosc {
+namespace {
+
+using namespace std::string_view_literals;
+
+// The index is held in memory, and a few bytes can claim any size.
+constexpr int64_t kMostChunks = 1 << 26;
+constexpr int64_t kMostAttributeBytes = 256 << 20;
+
+// A map from each name to the offset, in `area`, of its content.
+std::map<std::string_view, std::string_view> read_layers(Unpacker& in, std::string_view area) {
+  in.length();
+  in.integer();
+  std::map<std::string_view, std::string_view> layers;
+  for (int64_t count = in.length(); count > 0; --count) {
+    const std::string_view name = in.bytes();
+    Unpacker content(area);
+    content.take(in.integer());
+    layers[name] = content.bytes();
+  }
+  return layers;
+}
+
+Shape read_extents(Unpacker& in, int64_t rank) {
+  if (rank > static_cast<int64_t>(kMostAxes) || in.length() != rank) Unpacker::damaged();
+  Shape extents(rank);
+  for (int64_t& extent : extents) extent = in.integer();
+  return extents;
+}
+
+}  // namespace
+
+bool starts_frame(std::string_view head) {
+  return head.size() >= 10 && head.substr(2, 8) == "b2frame\0"sv;
+}
+
+Frame::Frame(std::string_view bytes) {
+  if (!starts_frame(bytes)) Unpacker::damaged();
+  Unpacker in(bytes.substr(10));
+  const int64_t header_bytes = in.integer();
+  bytes_ = Unpacker(bytes).take(in.integer());
+  const std::string_view flags = in.bytes();
+  if (flags.size() != 4) Unpacker::damaged();
+  if ((flags[0] & 15) > 3) {
+    fail<DataError>("its Blosc2 frame has version {}, which is newer than shardsmith reads",
+                    flags[0] & 15);
+  }
+  if (flags[1] != 0) throw DataError("it is the index of a sparse Blosc2 frame, which is a folder");
+  size_ = in.integer();
+  const int64_t stored = in.integer();
+  item_bytes_ = in.integer();
+  in.integer();
+  chunk_bytes_ = in.integer();
+  in.take(9);  // Counts of threads, whether there are attributes, and the pipeline's tag.
+  const std::string_view pipeline = in.take(16);
+  filters_ = pipeline.substr(0, 6);
+  codec_ = (flags[2] & 15) == 6 ? static_cast<uint8_t>(pipeline[6]) : flags[2] & 15;
+
+  Unpacker parts(bytes_);
+  metalayers_ = read_layers(in, parts.take(header_bytes));
+  chunks_ = parts.take(stored);
+  if (size_ < 0 || item_bytes_ <= 0) Unpacker::damaged();
+  for (const char* name : {"b2nd", "caterva"}) {
+    if (!geometry_ && has_metalayer(name)) read_geometry(metalayers_[name]);
+  }
+  if (size_ > 0) read_offsets(parts.rest());
+  if (geometry_ && volume(geometry_->shape) > 0 &&
+      (volume(grid_of(geometry_->shape, geometry_->chunks)) != chunk_count() ||
+       geometry_->chunk_bytes() != chunk_bytes_)) {
+    throw DataError("its shape does not agree with its chunks");
+  }
+}
+
+void Frame::read_geometry(std::string_view metalayer) {
+  Unpacker in(metalayer);
+  const int64_t entries = in.length();
+  in.integer();
+  const int64_t rank = in.integer();
+  Geometry found{read_extents(in, rank), read_extents(in, rank), read_extents(in, rank)};
+  // Where no type is stated, or one of another size, only the size is known.
+  found.dtype = {entries > 6 ? 'V' : 'S', item_bytes_};
+  if (entries > 6 && in.integer() == 0) {
+    if (Dtype stated = parse_dtype(in.bytes()); stated.bytes == item_bytes_)
+      found.dtype = std::move(stated);
+  }
+  if (volume(found.shape, item_bytes_) > 0 &&
+      (volume(found.chunks) == 0 || volume(found.blocks) == 0)) {
+    Unpacker::damaged();
+  }
+  geometry_ = std::move(found);
+}
+
+void Frame::read_offsets(std::string_view index) {
+  const Chunk chunk(index);
+  const int64_t count = chunk.size() / 8;
+  if (chunk.size() % 8 != 0 || (chunk_bytes_ > 0 && count != divide_up(size_, chunk_bytes_))) {
+    Unpacker::damaged();
+  }
+  if (count > kMostChunks) throw DataError("it has more chunks than the limit of 67 million");
+  offsets_.resize(count + (kDecodingSlack / 8));
+  chunk.decode(reinterpret_cast<char*>(offsets_.data()), *Scratch::borrow());
+  offsets_.resize(count);
+}
+
+Chunk Frame::chunk(int64_t number) const {
+  const int64_t offset = offsets_[number];
+  if (offset >= std::ssize(chunks_) || (offset < 0 && chunk_bytes_ <= 0)) Unpacker::damaged();
+  const Chunk found =
+      offset >= 0 ? Chunk(chunks_.substr(offset), bytes_)
+                  : Chunk(static_cast<Special>(offset >> 56 & 7),
+                          std::min(chunk_bytes_, size_ - (number * chunk_bytes_)), item_bytes_);
+  if (geometry_ && found.size() != chunk_bytes_) Unpacker::damaged();
+  return found;
+}
+
+Attributes Frame::attributes() const {
+  // The trailer's length comes before an 18-byte fingerprint.
+  const int64_t length =
+      Unpacker(bytes_.substr(std::max<size_t>(bytes_.size(), 23) - 23)).integer();
+  if (length < 0 || length > std::ssize(bytes_)) Unpacker::damaged();
+  const std::string_view trailer = bytes_.substr(bytes_.size() - length);
+  Unpacker in(trailer);
+  Attributes attributes;
+  if (in.length() < 4) return attributes;
+  in.integer();
+  int64_t total = 0;
+  for (const auto& [name, stored] : read_layers(in, trailer)) {
+    const Chunk chunk(stored);
+    total += chunk.size();
+    if (total > kMostAttributeBytes) throw DataError("its attributes pass the limit of 256 MiB");
+    std::string value(chunk.size() + kDecodingSlack, '\0');
+    chunk.decode(value.data(), *Scratch::borrow());
+    value.resize(chunk.size());
+    if (name != kLongNames) {
+      attributes[as_utf8(name)] = std::move(value);
+      continue;
+    }
+    Unpacker entries(value);
+    for (int64_t count = entries.length(); count > 0; --count) {
+      const std::string long_name = as_utf8(entries.bytes());
+      attributes[long_name] = entries.bytes();
+    }
+  }
+  return attributes;
+}
+
+}  // namespace shardsmith::blosc

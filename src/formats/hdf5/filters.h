@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/scratch.h"
+
+namespace shardsmith::hdf5 {
+
+struct Filter {
+  enum Id : int {
+    kDeflate = 1,
+    kShuffle = 2,
+    kFletcher32 = 3,
+    kLzf = 32000,
+    kBlosc = 32001,
+    kLz4 = 32004,
+    kZstd = 32015,
+    kBlosc2 = 32026,
+  };
+  int id;
+  std::string name;
+  std::vector<unsigned> parameters;
+
+  /// Whether we undo it ourselves.
+  bool is_known() const;
+  /// The size of the items that a shuffle takes apart.
+  int64_t shuffled_bytes() const { return parameters.empty() ? 0 : parameters[0]; }
+};
+
+/// The usual name of a filter, or else the file's own or its number.
+std::string filter_name(int id, std::string_view stated);
+
+/// Undoes a known filter other than Blosc2's. The result lies in `stored` or at the start of
+/// `room`, which must hold it and is followed by kDecodingSlack bytes. Throws DataError.
+std::string_view undo(const Filter& filter, std::string_view stored, std::span<char> room,
+                      Scratch& scratch);
+
+}  // namespace shardsmith::hdf5

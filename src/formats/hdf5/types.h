@@ -1,0 +1,31 @@
+#pragma once
+
+// HDF5's types and attributes in NumPy's terms, by h5py's conventions. The caller holds the lock.
+
+#include "formats/hdf5/library.h"
+#include "formats/numpy/dtype.h"
+
+namespace shardsmith::hdf5 {
+
+struct ItemType {
+  /// An array type is a dtype and a shape.
+  Dtype::Field item;
+  /// The type to read as. It is the file's own, unless NumPy has nothing with those bits.
+  Id memory_type;
+  bool converted;
+};
+
+/// Throws DataError, naming a type that is not of a fixed size.
+ItemType read_type(hid_t type);
+
+/// Throws UsageError for one that HDF5 lacks.
+Id make_type(const Dtype& dtype);
+
+Shape shape_of(hid_t space);
+Id make_space(const Shape& shape);
+
+/// Those that refer to other objects, as NetCDF's lists of dimensions do, are left out.
+Attributes read_attributes(hid_t object);
+void write_attributes(hid_t object, const Attributes& attributes);
+
+}  // namespace shardsmith::hdf5

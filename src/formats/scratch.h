@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/shelf.h"
+#include "columns/buffers.h"
+#include "formats/block_view.h"
+#include "formats/codecs.h"
+
+namespace shardsmith {
+
+/// Memory that is used again and again, with arbitrary contents.
+class Room {
+ public:
+  /// Followed by kDecodingSlack spare bytes, and valid until the next call.
+  std::span<char> get(int64_t bytes) {
+    if (!buffer_ || buffer_->size() < bytes + kDecodingSlack) {
+      buffer_ = allocate<char>(bytes + kDecodingSlack);
+    }
+    return {buffer_->mutable_data_as<char>(), static_cast<size_t>(bytes)};
+  }
+
+  void trim() {
+    if (buffer_ && buffer_->size() > 16 << 20) buffer_.reset();
+  }
+
+ private:
+  BufferPtr buffer_;
+};
+
+/// What a thread needs to decode or encode a block.
+struct Scratch {
+  Codecs codecs;
+  Room block;
+  Room filtered;
+  std::vector<Plane> planes;
+
+  void trim() {
+    block.trim();
+    filtered.trim();
+  }
+
+  static Shelf<Scratch>::Loan borrow() {
+    // Never destroyed, since Arrow's memory pool may go first.
+    static auto* const shelf = new Shelf<Scratch>();
+    return Shelf<Scratch>::Loan(*shelf);
+  }
+};
+
+}  // namespace shardsmith

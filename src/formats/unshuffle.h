@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "formats/block_view.h"
+
+namespace shardsmith {
+
+/// One loop over items: how often, and how far it moves in the source and, in bytes, in the output.
+struct Loop {
+  int64_t count = 1;
+  int64_t from = 0;
+  int64_t to = 0;
+};
+
+/// Puts together the items that two nested loops reach from item `first` of the planes. It reads no
+/// other bytes of them.
+void unshuffle(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out);
+
+/// The same without vectors.
+void unshuffle_plainly(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner,
+                       char* out);
+
+/// Undoes the shuffle of Blosc and HDF5, which leave a tail shorter than an item as it is.
+void unshuffle_all(std::span<const char> shuffled, int64_t item_bytes, char* out);
+
+}  // namespace shardsmith

@@ -1,0 +1,268 @@
+// Each array is written again as a .b2nd blob in the work folder, and its row gets the blob's path.
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "base/shape.h"
+#include "base/text.h"
+#include "columns/blobs.h"
+#include "columns/builders.h"
+#include "columns/cells.h"
+#include "pack/column_names.h"
+#include "pack/recipes/file_finder.h"
+#include "pack/recipes/recipe.h"
+#include "pack/splits.h"
+#include "pack/work_folder.h"
+
+namespace shardsmith {
+namespace {
+
+// A column that names or holds arrays, and what its results are called.
+struct ArrayColumn {
+  DataPtr places;
+  /// Of the input's column, or -1 if these rows lack it.
+  int position;
+  std::string name;
+
+  std::string result(const char* part) const { return name == "array" ? part : name + "_" + part; }
+};
+
+// The rows that one call of prepare() was given, shared by its steps.
+struct Work {
+  const InputFile* input;
+  BatchPtr batch;
+  std::vector<int64_t> lines;
+  std::vector<ArrayColumn> columns;
+};
+
+struct Stored {
+  std::string blob;
+  Shape shape;
+  std::string dtype;
+};
+
+class Missing : public DataError {
+ public:
+  using DataError::DataError;
+};
+
+std::vector<std::string> usual_columns(const arrow::Schema& schema) {
+  const std::initializer_list<bool (*)(const arrow::Field&)> kinds = {
+      holds_arrays, [](const arrow::Field& field) { return is_array_name(field.name()); },
+      [](const arrow::Field& field) {
+        return is_one_of(name_key(field.name()), {"path", "filepath", "filename", "file"});
+      }};
+  for (const auto matches : kinds) {
+    std::vector<std::string> names;
+    for (const FieldPtr& field : schema.fields()) {
+      if (matches(*field)) names.push_back(field->name());
+    }
+    if (!names.empty())
+      return names.size() == 1 || matches == holds_arrays ? names : std::vector<std::string>();
+  }
+  return {};
+}
+
+class ArraysRecipe : public Recipe {
+ public:
+  ArraysRecipe(Settings settings, const std::optional<std::string>& root, const WorkFolder& work,
+               int threads)
+      : settings_(std::move(settings)), files_(root), work_(work), threads_(threads) {}
+
+  std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
+    if (rows.lines.empty()) return {};
+    const auto work = std::make_shared<Work>(
+        Work{&input, rows.batch, rows.lines, find_columns(*rows.batch, input, starts_input)});
+    std::vector<Step> steps;
+    steps.reserve(rows.lines.size());
+    for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
+      steps.push_back(
+          {kBatchBytes / 4, rows.lines[row], [this, work, row] { return run(*work, row); }});
+    }
+    return steps;
+  }
+
+  std::string id_column(const std::string& named) const override {
+    return named.empty() ? "id" : named;
+  }
+  bool makes_whole_batches() const override { return false; }
+
+ private:
+  std::vector<ArrayColumn> find_columns(const arrow::RecordBatch& batch, const InputFile& input,
+                                        bool starts) const {
+    const std::vector<std::string> names = batch.schema()->field_names();
+    const bool named = !settings_.array_column.empty();
+    std::vector<std::string> wanted =
+        named ? settings_.array_column : usual_columns(*batch.schema());
+    if (wanted.empty()) wanted = {"array"};
+    std::vector<ArrayColumn> columns;
+    for (const std::string& name : wanted) {
+      const std::optional<size_t> found = find_name(names, name);
+      const DataPtr places =
+          found ? batch.column_data()[*found]
+                : arrow::ArrayData::Make(arrow::null(), batch.num_rows(), {nullptr});
+      if ((!found && starts) || (!holds_paths(*places->type) && !holds_bytes(*places->type))) {
+        fail<DataError>(
+            "{} has no column '{}' of paths or files' bytes. Its columns are {}. Name each that "
+            "has "
+            "arrays with --array-column.",
+            input.name, printable(name), quoted_list(names));
+      }
+      const bool own_name = wanted.size() > 1 ||
+                            (found && holds_arrays(*batch.schema()->fields()[*found])) ||
+                            (named && !is_usual_path_name(name));
+      columns.push_back({places, found ? static_cast<int>(*found) : -1, own_name ? name : "array"});
+    }
+    return columns;
+  }
+
+  Array open(const Work& work, const ArrayColumn& column, int64_t row) const {
+    std::optional<std::string> name;
+    if (!settings_.name.empty()) name = settings_.name;
+    if (const auto bytes = part_at(*column.places, row, "bytes")) {
+      return open_array(std::make_shared<arrow::Buffer>(*bytes), name);
+    }
+    const std::string written(part_at(*column.places, row, "path").value_or(""));
+    if (trim(written).empty())
+      fail<Missing>("the row names no array for '{}'", printable(column.name));
+    auto found = files_.find(written, *work.input);
+    if (!checksum_of_blob(written).empty() && !found)
+      found = files_.find("../" + written, *work.input);
+    for (size_t colon = written.find(":/"); !found && colon != std::string::npos;
+         colon = written.find(":/", colon + 1)) {
+      found = files_.find(written.substr(0, colon), *work.input);
+      name = written.substr(colon + 1);
+    }
+    if (!found) throw Missing("the file does not exist");
+    return open_array(found->path, name);
+  }
+
+  Stored store(const Array& array) const {
+    const std::string scratch = work_.file(fmt::format("array-{}.staged", next_scratch_++));
+    // Small arrays keep the cores busy by their number.
+    const bool large = volume(array.shape(), array.item_bytes()) > 2 * kBatchBytes;
+    write_array(scratch, array,
+                {.layout = settings_.layout(), .threads = large ? threads_ : 1, .no_sync = true});
+    const std::string blob = blob_path(io::checksum_file(scratch));
+    io::sync_path(scratch, work_.sync());
+    io::rename(scratch, work_.file(staged_blob_name(blob)));
+    return {blob, array.shape(), array.dtype()};
+  }
+
+  Rows run(const Work& work, int64_t row) const {
+    const int64_t line = work.lines[row];
+    std::vector<Stored> stored;
+    for (const ArrayColumn& column : work.columns) {
+      const auto rejected = [&](std::string_view kind, const Error& error) {
+        const bool is_struct = column.places->type->id() == arrow::Type::STRUCT;
+        const std::string path(part_at(*column.places, row, "path").value_or(""));
+        // A file's own path would tell where the pack ran.
+        std::string reason = error.what();
+        if (const size_t end = reason.find(": ");
+            reason.starts_with('/') && end != std::string::npos)
+          reason.erase(0, end + 2);
+        return Rows{.rejects = {{line, kind, reason, is_struct ? id_of(work, row) : path}}};
+      };
+      try {
+        stored.push_back(store(open(work, column, row)));
+      } catch (const Missing& error) {
+        return rejected("missing", error);
+      } catch (const DataError& error) {
+        return rejected("unreadable", error);
+      } catch (const UsageError& error) {
+        return rejected("unfit", error);
+      }
+    }
+    return {make_row(work, row, stored), {line}};
+  }
+
+  // The row's own id or key, else the path that it gives, else its position.
+  static std::string id_of(const Work& work, int64_t row) {
+    for (const char* name : {"id", "key"}) {
+      const auto found = find_name(work.batch->schema()->field_names(), name);
+      const DataPtr ids = found ? work.batch->column_data()[*found] : nullptr;
+      if (ids && is_valid(*ids, row) && ids->type->num_fields() == 0) return id_text(*ids, row);
+    }
+    const auto path = part_at(*work.columns[0].places, row, "path");
+    if (!path) return std::to_string(work.lines[row] - 1);
+    return holds_paths(*work.columns[0].places->type) ? std::string(*path) : io::name_of(*path);
+  }
+
+  static BatchPtr make_row(const Work& work, int64_t row, const std::vector<Stored>& stored) {
+    const auto text = [](std::string_view value) {
+      BytesColumn column;
+      column.append(value);
+      return column.finish();
+    };
+    arrow::FieldVector added;
+    std::vector<DataPtr> results;
+    for (size_t i = 0; i < stored.size(); ++i) {
+      ValueColumn<int64_t> extents;
+      for (const int64_t extent : stored[i].shape) extents.append(extent);
+      ListColumn shape;
+      shape.append(std::ssize(stored[i].shape));
+      const ArrayColumn& column = work.columns[i];
+      added.insert(added.end(),
+                   {arrow::field(column.result("shape"), arrow::list(arrow::int64())),
+                    arrow::field(column.result("dtype"), arrow::utf8()), array_field(column.name)});
+      results.insert(results.end(),
+                     {shape.finish(arrow::list(arrow::int64()), extents.finish(arrow::int64())),
+                      text(stored[i].dtype), text(stored[i].blob)});
+    }
+    const std::vector<std::string> names = work.batch->schema()->field_names();
+    const std::optional<size_t> id = find_name(names, "id");
+    arrow::FieldVector fields;
+    std::vector<DataPtr> columns;
+    if (!id || !is_valid(*work.batch->column_data()[*id], row)) {
+      fields.push_back(arrow::field("id", arrow::utf8()));
+      columns.push_back(text(id_of(work, row)));
+    }
+    const auto is_added = [&](std::string_view name) {
+      return std::ranges::count(added, name, &arrow::Field::name) > 0;
+    };
+    for (size_t i = 0; i < names.size(); ++i) {
+      const FieldPtr& field = work.batch->schema()->fields()[i];
+      if (i == id && !is_valid(*work.batch->column_data()[i], row)) continue;
+      if (is_replaced(work, *field)) continue;
+      std::string name = i == id ? "id" : names[i];
+      const auto source =
+          std::ranges::find(work.columns, static_cast<int>(i), &ArrayColumn::position);
+      if (source != work.columns.end() && name_key(source->name) == name_key(name)) {
+        name = source->name + "_path";
+        while (std::ranges::count(names, name) > 0) name.insert(0, "input_");
+      }
+      fields.push_back(field->WithName(kept_name(name, names, is_added)));
+      columns.push_back(work.batch->column_data()[i]->Slice(row, 1));
+    }
+    fields.insert(fields.end(), added.begin(), added.end());
+    columns.insert(columns.end(), results.begin(), results.end());
+    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), 1, std::move(columns));
+  }
+
+  // Whether the column is a file's bytes, or what an earlier pack added for an array.
+  static bool is_replaced(const Work& work, const arrow::Field& field) {
+    return std::ranges::any_of(work.columns, [&](const ArrayColumn& column) {
+      const arrow::Field& source = *work.batch->schema()->field(column.position);
+      if (&source == &field) return holds_arrays(source) || holds_bytes(*source.type());
+      return holds_arrays(source) &&
+             (field.name() == column.result("shape") || field.name() == column.result("dtype"));
+    });
+  }
+
+  Settings settings_;
+  FileFinder files_;
+  const WorkFolder& work_;
+  int threads_;
+  mutable std::atomic<int64_t> next_scratch_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Recipe> arrays_recipe(const Settings& settings,
+                                      const std::optional<std::string>& root,
+                                      const WorkFolder& work, int threads) {
+  return std::make_unique<ArraysRecipe>(settings, root, work, threads);
+}
+
+}  // namespace shardsmith

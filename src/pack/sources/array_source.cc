@@ -1,0 +1,117 @@
+// Array files, alone or in a folder. Each array gives an `id`, and an `array` that says where it
+// is.
+
+#include <utility>
+
+#include "base/json_text.h"
+#include "base/text.h"
+#include "columns/builders.h"
+#include "io/folder_walk.h"
+#include "pack/sources/sources.h"
+
+namespace shardsmith {
+namespace {
+
+// Reading all of each file twice would double the time, so its size and its two ends stand for it.
+void add_to_digest(const std::string& path, Hasher& digest) {
+  constexpr size_t kEndBytes = 1 << 20;
+  const BufferPtr contents = io::map_file(path);
+  const std::string_view bytes(*contents);
+  digest.add_number(contents->size());
+  digest.add(bytes.substr(0, kEndBytes));
+  digest.add(bytes.substr(bytes.size() - std::min(bytes.size(), kEndBytes)));
+}
+
+class ArraySource : public Source {
+ public:
+  ArraySource(const InputFile& input, const SourceContext& context)
+      : input_(input), context_(context) {
+    if (input.kind == InputFile::Kind::kArrayFolder) {
+      walk_.emplace(input.location, context.output);
+    } else {
+      enter(input.name, input.location);
+    }
+  }
+
+  Chunk read(int64_t max_records, Hasher& digest) override {
+    BytesColumn ids;
+    BytesColumn paths;
+    Validity places;
+    Rows rows;
+    Chunk chunk;
+    // A chunk's bytes count towards the end of a task, and a resume starts after the last task.
+    for (; chunk.records < max_records && chunk.bytes < kChunkBytes && has_next();
+         ++chunk.records) {
+      const std::string& name = names_[next_++];
+      const std::string suffix = name.empty() ? "" : ":" + name;
+      digest.add_item(walk_ ? file_ + suffix : suffix);
+      add_to_digest(path_, digest);
+      chunk.bytes += io::status(path_).size / std::ssize(names_);
+      ids.append(as_utf8(names_.size() > 1 ? file_ + suffix : file_));
+      paths.append(path_ + suffix);
+      places.append(true);
+      rows.lines.push_back(++position_);
+    }
+    const DataPtr arrays = places.finish(
+        arrow::struct_({arrow::field("bytes", arrow::null()), arrow::field("path", arrow::utf8())}),
+        {},
+        {arrow::ArrayData::Make(arrow::null(), chunk.records, {nullptr}, chunk.records),
+         paths.finish()});
+    rows.batch = arrow::RecordBatch::Make(
+        arrow::schema({arrow::field("id", arrow::utf8()), arrow::field("array", arrays->type)}),
+        chunk.records, {ids.finish(), arrays});
+    return ready_chunk(std::move(rows), chunk.bytes);
+  }
+
+  double fraction() const override {
+    return walk_ ? walk_->fraction()
+                 : static_cast<double>(next_) / static_cast<double>(names_.size());
+  }
+
+ private:
+  void enter(std::string file, std::string path) {
+    file_ = std::move(file);
+    path_ = std::move(path);
+    next_ = 0;
+    try {
+      names_ = context_.settings.name.empty() ? array_names(path_) : std::vector<std::string>();
+    } catch (const DataError&) {
+      names_.clear();
+    }
+    // The recipe then rejects a file that cannot be listed, and says why.
+    if (names_.empty()) names_.emplace_back();
+  }
+
+  bool has_next() {
+    while (next_ == names_.size() && walk_) {
+      std::optional<io::Entry> file = walk_->next();
+      if (!file) return false;
+      std::string path = io::join(input_.location, file->name);
+      if (file->kind == io::Kind::kFile &&
+          (is_array_extension(extension_of(path)) || is_array_file(path))) {
+        enter(std::move(file->name), std::move(path));
+      } else if (is_one_of(extension_of(path), {"npz", "gz"})) {
+        context_.warnings->add(
+            fmt::format("{} is not read, since it is packed", printable(path, 1000)));
+      }
+    }
+    return next_ < names_.size();
+  }
+
+  const InputFile& input_;
+  const SourceContext& context_;
+  std::optional<io::FolderWalk> walk_;
+  std::string file_;
+  std::string path_;
+  std::vector<std::string> names_;
+  size_t next_ = 0;
+  int64_t position_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context) {
+  return std::make_unique<ArraySource>(input, context);
+}
+
+}  // namespace shardsmith
