@@ -4,7 +4,7 @@ PYTHON ?= python3
 # `make test EXTRA_GROUPS=torch` also runs the tests that need torch, a large download.
 EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
-BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards
+BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays
 
 venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')

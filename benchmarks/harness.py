@@ -57,6 +57,10 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
+def verdict(measure: str, result: str, target: str, met: bool) -> list[str]:
+    return [measure, result, target, "yes" if met else "**no**"]
+
+
 def publish(report: Path | None, name: str, text: str) -> None:
     """Print the text, and put it between the report's two comments of this name."""
     print(f"\n{text}")

@@ -31,16 +31,13 @@ from harness import (
     peak_private_bytes,
     publish,
     seconds_of,
+    verdict,
 )
 
 COMMAND = Path(ss.__file__).with_name("shardsmith")
 BASELINE = Path(__file__).with_name("serial_baseline.py")
 RUNS = 5
 LANGUAGES = {"all": "Whole corpus", "zh": "Chinese", "ja": "Japanese"}
-
-
-def verdict(measure: str, result: str, target: str, met: bool) -> list[str]:
-    return [measure, result, target, "yes" if met else "**no**"]
 
 
 def cipher(corpus: Path, path: Path, times: int) -> None:

@@ -21,7 +21,7 @@ target_include_directories(shardsmith_objects SYSTEM PRIVATE "${XXHASH_INCLUDE_D
 target_compile_definitions(shardsmith_objects PRIVATE SHARDSMITH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   shardsmith_objects
-  PUBLIC shardsmith::arrow fmt::fmt hwy::hwy OpenSSL::Crypto Threads::Threads
+  PUBLIC OpenSSL::Crypto shardsmith::arrow fmt::fmt hwy::hwy Threads::Threads
   PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
           PkgConfig::zstd ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
 
@@ -29,5 +29,7 @@ add_library(shardsmith SHARED)
 add_library(shardsmith::shardsmith ALIAS shardsmith)
 target_include_directories(shardsmith INTERFACE "${PROJECT_SOURCE_DIR}/include")
 target_compile_features(shardsmith INTERFACE cxx_std_20)
-target_link_libraries(shardsmith PRIVATE shardsmith_objects PUBLIC shardsmith::arrow)
+# pyarrow's Parquet library exports a copy of OpenSSL. The system's must come before it, or it would
+# be bound to parts of that copy, and crash in whatever uses it next, such as Python's hashlib.
+target_link_libraries(shardsmith PRIVATE OpenSSL::Crypto shardsmith_objects PUBLIC shardsmith::arrow)
 target_link_options(shardsmith PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")

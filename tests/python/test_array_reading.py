@@ -155,7 +155,7 @@ def test_hdf5_of_other_kinds():
         arrays = file.create_dataset("arrays", (6, 5), "(2,3)<i2", chunks=(2, 2), shuffle=True)
         arrays[:3] = VALUES[:3, :5, :6].reshape(3, 5, 2, 3).astype("<i2")
         file.create_dataset("enum", data=VALUES % 2, dtype=h5py.enum_dtype({"a": 0, "b": 1}, "i2"))
-        file["narrow type"] = narrow
+        narrow.commit(file.id, b"narrow type")
         file.create_dataset("narrow", data=VALUES - 5000, dtype=file["narrow type"])
         file["link"] = h5py.ExternalLink("other.h5", "far")
         layout = h5py.VirtualLayout(VALUES.shape, VALUES.dtype)

@@ -87,10 +87,11 @@ void Frame::read_geometry(std::string_view metalayer) {
   // Where no type is stated, or one of another size, only the size is known.
   found.dtype = {entries > 6 ? 'V' : 'S', item_bytes_};
   if (entries > 6 && in.integer() == 0) {
-    if (Dtype stated = parse_dtype(in.bytes()); stated.bytes == item_bytes_)
-      found.dtype = std::move(stated);
+    Dtype stated = parse_dtype(in.bytes());
+    // Older writers gave 1 as the size of an item that is too large for a chunk's header.
+    if (stated.bytes == item_bytes_ || (stated.bytes > 255 && item_bytes_ == 1)) found.dtype = std::move(stated);
   }
-  if (volume(found.shape, item_bytes_) > 0 &&
+  if (volume(found.shape, found.dtype.bytes) > 0 &&
       (volume(found.chunks) == 0 || volume(found.blocks) == 0)) {
     Unpacker::damaged();
   }
