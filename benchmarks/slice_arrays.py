@@ -72,7 +72,9 @@ def best_of(times: Mapping[str, Any], prefix: str) -> Any:
 
 
 def row(*titles: str, seconds: Any, ours: Any = None) -> list[str]:
-    ratios = [""] * len(seconds) if ours is None else [f" ({r:.1f}×)" for r in np.divide(seconds, ours)]
+    ratios = (
+        [""] * len(seconds) if ours is None else [f" ({r:.1f}×)" for r in np.divide(seconds, ours)]
+    )
     return [*titles, *(duration(s) + ratio for s, ratio in zip(seconds, ratios, strict=True))]
 
 
@@ -122,9 +124,15 @@ class Benchmark:
             }
             for action, (ours, theirs) in pairs.items():
                 gains[action].append(theirs / ours)
-                whole.append([f"{size}, {action}", duration(ours), *row(seconds=[theirs], ours=[ours])])
-        self.tables.append(markdown_table(["Chunks and file", "Reader", *(f"Axis {a}" for a in range(4))], lines))
-        self.tables.append(markdown_table(["The whole array", "shardsmith", "python-blosc2"], whole))
+                whole.append(
+                    [f"{size}, {action}", duration(ours), *row(seconds=[theirs], ours=[ours])]
+                )
+        self.tables.append(
+            markdown_table(["Chunks and file", "Reader", *(f"Axis {a}" for a in range(4))], lines)
+        )
+        self.tables.append(
+            markdown_table(["The whole array", "shardsmith", "python-blosc2"], whole)
+        )
         self.judge("Reference planes against python-blosc2", ratios["python-blosc2"], 8)
         self.judge("The same against PyTables' optimized path", ratios["PyTables"], 15)
         self.judge("Full read", gains["read"], 2)
@@ -135,8 +143,12 @@ class Benchmark:
         layout: dict[str, Any] = {"chunks": chunks, "blocks": BLOCKS}
         writers: dict[str, Callable[[], Any]] = {
             "synced": lambda: ss.write_array(frame, values, codec="lz4", level=8, **layout),
-            "no_sync": lambda: ss.write_array(frame, values, codec="lz4", level=8, no_sync=True, **layout),
-            "python-blosc2": lambda: blosc2.asarray(values, urlpath=frame, cparams=CPARAMS, **layout),
+            "no_sync": lambda: ss.write_array(
+                frame, values, codec="lz4", level=8, no_sync=True, **layout
+            ),
+            "python-blosc2": lambda: blosc2.asarray(
+                values, urlpath=frame, cparams=CPARAMS, **layout
+            ),
         }
         times: dict[str, list[float]] = {name: [] for name in writers}
         for _ in range(3):
@@ -153,16 +165,27 @@ class Benchmark:
         self, values: Any, frame: Path, hdf5: Path, place: str
     ) -> Iterator[tuple[str, dict[str, list[float]]]]:
         source = frame if place == "disk" else frame.read_bytes()
-        yield ".b2nd", by_axis({"shardsmith": ss.open_array(source).read, **with_blosc2(source)}, values)
+        yield (
+            ".b2nd",
+            by_axis({"shardsmith": ss.open_array(source).read, **with_blosc2(source)}, values),
+        )
         source = hdf5 if place == "disk" else hdf5.read_bytes()
         in_core = {} if place == "disk" else {"driver": "H5FD_CORE", "driver_core_image": source}
         with ExitStack() as files:
             name = hdf5 if place == "disk" else self.work / "absent.h5"
-            theirs = files.enter_context(tables.open_file(name, driver_core_backing_store=0, **in_core))
-            readers = {"shardsmith": ss.open_array(source).read, "PyTables": theirs.root.a.__getitem__}
+            theirs = files.enter_context(
+                tables.open_file(name, driver_core_backing_store=0, **in_core)
+            )
+            readers = {
+                "shardsmith": ss.open_array(source).read,
+                "PyTables": theirs.root.a.__getitem__,
+            }
             if place == "disk":
                 dataset = files.enter_context(h5py.File(hdf5))["a"]
-                readers |= {"b2h5py": b2h5py.B2Dataset(dataset).__getitem__, "h5py": dataset.__getitem__}
+                readers |= {
+                    "b2h5py": b2h5py.B2Dataset(dataset).__getitem__,
+                    "h5py": dataset.__getitem__,
+                }
             yield "HDF5", by_axis(readers, values)
 
     def other_data(self, fields: Mapping[str, Any]) -> None:
@@ -182,13 +205,31 @@ class Benchmark:
             worst.append(max(peer) / max(times["shardsmith on ours"]))
             sizes.append(ours.stat().st_size / theirs.stat().st_size)
             ours_worst = f"{duration(max(times['shardsmith on ours']))} ({worst[-1]:.1f}×)"
-            lines.append([title, str(values.shape), span(gains), duration(max(peer)), ours_worst, f"{sizes[-1]:.2f}×"])
-        header = ["Data", "Shape", "Our speed on its file", "Its worst axis", "Ours, in our layout", "Our size"]
+            lines.append(
+                [
+                    title,
+                    str(values.shape),
+                    span(gains),
+                    duration(max(peer)),
+                    ours_worst,
+                    f"{sizes[-1]:.2f}×",
+                ]
+            )
+        header = [
+            "Data",
+            "Shape",
+            "Our speed on its file",
+            "Its worst axis",
+            "Ours, in our layout",
+            "Our size",
+        ]
         self.tables.append(markdown_table(header, lines))
         self.judge("Every axis of python-blosc2's default files", same, 1)
         self.judge("Worst axis in our layout against its worst", worst, 8)
         shown = f"{min(sizes):.2f} to {max(sizes):.2f}×"
-        self.verdicts.append(verdict("Size in our layout", shown, "1.15× or less", max(sizes) <= 1.15))
+        self.verdicts.append(
+            verdict("Size in our layout", shown, "1.15× or less", max(sizes) <= 1.15)
+        )
 
     def deflate(self, values: Any) -> None:
         path = self.work / "deflate.h5"
@@ -198,7 +239,10 @@ class Benchmark:
             readers = {"shardsmith": ss.open_array(path).read, "h5py": file["a"].__getitem__}
             times = by_axis(readers, values)
             whole = race(readers, [...] * 4, values, budget=60)
-        ratios = [*np.divide(times["h5py"], times["shardsmith"]), whole["h5py"] / whole["shardsmith"]]
+        ratios = [
+            *np.divide(times["h5py"], times["shardsmith"]),
+            whole["h5py"] / whole["shardsmith"],
+        ]
         self.judge("Shuffle with deflate against h5py: each axis, and whole", ratios, 3)
 
     def crops(self, values: Any) -> None:
@@ -207,26 +251,43 @@ class Benchmark:
         ss.write_array(ours, values, patch=(64, 64, 64))
         spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(zarr)}}
         blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "typesize": values.itemsize}
-        inner = {"chunk_shape": [32] * 3, "codecs": ["bytes", {"name": "blosc", "configuration": blosc}]}
+        inner = {
+            "chunk_shape": [32] * 3,
+            "codecs": ["bytes", {"name": "blosc", "configuration": blosc}],
+        }
         metadata = {
             "shape": values.shape,
             "data_type": values.dtype.name,
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [256] * 3}},
             "codecs": [{"name": "sharding_indexed", "configuration": inner}],
         }
-        tensorstore.open({**spec, "metadata": metadata}, create=True).result().write(values).result()
+        tensorstore.open({**spec, "metadata": metadata}, create=True).result().write(
+            values
+        ).result()
         context = tensorstore.Context({"data_copy_concurrency": {"limit": CORES}})
         readers = {
             "shardsmith": lambda key: ss.open_array(ours)[key],
             "python-blosc2, our file": lambda key: blosc2.open(ours, mode="r", mmap_mode="r")[key],
-            "python-blosc2, its file": lambda key: blosc2.open(default, mode="r", mmap_mode="r")[key],
-            "TensorStore": lambda key: tensorstore.open(spec, context=context).result()[key].read().result(),
+            "python-blosc2, its file": lambda key: blosc2.open(default, mode="r", mmap_mode="r")[
+                key
+            ],
+            "TensorStore": lambda key: (
+                tensorstore.open(spec, context=context).result()[key].read().result()
+            ),
         }
         corners = np.random.default_rng(0).integers(np.subtract(values.shape, 63), size=(300, 3))
-        times = race(readers, [tuple(slice(at, at + 64) for at in corner) for corner in corners.tolist()], values)
+        times = race(
+            readers,
+            [tuple(slice(at, at + 64) for at in corner) for corner in corners.tolist()],
+            values,
+        )
         lines = [row(name, seconds=[taken]) for name, taken in times.items()]
         self.tables.append(markdown_table(["Open and one 64³ crop", "Time"], lines))
-        self.judge("The crop against python-blosc2", [best_of(times, "python-blosc2") / times["shardsmith"]], 2)
+        self.judge(
+            "The crop against python-blosc2",
+            [best_of(times, "python-blosc2") / times["shardsmith"]],
+            2,
+        )
         self.judge("The crop against TensorStore", [times["TensorStore"] / times["shardsmith"]], 1)
 
 
@@ -256,7 +317,11 @@ def main() -> None:
     benchmark.reference_array()
     cube = noisy_field((384, 384, 384))
     benchmark.other_data(
-        {"Noisy float32": cube, "Noisy float32, 4-D": noisy_field((50, 100, 150, 125)), **measurements()}
+        {
+            "Noisy float32": cube,
+            "Noisy float32, 4-D": noisy_field((50, 100, 150, 125)),
+            **measurements(),
+        }
     )
     benchmark.deflate(cube)
     benchmark.crops(cube)

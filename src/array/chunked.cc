@@ -124,7 +124,7 @@ class Reading {
     const int64_t item_bytes = grid_.item_bytes;
     BlockView view = chunk.whole;
     if (chunk.blosc) {
-      view = chunk.blosc->view(block, layout.block_bytes, item_bytes, last + 1, scratch);
+      view = chunk.blosc->view(block, layout.block_bytes, item_bytes, {first, last + 1}, scratch);
     } else if (view.planes.empty() && !view.repeated) {
       view.items += block * layout.block_bytes;
     }
@@ -156,15 +156,18 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
                  char* out, int threads) {
   const Reading reading(grid, selection, out);
   const int64_t chunks = reading.chunk_count();
-  // Starting a thread costs about as much as decoding this much.
-  constexpr double kLeastSharedBytes = 128 << 10;
-  const double decoded =
-      static_cast<double>(chunks) * static_cast<double>(grid.block_items * grid.item_bytes);
-  if (std::max(decoded, 4.0 * static_cast<double>(selection.bytes)) < kLeastSharedBytes)
-    threads = 1;
-  const bool has_blocks =
-      grid.block_items < volume(grid.chunks) || selection.bytes / chunks > 4 << 20;
-  const int64_t shares = threads > 1 && has_blocks ? divide_up(int64_t{8} * threads, chunks) : 1;
+  int64_t blocks = 1;
+  for (size_t i = 0; i < selection.axes.size(); ++i) {
+    const Axis& axis = selection.axes[i];
+    const int64_t reached =
+        (axis.index(axis.count - 1) / grid.blocks[i]) - (axis.index(0) / grid.blocks[i]) + 1;
+    blocks *= std::min(reached, axis.count);
+  }
+  // Calling another thread costs about as much as decoding this much.
+  constexpr int64_t kLeastSharedBytes = 96 << 10;
+  if (blocks < divide_up(kLeastSharedBytes, volume(grid.blocks, grid.item_bytes))) threads = 1;
+  const int64_t shares =
+      threads > 1 ? divide_up(std::min(int64_t{12} * threads, blocks), chunks) : 1;
 
   // A chunk that several jobs share is opened by the first of them, and lasts for the read.
   struct Shared {
@@ -210,8 +213,8 @@ void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,
     open_blosc_chunk(frame.chunk(number_of(position, grid)), geometry.blocks, geometry.dtype.bytes,
                      opened, opened.rooms[0], scratch);
   };
-  read_chunks({geometry.chunks, volume(geometry.blocks), geometry.dtype.bytes}, open, selection,
-              out, threads);
+  read_chunks({geometry.chunks, geometry.blocks, geometry.dtype.bytes}, open, selection, out,
+              threads);
 }
 
 }  // namespace shardsmith

@@ -28,8 +28,8 @@ using ChunkOpener = std::function<void(const Shape& position, OpenChunk&, Scratc
 
 struct ChunkGrid {
   const Shape& chunks;
-  /// About how many items must be decoded to get any one.
-  int64_t block_items;
+  /// What they are likely to be, which only guides how work is shared.
+  const Shape& blocks;
   int64_t item_bytes;
 };
 

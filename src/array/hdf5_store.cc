@@ -44,18 +44,19 @@ class Hdf5Store : public ArrayStore {
       items_ = {dataset_.values.data(), strides_of(shape, dtype.bytes)};
     if (chunks.empty()) cells_ = dataset_.slab();
     cell_bytes_ = volume(cells_, dtype.bytes);
+    likely_blocks_ = cells_;
+    const bool has_blocks = !dataset_.filters.empty() && dataset_.filters[0].id == Filter::kBlosc2;
+    for (int64_t& extent : likely_blocks_) extent = has_blocks ? divide_up(extent, 4) : extent;
   }
 
   void read(const Selection& selection, char* out, int threads) const override {
     if (in_memory() != nullptr) return copy_selection(items_, dtype.bytes, selection, out, threads);
-    const bool has_blocks = !dataset_.filters.empty() && dataset_.filters[0].id == Filter::kBlosc2;
     const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
       Shape origin(position.size());
       std::ranges::transform(position, cells_, origin.begin(), std::multiplies());
       open_chunk(origin, opened, scratch);
     };
-    read_chunks({cells_, volume(cells_) / (has_blocks ? 2 : 1), dtype.bytes}, open, selection, out,
-                threads);
+    read_chunks({cells_, likely_blocks_, dtype.bytes}, open, selection, out, threads);
   }
 
   void describe(ArrayInfo& info) const override {
@@ -145,6 +146,7 @@ class Hdf5Store : public ArrayStore {
   Strided items_;
   /// What is read at once: a chunk, or a slab of a dataset that has none.
   Shape cells_;
+  Shape likely_blocks_;
   int64_t cell_bytes_;
 };
 

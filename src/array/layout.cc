@@ -1,5 +1,5 @@
-// A plane along an axis decodes as many times its own size as a block is thick on that axis. So
-// blocks are cubes, and as small as still compresses well.
+// A plane decodes the share of the array that a block has of the plane's axis. So blocks have the
+// proportions of the array, and are as small as still compresses well.
 
 #include "array/layout.h"
 
@@ -36,12 +36,12 @@ Shape grow(const Shape& limits, const Shape& weights, int64_t items) {
     for (size_t axis = 0; axis < cell.size(); ++axis) {
       if (cell[axis] < limits[axis] &&
           (thinnest == SIZE_MAX ||
-           cell[axis] * weights[thinnest] <= cell[thinnest] * weights[axis])) {
+           (cell[axis] + 1) * weights[thinnest] <= (cell[thinnest] + 1) * weights[axis])) {
         thinnest = axis;
       }
     }
     if (thinnest == SIZE_MAX) break;
-    cell[thinnest] = std::min(2 * cell[thinnest], limits[thinnest]);
+    cell[thinnest] = std::min(cell[thinnest] + 1 + (cell[thinnest] / 64), limits[thinnest]);
   }
   return cell;
 }
@@ -66,6 +66,14 @@ Shape fitted(Shape cell, const Shape& whole) {
 Shape at_most(Shape extents, const Shape& limits) {
   std::ranges::transform(extents, limits, extents.begin(), std::ranges::min);
   return extents;
+}
+
+// Following a very long axis all the way would make every small selection cross many blocks.
+Shape proportions(const Shape& whole) {
+  constexpr int64_t kMostUneven = 16;
+  int64_t shortest = INT32_MAX;
+  for (const int64_t extent : whole) shortest = extent > 1 ? std::min(shortest, extent) : shortest;
+  return at_most(whole, Shape(whole.size(), kMostUneven * shortest));
 }
 
 }  // namespace
@@ -118,7 +126,7 @@ blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const Ar
   Shape whole = shape;
   for (int64_t& extent : whole) extent = std::max<int64_t>(extent, 1);
   const Shape even(rank, 1);
-  const Shape weights = layout.patch ? at_most(*layout.patch, whole) : even;
+  const Shape weights = layout.patch ? at_most(*layout.patch, whole) : proportions(whole);
   Shape chunks = layout.chunks.value_or(whole);
   if (layout.blocks && layout.chunks && at_most(*layout.blocks, chunks) != *layout.blocks) {
     fail<UsageError>("the blocks {} are larger than the chunks {}", shape_text(*layout.blocks),

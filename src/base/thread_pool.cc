@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/crew.h"
 #include "base/fail.h"
 #include "shardsmith/runtime.h"
 
@@ -109,11 +110,7 @@ void spread(size_t count, int threads, const std::function<void(size_t)>& job) {
       }
     }
   };
-  {
-    std::vector<std::jthread> others;
-    while (std::ssize(others) + 1 < threads && others.size() + 1 < count) others.emplace_back(work);
-    work();
-  }
+  work_with_crew(static_cast<int>(std::min<size_t>(std::max(threads, 1), count)) - 1, work);
   if (first_failure.second) std::rethrow_exception(first_failure.second);
 }
 

@@ -89,14 +89,17 @@ def test_python_blosc2_can_go_on_writing_to_our_file():
     assert_same(array[4:], VALUES[4:])
 
 
-def test_the_default_blocks_are_cubes_unless_a_patch_is_named():
+def test_blocks_have_the_proportions_of_the_array_or_of_a_named_patch():
     def blocks(**layout):
         zeros = np.broadcast_to(np.float32(0), (64, 256, 256))
         return blosc2.ndarray_from_cframe(ss.write_array(None, zeros, **layout)).blocks
 
-    assert blocks() == (16, 16, 16)
+    assert blocks(patch=(64, 64, 64)) == (16, 16, 16)
     assert blocks(patch=(1, 256, 256)) == (1, 64, 64)
-    assert blocks(patch=(8, 128, 128)) == (2, 32, 64)
+    for (thin, rows, columns), ratio in [(blocks(), 4), (blocks(patch=(8, 128, 128)), 16)]:
+        assert ratio / 2 <= rows / thin <= ratio * 2
+        assert rows == pytest.approx(columns, rel=0.25)
+        assert 2048 <= thin * rows * columns <= 8192
 
 
 def test_zstd_is_chosen_only_where_it_saves_much():

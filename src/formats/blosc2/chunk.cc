@@ -42,6 +42,13 @@ Plane take_stream(std::string_view chunk, int64_t& at, int64_t size, int64_t nee
   return {room, 0};
 }
 
+// A short plane is over before the processor has seen that it is being read in order.
+void prefetch(const char* plane, int64_t begin, int64_t end) {
+  constexpr int64_t kLine = 64;
+  for (int64_t at = begin; at < std::min(end, begin + (64 * kLine)); at += kLine)
+    __builtin_prefetch(plane + at);
+}
+
 std::string name_among(const std::map<int, const char*>& names, int number, const char* what) {
   const auto found = names.find(number);
   return found != names.end() ? found->second : fmt::format("{} {}", what, number);
@@ -125,7 +132,8 @@ bool Chunk::has_blocks_of(int64_t block_bytes, int64_t item_bytes) const {
   return copied_ || (!entangled_ && block_bytes_ == std::min(block_bytes, size_));
 }
 
-BlockView Chunk::view_own(int64_t block, int64_t needed_bytes, Scratch& scratch) const {
+BlockView Chunk::view_own(int64_t block, Wanted bytes, Scratch& scratch) const {
+  const int64_t needed_bytes = bytes.end;
   const int64_t size = std::min(block_bytes_, size_ - (block * block_bytes_));
   const bool split = split_ && size == block_bytes_;
   const int64_t items = size / item_bytes_;
@@ -140,6 +148,7 @@ BlockView Chunk::view_own(int64_t block, int64_t needed_bytes, Scratch& scratch)
     for (int64_t i = 0; i < item_bytes_; ++i) {
       planes[i] =
           take_stream(bytes_, at, items, needed, codec_, room + (i * items), scratch.codecs);
+      if (planes[i].bytes != nullptr) prefetch(planes[i].bytes, bytes.begin / item_bytes_, needed);
     }
     return {.planes = planes};
   }
@@ -173,7 +182,7 @@ void Chunk::decode_block(int64_t block, char* out, Scratch& scratch) const {
   const int64_t start = block * block_bytes_;
   const int64_t size = std::min(block_bytes_, size_ - start);
   if (foreign_) return decode_with_library(bytes_, frame_, start, {out, static_cast<size_t>(size)});
-  const BlockView view = view_own(block, size, scratch);
+  const BlockView view = view_own(block, {0, size}, scratch);
   if (view.planes.empty()) {
     std::memmove(out, view.items, size);
   } else {
@@ -181,7 +190,7 @@ void Chunk::decode_block(int64_t block, char* out, Scratch& scratch) const {
   }
 }
 
-BlockView Chunk::view(int64_t block, int64_t block_bytes, int64_t item_bytes, int64_t needed,
+BlockView Chunk::view(int64_t block, int64_t block_bytes, int64_t item_bytes, Wanted wanted,
                       Scratch& scratch) const {
   if (special_ != Special::kNo) {
     const std::string_view value = special_item();
@@ -191,7 +200,7 @@ BlockView Chunk::view(int64_t block, int64_t block_bytes, int64_t item_bytes, in
   }
   if (copied_) return {bytes_.data() + header_bytes_ + (block * block_bytes)};
   if (!foreign_ && (item_bytes == item_bytes_ || !shuffled_ || item_bytes_ == 1)) {
-    return view_own(block, needed * item_bytes, scratch);
+    return view_own(block, {wanted.begin * item_bytes, wanted.end * item_bytes}, scratch);
   }
   char* const plain = scratch.filtered.get(block_bytes_).data();
   decode_block(block, plain, scratch);

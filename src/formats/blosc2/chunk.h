@@ -36,9 +36,13 @@ class Chunk {
   /// Whether view() can give blocks of this size without decoding the others.
   bool has_blocks_of(int64_t block_bytes, int64_t item_bytes) const;
 
-  /// A block of a size that has_blocks_of() agreed to, of which the first `needed` items are
-  /// decoded. It may lie in the scratch.
-  BlockView view(int64_t block, int64_t block_bytes, int64_t item_bytes, int64_t needed,
+  struct Wanted {
+    int64_t begin;
+    int64_t end;
+  };
+  /// A block of a size that has_blocks_of() agreed to, of which at least the wanted items
+  /// are decoded. It may lie in the scratch.
+  BlockView view(int64_t block, int64_t block_bytes, int64_t item_bytes, Wanted wanted,
                  Scratch& scratch) const;
 
   /// Fills `out`, which has size() bytes and kDecodingSlack more.
@@ -47,7 +51,7 @@ class Chunk {
  private:
   void read_filters();
   std::string_view special_item() const;
-  BlockView view_own(int64_t block, int64_t needed_bytes, Scratch& scratch) const;
+  BlockView view_own(int64_t block, Wanted bytes, Scratch& scratch) const;
   void decode_block(int64_t block, char* out, Scratch& scratch) const;
 
   std::string_view bytes_;
