@@ -10,9 +10,10 @@ import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 
+import numpy as np
 import sentencepiece
 import shardsmith as ss
-import skimage
+import skimage.data
 from PIL import Image
 
 CAPTIONS = {
@@ -104,6 +105,22 @@ def text(folder: Path) -> None:
     shardsmith("export", "megatron", "text", "-o", "megatron", folder=folder)
 
 
+def arrays(folder: Path) -> None:
+    """A photograph and the depths that were measured for it."""
+    photograph, _, disparities = skimage.data.stereo_motorcycle()
+    ss.write_array(folder / "depth.b2nd", disparities, attrs={"units": "pixels"})
+    shardsmith("info", "depth.b2nd", folder=folder)
+    shardsmith("slice", "depth.b2nd", "250:253,::150", folder=folder)
+
+    print(
+        ss.pack_arrays(
+            {"photo": photograph, "depth": disparities}, folder / "arrays", overwrite=True
+        )
+    )
+    for row in ss.open(folder / "arrays"):
+        print(f"  {row['id']}: the middle column's median is {np.median(row['array'][:, 370]):.1f}")
+
+
 if __name__ == "__main__":
-    for demo in (images, text):
+    for demo in (images, text, arrays):
         demo(Path(sys.argv[1]))

@@ -24,6 +24,12 @@ target_link_libraries(
   PUBLIC OpenSSL::Crypto shardsmith::arrow fmt::fmt hwy::hwy Threads::Threads
   PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
           PkgConfig::zstd ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
+# Without optimization, most of the time goes to parsing these.
+if(SHARDSMITH_SANITIZE)
+  target_precompile_headers(
+    shardsmith_objects PRIVATE <algorithm> <functional> <map> <mutex> <ranges> <unordered_map>
+    <arrow/array.h> <arrow/record_batch.h> <arrow/type.h> <fmt/format.h>)
+endif()
 
 add_library(shardsmith SHARED)
 add_library(shardsmith::shardsmith ALIAS shardsmith)

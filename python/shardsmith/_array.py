@@ -23,7 +23,7 @@ _PLAIN_INDICES = (int, slice, type(None), type(Ellipsis))
 
 
 class Array:
-    """An array in a file, indexed like NumPy's. Safe across threads and `fork`. See `open_array`."""
+    """An array from `open_array`, indexed like NumPy's. Safe across threads and `fork`."""
 
     def __init__(self, source: bytes | pa.Buffer, name: str | None = None) -> None:
         """`source` is an absolute path, or the contents. It is opened when it is first used."""

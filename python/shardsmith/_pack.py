@@ -121,7 +121,7 @@ def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> P
 def pack_text(
     inputs: Any, output: Path, tokenizer: Any, **options: Unpack[TextOptions]
 ) -> PackSummary:
-    """As `pack_table`, adding to each row `tokens`, `token_count`, `split`, and `id` if it lacks one.
+    """As `pack_table`, adding `tokens`, `token_count`, `split`, and `id` where there is none.
 
     `tokenizer` is a `Tokenizer`, or anything that one can be made from. Plain text files may be
     among the inputs.

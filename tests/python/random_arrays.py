@@ -37,8 +37,7 @@ def random_array(rng, dtypes=DTYPES, least_rank=0, least_extent=0):
     planes[: int(count * rng.random() * rng.integers(2))] = 0
     if dtype.kind == "U":
         planes &= np.tile(np.uint8([127, 0, 0, 0]), dtype.itemsize // 4)
-    values = (planes & 1 if dtype.kind == "b" else planes).view(dtype).reshape(shape)
-    return values
+    return (planes & 1 if dtype.kind == "b" else planes).view(dtype).reshape(shape)
 
 
 def random_cell(rng, limits, over=0):

@@ -112,7 +112,10 @@ def test_zstd_is_chosen_only_where_it_saves_much():
 @pytest.mark.parametrize("name", [None, "d"])
 def test_bytes_do_not_depend_on_threads_variables_or_time(name):
     np.save("a.npy", VALUES)
-    program = f"import shardsmith as s; s.write_array('b', s.open_array('a.npy'), {name!r}, (8,8,60), threads=7)"
+    program = (
+        "import shardsmith as ss\n"
+        f"ss.write_array('b', ss.open_array('a.npy'), {name!r}, (8, 8, 60), threads=7)"
+    )
     blosc = {
         "CLEVEL": "1",
         "SHUFFLE": "BITSHUFFLE",

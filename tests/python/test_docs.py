@@ -27,6 +27,12 @@ def test_the_text_example_runs():
     ]
 
 
+def test_the_arrays_example_runs():
+    names = run_example("docs/arrays.md")
+    assert (names["plane"] == names["values"][:, 5, ::2]).all()
+    assert (names["crop"] == names["values"][:8, :8, :8]).all()
+
+
 def test_the_reader_in_the_format_page_agrees():
     read_row = run_example("docs/format.md")["read_row"]
     out = packed(pa.table({"id": range(200_000)}), test=0.1, shard_rows=150_000)

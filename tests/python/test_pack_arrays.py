@@ -193,3 +193,13 @@ def test_a_pack_resumes_and_notices_a_file_that_changed():
     np.save("a.npy", -volume(0))
     with pytest.raises(ss.ConflictError, match="changed"):
         pack("a.npy", "one")
+
+
+def test_arrays_of_format_version_1_still_open_and_grow():
+    shutil.copytree(Path(__file__).parents[1] / "frozen" / "version-1-arrays", "out")
+    pack([{"id": "more", "array": volume(0)}], append=True, input_name="more")
+    run("verify", "out")
+    frozen, added = ss.open("out")["array"]
+    assert_same(frozen[...], np.arange(24, dtype=">i2").reshape(2, 3, 4))
+    assert frozen.attrs == {"units": "K", "a name of more than thirty-one bytes": np.float32(0.5)}
+    assert_same(added[...], volume(0))

@@ -247,7 +247,15 @@ def test_a_missing_column_lists_the_others_and_clashing_ones_are_kept():
     with pytest.raises(ss.DataError, match="'body'.*--text-column"):
         pack(records)
     pack(records, text_column="body", split="train")
-    assert list(rows()[0]) == "id body input_tokens input_split tokens token_count split".split()
+    assert list(rows()[0]) == [
+        "id",
+        "body",
+        "input_tokens",
+        "input_split",
+        "tokens",
+        "token_count",
+        "split",
+    ]
     with pytest.raises(ss.DataError, match="is int64, not text"):
         pack([{"text": 1}], "other")
 

@@ -16,7 +16,26 @@ import tokenizers
 from tiktoken_ext import openai_public
 
 MARK = "\u2581"
-WORDS = "the of and to in is you that it was nooo token Data HTTPServer iPhone x a I".split()
+WORDS = [
+    "the",
+    "of",
+    "and",
+    "to",
+    "in",
+    "is",
+    "you",
+    "that",
+    "it",
+    "was",
+    "nooo",
+    "token",
+    "Data",
+    "HTTPServer",
+    "iPhone",
+    "x",
+    "a",
+    "I",
+]
 FRAGMENTS = [
     *WORDS,
     *[" "] * 14,

@@ -105,8 +105,7 @@ class ArraysRecipe : public Recipe {
       if ((!found && starts) || (!holds_paths(*places->type) && !holds_bytes(*places->type))) {
         fail<DataError>(
             "{} has no column '{}' of paths or files' bytes. Its columns are {}. Name each that "
-            "has "
-            "arrays with --array-column.",
+            "has arrays with --array-column.",
             input.name, printable(name), quoted_list(names));
       }
       const bool own_name = wanted.size() > 1 ||
