@@ -114,6 +114,7 @@ class _Source:
             slice(first, first + extent) for first, extent in zip(start, shape, strict=True)
         )
         rank = len(self._data.shape)
-        values = np.asarray(self._data[box[:rank]])[(..., *box[rank:])]
+        within_items: Any = (..., *box[rank:])
+        values = np.asarray(self._data[box[:rank]])[within_items]
         np.frombuffer(out, np.uint8)[:] = 0  # Copying skips the gaps between fields.
         np.frombuffer(out, self._dtype).reshape(shape)[...] = values
