@@ -21,7 +21,9 @@ struct BufferPool::Shelf {
 class BufferPool::Loan : public arrow::MutableBuffer {
  public:
   Loan(std::shared_ptr<Shelf> shelf, Pages block, int64_t bytes)
-      : MutableBuffer(block.as<uint8_t>(), bytes), shelf_(std::move(shelf)), block_(std::move(block)) {}
+      : MutableBuffer(block.as<uint8_t>(), bytes),
+        shelf_(std::move(shelf)),
+        block_(std::move(block)) {}
 
   ~Loan() override {
     const std::scoped_lock lock(shelf_->mutex);

@@ -52,19 +52,19 @@ class PairMap {
 
   void grow() {
     const Slots old = std::exchange(slots_, Slots(2 * slots_.size()));
-filter_.assign(slots_.size(), 0);
+    filter_.assign(slots_.size(), 0);
     mask_ = slots_.size() - 1;
     --shift_;
     for (const Slot& slot : old) {
       if (slot.key == kEmpty) continue;
-slots_[place_of(slot.key)] = slot;
-filter_[home_of(slot.key)] |= bit_of(slot.key);
+      slots_[place_of(slot.key)] = slot;
+      filter_[home_of(slot.key)] |= bit_of(slot.key);
     }
   }
 
   Slots slots_ = Slots(16);
-/// For each place, a bit for each key whose home it is.
-std::vector<uint8_t> filter_ = std::vector<uint8_t>(16);
+  /// For each place, a bit for each key whose home it is.
+  std::vector<uint8_t> filter_ = std::vector<uint8_t>(16);
   size_t mask_ = 15;
   int shift_ = 60;
   size_t size_ = 0;

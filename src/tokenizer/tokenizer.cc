@@ -157,7 +157,8 @@ std::shared_ptr<arrow::Array> Tokenizer::encode_batch(std::span<const std::strin
       const std::string_view fault = Engine::fault_of(texts[i]);
       if (!fault.empty()) fail<DataError>("text {}: {}", i, fault);
     }
-    parts[job] = engine_->encode(texts.subspan(starts[job], starts[job + 1] - starts[job]), options);
+    parts[job] =
+        engine_->encode(texts.subspan(starts[job], starts[job + 1] - starts[job]), options);
   });
   return arrow::MakeArray(join_encoded(parts, threads));
 }

@@ -19,7 +19,7 @@ namespace {
 using Family = Pattern::Family;
 
 std::string mixed_text(std::mt19937& random, size_t bytes) {
-  const std::vector<std::string> parts = {"a", "Z",  "the", " ", " ", "\n",     "\t", "'",  "s",
+  const std::vector<std::string> parts = {"a", "Z",  "the", " ", " ",  "\n",     "\t", "'",     "s",
                                           "/", "12", ".",   "é", "你", "\u3000", "🙂", "\u0301"};
   std::string text;
   while (text.size() < bytes) text += parts[random() % parts.size()];

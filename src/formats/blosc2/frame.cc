@@ -89,7 +89,8 @@ void Frame::read_geometry(std::string_view metalayer) {
   if (entries > 6 && in.integer() == 0) {
     Dtype stated = parse_dtype(in.bytes());
     // Older writers gave 1 as the size of an item that is too large for a chunk's header.
-    if (stated.bytes == item_bytes_ || (stated.bytes > 255 && item_bytes_ == 1)) found.dtype = std::move(stated);
+    if (stated.bytes == item_bytes_ || (stated.bytes > 255 && item_bytes_ == 1))
+      found.dtype = std::move(stated);
   }
   if (volume(found.shape, found.dtype.bytes) > 0 &&
       (volume(found.chunks) == 0 || volume(found.blocks) == 0)) {

@@ -74,9 +74,9 @@ std::string_view JsonTokenizer::take_plain_text() {
   for (uint64_t bytes = 0; length + sizeof bytes <= rest_.size(); length += sizeof bytes) {
     std::memcpy(&bytes, &rest_[length], sizeof bytes);
     if (const uint64_t ends = ends_of_plain_text(bytes)) {
-length += std::countr_zero(ends) / 8;
-break;
-}
+      length += std::countr_zero(ends) / 8;
+      break;
+    }
   }
   while (length < rest_.size() && !ends_plain_text(rest_[length])) ++length;
   const std::string_view text = rest_.substr(0, length);

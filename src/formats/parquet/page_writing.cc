@@ -23,8 +23,8 @@ void append_numbers(std::string& bytes, std::initializer_list<int64_t> numbers) 
   }
 }
 
-std::string header_of(PageHeader::Kind kind, std::string_view body,
-                 int64_t uncompressed_bytes, std::initializer_list<int64_t> details) {
+std::string header_of(PageHeader::Kind kind, std::string_view body, int64_t uncompressed_bytes,
+                      std::initializer_list<int64_t> details) {
   const auto crc = static_cast<int32_t>(libdeflate_crc32(0, body.data(), body.size()));
   std::string bytes;
   append_numbers(bytes, {kind, uncompressed_bytes, std::ssize(body), crc});
@@ -32,7 +32,7 @@ std::string header_of(PageHeader::Kind kind, std::string_view body,
   bytes += kind == PageHeader::kDataV1 ? '\x1C' : '\x3C';
   append_numbers(bytes, details);
   bytes.append(2, '\0');
-return bytes;
+  return bytes;
 }
 
 }  // namespace
@@ -63,10 +63,11 @@ void LevelWriter::move_to(std::string& page) {
 void append_data_page(EncodedPages& pages, const PageContents& contents) {
   const int64_t start = pages.bytes.size();
   const auto uncompressed = static_cast<int64_t>(contents.uncompressed_bytes);
-  pages.bytes.append(header_of(PageHeader::kDataV1, contents.body, uncompressed,
+  pages.bytes.append(header_of(
+      PageHeader::kDataV1, contents.body, uncompressed,
       {contents.levels, contents.uses_dictionary ? Encoding::RLE_DICTIONARY : Encoding::PLAIN,
        Encoding::RLE, Encoding::RLE}));
-pages.bytes.append(contents.body);
+  pages.bytes.append(contents.body);
   const auto bytes = static_cast<int32_t>(pages.bytes.size() - start);
   pages.pages.push_back({bytes, contents.rows});
   pages.levels += contents.levels;
@@ -74,8 +75,9 @@ pages.bytes.append(contents.body);
 }
 
 std::string dictionary_page(std::string_view plain_values, int64_t entries) {
-return header_of(PageHeader::kDictionary, plain_values, std::ssize(plain_values),
-              {entries, Encoding::PLAIN}).append(plain_values);
+  return header_of(PageHeader::kDictionary, plain_values, std::ssize(plain_values),
+                   {entries, Encoding::PLAIN})
+      .append(plain_values);
 }
 
 }  // namespace shardsmith::pages

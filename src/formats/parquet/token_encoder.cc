@@ -48,7 +48,7 @@ class TokenEncoder : public ChunkEncoder {
   arrow::Compression::type codec() const override { return arrow::Compression::UNCOMPRESSED; }
 
   void add(const arrow::ArrayData& rows) override {
-chunk_.data.emplace_back().bytes.reserve(rows.child_data[0]->length * 9 / 4);
+    chunk_.data.emplace_back().bytes.reserve(rows.child_data[0]->length * 9 / 4);
     for (int64_t row = 0; row < rows.length; ++row) {
       const Run tokens = is_valid(rows, row) ? elements_at(rows, row) : Run{};
       repetitions_.add(0, 1);

@@ -37,7 +37,8 @@ void check_model(const Json& model) {
   if (type != "BPE") refuse("the model " + printable(type));
   if (!member(model, "dropout").is_null() && model.at("dropout") != 0) refuse("dropout");
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!member(model, affix).is_null() && !model.at(affix).get<std::string>().empty()) refuse(affix);
+    if (!member(model, affix).is_null() && !model.at(affix).get<std::string>().empty())
+      refuse(affix);
   }
 }
 
@@ -179,13 +180,15 @@ Loaded load(const Json& file, const Json& config, const TokenizerOptions& option
 
   TokenizerInfo info{
       .kind = "huggingface-bpe",
-      .bos_id = find_role("bos_token", file, config, tokens,
-                          {"<|begin_of_text|>", "<bos>", "<s>", "<|startoftext|>", "<|endoftext|>"}),
+      .bos_id =
+          find_role("bos_token", file, config, tokens,
+                    {"<|begin_of_text|>", "<bos>", "<s>", "<|startoftext|>", "<|endoftext|>"}),
       .eos_id = find_role("eos_token", file, config, tokens,
                           {"<|end_of_text|>", "<eos>", "</s>", "<|endoftext|>"}),
       .pad_id = find_role("pad_token", file, config, tokens, {"<pad>", "<|pad|>", "<|padding|>"})};
   if (bpe.unknowns.id != kNoId) info.unk_id = bpe.unknowns.id;
-  for (const auto& [token, id] : tokens) info.vocab_size = std::max(info.vocab_size, int64_t{id} + 1);
+  for (const auto& [token, id] : tokens)
+    info.vocab_size = std::max(info.vocab_size, int64_t{id} + 1);
   choose_ends(options, [&](const std::string& text) { return tokens.find(text); }, info);
 
   std::unique_ptr<Model> model = with_spacing(stages.spacing, bpe_model(std::move(bpe)));
@@ -199,7 +202,8 @@ Loaded load(const Json& file, const Json& config, const TokenizerOptions& option
 Loaded load_huggingface(std::string_view file, std::string_view config,
                         const TokenizerOptions& options) {
   const Json parsed_config = config.empty() ? Json() : Json::parse(config, nullptr, false);
-  if (parsed_config.is_discarded()) throw DataError("the tokenizer_config.json beside it is not JSON");
+  if (parsed_config.is_discarded())
+    throw DataError("the tokenizer_config.json beside it is not JSON");
   try {
     return load(Json::parse(file), parsed_config, options);
   } catch (const Json::exception& error) {

@@ -41,7 +41,8 @@ Unknowns unknowns_of(const SentencePieceFile& file) {
   Unknowns unknowns{.fused = true,
                     .falls_back_on_bytes = file.byte_fallback,
                     .space_is_mark = file.escape_whitespace};
-  const auto unknown = std::ranges::find(file.pieces, Type::kUnknown, &SentencePieceFile::Piece::type);
+  const auto unknown =
+      std::ranges::find(file.pieces, Type::kUnknown, &SentencePieceFile::Piece::type);
   if (unknown != file.pieces.end()) unknowns.id = unknown - file.pieces.begin();
   if (unknowns.drops()) throw DataError("it has no piece for unknown characters");
   for (int byte = 0; file.byte_fallback && byte < 256; ++byte) {
@@ -58,8 +59,10 @@ void for_each_reachable(const SentencePieceFile& file, Visit visit) {
   for (uint32_t id = 0; id < file.pieces.size(); ++id) {
     const auto [text, score, type] = file.pieces[id];
     if (type != Type::kNormal && type != Type::kUserDefined && type != Type::kUnused) continue;
-    // sentencepiece ignores a piece of NUL where bytes can stand in, and refuses any other with one.
-    if (text == std::string_view("\0", 1) && (file.byte_fallback || type == Type::kUnused)) continue;
+    // sentencepiece ignores a piece of NUL where bytes can stand in, and refuses any other with
+    // one.
+    if (text == std::string_view("\0", 1) && (file.byte_fallback || type == Type::kUnused))
+      continue;
     if (text.find('\0') != std::string_view::npos) refuse("a piece with a NUL in it");
     auto seen = file.escape_whitespace ? with_marks_as_spaces(text) : std::string(text);
     if (seen) visit(std::move(*seen), id, type);
@@ -86,7 +89,7 @@ std::unique_ptr<Model> bpe_of(const SentencePieceFile& file) {
     }
   });
   const auto symbol_of = [&](std::string_view text) {
-if (const auto id = bpe.vocabulary.find(text)) return *id;
+    if (const auto id = bpe.vocabulary.find(text)) return *id;
     const Character first = character_at(text, 0);
     return first.length == text.size() ? kUnknown + first.code : kNoId;
   };
