@@ -24,11 +24,14 @@ target_link_libraries(
   PUBLIC OpenSSL::Crypto shardsmith::arrow fmt::fmt hwy::hwy Threads::Threads
   PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
           PkgConfig::zstd ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
-# Without optimization, most of the time goes to parsing these.
+# Without optimization, half of the time goes to parsing these.
 if(SHARDSMITH_SANITIZE)
   target_precompile_headers(
     shardsmith_objects PRIVATE <algorithm> <functional> <map> <mutex> <ranges> <unordered_map>
     <arrow/array.h> <arrow/record_batch.h> <arrow/type.h> <fmt/format.h>)
+  # After a precompiled header, GCC 12 picks intrinsics that need optimization for other targets.
+  set_source_files_properties(base/md5_lanes.cc formats/image/jpeg_marker.cc
+                              tokenizer/words/cuts_vector.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 add_library(shardsmith SHARED)

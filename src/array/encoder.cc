@@ -84,7 +84,7 @@ BufferPtr encode_from(const Tile& tile, const Shape& origin, const Shape& extent
 
 blosc::Compression choose_compression(const ArrayStore& source, const blosc::Geometry& geometry,
                                       const ArrayLayout& layout) {
-  const blosc::Compression quick = compression_of(layout);
+  blosc::Compression quick = compression_of(layout);
   if (layout.codec || quick.level == 0 || volume(geometry.shape) == 0) return quick;
   ArrayLayout with_zstd = layout;
   with_zstd.codec = "zstd";

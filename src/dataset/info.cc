@@ -39,7 +39,7 @@ void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
       counts->rows += shard.rows;
       counts->shards += 1;
       counts->bytes += shard.bytes;
-      if (shard.tokens) counts->tokens = counts->tokens.value_or(0) + *shard.tokens;
+      if (shard.tokens) counts->tokens = counts->tokens.value_or(0) + shard.tokens.value_or(0);
     }
   }
 }

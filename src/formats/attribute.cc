@@ -27,10 +27,12 @@ Json binary(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.
 // The parser calls itself for each level, and a level may take just one byte.
 class DepthCheck : public nlohmann::detail::json_sax_acceptor<Json> {
  public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template.
   bool start_array(size_t /*size*/) { return ++depth_ < 100; }
   bool start_object(size_t /*size*/) { return ++depth_ < 100; }
   bool end_array() { return depth_-- > 0; }
   bool end_object() { return depth_-- > 0; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   int depth_ = 0;

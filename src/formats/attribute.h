@@ -31,9 +31,9 @@ std::string pack_attribute(const TypedValues& values);
 std::string pack_attribute(const Texts& texts);
 
 /// The value in the forms that HDF5 has. What fits neither, such as a map, becomes its JSON text.
-std::variant<TypedValues, Texts> unpack_attribute(std::string_view packed);
+std::variant<TypedValues, Texts> unpack_attribute(std::string_view bytes);
 
 /// For people to read.
-std::string attribute_json(std::string_view packed);
+std::string attribute_json(std::string_view bytes);
 
 }  // namespace shardsmith

@@ -48,7 +48,7 @@ struct Loaded {
 };
 
 /// Each throws DataError, without the file's name.
-Loaded load_sentencepiece(std::string_view file, const TokenizerOptions& options);
+Loaded load_sentencepiece(std::string_view contents, const TokenizerOptions& options);
 /// `config` is the tokenizer_config.json beside the file, or empty.
 Loaded load_huggingface(std::string_view file, std::string_view config,
                         const TokenizerOptions& options);

@@ -64,8 +64,8 @@ TEST(Merges, ScanningAndTheHeapAgreeEvenOnTies) {
 }
 
 TEST(Tokenizer, PackedTokensSpellTheirText) {
-  std::vector<std::string> tokens;
-  for (int byte = 0; byte < 256; ++byte) tokens.emplace_back(1, static_cast<char>(byte));
+  std::vector<std::string> tokens(256);
+  for (int byte = 0; byte < 256; ++byte) tokens[byte] = static_cast<char>(byte);
   tokens.insert(tokens.end(), {"th", "the", " the", "é", "12", "  "});
   std::string ranks;
   for (size_t rank = 0; rank < tokens.size(); ++rank) {

@@ -23,7 +23,7 @@ class Dataset {
  public:
   /// `path` is empty for a file in memory. Throws UsageError unless `name` picks one dataset, and
   /// DataError, which names what a dataset needs if we lack that.
-  Dataset(const std::string& path, BufferPtr contents, const std::optional<std::string>& name);
+  Dataset(const std::string& path, BufferPtr contents, const std::optional<std::string>& given);
   ~Dataset();
 
   std::string name;
