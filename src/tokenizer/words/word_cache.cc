@@ -6,16 +6,16 @@
 
 namespace shardsmith::tokenizer {
 
-constinit const std::array<WordCache::Shape, WordCache::kLongestShort + 2> WordCache::kShapes =
-    []() noexcept {
-      const auto ones = [](size_t bytes) { return bytes < 8 ? (1ULL << (8 * bytes)) - 1 : ~0ULL; };
-      std::array<Shape, kLongestShort + 2> shapes{};
-      for (size_t length = 0; length <= kLongestShort; ++length) {
-        shapes[length] = {{ones(length), length > 8 ? ones(length - 8) : 0}, length << 56};
-      }
-      shapes.back().length = ~0ULL;
-      return shapes;
-    }();
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): constinit runs no code.
+constinit const std::array<WordCache::Shape, WordCache::kLongestShort + 2> WordCache::kShapes = [] {
+  const auto ones = [](size_t bytes) { return bytes < 8 ? (1ULL << (8 * bytes)) - 1 : ~0ULL; };
+  std::array<Shape, kLongestShort + 2> shapes{};
+  for (size_t length = 0; length <= kLongestShort; ++length) {
+    shapes[length] = {{ones(length), length > 8 ? ones(length - 8) : 0}, length << 56};
+  }
+  shapes.back().length = ~0ULL;
+  return shapes;
+}();
 
 WordCache::Key WordCache::key_of(std::string_view word, Role role) {
   const uint64_t role_bits = uint64_t{static_cast<uint8_t>(role)} << 56;
