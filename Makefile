@@ -4,6 +4,7 @@ PYTHON ?= python3
 # `make test EXTRA_GROUPS=torch` also runs the tests that need torch, a large download.
 EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
+SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays
 
 venv := .venv
@@ -40,7 +41,7 @@ format: $(call groups,lint)
 	$(venv)/bin/ruff format
 
 sanitize: $(call groups,build)
-	for preset in asan tsan; do \
+	for preset in $(SANITIZERS); do \
 	  cmake --preset $$preset --log-level=WARNING && \
 	  cmake --build --preset $$preset --target shardsmith_tests && ctest --preset $$preset || exit; \
 	done
