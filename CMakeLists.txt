@@ -6,6 +6,7 @@ project(shardsmith VERSION ${version} LANGUAGES C CXX)
 
 option(SHARDSMITH_PYTHON "Build the Python package" ON)
 option(SHARDSMITH_TESTS "Build the C++ tests" OFF)
+option(SHARDSMITH_UNITY "Compile each folder as one unit" ON)
 option(SHARDSMITH_WERROR "Treat warnings as errors" OFF)
 option(SHARDSMITH_SYSTEM_ARROW "Use an installed Arrow C++ in place of pyarrow's" OFF)
 set(SHARDSMITH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
@@ -33,7 +34,7 @@ add_library(shardsmith_warnings INTERFACE)
 # GCC 12 gives false -Wrestrict warnings inside std::string.
 target_compile_options(
   shardsmith_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
-                                $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                                $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-subobject-linkage>
                                 $<$<BOOL:${SHARDSMITH_WERROR}>:-Werror>)
 
 if(SHARDSMITH_PYTHON AND SHARDSMITH_SYSTEM_ARROW)
@@ -44,6 +45,7 @@ elseif(NOT SHARDSMITH_SYSTEM_ARROW)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 endif()
 include(cmake/Arrow.cmake)
+include(cmake/Unity.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)

@@ -4,6 +4,7 @@ find_package(hwy 1.0 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hdf5 REQUIRED IMPORTED_TARGET hdf5>=1.10.7)
@@ -23,16 +24,11 @@ target_link_libraries(
   shardsmith_objects
   PUBLIC OpenSSL::Crypto shardsmith::arrow fmt::fmt hwy::hwy Threads::Threads
   PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
-          PkgConfig::zstd ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
-# Without optimization, half of the time goes to parsing these.
-if(SHARDSMITH_SANITIZE)
-  target_precompile_headers(
-    shardsmith_objects PRIVATE <algorithm> <functional> <map> <mutex> <ranges> <unordered_map>
-    <arrow/array.h> <arrow/record_batch.h> <arrow/type.h> <fmt/format.h>)
-  # After a precompiled header, GCC 12 picks intrinsics that need optimization for other targets.
-  set_source_files_properties(base/md5_lanes.cc formats/image/jpeg_marker.cc
-                              tokenizer/words/cuts_vector.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-endif()
+          PkgConfig::zstd yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
+compile_by_folder(shardsmith_objects)
+# Highway includes each of these again for every instruction set.
+set_source_files_properties(base/md5_lanes.cc formats/image/jpeg_marker.cc
+                            tokenizer/words/cuts_vector.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(shardsmith SHARED)
 add_library(shardsmith::shardsmith ALIAS shardsmith)

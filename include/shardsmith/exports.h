@@ -3,6 +3,7 @@
 // Writing a dataset in another tool's layout.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,11 @@ struct ExportOptions {
   std::optional<std::string> split;
   bool quiet = false;
   ProgressCallback on_progress;
+  /// Is told what the other tool will not give back as it is.
+  std::function<void(const std::string&)> on_warning;
+  /// For PLAID's infos.yaml.
+  std::string owner = "unknown";
+  std::string license = "unknown";
 };
 
 /// Writes `<split>_text_document.bin` and `.idx`, Megatron-LM's indexed dataset, into the folder
@@ -26,5 +32,16 @@ struct ExportOptions {
 SHARDSMITH_API std::vector<std::string> export_megatron(const std::string& dataset,
                                                         const std::string& output,
                                                         const ExportOptions& options = {});
+
+/// Writes a dataset of samples as the new folder `output`, in the layout of PLAID's `hf_datasets`
+/// back end. Throws as open() does, DataError naming a path that PLAID cannot hold, ConflictError
+/// if the folder holds anything, and StorageError. The folder appears whole or not at all.
+SHARDSMITH_API void export_plaid(const std::string& dataset, const std::string& output,
+                                 const ExportOptions& options = {});
+
+/// The same as CGNS files in HDF5: a folder for each split, with a file or a folder of steps for
+/// each sample, and a table of the other columns.
+SHARDSMITH_API void export_cgns(const std::string& dataset, const std::string& output,
+                                const ExportOptions& options = {});
 
 }  // namespace shardsmith

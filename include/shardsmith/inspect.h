@@ -27,6 +27,48 @@ struct SplitInfo {
   std::optional<int64_t> tokens;
 };
 
+struct NodeType {
+  std::string label;
+  /// Empty for a node without a value.
+  std::string dtype;
+  int64_t rank = 0;
+  /// The first sample in which the path has this type.
+  std::string first;
+};
+
+/// What all samples have at one path of their trees.
+struct PathInfo {
+  std::string path;
+  /// More than one is a conflict.
+  std::vector<NodeType> types;
+  /// How many samples have it.
+  int64_t samples = 0;
+  /// For each split that has it, whether every step of every sample has one and the same value.
+  std::map<std::string, bool> constant;
+
+  struct Statistics {
+    double minimum;
+    double maximum;
+    double mean;
+    double deviation;
+  };
+  /// Of the finite numbers of every step.
+  std::optional<Statistics> statistics;
+  int64_t non_finite = 0;
+};
+
+/// The schema of a column of samples.
+struct TreeInfo {
+  int64_t steps = 0;
+  /// Of the arrays of every step, and of those that are stored.
+  int64_t array_bytes = 0;
+  int64_t stored_bytes = 0;
+  /// How many samples have several steps that could not be told apart.
+  int64_t kept_whole = 0;
+  /// Each comes before its children.
+  std::vector<PathInfo> paths;
+};
+
 /// What a dataset's manifest says of it. For other files, which have none, `format_version` is zero
 /// and `recipe` and `dataset_hash` are empty.
 struct SHARDSMITH_API DatasetInfo {
@@ -48,6 +90,7 @@ struct SHARDSMITH_API DatasetInfo {
   /// The files that rows refer to, which the counts above leave out.
   int64_t blobs = 0;
   int64_t blob_bytes = 0;
+  std::optional<TreeInfo> trees;
 
   std::string to_text() const;
   std::string to_json() const;

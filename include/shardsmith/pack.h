@@ -13,6 +13,7 @@
 #include "shardsmith/array.h"
 #include "shardsmith/export.h"
 #include "shardsmith/runtime.h"
+#include "shardsmith/sample.h"
 #include "shardsmith/tokenizer.h"
 
 namespace arrow {
@@ -42,10 +43,14 @@ struct SHARDSMITH_API Input {
   Input(const std::shared_ptr<arrow::Table>& table);
   Input(std::shared_ptr<arrow::RecordBatchReader> batches) : reader(std::move(batches)) {}
   Input(BatchProducer batches) : producer(std::move(batches)) {}
+  Input(SampleProducer events) : samples(std::move(events)) {}
 
   std::string path;
   std::shared_ptr<arrow::RecordBatchReader> reader;
   BatchProducer producer;
+  SampleProducer samples;
+  /// The split that takes all of its rows, unless the options choose splits.
+  std::string split;
 };
 
 /// The command's flags, under the same names; docs/packing.md describes each. With `append`, an
@@ -89,6 +94,11 @@ struct PackOptions {
   /// Of the one dataset to take from each HDF5 file.
   std::optional<std::string> name;
   ArrayLayout layout;
+
+  std::optional<std::string> sample_column;
+  /// "file" or "folder"; otherwise the files' names and times decide.
+  std::optional<std::string> sample_per;
+  bool float32 = false;
 
   /// Zero takes the number given to set_threads.
   int threads = 0;
@@ -146,6 +156,11 @@ SHARDSMITH_API PackSummary pack_text(const std::vector<Input>& inputs, const std
 /// none, `shape`, `dtype` and `array`. It also takes array files, and folders of them.
 SHARDSMITH_API PackSummary pack_arrays(const std::vector<Input>& inputs, const std::string& output,
                                        const PackOptions& options = {});
+
+/// As pack_table, storing the simulation sample that each row names or holds as `sample`, and
+/// adding `id` where it has none. It also takes CGNS files, folders of them and PLAID datasets.
+SHARDSMITH_API PackSummary pack_cgns(const std::vector<Input>& inputs, const std::string& output,
+                                     const PackOptions& options = {});
 
 /// Reads a size such as "4096", "512MB" (powers of 1,000) or "1.5GiB". Throws UsageError.
 SHARDSMITH_API int64_t parse_size(std::string_view text);

@@ -8,5 +8,6 @@
 #include "shardsmith/inspect.h"
 #include "shardsmith/pack.h"
 #include "shardsmith/runtime.h"
+#include "shardsmith/sample.h"
 #include "shardsmith/tensor.h"
 #include "shardsmith/tokenizer.h"

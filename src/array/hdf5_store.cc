@@ -100,9 +100,7 @@ class Hdf5Store : public ArrayStore {
       const Filter& filter = dataset_.filters[i];
       if ((stored.skipped_filters >> i & 1) != 0) continue;
       if (i == 0 && open_in_place(filter, bytes, opened, opened.rooms[spare], scratch)) return;
-      // On the way, a codec may have made the bytes more.
-      const std::span<char> room =
-          opened.rooms[spare].get(cell_bytes_ + (i > 0 ? (cell_bytes_ / 8) + 1024 : 0));
+      const std::span<char> room = opened.rooms[spare].get(hdf5::room_to_undo(i, cell_bytes_));
       bytes = filter.id == Filter::kBlosc2
                   ? std::string_view(room.data(), decode_frame(blosc::Frame(bytes), room, scratch))
                   : hdf5::undo(filter, bytes, room, scratch);

@@ -10,10 +10,10 @@
 namespace shardsmith {
 namespace {
 
-using Key = std::pair<uintptr_t, int64_t>;
+using Slot = std::pair<uintptr_t, int64_t>;
 
 struct Entry {
-  Key key;
+  Slot key;
   std::shared_ptr<const void> value;
   int64_t bytes;
 };
@@ -22,7 +22,7 @@ struct Entry {
 struct Cache {
   std::mutex mutex;
   std::list<Entry> newest_first;
-  std::map<Key, std::list<Entry>::iterator> places;
+  std::map<Slot, std::list<Entry>::iterator> places;
   int64_t bytes = 0;
 
   void drop(std::list<Entry>::iterator entry, std::list<Entry>& dropped) {

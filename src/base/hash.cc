@@ -28,10 +28,12 @@ void Hasher::add_item(std::string_view bytes) {
   add(bytes);
 }
 
-std::string Hasher::hex() const {
+std::string Hasher::hex() const { return to_hex(digest()); }
+
+Digest Hasher::digest() const {
   XXH128_canonical_t canonical;
   XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(&state_->xxh3));
-  return to_hex(canonical.digest);
+  return std::to_array(canonical.digest);
 }
 
 std::string checksum(std::string_view bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -8,6 +9,14 @@
 #include <string_view>
 
 namespace shardsmith {
+
+using Digest = std::array<uint8_t, 16>;
+
+struct DigestHash {
+  size_t operator()(const Digest& digest) const {
+    return std::bit_cast<std::array<size_t, 2>>(digest)[0];
+  }
+};
 
 /// Streaming XXH3-128: every checksum and digest of the format.
 class Hasher {
@@ -24,6 +33,8 @@ class Hasher {
 
   /// The 32 digits that `xxhsum -H2` prints for the bytes so far.
   std::string hex() const;
+  /// The bytes that those digits spell.
+  Digest digest() const;
 
  private:
   struct State;

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "shardsmith/array.h"
+#include "shardsmith/sample.h"
 
 namespace shardsmith {
 namespace {
@@ -23,13 +23,46 @@ bool holds_arrays(const arrow::Field& field) {
          field.metadata()->Get(kKey).ValueOr("") == "array";
 }
 
-std::string blob_path(std::string_view checksum) {
-  return fmt::format("blobs/{}/{}.b2nd", checksum.substr(0, 2), checksum);
+const TypePtr& sample_type() {
+  using arrow::field;
+  using arrow::list;
+  using arrow::utf8;
+  static const TypePtr type = arrow::struct_({
+      field("times", list(arrow::float64())),
+      field("steps", list(list(arrow::int32()))),
+      field("nodes",
+            list(arrow::struct_({field("path", utf8()), field("label", utf8()),
+                                 field("dtype", utf8()), field("shape", list(arrow::int64())),
+                                 field("data", arrow::binary()), field("hash", arrow::binary()),
+                                 field("file", arrow::int32()), field("offset", arrow::int64())}))),
+      field("files", list(utf8())),
+      field("whole", arrow::boolean()),
+  });
+  return type;
+}
+
+FieldPtr sample_field(std::string name) {
+  return arrow::field(std::move(name), sample_type(),
+                      arrow::key_value_metadata({kKey}, {"sample"}));
+}
+
+bool holds_samples(const arrow::Field& field) {
+  return field.HasMetadata() && field.metadata()->Get(kKey).ValueOr("") == "sample" &&
+         field.type()->Equals(sample_type());
+}
+
+bool refers_to_blobs(const arrow::Field& field) {
+  return holds_arrays(field) || holds_samples(field);
+}
+
+std::string blob_path(std::string_view checksum, std::string_view extension) {
+  return fmt::format("blobs/{}/{}.{}", checksum.substr(0, 2), checksum, extension);
 }
 
 std::string checksum_of_blob(std::string_view path) {
   const std::string_view checksum = path.substr(path.rfind('/') + 1, kChecksumDigits);
-  const bool is_blob = checksum.size() == kChecksumDigits && path == blob_path(checksum) &&
+  const bool is_blob = checksum.size() == kChecksumDigits &&
+                       (path == blob_path(checksum) || path == blob_path(checksum, "arrow")) &&
                        checksum.find_first_not_of("0123456789abcdef") == std::string_view::npos;
   return is_blob ? std::string(checksum) : "";
 }

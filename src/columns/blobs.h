@@ -1,7 +1,7 @@
 #pragma once
 
 // A value too large for a row lies in a blob: a file of the dataset, named by its checksum. The row
-// holds that file's path, in a column of strings whose field says so.
+// holds that file's path, in a column of strings or of samples whose field says so.
 
 #include <string>
 #include <string_view>
@@ -12,8 +12,15 @@ namespace shardsmith {
 
 FieldPtr array_field(std::string name);
 
-/// Relative to the dataset.
-std::string blob_path(std::string_view checksum);
+const TypePtr& sample_type();
+FieldPtr sample_field(std::string name);
+/// Which of that type's fields lists a sample's blobs.
+constexpr int kSampleFilesField = 3;
+
+bool refers_to_blobs(const arrow::Field& field);
+
+/// Relative to the dataset. An array is a "b2nd" file, and samples' arrays lie in "arrow" files.
+std::string blob_path(std::string_view checksum, std::string_view extension = "b2nd");
 /// Empty unless the path is one that blob_path gives.
 std::string checksum_of_blob(std::string_view path);
 

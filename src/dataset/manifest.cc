@@ -75,6 +75,7 @@ Manifest read_fields(const Json& json, std::vector<ShardEntry> shards) {
   manifest.options = dump(json.at("options"));
   json.at("schema").get_to(manifest.schema_text);
   if (json.contains("blobs")) json.at("blobs").get_to(manifest.blobs);
+  if (json.contains("trees")) manifest.trees = json.at("trees").dump();
   json.at("dataset_hash").get_to(manifest.dataset_hash);
   for (const Json& input : json.at("inputs")) {
     manifest.inputs.push_back(
@@ -159,6 +160,7 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
   if (const auto tokenizer = tokenizer_of(manifest))
     json["tokenizer"] = describe_tokenizer(*tokenizer);
   if (!manifest.blobs.empty()) json["blobs"] = manifest.blobs;
+  if (!manifest.trees.empty()) json["trees"] = Json::parse(manifest.trees);
   if (with_cleanup == WithCleanup::kYes) {
     Json moves = Json::array();
     for (const auto& [path, staged] : manifest.cleanup.staged) {

@@ -71,6 +71,8 @@ struct Manifest {
   std::vector<ShardEntry> shards;
   /// In order of path.
   std::vector<BlobEntry> blobs;
+  /// The JSON of the samples' TreeSchema, if the rows have any.
+  std::string trees;
   std::string dataset_hash;
   std::vector<InputEntry> inputs;
   int64_t rejected = 0;

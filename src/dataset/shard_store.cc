@@ -20,9 +20,7 @@
 namespace shardsmith {
 namespace {
 
-// Linux allows a process about 65,000 maps. Giving each shard this weight at least keeps the cache
-// to a quarter of that, and one read holds no more than a further sixteenth.
-constexpr int64_t kLeastShardWeight = kCacheBytes / 16'384;
+// Beside the cache, one read holds no more than a sixteenth of the maps that Linux allows.
 constexpr size_t kMostHeldShards = 4096;
 constexpr int64_t kCostPerThread = 400 << 10;
 
@@ -195,8 +193,7 @@ class ShardStore : public RowStore {
         }
       }
     });
-    open_.put(static_cast<int64_t>(number), shard,
-              std::max(shard->file->memory(), kLeastShardWeight));
+    open_.put(static_cast<int64_t>(number), shard, std::max(shard->file->memory(), kMapWeight));
     return shard;
   }
 

@@ -39,7 +39,8 @@ std::vector<Group> group_shards(const Staged& staged) {
       if (groups.size() == first || groups.back().shards[0].split != shard.split) {
         groups.push_back({{},
                           false,
-                          receipt.has_narrow_shards || !identical(*receipt.schema, *staged.schema),
+                          receipt.has_narrow_shards || staged.plan.settings.samples ||
+                              !identical(*receipt.schema, *staged.schema),
                           receipt.spans[0].span.first});
       }
       groups.back().shards.push_back(shard);
@@ -61,7 +62,8 @@ std::vector<Group> group_shards(const Staged& staged) {
       printable(error.column), type_name(*type), error.what(), column_type_advice(error.column));
 }
 
-void rewrite(const Staged& staged, Group& group, size_t number) {
+// `places`, if given, complete the samples of staged rows.
+void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlaces* places) {
   ShardWriter writer(staged.work, staged.plan.settings, fmt::format("wide{:06}", number),
                      group.shards[0].split, 1, [](io::OutputFile file) { file.close(); });
   for (const ShardEntry& shard : group.shards) {
@@ -79,7 +81,9 @@ void rewrite(const Staged& staged, Group& group, size_t number) {
       arrow::TableBatchReader batches(rows.slice(begin, std::min(begin + step, shard.rows)));
       try {
         while (const BatchPtr batch = unwrap(batches.Next())) {
-          writer.write(conform(batch, staged.schema), false);
+          writer.write(
+              conform(places && !group.published ? places->locate(batch) : batch, staged.schema),
+              false);
         }
       } catch (const LossyColumn& error) {
         fail_lossy(staged, error);
@@ -117,13 +121,31 @@ void number_shards(const Staged& staged, const std::vector<Group>& groups, Manif
   }
 }
 
-void list_blobs(const Staged& staged, Manifest& manifest) {
-  std::map<std::string, BlobEntry> blobs;
+std::vector<BlobEntry> staged_blobs(const Staged& staged) {
+  std::vector<BlobEntry> blobs;
+  std::set<std::string_view> seen;
   for (const Receipt& receipt : staged.receipts) {
     for (const BlobEntry& blob : receipt.blobs) {
-      blobs[blob.path] = blob;
-      manifest.cleanup.staged[blob.path] = staged_blob_name(blob.path);
+      if (seen.insert(blob.path).second) blobs.push_back(blob);
     }
+  }
+  return blobs;
+}
+
+std::string join_trees(const Staged& staged, const Manifest* kept, int64_t new_bytes) {
+  TreeSchema trees = TreeSchema::parse(kept != nullptr ? kept->trees : "");
+  const int64_t stored_bytes = trees.stored_bytes + new_bytes;
+  for (const Receipt& receipt : staged.receipts) trees.add(TreeSchema::parse(receipt.trees));
+  trees.stored_bytes = stored_bytes;
+  trees.report_conflicts(staged.warnings);
+  return trees.to_json();
+}
+
+void list_blobs(const Staged& staged, std::span<const BlobEntry> added, Manifest& manifest) {
+  std::map<std::string, BlobEntry> blobs;
+  for (const BlobEntry& blob : added) {
+    blobs[blob.path] = blob;
+    manifest.cleanup.staged[blob.path] = staged_blob_name(blob.path);
   }
   for (size_t i = 0; staged.base != nullptr && i < staged.base->blobs.size(); ++i) {
     const BlobEntry& blob = staged.base->blobs[i];
@@ -188,6 +210,16 @@ Manifest settle(const Staged& staged) {
       manifest.rejected = staged.base->rejected;
     }
   }
+  std::vector<BlobEntry> blobs = staged_blobs(staged);
+  std::optional<ArrayPlaces> places;
+  if (staged.plan.settings.samples) {
+    const Manifest* const kept = staged.plan.overwrites ? nullptr : staged.base;
+    places.emplace(staged.work, staged.folder.file(""),
+                   kept != nullptr ? kept->blobs : std::span<const BlobEntry>(), blobs,
+                   std::min(staged.threads, 4));
+    blobs = places->files();
+    manifest.trees = join_trees(staged, kept, places->bytes());
+  }
   std::vector<Group> groups = group_shards(staged);
   std::vector<size_t> narrow;
   for (size_t i = 0; i < groups.size(); ++i) {
@@ -195,10 +227,11 @@ Manifest settle(const Staged& staged) {
   }
   // Each rewrite holds a few batches in memory.
   constexpr int kMostAtOnce = 6;
-  parallel_for(narrow.size(), std::min(staged.threads, kMostAtOnce),
-               [&](size_t i) { rewrite(staged, groups[narrow[i]], narrow[i]); });
+  parallel_for(narrow.size(), std::min(staged.threads, kMostAtOnce), [&](size_t i) {
+    rewrite(staged, groups[narrow[i]], narrow[i], places ? &*places : nullptr);
+  });
   number_shards(staged, groups, manifest);
-  list_blobs(staged, manifest);
+  list_blobs(staged, blobs, manifest);
   record_inputs(staged, manifest);
   join_rejects(staged, manifest);
   manifest.dataset_hash = compute_dataset_hash(manifest);

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "base/warnings.h"
 #include "pack/work_folder.h"
 
 namespace shardsmith {
@@ -20,6 +21,7 @@ struct Staged {
   /// Shards lie directly in the folder, numbered by their place in the input.
   bool flat;
   int threads;
+  Warnings& warnings;
 };
 
 /// Rewrites the shards that lack the one schema, joins the rejects, numbers the new shards, and

@@ -67,7 +67,20 @@ class Expander {
         warnings_(warnings) {}
 
   void add(const Input& input) {
-    if (input.reader || input.producer) {
+    if (input.samples && recipe_ != RecipeKind::kCgns) {
+      throw UsageError("only pack_cgns takes samples");
+    }
+    const size_t first = files.size();
+    add_files(input);
+    if (input.split.empty()) return;
+    check_split_name(input.split);
+    for (size_t i = first; i < files.size(); ++i) files[i].split = input.split;
+  }
+
+  void add_files(const Input& input) {
+    if (input.samples) {
+      add_nameless(InputFile::Kind::kProgram, input, "<samples>");
+    } else if (input.reader || input.producer) {
       add_nameless(InputFile::Kind::kProgram, input, "<rows>");
     } else if (input.path == "-") {
       add_nameless(InputFile::Kind::kPipe, input, "<stdin>");
@@ -130,11 +143,32 @@ class Expander {
     return true;
   }
 
+  // A table called metadata lists the samples, with their other columns.
+  void add_sample_folder(const std::string& path) {
+    for (const io::Entry& entry : io::list(path)) {
+      if (ascii_lower(entry.name).starts_with("metadata.") &&
+          is_table_extension(format_extension(entry.name))) {
+        add_path(io::join(path, entry.name));
+        return;
+      }
+    }
+    add_local(InputFile::Kind::kSampleFolder, path, 0);
+  }
+
   void add_folder(const std::string& path) {
     if (io::canonical(path) == output_) {
       fail<UsageError>("{} is both an input and the output", printable(path));
     }
+    if (recipe_ == RecipeKind::kCgns &&
+        plaid::find_layout(path).kind != plaid::Layout::Kind::kNone) {
+      add_local(InputFile::Kind::kSampleFolder, path, 0);
+      return;
+    }
     if (add_dataset(path)) return;
+    if (recipe_ == RecipeKind::kCgns) {
+      add_sample_folder(path);
+      return;
+    }
     const bool images = is_of_images(recipe_);
     const bool text = recipe_ == RecipeKind::kText;
     Survey survey{.lists_texts = options_.lines, .visited = {output_}};

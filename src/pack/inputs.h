@@ -11,7 +11,15 @@ namespace shardsmith {
 
 /// One thing that a source can read: what is left of an Input once globs and folders are expanded.
 struct InputFile {
-  enum class Kind : uint8_t { kFile, kImageFolder, kTextFolder, kArrayFolder, kPipe, kProgram };
+  enum class Kind : uint8_t {
+    kFile,
+    kImageFolder,
+    kTextFolder,
+    kArrayFolder,
+    kSampleFolder,
+    kPipe,
+    kProgram
+  };
 
   Kind kind = Kind::kFile;
   /// What the manifest, the rejects and messages call it. It is unique in its dataset.

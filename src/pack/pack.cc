@@ -169,7 +169,7 @@ class Pack {
     }
     arrow::FieldVector fields = kept.schema->fields();
     for (FieldPtr& field : fields) {
-      if (is_added(field->name()) || holds_arrays(*field)) continue;
+      if (is_added(field->name()) || refers_to_blobs(*field)) continue;
       const bool renamed = field->name().starts_with("input_") && is_added(field->name().substr(6));
       const std::string input_name = field->name().substr(renamed ? 6 : 0);
       if (const TypePtr declared = now.declared_type(input_name)) {
@@ -181,6 +181,7 @@ class Pack {
   }
 
   bool is_added(std::string_view column) const {
+    if (kind_ == RecipeKind::kCgns) return is_cgns_output(column);
     return kind_ == RecipeKind::kText ? is_text_output(column)
                                       : is_of_images(kind_) && is_image_output(column);
   }
@@ -188,6 +189,9 @@ class Pack {
   std::unique_ptr<Recipe> make_recipe(const WorkFolder& work) const {
     if (kind_ == RecipeKind::kArrays)
       return arrays_recipe(context_.settings, options_.root, work, threads_);
+    if (kind_ == RecipeKind::kCgns) {
+      return cgns_recipe(context_.settings, options_.root, work, warnings_);
+    }
     if (options_.tokenizer) return text_recipe(context_.settings, *options_.tokenizer);
     if (kind_ == RecipeKind::kTable) return table_recipe();
     return images_recipe(kind_, context_.settings, options_.root);
@@ -330,7 +334,7 @@ class Pack {
     check_declared_columns(*stager.schema());
 
     const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
-                                      stager.schema(), is_drop_in(), threads_});
+                                      stager.schema(), is_drop_in(), threads_, warnings_});
     places_.write(folder_, manifest.revision, sync_);
     folder_.commit(manifest, sync_);
     committed_ = true;
@@ -404,6 +408,11 @@ PackSummary pack_images(const std::vector<Input>& inputs, const std::string& out
 PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
                       const PackOptions& options) {
   return Pack(RecipeKind::kText, inputs, output, options).run();
+}
+
+PackSummary pack_cgns(const std::vector<Input>& inputs, const std::string& output,
+                      const PackOptions& options) {
+  return Pack(RecipeKind::kCgns, inputs, output, options).run();
 }
 
 PackSummary pack_arrays(const std::vector<Input>& inputs, const std::string& output,

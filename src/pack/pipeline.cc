@@ -83,7 +83,8 @@ void Pipeline::write(int64_t bytes, std::function<void()> action) {
 
 Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) const {
   Output output{&input};
-  const bool by_rule = input.split.empty() && settings_.validation + settings_.test > 0;
+  const std::string split = input.split.empty() ? rows.split : input.split;
+  const bool by_rule = split.empty() && settings_.validation + settings_.test > 0;
   if (!rows.lines.empty() && by_rule) {
     const std::string id = recipe_.id_column(settings_.id_column);
     const std::vector<std::string> names = rows.batch->schema()->field_names();
@@ -93,8 +94,8 @@ Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) co
     }
     output.splits = deal(rows, settings_, id, recipe_.takes_empty_ids());
   } else if (!rows.lines.empty()) {
-    output.splits = {{input.split.empty() ? "train" : input.split, std::move(rows.batch),
-                      std::move(rows.lines)}};
+    output.splits = {
+        {split.empty() ? "train" : split, std::move(rows.batch), std::move(rows.lines)}};
   }
   for (SplitRows& dealt : output.splits) dealt.batch = recipe_.finish(dealt.batch, dealt.split);
   output.rejects = std::move(rows.rejects);
@@ -122,12 +123,18 @@ std::vector<Pipeline::Job> Pipeline::prepare(const PlannedChunk& planned) const 
     const double fraction = planned.fraction_after < 0
                                 ? -1
                                 : std::lerp(planned.fraction_before, planned.fraction_after, share);
-    jobs.push_back({step.bytes, [=, this, &input, run = std::move(step.run)] {
+    const auto complete = [=, this, &input](Rows result) {
+      result.rejects.insert(result.rejects.end(), earlier.begin(), earlier.end());
+      Output output = finish(std::move(result), input, starts_input);
+      output.fraction = fraction;
+      return output;
+    };
+    jobs.push_back({step.bytes, [complete, run = std::move(step.run)] {
                       Rows result = run();
-                      result.rejects.insert(result.rejects.end(), earlier.begin(), earlier.end());
-                      Output output = finish(std::move(result), input, starts_input);
-                      output.fraction = fraction;
-                      return output;
+                      if (!result.in_order) return complete(std::move(result));
+                      return Output{.in_order = [complete, rest = std::move(result.in_order)] {
+                        return complete(rest());
+                      }};
                     }});
   }
   return jobs;
@@ -144,7 +151,14 @@ void Pipeline::dispatch(std::future<std::vector<Job>>& jobs) {
   for (Job& job : ready) {
     acquire(steps_, job.bytes);
     const auto output = std::make_shared<std::future<Output>>(start(std::move(job.run)));
-    write(job.bytes, [this, output] { sink_(output->get()); });
+    write(job.bytes, [this, output] {
+      const Output result = output->get();
+      if (result.in_order) {
+        sink_(result.in_order());
+      } else {
+        sink_(result);
+      }
+    });
   }
 }
 

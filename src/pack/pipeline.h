@@ -23,6 +23,8 @@ struct Output {
   std::vector<Reject> rejects;
   /// The share of all inputs that is done with this, or a negative number.
   double fraction;
+  /// If set, the writer's thread calls it for the real result.
+  std::function<Output()> in_order;
 };
 
 /// Runs chunks through a recipe on every core, and delivers the results in order:

@@ -23,6 +23,13 @@ Planner::Planner(std::span<const InputFile> inputs, std::span<const InputEntry> 
   for (const InputFile& input : inputs) total_bytes_ += weight_of(input);
 }
 
+// Reads past some records. Returns false at the end of the input.
+bool Planner::skip(int64_t max_records, Hasher& digest) {
+  Chunk chunk = read(max_records, digest);
+  while (chunk.partial) chunk = read(max_records, digest);
+  return chunk.records > 0;
+}
+
 Chunk Planner::read(int64_t max_records, Hasher& digest) {
   heartbeat();
   if (!source_) source_ = open_source(inputs_[input_], context_);
@@ -43,7 +50,7 @@ void Planner::check(const Span& span, bool committed) {
   const int64_t end = span.first + span.records;
   Hasher digest;
   const bool in_step = position_ == span.first;
-  while (in_step && position_ < end && read(end - position_, digest).records > 0) {
+  while (in_step && position_ < end && skip(end - position_, digest)) {
   }
   if (in_step && position_ == end && digest.hex() == span.digest) return;
   if (position_ < end) {
@@ -72,7 +79,7 @@ int64_t Planner::seek() {
     if (next == nullptr && position_ >= range_.end) return 0;
     const int64_t goal = position_ < range_.begin ? std::min(barrier, range_.begin) : barrier;
     Hasher unwanted;
-    if (position_ < goal && read(goal - position_, unwanted).records > 0) continue;
+    if (position_ < goal && skip(goal - position_, unwanted)) continue;
     if (next == nullptr) return 0;
     check(*next, true);
     ++next_committed_;
@@ -90,11 +97,13 @@ std::vector<TaskSpan> Planner::cut_task(const std::function<void(PlannedChunk)>&
     const int64_t end = first + std::min(available, records_left);
     Hasher digest;
     bool ended = available == 0;
-    while (position_ < end && bytes_left > 0 && !ended) {
+    bool is_within_record = false;
+    while (position_ < end && (bytes_left > 0 || is_within_record) && !ended) {
       const bool starts_input = position_ == range_.begin;
       const double before = fraction();
       Chunk chunk = read(end - position_, digest);
-      ended = chunk.records == 0;
+      is_within_record = chunk.partial;
+      ended = chunk.records == 0 && !is_within_record;
       bytes_left -= chunk.bytes;
       if (!ended) emit({std::move(chunk), &inputs_[input_], starts_input, before, fraction()});
     }
@@ -112,7 +121,7 @@ std::vector<TaskSpan> Planner::cut_task(const std::function<void(PlannedChunk)>&
 void Planner::replay(std::span<const TaskSpan> task) {
   for (const auto& [input, span] : task) {
     for (Hasher unused; input_ < std::min(input, inputs_.size()); next_input()) {
-      if (seek() > 0 && read(1, unused).records > 0) {
+      if (seek() > 0 && skip(1, unused)) {
         throw InputChanged(
             fmt::format("{} has changed: it has grown since it was packed", inputs_[input_].name),
             false);
@@ -128,7 +137,7 @@ void Planner::replay(std::span<const TaskSpan> task) {
 
 const InputFile* Planner::find_new_record() {
   for (Hasher unused; input_ < inputs_.size(); next_input()) {
-    if (seek() > 0 && read(1, unused).records > 0) return &inputs_[input_];
+    if (seek() > 0 && skip(1, unused)) return &inputs_[input_];
   }
   return nullptr;
 }

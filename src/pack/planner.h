@@ -63,6 +63,7 @@ class Planner {
   double fraction() const;
   int64_t seek();
   Chunk read(int64_t max_records, Hasher& digest);
+  bool skip(int64_t max_records, Hasher& digest);
   void check(const Span& span, bool committed);
   void next_input();
 

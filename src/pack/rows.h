@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +10,8 @@
 #include "columns/batch.h"
 
 namespace shardsmith {
+
+struct SampleParts;
 
 struct Reject {
   int64_t line;
@@ -26,6 +30,12 @@ struct Rows {
   /// Where each row starts: its line in a text file, else its position counted from 1.
   std::vector<int64_t> lines;
   std::vector<Reject> rejects;
+  /// The split that the input itself puts them in, if any.
+  std::string split;
+  /// From a source that finds samples itself.
+  std::shared_ptr<SampleParts> sample;
+  /// Of a step's result: gives the rows in place of these, on the writer's thread and in order.
+  std::function<Rows()> in_order;
 
   /// Rejects the given rows, whose positions ascend, filling in each reject's line.
   void reject(std::vector<std::pair<int64_t, Reject>> bad_rows);

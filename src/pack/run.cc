@@ -44,7 +44,9 @@ int64_t run_tasks(Planner& planner, const Recipe& recipe, const WorkFolder& work
         work.remove_receipt(task);
         std::vector<TaskSpan> spans = planner.cut_task(emit);
         if (spans.empty()) return;
-        pipeline.then([&stager, spans = std::move(spans)] { stager.end_task(spans); });
+        pipeline.then([&stager, &recipe, spans = std::move(spans)] {
+          stager.end_task(spans, recipe.end_task());
+        });
       }
     };
     failure = failure_of(feed);

@@ -28,6 +28,12 @@ void for_each_setting(S& settings, Visit visit) {
   visit("column_type", settings.column_type);
   visit("image_column", settings.image_column);
   visit("hf_images", settings.hf_images);
+  visit("samples", settings.samples);
+  if (settings.samples) {
+    visit("sample_column", settings.sample_column);
+    visit("sample_per", settings.sample_per);
+    visit("float32", settings.float32);
+  }
   visit("arrays", settings.arrays);
   if (settings.arrays) {
     visit("array_column", settings.array_column);
@@ -56,6 +62,7 @@ Json json_of(const Settings& settings) {
   for_each_setting(settings, [&](const char* name, const auto& value) { json[name] = value; });
   if (settings.tokenizer.empty()) json.erase("tokenizer");
   if (!settings.arrays) json.erase("arrays");
+  if (!settings.samples) json.erase("samples");
   return json;
 }
 
@@ -94,7 +101,7 @@ void check(const Settings& settings, RecipeKind recipe, const PackOptions& optio
   if (!is_of_images(recipe) && (options.image_column || options.hf_images)) {
     throw UsageError("--image-column and --hf-images are for packing images");
   }
-  if (!is_of_images(recipe) && !settings.arrays && options.root) {
+  if (!is_of_images(recipe) && !settings.arrays && !settings.samples && options.root) {
     throw UsageError("--root is for packing images or arrays");
   }
   if (!settings.arrays &&
@@ -122,6 +129,19 @@ void take_text_options(Settings& settings, const PackOptions& options) {
   settings.parse_special = info.parse_special;
   settings.drop_text = settings.drop_text || options.drop_text;
   settings.lines = settings.lines || options.lines;
+}
+
+void take_sample_options(Settings& settings, const PackOptions& options) {
+  if (!settings.samples && (options.sample_column || options.sample_per || options.float32)) {
+    throw UsageError("--sample-column, --sample-per and --float32 are options of `pack cgns`");
+  }
+  settings.sample_column = options.sample_column.value_or(settings.sample_column);
+  settings.sample_per = options.sample_per.value_or(settings.sample_per);
+  settings.float32 |= options.float32;
+  if (!is_one_of(settings.sample_per, {"", "file", "folder"})) {
+    fail<UsageError>("--sample-per must be file or folder, not '{}'",
+                     printable(settings.sample_per));
+  }
 }
 
 void take_array_options(Settings& settings, const PackOptions& options) {
@@ -159,7 +179,8 @@ ArrayLayout Settings::layout() const {
 }
 
 std::string recipe_name(RecipeKind recipe) {
-  return std::array{"table", "images", "csv2arrow", "text", "arrays"}[static_cast<size_t>(recipe)];
+  return std::array{
+      "table", "images", "csv2arrow", "text", "arrays", "cgns"}[static_cast<size_t>(recipe)];
 }
 
 TypePtr Settings::declared_type(std::string_view column) const {
@@ -175,6 +196,7 @@ Settings default_settings(RecipeKind recipe) {
   Settings settings;
   if (is_of_images(recipe)) settings.shard_rows = 5000;
   settings.arrays = recipe == RecipeKind::kArrays;
+  settings.samples = recipe == RecipeKind::kCgns;
   if (recipe == RecipeKind::kText) {
     settings.format = "parquet";
     settings.validation = 0.01;
@@ -204,6 +226,7 @@ Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& o
   }
   if (recipe == RecipeKind::kText) take_text_options(settings, options);
   if (recipe == RecipeKind::kArrays) take_array_options(settings, options);
+  take_sample_options(settings, options);
   check(settings, recipe, options);
   return settings;
 }
@@ -211,7 +234,7 @@ Settings with_options(Settings settings, RecipeKind recipe, const PackOptions& o
 Settings with_fixed_settings(Settings kept, const Settings& wanted) {
   const auto fixed = [](auto& s) {
     return std::tie(s.format, s.hf_images, s.tokenizer, s.bos, s.eos, s.bos_token, s.eos_token,
-                    s.parse_special, s.drop_text, s.array_column);
+                    s.parse_special, s.drop_text, s.array_column, s.float32);
   };
   fixed(kept) = fixed(wanted);
   return kept;

@@ -9,7 +9,7 @@
 
 namespace shardsmith {
 
-enum class RecipeKind : uint8_t { kTable, kImages, kCsv2Arrow, kText, kArrays };
+enum class RecipeKind : uint8_t { kTable, kImages, kCsv2Arrow, kText, kArrays, kCgns };
 inline bool is_of_images(RecipeKind recipe) {
   return recipe == RecipeKind::kImages || recipe == RecipeKind::kCsv2Arrow;
 }
@@ -45,6 +45,12 @@ struct Settings {
   /// True for arrays, for which alone those below are set.
   bool arrays = false;
   std::vector<std::string> array_column;
+
+  /// Whether the recipe is cgns, which alone has the next three.
+  bool samples = false;
+  std::string sample_column;
+  std::string sample_per;
+  bool float32 = false;
   std::string name;
   Shape chunks;
   Shape blocks;

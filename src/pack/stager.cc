@@ -188,8 +188,13 @@ void Stager::add(const Output& output) {
   limit_.check();
 }
 
-void Stager::end_task(std::vector<TaskSpan> spans) {
+void Stager::end_task(std::vector<TaskSpan> spans, TaskFiles files) {
   task_.spans = std::move(spans);
+  task_.trees = std::move(files.trees);
+  for (BlobEntry& blob : files.blobs) {
+    meter_.bytes += blob.bytes;
+    task_.blobs.push_back(std::move(blob));
+  }
   for (auto& [split, writer] : writers_) {
     for (ShardEntry& shard : writer.finish()) task_.shards.push_back(std::move(shard));
   }

@@ -25,7 +25,7 @@ class Stager {
 
   /// Adds to the current task. Throws DataError if no one schema holds these rows and the earlier.
   void add(const Output& output);
-  void end_task(std::vector<TaskSpan> spans);
+  void end_task(std::vector<TaskSpan> spans, TaskFiles files);
   /// Counts in a task that an earlier run staged.
   void reuse_task(Receipt receipt);
 

@@ -1,6 +1,7 @@
 #include "pack/work_folder.h"
 
 #include <algorithm>
+#include <random>
 
 #include "dataset/manifest_json.h"
 #include "formats/arrow_ipc/schema.h"
@@ -31,7 +32,8 @@ Receipt parse_receipt(const Json& json) {
                   .reject_kinds = json.at("reject_kinds"),
                   .rejects = json.at("rejects"),
                   .synced = json.at("synced"),
-                  .blobs = json.value("blobs", Json::array())};
+                  .blobs = json.value("blobs", Json::array()),
+                  .trees = json.value("trees", "")};
   for (const Json& span : json.at("spans")) receipt.spans.push_back({span.at("input"), span});
   if (!receipt.shards.empty()) receipt.schema = decode_schema(json.at("schema").get<std::string>());
   return receipt;
@@ -84,6 +86,11 @@ void WorkFolder::start(const Plan& plan) const {
   io::replace_file(file(kPlanFile), dump(json), file("plan.staged"), sync_);
 }
 
+std::string WorkFolder::scratch_file() const {
+  std::random_device random;
+  return file(fmt::format("scratch-{:08x}{:08x}.staged", random(), random()));
+}
+
 bool WorkFolder::is_whole(const ShardEntry& staged, bool synced) const {
   const std::string path = file(staged.path);
   const io::Status status = io::status(path);
@@ -127,6 +134,7 @@ void WorkFolder::write_receipt(int64_t task, const Receipt& receipt) const {
                      {"reject_kinds", receipt.reject_kinds},
                      {"rejects", receipt.rejects},
                      {"blobs", receipt.blobs},
+                     {"trees", receipt.trees},
                      {"synced", sync_ == io::Sync::kYes}};
   io::replace_file(file(receipt_name(task)), dump(json), file(receipt_name(task) + ".staged"),
                    sync_);

@@ -44,6 +44,14 @@ struct Receipt {
   bool synced = true;
   /// Those that the rows name, by the paths that they will have.
   std::vector<BlobEntry> blobs;
+  /// The TreeSchema of its samples, if it has any.
+  std::string trees;
+};
+
+/// What a recipe has staged for a task beside the rows.
+struct TaskFiles {
+  std::vector<BlobEntry> blobs;
+  std::string trees;
 };
 
 /// What a blob is called in the work folder.
@@ -55,6 +63,8 @@ class WorkFolder {
 
   const std::string& path() const { return path_; }
   std::string file(std::string_view name) const { return io::join(path_, name); }
+  /// A path in the folder that no other thread or process is given.
+  std::string scratch_file() const;
   io::Sync sync() const { return sync_; }
 
   std::optional<Plan> plan() const;

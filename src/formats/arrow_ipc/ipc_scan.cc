@@ -9,7 +9,7 @@
 namespace shardsmith {
 namespace {
 
-arrow::ipc::IpcReadOptions read_options() {
+arrow::ipc::IpcReadOptions scan_options() {
   arrow::ipc::IpcReadOptions options;
   options.use_threads = false;
   options.ensure_alignment = arrow::ipc::Alignment::kDataTypeSpecificAlignment;
@@ -24,7 +24,7 @@ class StreamScan : public arrow::io::InputStream {
   BatchPtr next() {
     while (batches_ || !input_.peek(1).empty()) {
       if (!batches_) {
-        batches_ = result_of(arrow::ipc::RecordBatchStreamReader::Open(this, read_options()));
+        batches_ = result_of(arrow::ipc::RecordBatchStreamReader::Open(this, scan_options()));
       }
       if (BatchPtr batch = result_of(batches_->Next())) {
         return validated(std::move(batch), input_.name() + " is damaged");
@@ -81,7 +81,7 @@ BatchScan scan_ipc_stream(io::Reader input) {
 BatchScan scan_ipc_file(const BufferPtr& contents, const std::string& name) {
   const std::string subject = name + " is damaged";
   const auto file = unwrap(arrow::ipc::RecordBatchFileReader::Open(
-                               std::make_shared<arrow::io::BufferReader>(contents), read_options()),
+                               std::make_shared<arrow::io::BufferReader>(contents), scan_options()),
                            subject);
   const auto done = std::make_shared<int>(0);
   const int count = file->num_record_batches();

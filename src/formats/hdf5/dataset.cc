@@ -111,20 +111,31 @@ Dataset::Dataset(const std::string& path, BufferPtr contents,
   const std::string holder = file_name(open->dataset);
   if (holder != file_name(open->file)) contents_ = io::map_file(holder);
   const bool is_own = holder == file_name(open->file);
-  open->type = read_type(Id(H5Dget_type(open->dataset)));
-  dtype = open->type.item.type;
-  shape = shape_of(Id(H5Dget_space(open->dataset)));
-  rank_ = shape.size();
-  shape.insert(shape.end(), open->type.item.shape.begin(), open->type.item.shape.end());
+  describe(*open);
   attributes = read_attributes(open->dataset);
-  read_storage(*open);
-  if (access == Access::kLibrary) check_filters();
   if (access == Access::kLibrary || (access == Access::kChunks && !tree_) || !is_own)
     open_ = std::move(open);
   if (!is_own && path.empty()) throw DataError("it is in memory, and links to another file");
 }
 
+Dataset::Dataset(Id dataset, BufferPtr contents) : contents_(std::move(contents)) {
+  const Lock lock;
+  auto open = std::make_unique<Open>(Id(), std::move(dataset));
+  describe(*open);
+  if (access == Access::kLibrary || (access == Access::kChunks && !tree_)) open_ = std::move(open);
+}
+
 Dataset::~Dataset() = default;
+
+void Dataset::describe(Open& open) {
+  open.type = read_type(Id(H5Dget_type(open.dataset)));
+  dtype = open.type.item.type;
+  shape = shape_of(Id(H5Dget_space(open.dataset)));
+  rank_ = shape.size();
+  shape.insert(shape.end(), open.type.item.shape.begin(), open.type.item.shape.end());
+  read_storage(open);
+  if (access == Access::kLibrary) check_filters();
+}
 
 void Dataset::read_storage(Open& open) {
   const Id properties(H5Dget_create_plist(open.dataset));

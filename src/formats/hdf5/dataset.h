@@ -12,6 +12,8 @@
 
 namespace shardsmith::hdf5 {
 
+class Id;
+
 /// The signature lies at the start, or after a user block of 512 bytes times a power of two.
 bool is_hdf5(std::string_view contents);
 
@@ -24,6 +26,8 @@ class Dataset {
   /// `path` is empty for a file in memory. Throws UsageError unless `name` picks one dataset, and
   /// DataError, which names what a dataset needs if we lack that.
   Dataset(const std::string& path, BufferPtr contents, const std::optional<std::string>& given);
+  /// One that is open in the file `contents`. Its name and attributes are left empty.
+  Dataset(Id dataset, BufferPtr contents);
   ~Dataset();
 
   std::string name;
@@ -49,9 +53,12 @@ class Dataset {
   Shape slab() const;
   /// For kLibrary: fills `out` with the part of a box that lies within the dataset.
   void read_box(Shape origin, Shape extents, char* out) const;
+  /// In C order. Contiguous values are not copied.
+  BufferPtr read_all() const;
 
  private:
   struct Open;
+  void describe(Open& open);
   void read_storage(Open& open);
   void check_filters() const;
 

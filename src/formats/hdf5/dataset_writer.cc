@@ -26,13 +26,6 @@ std::vector<unsigned> filter_parameters(const blosc::Geometry& geometry,
   return {values.begin(), values.end()};
 }
 
-// Objects record no times, so that the same array gives the same bytes.
-Id timeless(hid_t kind) {
-  Id properties(H5Pcreate(kind));
-  checked(H5Pset_obj_track_times(properties, false));
-  return properties;
-}
-
 // Makes the groups above the dataset, and removes any dataset that has its name.
 void make_way(hid_t file, const std::string& name) {
   for (size_t end = name.find('/', 1); end != std::string::npos; end = name.find('/', end + 1)) {

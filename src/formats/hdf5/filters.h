@@ -39,4 +39,9 @@ std::string filter_name(int id, std::string_view stated);
 std::string_view undo(const Filter& filter, std::string_view stored, std::span<char> room,
                       Scratch& scratch);
 
+/// For undoing the filter at this position. Before it, a codec may have made a chunk's bytes more.
+inline int64_t room_to_undo(size_t filter, int64_t chunk_bytes) {
+  return chunk_bytes + (filter > 0 ? (chunk_bytes / 8) + 1024 : 0);
+}
+
 }  // namespace shardsmith::hdf5

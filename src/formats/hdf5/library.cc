@@ -103,4 +103,10 @@ Id open_file(const std::string& path, std::string_view contents) {
   return Id(H5Fopen(memory_name().c_str(), H5F_ACC_RDONLY, access));
 }
 
+Id timeless(hid_t kind) {
+  Id properties(H5Pcreate(kind));
+  checked(H5Pset_obj_track_times(properties, false));
+  return properties;
+}
+
 }  // namespace shardsmith::hdf5

@@ -58,4 +58,8 @@ Id open_file(const std::string& path, std::string_view contents);
 Id memory_access();
 std::string memory_name();
 
+/// Properties for creating objects that record no times, so that the same data gives the same
+/// bytes.
+Id timeless(hid_t kind);
+
 }  // namespace shardsmith::hdf5

@@ -1,7 +1,6 @@
 // Each array is written again as a .b2nd blob in the work folder, and its row gets the blob's path.
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "base/shape.h"
@@ -12,6 +11,7 @@
 #include "pack/column_names.h"
 #include "pack/recipes/file_finder.h"
 #include "pack/recipes/recipe.h"
+#include "pack/recipes/row_id.h"
 #include "pack/splits.h"
 #include "pack/work_folder.h"
 
@@ -138,7 +138,7 @@ class ArraysRecipe : public Recipe {
   }
 
   Stored store(const Array& array) const {
-    const std::string scratch = work_.file(fmt::format("array-{}.staged", next_scratch_++));
+    const std::string scratch = work_.scratch_file();
     // Small arrays keep the cores busy by their number.
     const bool large = volume(array.shape(), array.item_bytes()) > 2 * kBatchBytes;
     write_array(scratch, array,
@@ -178,11 +178,7 @@ class ArraysRecipe : public Recipe {
 
   // The row's own id or key, else the path that it gives, else its position.
   static std::string id_of(const Work& work, int64_t row) {
-    for (const char* name : {"id", "key"}) {
-      const auto found = find_name(work.batch->schema()->field_names(), name);
-      const DataPtr ids = found ? work.batch->column_data()[*found] : nullptr;
-      if (ids && is_valid(*ids, row) && ids->type->num_fields() == 0) return id_text(*ids, row);
-    }
+    if (std::optional<std::string> id = own_id(*work.batch, row)) return std::move(*id);
     const auto path = part_at(*work.columns[0].places, row, "path");
     if (!path) return std::to_string(work.lines[row] - 1);
     return holds_paths(*work.columns[0].places->type) ? std::string(*path) : io::name_of(*path);
@@ -253,7 +249,6 @@ class ArraysRecipe : public Recipe {
   FileFinder files_;
   const WorkFolder& work_;
   int threads_;
-  mutable std::atomic<int64_t> next_scratch_ = 0;
 };
 
 }  // namespace

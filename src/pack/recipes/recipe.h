@@ -13,8 +13,6 @@
 
 namespace shardsmith {
 
-class WorkFolder;
-
 /// The work of making some output rows. It may run on any thread.
 struct Step {
   /// About the memory that its result will hold.
@@ -46,6 +44,9 @@ class Recipe {
   /// Whether its steps give compact batches, cut by content alone, which may be written as they
   /// are.
   virtual bool makes_whole_batches() const = 0;
+
+  /// Called on the writer's thread after a task's last rows.
+  virtual TaskFiles end_task() const { return {}; }
 };
 
 /// Whether the images recipe adds a column of this name. An input's is then kept as input_<name>.
@@ -53,6 +54,7 @@ bool is_image_output(std::string_view column);
 
 /// The same for the text recipe.
 bool is_text_output(std::string_view column);
+bool is_cgns_output(std::string_view column);
 
 /// What one of `names` is called beside the columns that a recipe adds.
 std::string kept_name(const std::string& name, const std::vector<std::string>& names,
@@ -64,6 +66,9 @@ std::unique_ptr<Recipe> text_recipe(const Settings& settings, Tokenizer tokenize
 std::unique_ptr<Recipe> arrays_recipe(const Settings& settings,
                                       const std::optional<std::string>& root,
                                       const WorkFolder& work, int threads);
+std::unique_ptr<Recipe> cgns_recipe(const Settings& settings,
+                                    const std::optional<std::string>& root, const WorkFolder& work,
+                                    Warnings& warnings);
 std::unique_ptr<Recipe> images_recipe(RecipeKind kind, const Settings& settings,
                                       const std::optional<std::string>& root);
 

@@ -12,16 +12,6 @@
 namespace shardsmith {
 namespace {
 
-// Reading all of each file twice would double the time, so its size and its two ends stand for it.
-void add_to_digest(const std::string& path, Hasher& digest) {
-  constexpr size_t kEndBytes = 1 << 20;
-  const BufferPtr contents = io::map_file(path);
-  const std::string_view bytes(*contents);
-  digest.add_number(contents->size());
-  digest.add(bytes.substr(0, kEndBytes));
-  digest.add(bytes.substr(bytes.size() - std::min(bytes.size(), kEndBytes)));
-}
-
 class ArraySource : public Source {
  public:
   ArraySource(const InputFile& input, const SourceContext& context)
@@ -109,6 +99,15 @@ class ArraySource : public Source {
 };
 
 }  // namespace
+
+void add_to_digest(const std::string& path, Hasher& digest) {
+  constexpr size_t kEndBytes = 1 << 20;
+  const BufferPtr contents = io::map_file(path);
+  const std::string_view bytes(*contents);
+  digest.add_number(contents->size());
+  digest.add(bytes.substr(0, kEndBytes));
+  digest.add(bytes.substr(bytes.size() - std::min(bytes.size(), kEndBytes)));
+}
 
 std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context) {
   return std::make_unique<ArraySource>(input, context);

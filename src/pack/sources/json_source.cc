@@ -29,7 +29,7 @@ void check_text(std::span<const JsonToken> object, const Settings& settings) {
   }
 }
 
-struct Records {
+struct JsonRecords {
   struct Place {
     size_t end;
     int64_t line;
@@ -72,7 +72,7 @@ class JsonSource : public Source {
       : input_(input), settings_(settings), scanner_(std::move(text)) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
-    const auto records = std::make_shared<Records>();
+    const auto records = std::make_shared<JsonRecords>();
     ByteSink& text = records->text;
     text.reserve(last_bytes_ + (last_bytes_ / 8));
     while (std::ssize(records->places) < max_records && text.size() < kJsonChunkBytes) {

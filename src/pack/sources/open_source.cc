@@ -10,6 +10,8 @@
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
 #include "pack/column_names.h"
+#include "pack/samples/sample_files.h"
+#include "pack/samples/sample_sources.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -113,6 +115,12 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   return {format, std::move(text), false};
 }
 
+bool is_of_samples(const InputFile& input, const SourceContext& context) {
+  return input.kind == InputFile::Kind::kSampleFolder ||
+         (context.settings.samples && input.kind == InputFile::Kind::kFile &&
+          is_cgns_file(input.location));
+}
+
 bool is_of_arrays(const InputFile& input, const SourceContext& context) {
   if (input.kind != InputFile::Kind::kFile) return input.kind == InputFile::Kind::kArrayFolder;
   return context.settings.arrays &&
@@ -138,6 +146,8 @@ BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceCon
 }  // namespace
 
 std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext& context) {
+  if (input.input.samples) return sample_program_source(input);
+  if (is_of_samples(input, context)) return sample_path_source(input, context);
   if (input.kind == InputFile::Kind::kProgram) return program_source(input);
   if (input.kind == InputFile::Kind::kImageFolder) return image_folder_source(input, context);
   if (input.kind == InputFile::Kind::kTextFolder) return text_folder_source(input, context);
@@ -163,7 +173,9 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
 }
 
 void survey_csv_types(const InputFile& input, SourceContext& context) {
-  if (input.kind != InputFile::Kind::kFile || is_of_arrays(input, context)) return;
+  if (input.kind != InputFile::Kind::kFile || is_of_arrays(input, context) ||
+      is_of_samples(input, context))
+    return;
   Opened opened = open_file(input, context);
   if (opened.format == Format::kCsv) survey_csv(std::move(opened.reader), input, context);
 }

@@ -24,6 +24,8 @@ struct Chunk {
   int64_t bytes = 0;
   /// May be called once, on any thread, even after the source is gone.
   std::function<Rows()> decode;
+  /// Whether it is the start of a record that later chunks complete. It then counts none.
+  bool partial = false;
 };
 
 /// Reads one input's records in order. Throws DataError where it cannot go on.

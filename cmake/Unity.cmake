@@ -1,0 +1,15 @@
+# Compiles each folder of a target as one unit. Most of the time of a file on its own goes to the
+# standard library's and Arrow's headers. Private names must therefore differ within a folder.
+function(compile_by_folder target)
+  if(NOT SHARDSMITH_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${source}")
+    cmake_path(GET path PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()

@@ -1,0 +1,153 @@
+// One path's values over time, whole or at some points.
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.h"
+#include "formats/numpy/dtype.h"
+#include "io/file.h"
+#include "simulation/field.h"
+
+namespace shardsmith {
+namespace {
+
+bool name_matches(std::string_view pattern, std::string_view name) {
+  const size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return pattern == name;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  name.remove_prefix(star);
+  pattern.remove_prefix(star + 1);
+  for (size_t next = 0; (next = pattern.find('*')) != std::string_view::npos;) {
+    const size_t found = name.find(pattern.substr(0, next));
+    if (found == std::string_view::npos) return false;
+    name.remove_prefix(found + next);
+    pattern.remove_prefix(next + 1);
+  }
+  return name.ends_with(pattern);
+}
+
+bool ends_like(std::string_view pattern, std::string_view path) {
+  const auto last_name = [](std::string_view text) { return text.substr(text.rfind('/') + 1); };
+  for (; !pattern.empty(); pattern = cgns::parent_path(pattern), path = cgns::parent_path(path)) {
+    if (path.empty() || !name_matches(last_name(pattern), last_name(path))) return false;
+  }
+  return true;
+}
+
+std::vector<bool> find_matches(const Sample& sample, std::string_view path) {
+  const std::vector<StoredNode>& nodes = sample.state().stored.nodes;
+  const std::string_view wanted = path.substr(path.starts_with('/') ? 1 : 0);
+  std::vector<bool> matches(nodes.size());
+  for (const bool exact : {true, false}) {
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      matches[i] = !nodes[i].dtype.empty() && !wanted.empty() &&
+                   (exact ? nodes[i].path == wanted : ends_like(wanted, nodes[i].path));
+    }
+    if (std::ranges::count(matches, true) > 0) return matches;
+  }
+  fail<UsageError>("the sample has no field '{}'. Its paths are {}.", printable(path),
+                   quoted_list(sample.paths()));
+}
+
+template <size_t kBytes>
+void copy_items(const char* from, std::span<const int64_t> points, char* to) {
+  for (const int64_t point : points) {
+    std::memcpy(to, from + (point * kBytes), kBytes);
+    to += kBytes;
+  }
+}
+
+// The kernel would otherwise read far around each page that is touched.
+void prefetch_if_sparse(std::string_view items, std::span<const int64_t> points, int64_t width) {
+  constexpr int64_t kReadAround = 128 << 10;
+  if (std::ssize(points) * kReadAround > 4 * std::ssize(items)) return;
+  for (const int64_t point : points) io::prefetch(items.substr(point * width, width));
+}
+
+}  // namespace
+
+PointAxis point_axis(const Sample& sample, const StoredNode& node, size_t step) {
+  const Sample::State& state = sample.state();
+  for (const int32_t position : state.stored.steps[step]) {
+    if (node.shape.size() <= 1) break;
+    const StoredNode& zone = state.stored.nodes[position];
+    if (!is_one_of(zone.label, {"Zone_t", "ParticleZone_t"}) || zone.dtype.empty() ||
+        !node.path.starts_with(zone.path + "/") || (zone.shape.size() > 1 && zone.shape[0] > 1)) {
+      continue;
+    }
+    const auto sizes = cgns::numbers_of(cgns::held_value(zone.dtype, {}, state.bytes_of(zone)));
+    for (size_t i = 0; i < std::min<size_t>(sizes.size(), 2); ++i) {
+      const auto found = std::ranges::find(node.shape, sizes[i]);
+      if (found != node.shape.end()) return {found - node.shape.begin(), *found};
+    }
+  }
+  return {std::nullopt, volume(node.shape)};
+}
+
+NodeValue at_points(const Sample& sample, const StoredNode& node, const PointAxis& axis,
+                    std::vector<int64_t> points) {
+  for (int64_t& point : points) {
+    if (point < -axis.points || point >= axis.points) {
+      fail<RangeError>("point {} is out of range for the {} of '{}'", point, axis.points,
+                       printable(node.path));
+    }
+    if (point < 0) point += axis.points;
+  }
+  Shape shape = axis.axis ? node.shape : Shape(1);
+  const size_t position = axis.axis.value_or(0);
+  shape[position] = std::ssize(points);
+  const int64_t item = parse_dtype(node.dtype).bytes;
+  const int64_t width = volume(std::span(shape).first(position), item);
+  const BufferPtr bytes = sample.state().bytes_of(node);
+  const BufferPtr chosen = allocate<char>(volume(shape, item));
+  char* to = chosen->mutable_data_as<char>();
+  for (int64_t at = 0; at < node.bytes; at += width * axis.points) {
+    const std::string_view items = std::string_view(*bytes).substr(at, width * axis.points);
+    prefetch_if_sparse(items, points, width);
+    if (width == 4) copy_items<4>(items.data(), points, to);
+    if (width == 8) copy_items<8>(items.data(), points, to);
+    for (size_t i = 0; width != 4 && width != 8 && i < points.size(); ++i) {
+      items.copy(to + (i * width), width, points[i] * width);
+    }
+    to += width * std::ssize(points);
+  }
+  return {node.dtype, std::move(shape), chosen};
+}
+
+std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,
+                                          std::span<const size_t> steps) {
+  const StoredSample& stored = sample.state().stored;
+  const std::vector<bool> matches = find_matches(sample, path);
+  std::vector<const StoredNode*> found(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    for (const int32_t position : stored.steps[steps[i]]) {
+      if (!matches[position]) continue;
+      if (found[i] != nullptr) {
+        fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(path),
+                         printable(found[i]->path), printable(stored.nodes[position].path));
+      }
+      found[i] = &stored.nodes[position];
+    }
+  }
+  return found;
+}
+
+std::vector<std::optional<NodeValue>> Sample::field(const std::string& path,
+                                                    const FieldOptions& options) const {
+  std::vector<size_t> steps(options.times ? options.times->size() : times().size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i] = options.times ? state_->step_of((*options.times)[i]) : i;
+  }
+  const std::vector<const StoredNode*> nodes = find_field(*this, path, steps);
+  std::vector<std::optional<NodeValue>> values(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (nodes[i] == nullptr) continue;
+    const StoredNode& node = *nodes[i];
+    values[i] = options.points
+                    ? at_points(*this, node, point_axis(*this, node, steps[i]), *options.points)
+                    : NodeValue{node.dtype, node.shape, state_->bytes_of(node)};
+  }
+  return values;
+}
+
+}  // namespace shardsmith

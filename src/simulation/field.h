@@ -1,0 +1,31 @@
+#pragma once
+
+// The parts of Sample::field, which the loader needs too.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "simulation/sample_state.h"
+
+namespace shardsmith {
+
+/// For each step, the one node that matches, or null. Throws as Sample::field does.
+std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,
+                                          std::span<const size_t> steps);
+
+struct PointAxis {
+  /// Unset if every item is a point, in Fortran order.
+  std::optional<size_t> axis;
+  int64_t points;
+};
+
+/// In an unstructured zone, the first axis that is as long as it has vertices, or else cells.
+PointAxis point_axis(const Sample& sample, const StoredNode& node, size_t step);
+
+/// Throws RangeError.
+NodeValue at_points(const Sample& sample, const StoredNode& node, const PointAxis& axis,
+                    std::vector<int64_t> points);
+
+}  // namespace shardsmith

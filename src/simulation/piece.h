@@ -1,0 +1,35 @@
+// A sample arrives in pieces, each of one or more steps, so that it need not fit in memory.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/hash.h"
+#include "formats/cgns/tree.h"
+#include "shardsmith/sample.h"
+#include "simulation/steps.h"
+
+namespace shardsmith {
+
+struct Piece {
+  /// Unless it is `whole`, a path may come once for each of its values.
+  cgns::Tree nodes;
+  Steps steps;
+  bool whole = true;
+  bool is_file = false;
+  /// The number in its file's name, which is its time if the files state none.
+  std::optional<double> number;
+  /// For each node, if its maker has hashed the values already.
+  std::vector<Digest> hashes;
+  /// For each node, if values were stored with a hash; zeros for one that was not.
+  std::vector<Digest> expected;
+};
+
+/// Finds the steps in a file's tree.
+Piece piece_of_tree(cgns::Tree tree);
+/// A tree that is one step, whatever it says itself.
+Piece piece_at(double time, cgns::Tree tree);
+Piece piece_of_sample(const Sample& sample);
+
+}  // namespace shardsmith

@@ -1,0 +1,141 @@
+#include "simulation/plaid/dense.h"
+
+#include <arrow/array/data.h>
+#include <arrow/buffer.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/fail.h"
+#include "columns/buffers.h"
+#include "columns/cells.h"
+
+namespace shardsmith::plaid {
+namespace {
+
+template <size_t kItemBytes>
+void gather(uint8_t* out, const uint8_t* in, int64_t count, int64_t stride) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(out + i * kItemBytes, in + i * stride, kItemBytes);
+}
+
+}  // namespace
+
+BufferPtr transposed(const BufferPtr& values, const Shape& shape, int64_t item_bytes) {
+  if (values->size() == 0 || std::ranges::count_if(shape, [](int64_t n) { return n > 1; }) < 2) {
+    return values;
+  }
+  Shape strides(shape.size(), item_bytes);
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    strides[axis - 1] = strides[axis] * shape[axis];
+  }
+  BufferPtr result = allocate<char>(values->size());
+  Shape index(shape.size());
+  const uint8_t* in = values->data();
+  for (int64_t done = 0; done < values->size(); done += shape[0] * item_bytes) {
+    uint8_t* const out = result->mutable_data() + done;
+    if (item_bytes == 4) {
+      gather<4>(out, in, shape[0], strides[0]);
+    } else if (item_bytes == 8) {
+      gather<8>(out, in, shape[0], strides[0]);
+    } else {
+      for (int64_t i = 0; i < shape[0]; ++i) {
+        std::memcpy(out + i * item_bytes, in + i * strides[0], item_bytes);
+      }
+    }
+    for (size_t axis = 1; axis < shape.size(); ++axis) {
+      if (++index[axis] < shape[axis]) {
+        in += strides[axis];
+        break;
+      }
+      in -= strides[axis] * (shape[axis] - 1);
+      index[axis] = 0;
+    }
+  }
+  return result;
+}
+
+std::optional<Dense> dense_at(const arrow::ArrayData& column, int64_t row) {
+  if (!is_valid(column, row)) return {};
+  Dense dense;
+  const arrow::ArrayData* level = &column;
+  int64_t start = row;
+  int64_t count = 1;
+  const auto check_full = [&] {
+    for (int64_t i = 0; level->MayHaveNulls() && i < count; ++i) {
+      if (!is_valid(*level, start + i)) throw DataError("its values hold a null");
+    }
+  };
+  while (arrow::is_list(level->type->id())) {
+    check_full();
+    const auto first =
+        count > 0 ? elements_at(*level, start) : Run{level->child_data[0].get(), 0, 0};
+    for (int64_t i = 1; i < count; ++i) {
+      const auto run = elements_at(*level, start + i);
+      if (run.length != first.length || run.start != first.start + i * first.length) {
+        throw DataError("its lists differ in length");
+      }
+    }
+    dense.shape.push_back(first.length);
+    level = first.array;
+    start = first.start;
+    count *= first.length;
+  }
+  check_full();
+  if (dense.shape.empty()) dense.shape = {1};
+
+  const arrow::Type::type type = level->type->id();
+  if (arrow::is_base_binary_like(type)) {
+    for (int64_t i = 0; i < count; ++i) dense.strings.emplace_back(bytes_at(*level, start + i));
+    return dense;
+  }
+  if (!arrow::is_integer(type) && !arrow::is_floating(type)) {
+    fail<DataError>("its values are {}", level->type->ToString());
+  }
+  const int width = level->type->byte_width();
+  const char whole = arrow::is_signed_integer(type) ? 'i' : 'u';
+  dense.dtype =
+      fmt::format("{}{}{}", width == 1 ? '|' : '<', arrow::is_floating(type) ? 'f' : whole, width);
+  dense.bytes = count == 0 ? allocate<char>(0)
+                           : arrow::SliceBuffer(level->buffers[1], (level->offset + start) * width,
+                                                count * width);
+  return dense;
+}
+
+cgns::LazyValue block_of(const Dense& dense, int64_t start, int64_t end) {
+  const size_t axis = dense.shape.size() == 1 ? 0 : 1;
+  const int64_t extent = dense.shape[axis];
+  if (end == -1) end = extent;
+  if (start < 0 || start > end || end > extent) {
+    fail<DataError>("its times name the part from {} to {} of {}", start, end, extent);
+  }
+  if (dense.dtype.empty()) {
+    if (axis != 0) throw DataError("it is a table of strings");
+    std::string text;
+    for (int64_t i = start; i < end; ++i) text += dense.strings[i];
+    return cgns::text_value(std::move(text));
+  }
+
+  Shape shape = dense.shape;
+  shape[axis] = end - start;
+  int64_t items = 1;
+  for (const int64_t length : dense.shape) items *= length;
+  if (items == 0) return cgns::held_value(dense.dtype, shape, dense.bytes);
+  const int64_t item_bytes = dense.bytes->size() / items;
+  const int64_t rows = axis == 0 ? 1 : shape[0];
+  const int64_t unit = dense.bytes->size() / rows / extent;
+  return {dense.dtype, shape, [=, all = dense.bytes] {
+            const int64_t run = (end - start) * unit;
+            BufferPtr block = arrow::SliceBuffer(all, start * unit, run);
+            if (rows > 1) {
+              block = allocate<char>(rows * run);
+              for (int64_t row = 0; run > 0 && row < rows; ++row) {
+                std::memcpy(block->mutable_data() + row * run,
+                            all->data() + (row * extent + start) * unit, run);
+              }
+            }
+            return transposed(block, shape, item_bytes);
+          }};
+}
+
+}  // namespace shardsmith::plaid

@@ -1,0 +1,31 @@
+// PLAID keeps a path's values at all times side by side in one array, in C order.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "columns/types.h"
+#include "formats/cgns/tree.h"
+
+namespace shardsmith::plaid {
+
+struct Dense {
+  /// Empty for strings.
+  std::string dtype;
+  Shape shape;
+  BufferPtr bytes;
+  std::vector<std::string> strings;
+};
+
+/// Of nested lists. Nothing for a null. Throws DataError if they are ragged or hold nulls.
+std::optional<Dense> dense_at(const arrow::ArrayData& column, int64_t row);
+
+/// The part from `start` to `end`, along the second axis if there is one. An end of -1 is the
+/// whole. Throws DataError.
+cgns::LazyValue block_of(const Dense& dense, int64_t start, int64_t end);
+
+/// Turns C order into Fortran order. With the shape reversed, it does the opposite.
+BufferPtr transposed(const BufferPtr& values, const Shape& shape, int64_t item_bytes);
+
+}  // namespace shardsmith::plaid

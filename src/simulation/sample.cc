@@ -1,0 +1,137 @@
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_set>
+#include <utility>
+
+#include "base/text.h"
+#include "columns/blobs.h"
+#include "formats/numpy/dtype.h"
+#include "simulation/sample_state.h"
+
+namespace shardsmith {
+namespace {
+
+void flatten_into(const Node& node, const std::string& path, cgns::Tree& tree) {
+  tree.push_back({path, node.label});
+  if (const auto& value = node.value) {
+    if (!value->bytes || value->shape.size() > kMostAxes ||
+        value->bytes->size() != volume(value->shape, parse_dtype(value->dtype).bytes)) {
+      fail<DataError>("the value of '{}' does not have the size of its shape", printable(path));
+    }
+    tree.back().value = cgns::held_value(value->dtype, value->shape, value->bytes);
+  }
+  for (const Node& child : node.children) {
+    cgns::check_new_node(tree, path, child.name);
+    flatten_into(child, cgns::child_path(path, child.name), tree);
+  }
+}
+
+std::string describe_times(const std::vector<double>& times) {
+  if (times.empty()) return "It has no steps.";
+  if (times.size() == 1) return fmt::format("Its one time is {}.", times[0]);
+  return fmt::format("Its {} times go from {} to {}.", times.size(), times.front(), times.back());
+}
+
+}  // namespace
+
+cgns::Tree flatten(const Node& root) {
+  cgns::Tree tree;
+  if (root.name.find('/') != std::string::npos) throw DataError("the root's name has a slash");
+  flatten_into(root, "/" + root.name, tree);
+  cgns::check_paths(tree);
+  return tree;
+}
+
+cgns::Tree nodes_of(const Sample& sample) {
+  cgns::Tree tree;
+  tree.reserve(sample.state().stored.nodes.size());
+  for (const StoredNode& node : sample.state().stored.nodes) {
+    const auto read = [sample, &node] { return sample.state().bytes_of(node); };
+    tree.push_back({node.path, node.label, {node.dtype, node.shape, read}});
+  }
+  return tree;
+}
+
+size_t Sample::State::step_of(double time) const {
+  const auto found = std::ranges::find(stored.times, time);
+  if (found != stored.times.end()) return found - stored.times.begin();
+  // A file's times are often float32, and 0.1 as a double is not that 0.1.
+  const auto near = std::ranges::find(stored.times, double{static_cast<float>(time)});
+  if (near != stored.times.end()) return near - stored.times.begin();
+  fail<UsageError>("the sample has no time {}. {}", time, describe_times(stored.times));
+}
+
+BufferPtr Sample::State::bytes_of(const StoredNode& node) const {
+  if (!node.is_in_file()) return arrow::Buffer::FromString(node.data);
+  const bool is_listed = node.file >= 0 && node.file < std::ssize(stored.files);
+  const BufferPtr file = is_listed ? files->map(stored.files[node.file]) : nullptr;
+  if (!file || node.offset < 0 || node.bytes > file->size() - node.offset) {
+    fail<DataError>("'{}' lies outside {}, so that or a shard is damaged", printable(node.path),
+                    is_listed ? printable(stored.files[node.file], 1000) : "its file");
+  }
+  return arrow::SliceBuffer(file, node.offset, node.bytes);
+}
+
+Sample::Sample(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+const std::vector<double>& Sample::times() const { return state_->stored.times; }
+
+Node Sample::tree(std::optional<double> time) const {
+  const StoredSample& stored = state_->stored;
+  if (!time && !stored.whole && stored.times.size() != 1) {
+    fail<UsageError>("the sample is not one tree, so name a time. {}",
+                     describe_times(stored.times));
+  }
+  std::vector<int32_t> all(!time && stored.whole ? stored.nodes.size() : 0);
+  std::iota(all.begin(), all.end(), 0);
+  Node root;
+  // The last node of each depth, down to the newest.
+  std::vector<Node*> open;
+  for (const int32_t position :
+       time || !stored.whole ? stored.steps[time ? state_->step_of(*time) : 0] : all) {
+    const StoredNode& from = stored.nodes[position];
+    const size_t depth = cgns::depth_of(from.path);
+    if (depth > open.size() || depth > cgns::kDeepestNode || (depth == 0 && !open.empty())) {
+      fail<DataError>("'{}' has no parent, so a shard is damaged", printable(from.path));
+    }
+    open.resize(depth);
+    Node& node = depth == 0 ? root : open.back()->children.emplace_back();
+    node.name = from.path.substr(from.path.rfind('/') + 1);
+    node.label = from.label;
+    if (!from.dtype.empty()) node.value = {from.dtype, from.shape, state_->bytes_of(from)};
+    open.push_back(&node);
+  }
+  return root;
+}
+
+std::vector<std::string> Sample::paths() const {
+  std::vector<std::string> paths;
+  std::unordered_set<std::string_view> seen;
+  for (const StoredNode& node : state_->stored.nodes) {
+    if (!node.dtype.empty() && seen.insert(node.path).second) paths.push_back(node.path);
+  }
+  return paths;
+}
+
+std::shared_ptr<arrow::Array> Sample::to_arrow() const {
+  const StoredSample* const stored = &state_->stored;
+  return arrow::MakeArray(encode_samples({&stored, 1}));
+}
+
+SampleReader::SampleReader() : files_(std::make_shared<ArrayFiles>()) {}
+
+std::optional<Sample> SampleReader::read(const arrow::Array& column, int64_t row) const {
+  if (!column.type()->Equals(sample_type())) throw UsageError("the column does not hold samples");
+  if (row < 0 || row >= column.length()) {
+    fail<RangeError>("row {} is out of range for {} rows", row, column.length());
+  }
+  if (column.IsNull(row)) return std::nullopt;
+  return Sample(
+      std::make_shared<Sample::State>(Sample::State{decode_sample(*column.data(), row), files_}));
+}
+
+}  // namespace shardsmith

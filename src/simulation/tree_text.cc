@@ -1,0 +1,88 @@
+// The trees' schema, for a person to read.
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "formats/cgns/tree.h"
+#include "formats/numpy/dtype.h"
+#include "simulation/tree_schema.h"
+
+namespace shardsmith {
+namespace {
+
+std::string constancy(const PathInfo& path) {
+  std::string splits;
+  size_t count = 0;
+  for (const auto& [split, constant] : path.constant) {
+    if (constant) splits += (count++ > 0 ? ", " : "") + printable(split);
+  }
+  if (count == 0) return "varies";
+  return count == path.constant.size() ? "constant" : "constant in " + splits;
+}
+
+std::string remarks_on(const PathInfo& path, int64_t samples) {
+  std::string text = to_text(path.types[0]);
+  if (!path.types[0].dtype.empty()) text += "; " + constancy(path);
+  if (path.samples < samples) text += "; in " + format_count(path.samples, "sample");
+  const bool is_field = path.types[0].label == "DataArray_t";
+  if (const auto& numbers = path.statistics; numbers && is_field) {
+    text += fmt::format("; min {:.6g}, max {:.6g}, mean {:.6g}, deviation {:.6g}", numbers->minimum,
+                        numbers->maximum, numbers->mean, numbers->deviation);
+  }
+  if (path.non_finite > 0) text += fmt::format("; {} not finite", format_count(path.non_finite));
+  for (size_t i = 1; i < path.types.size(); ++i) {
+    text += fmt::format("; conflict: so in sample {}, but {} in sample {}",
+                        printable(path.types[0].first), to_text(path.types[i]),
+                        printable(path.types[i].first));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string dtype_name(const std::string& dtype) {
+  if (dtype == "|S1") return "text";
+  const Dtype type = parse_dtype(dtype);
+  for (const std::string_view name : {"int", "uint", "float", "complex"}) {
+    if (type.kind == name[0] && !type.big_endian) return fmt::format("{}{}", name, 8 * type.bytes);
+  }
+  return type.kind == 'b' ? "bool" : dtype;
+}
+
+std::string to_text(const NodeType& type) {
+  if (type.dtype.empty()) return printable(type.label);
+  return fmt::format("{} {}, {}-D", printable(type.label), printable(dtype_name(type.dtype)),
+                     type.rank);
+}
+
+std::string to_text(const TreeInfo& trees) {
+  constexpr size_t kMostLines = 400;
+  std::string text = fmt::format("  {} with {} of arrays, stored as {}: deduplication saved {}\n",
+                                 format_count(trees.steps, "step"), format_size(trees.array_bytes),
+                                 format_size(trees.stored_bytes),
+                                 format_size(trees.array_bytes - trees.stored_bytes));
+  if (trees.kept_whole > 0) {
+    text += fmt::format("  {} kept whole, since the steps could not be told apart\n",
+                        format_count(trees.kept_whole, "sample"));
+  }
+  std::vector<std::string> names;
+  size_t width = 0;
+  int64_t samples = 0;
+  for (const PathInfo& path : trees.paths) {
+    samples = std::max(samples, path.samples);
+    if (names.size() == kMostLines) continue;
+    names.push_back(std::string(2 * cgns::depth_of(path.path), ' ') +
+                    printable(path.path.substr(path.path.rfind('/') + 1)));
+    width = std::max(width, names.back().size());
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    text += fmt::format("{:<{}}  {}\n", names[i], width, remarks_on(trees.paths[i], samples));
+  }
+  if (const int64_t more = std::ssize(trees.paths) - std::ssize(names); more > 0) {
+    text += fmt::format("  and {}, which --json lists\n", format_count(more, "more path"));
+  }
+  return text;
+}
+
+}  // namespace shardsmith
