@@ -133,6 +133,20 @@ void add_text(CLI::App& pack) {
   text.get_option("--test")->description("Share of rows for test, by id (0.001)");
 }
 
+void add_cgns(CLI::App& pack) {
+  CLI::App& cgns = *pack.add_subcommand("cgns", "Pack simulation samples, storing each mesh once");
+  cgns.footer("Example: shardsmith pack cgns runs/ -o dataset");
+  PackOptions& options = add_recipe(cgns, pack_cgns)->options;
+  cgns.add_option("--root", options.root, "The folder that relative paths start from")
+      ->type_name("DIR");
+  cgns.add_option("--sample-column", options.sample_column, "A table's column of paths or bytes")
+      ->type_name("NAME");
+  cgns.add_option("--sample-per", options.sample_per,
+                  "file or folder, where names and times should not decide")
+      ->type_name("WHAT");
+  cgns.add_flag("--float32", options.float32, "Round float64 values, but not times");
+}
+
 void add_arrays(CLI::App& pack) {
   CLI::App& arrays =
       *pack.add_subcommand("arrays", "Pack N-dimensional arrays, with a row for each");
@@ -201,6 +215,7 @@ void add_pack_commands(CLI::App& app) {
 
   add_text(pack);
   add_arrays(pack);
+  add_cgns(pack);
 
   CLI::App& table = *pack.add_subcommand("table", "Pack rows as they are");
   table.footer("Example: shardsmith pack table 'logs/*.jsonl.gz' -o dataset");

@@ -6,6 +6,9 @@ file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(_core PRIVATE shardsmith::shardsmith shardsmith_warnings
                                     "${PYARROW_DIR}/libarrow_python.so.${PYARROW_SO_VERSION}")
+execute_process(COMMAND "${Python_EXECUTABLE}" -c "import numpy; print(numpy.get_include())"
+                OUTPUT_VARIABLE numpy_include OUTPUT_STRIP_TRAILING_WHITESPACE)
+target_include_directories(_core SYSTEM PRIVATE "${numpy_include}")
 compile_by_folder(_core)
 # GCC 12 gives false warnings for std::optional inside nanobind.
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -9,6 +9,7 @@
 
 #include "shardsmith/error.h"
 #include "shardsmith/runtime.h"
+#include "shardsmith/sample.h"
 
 namespace arrow {
 class ChunkedArray;
@@ -21,6 +22,7 @@ namespace nb = nanobind;
 void bind_array(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_pack(nb::module_& module);
+void bind_samples(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 
 /// A column's values as Python objects.
@@ -73,5 +75,9 @@ class Interruptible {
  private:
   std::exception_ptr cause_;
 };
+
+/// The caller keeps `events`, an iterator that _sample_inputs.py makes, alive.
+SampleProducer sample_producer(nb::handle events, Interruptible& work);
+nb::list samples_of(const SampleReader& reader, const arrow::ChunkedArray& column);
 
 }  // namespace shardsmith::python

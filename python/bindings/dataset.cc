@@ -25,11 +25,13 @@ struct Rows {
 
   nb::object to_arrow() const { return own(arrow::py::wrap_table(table)); }
 
-  nb::dict to_dict(bool first_only) const {
+  nb::dict to_dict(bool first_only, const SampleReader* samples) const {
     nb::dict result;
     for (int i = 0; i < table->num_columns(); ++i) {
       const std::string& name = table->field(i)->name();
-      const nb::list values = to_python(*table->column(i));
+      const nb::list values = samples != nullptr && holds_samples(*table->field(i))
+                                  ? samples_of(*samples, *table->column(i))
+                                  : to_python(*table->column(i));
       result[nb::str(name.data(), name.size())] =
           first_only ? nb::object(values[0]) : nb::object(values);
     }
@@ -37,10 +39,11 @@ struct Rows {
   }
 };
 
-std::vector<std::string> array_columns(const Dataset& dataset) {
+template <bool (*kHolds)(const arrow::Field&)>
+std::vector<std::string> columns_that(const Dataset& dataset) {
   std::vector<std::string> names;
   for (const auto& field : dataset.schema()->fields()) {
-    if (holds_arrays(*field)) names.push_back(field->name());
+    if (kHolds(*field)) names.push_back(field->name());
   }
   return names;
 }
@@ -52,19 +55,22 @@ nb::dict python_row(const Dataset& dataset, int64_t row) {
     const nb::gil_scoped_release unlock;
     rows.table = dataset.take({&row, 1});
   }
-  return rows.to_dict(true);
+  return rows.to_dict(true, nullptr);
 }
 
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
-  nb::class_<Rows>(module, "Rows").def("to_arrow", &Rows::to_arrow).def("to_dict", &Rows::to_dict);
+  nb::class_<Rows>(module, "Rows")
+      .def("to_arrow", &Rows::to_arrow)
+      .def("to_dict", &Rows::to_dict, nb::arg(), nb::arg().none() = nb::none());
 
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", [](const Dataset& self) { return own(arrow::py::wrap_schema(self.schema())); })
-      .def("array_columns", array_columns)
+      .def("array_columns", columns_that<holds_arrays>)
+      .def("sample_columns", columns_that<holds_samples>)
       .def("version", &Dataset::version)
       .def("python_row", python_row)
       .def(

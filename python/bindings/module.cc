@@ -39,6 +39,7 @@ NB_MODULE(_core, module) {
   module.def("version", &shardsmith::version);
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_array(module);
+  shardsmith::python::bind_samples(module);
   shardsmith::python::bind_dataset(module);
   shardsmith::python::bind_tokenizer(module);
   shardsmith::python::bind_pack(module);

@@ -48,6 +48,12 @@ class BatchReader : public arrow::RecordBatchReader {
 
 Input to_input(nb::handle input, Interruptible& work) {
   if (nb::isinstance<nb::bytes>(input)) return path_of(nb::borrow<nb::bytes>(input));
+  if (nb::isinstance<nb::tuple>(input)) {
+    Input named = to_input(input[1], work);
+    named.split = nb::cast<std::string>(input[0]);
+    return named;
+  }
+  if (PyIter_Check(input.ptr()) != 0) return sample_producer(input, work);
   BatchProducer next = [input, &work](int64_t max_rows) { return produce(input, max_rows, work); };
   if (nb::cast<bool>(input.attr("infers_types"))) return next;
   return std::shared_ptr<arrow::RecordBatchReader>(std::make_shared<BatchReader>(std::move(next)));
@@ -84,6 +90,20 @@ nb::list megatron(const nb::bytes& dataset, const nb::bytes& output,
   return written;
 }
 
+// Returns the warnings.
+template <auto kExport>
+std::vector<std::string> export_samples(const nb::bytes& dataset, const nb::bytes& output,
+                                        const std::optional<std::string>& split, bool quiet,
+                                        const std::string& owner, const std::string& license) {
+  Interruptible work;
+  std::vector<std::string> warnings;
+  const auto warn = [&](const std::string& message) { warnings.push_back(message); };
+  work.run([&, from = path_of(dataset), to = path_of(output)] {
+    kExport(from, to, {split, quiet, work.signal_check(), warn, owner, license});
+  });
+  return warnings;
+}
+
 }  // namespace
 
 void bind_pack(nb::module_& module) {
@@ -117,6 +137,9 @@ void bind_pack(nb::module_& module) {
       .def_rw("array_column", &PackOptions::array_column)
       .def_rw("name", &PackOptions::name)
       .def_rw("layout", &PackOptions::layout)
+      .def_rw("sample_column", &PackOptions::sample_column)
+      .def_rw("sample_per", &PackOptions::sample_per)
+      .def_rw("float32", &PackOptions::float32)
       .def_rw("threads", &PackOptions::threads)
       .def_rw("no_sync", &PackOptions::no_sync)
       .def_rw("quiet", &PackOptions::quiet);
@@ -128,6 +151,12 @@ void bind_pack(nb::module_& module) {
   module.def("pack_table", pack<pack_table>);
   module.def("pack_images", pack<pack_images>);
   module.def("pack_arrays", pack<pack_arrays>);
+  module.def("pack_cgns", pack<pack_cgns>);
+  for (const auto& [name, function] : {std::pair("export_cgns", &export_samples<export_cgns>),
+                                       std::pair("export_plaid", &export_samples<export_plaid>)}) {
+    module.def(name, function, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+               nb::arg());
+  }
   module.def("pack_text", pack<pack_text>);
   module.def("export_megatron", megatron, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("make_arrow", make_arrow);

@@ -49,7 +49,7 @@ nb::object encode_batch(const Tokenizer& tokenizer, nb::handle texts, bool bos, 
 }
 
 // The caller keeps `function` alive.
-Tokenizer from_function(nb::handle function, const TokenizerInfo& info) {
+Tokenizer tokenizer_of_function(nb::handle function, const TokenizerInfo& info) {
   const auto call = [function](std::string_view text) {
     const nb::gil_scoped_acquire lock;
     return nb::cast<std::vector<uint32_t>>(function(text));
@@ -84,7 +84,7 @@ void bind_tokenizer(nb::module_& module) {
                   [](const nb::bytes& contents, const TokenizerOptions& options) {
                     return Tokenizer::from_bytes(text_of(contents), options);
                   })
-      .def_static("from_function", from_function)
+      .def_static("from_function", tokenizer_of_function)
       .def("info", [](const Tokenizer& tokenizer) { return tokenizer.info(); })
       .def("encode", encode, nb::arg().none(), nb::arg(), nb::arg())
       .def("encode_batch", encode_batch);

@@ -15,8 +15,9 @@ from ._errors import (
     StorageError,
     UsageError,
 )
-from ._export import export_megatron
-from ._pack import PackSummary, pack_arrays, pack_images, pack_table, pack_text
+from ._export import export_cgns, export_megatron, export_plaid
+from ._pack import PackSummary, pack_arrays, pack_cgns, pack_images, pack_table, pack_text
+from ._sample import Sample
 from ._tokenizer import Tokenizer
 from ._write_array import write_array
 
@@ -41,6 +42,10 @@ __all__ = [
     "open",
     "open_array",
     "pack_arrays",
+    "pack_cgns",
+    "Sample",
+    "export_cgns",
+    "export_plaid",
     "pack_images",
     "pack_table",
     "pack_text",

@@ -14,6 +14,7 @@ import pyarrow as pa
 from . import _core, _formats
 from ._array import Array
 from ._errors import RangeError, UsageError
+from ._sample import wrap_samples
 
 Format = Literal["numpy", "torch", "arrow"] | None
 Columns = str | Iterable[str] | None
@@ -41,7 +42,9 @@ class Dataset:
         self._format = format
         self._size = rows.size()
         self._arrays = rows.array_columns()
-        self._is_plain = format is None and not self._arrays
+        self._samples = rows.sample_columns()
+        self._reader = _core.SampleReader() if self._samples else None
+        self._is_plain = format is None and not self._arrays and not self._samples
 
     def __len__(self) -> int:
         return self._size
@@ -91,12 +94,23 @@ class Dataset:
         if self._format == "arrow":
             return rows.to_arrow()
         if self._format is None:
-            columns = rows.to_dict(False)
+            columns = rows.to_dict(False, self._reader)
         else:
-            columns = _formats.to_arrays(rows.to_arrow(), self._format)
+            columns = self._as_arrays(rows.to_arrow(), self._format)
+        for name in columns.keys() & self._samples:
+            columns[name] = wrap_samples(columns[name])
         for name in columns.keys() & self._arrays:
             columns[name] = [path and Array(path.encode()) for path in columns[name]]
         return {name: values[0] for name, values in columns.items()} if first_only else columns
+
+    def _as_arrays(self, table: pa.Table, format: str) -> dict[str, Any]:
+        if self._reader is None:
+            return _formats.to_arrays(table, format)
+        others = _formats.to_arrays(table.drop_columns(self._samples), format)
+        return {
+            name: others[name] if name in others else self._reader.read(table[name])
+            for name in table.column_names
+        }
 
     def _read(self, rows: _core.Dataset, key: Any) -> _core.Rows:
         if isinstance(key, slice):

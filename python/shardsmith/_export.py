@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 
 from . import _core
 from ._dataset import Path
@@ -14,3 +15,25 @@ def export_megatron(
     """Write `<split>_text_document.bin` and `.idx` into the folder, and return their paths."""
     written = _core.export_megatron(os.fsencode(dataset), os.fsencode(output), split, quiet)
     return [os.fsdecode(path) for path in written]
+
+
+def export_cgns(
+    dataset: Path, output: Path, *, split: str | None = None, quiet: bool = False
+) -> None:
+    """Write the samples as CGNS files into a new folder, with a table of the other columns."""
+    _core.export_cgns(os.fsencode(dataset), os.fsencode(output), split, quiet, "", "")
+
+
+def export_plaid(
+    dataset: Path,
+    output: Path,
+    *,
+    split: str | None = None,
+    owner: str = "unknown",
+    license: str = "unknown",
+    quiet: bool = False,
+) -> None:
+    """Write the samples as a new PLAID dataset, or raise DataError for a path that it cannot hold."""
+    paths = os.fsencode(dataset), os.fsencode(output)
+    for warning in _core.export_plaid(*paths, split, quiet, owner, license):
+        warnings.warn(warning, stacklevel=2)

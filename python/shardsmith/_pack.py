@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from ._array_rows import as_rows
 from ._dataset import Path
 from ._errors import UsageError
 from ._inputs import to_inputs
+from ._sample_inputs import to_sample_inputs
 from ._tokenizer import Tokenizer
 from ._write_array import LAYOUT_OPTIONS, make_layout
 
@@ -58,6 +60,13 @@ class TextOptions(TableOptions, total=False):
     bos_token: str | None
     eos_token: str | None
     parse_special: bool
+
+
+class CgnsOptions(TableOptions, total=False):
+    root: Path | None
+    sample_column: str | None
+    sample_per: str | None
+    float32: bool
 
 
 class ArrayOptions(TableOptions, total=False):
@@ -149,6 +158,17 @@ def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> P
     return _pack(_core.pack_arrays, rows, output, rest, ArrayOptions, layout=layout)
 
 
+def pack_cgns(inputs: Any, output: Path, **options: Unpack[CgnsOptions]) -> PackSummary:
+    """As `pack_table`, storing simulation samples as `sample`, and each distinct array once.
+
+    `inputs` are CGNS files, their folders, PLAID datasets, tables of paths, or samples; or a
+    mapping from split names to any of these. A sample is a mapping from times to CGNS/Python trees,
+    an iterator of such pairs, a PLAID `Sample`, or a dict with one of these under "sample".
+    """
+    convert = partial(to_sample_inputs, column=options.get("sample_column") or "sample")
+    return _pack(_core.pack_cgns, inputs, output, dict(options), CgnsOptions, convert)
+
+
 def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
     summary = PackSummary(**json.loads(native.to_json()), _text=native.to_text().rstrip())
     for warning in summary.warnings:
@@ -185,6 +205,7 @@ def _pack(
     output: Path,
     options: dict[str, Any],
     known: type,
+    convert: Callable[[Any, dict[str, str]], list[Any]] = to_inputs,
     **ready: Any,
 ) -> PackSummary:
     native = _core.PackOptions()
@@ -202,4 +223,4 @@ def _pack(
         except TypeError:
             raise UsageError(f"{name} cannot be {value!r}") from None
     declared = _column_types(options.get("column_type") or {})
-    return summarize(pack(to_inputs(inputs, declared), os.fsencode(output), native), stacklevel=3)
+    return summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)

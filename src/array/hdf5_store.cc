@@ -9,7 +9,6 @@ namespace shardsmith {
 namespace {
 
 using Access = hdf5::Dataset::Access;
-using hdf5::Filter;
 
 [[noreturn]] void wrong_size() {
   throw DataError("a chunk is damaged: it does not have the size of its shape");
@@ -45,7 +44,8 @@ class Hdf5Store : public ArrayStore {
     if (chunks.empty()) cells_ = dataset_.slab();
     cell_bytes_ = volume(cells_, dtype.bytes);
     likely_blocks_ = cells_;
-    const bool has_blocks = !dataset_.filters.empty() && dataset_.filters[0].id == Filter::kBlosc2;
+    const bool has_blocks =
+        !dataset_.filters.empty() && dataset_.filters[0].id == hdf5::Filter::kBlosc2;
     for (int64_t& extent : likely_blocks_) extent = has_blocks ? divide_up(extent, 4) : extent;
   }
 
@@ -63,7 +63,7 @@ class Hdf5Store : public ArrayStore {
     info.format = "hdf5";
     info.name = dataset_.name;
     info.stored_bytes = dataset_.stored_bytes();
-    for (const Filter& filter : dataset_.filters) {
+    for (const hdf5::Filter& filter : dataset_.filters) {
       info.compression += (info.compression.empty() ? "" : ", ") + filter.name;
     }
   }
@@ -97,11 +97,11 @@ class Hdf5Store : public ArrayStore {
     std::string_view bytes = stored.bytes;
     size_t spare = 1;
     for (size_t i = dataset_.filters.size(); i-- > 0;) {
-      const Filter& filter = dataset_.filters[i];
+      const hdf5::Filter& filter = dataset_.filters[i];
       if ((stored.skipped_filters >> i & 1) != 0) continue;
       if (i == 0 && open_in_place(filter, bytes, opened, opened.rooms[spare], scratch)) return;
       const std::span<char> room = opened.rooms[spare].get(hdf5::room_to_undo(i, cell_bytes_));
-      bytes = filter.id == Filter::kBlosc2
+      bytes = filter.id == hdf5::Filter::kBlosc2
                   ? std::string_view(room.data(), decode_frame(blosc::Frame(bytes), room, scratch))
                   : hdf5::undo(filter, bytes, room, scratch);
       if (bytes.data() == room.data()) spare = 1 - spare;
@@ -110,9 +110,9 @@ class Hdf5Store : public ArrayStore {
     opened.whole = {bytes.data()};
   }
 
-  bool open_in_place(const Filter& filter, std::string_view bytes, OpenChunk& opened, Room& room,
-                     Scratch& scratch) const {
-    if (filter.id == Filter::kShuffle && filter.shuffled_bytes() == dtype.bytes &&
+  bool open_in_place(const hdf5::Filter& filter, std::string_view bytes, OpenChunk& opened,
+                     Room& room, Scratch& scratch) const {
+    if (filter.id == hdf5::Filter::kShuffle && filter.shuffled_bytes() == dtype.bytes &&
         dtype.bytes > 1) {
       if (std::ssize(bytes) != cell_bytes_) wrong_size();
       opened.planes.resize(dtype.bytes);
@@ -121,7 +121,7 @@ class Hdf5Store : public ArrayStore {
       opened.whole = {.planes = opened.planes};
       return true;
     }
-    if (filter.id != Filter::kBlosc2) return false;
+    if (filter.id != hdf5::Filter::kBlosc2) return false;
     const blosc::Frame frame(bytes);
     if (frame.chunk_count() != 1) return false;
     const blosc::Chunk chunk = frame.chunk(0);

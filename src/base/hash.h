@@ -46,8 +46,8 @@ uint64_t hash64(std::string_view bytes, uint64_t seed = 0);
 std::array<uint8_t, 32> sha256(std::string_view bytes);
 std::string to_hex(std::span<const uint8_t> bytes);
 
-template <typename T>
-std::string_view bytes_of(std::span<T> values) {
+template <typename T, size_t kExtent>
+std::string_view bytes_of(std::span<T, kExtent> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 

@@ -22,15 +22,40 @@ class BlobStore : public RowStore {
                            std::span<const int> columns) const override {
     std::vector<Chunks> result = rows_->read(ranges, columns);
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (!holds_arrays(*schema()->field(columns[i]))) continue;
+      if (!refers_to_blobs(*schema()->field(columns[i]))) continue;
       for (DataPtr& chunk : result[i]) chunk = found_paths(*chunk);
     }
     return result;
   }
 
  private:
-  DataPtr found_paths(const arrow::ArrayData& stored) const {
+  DataPtr found_files(const arrow::ArrayData& samples) const {
+    const arrow::ArrayData& lists = *samples.child_data[kSampleFilesField];
+    ListColumn files;
+    std::vector<DataPtr> fields;
+    for (const DataPtr& field : samples.child_data) {
+      fields.push_back(field->Slice(samples.offset, samples.length));
+    }
     BytesColumn paths;
+    for (int64_t row = 0; row < samples.length; ++row) {
+      const Run run = elements_at(lists, samples.offset + row);
+      files.append(run.length);
+      append_found(*run.array->Slice(run.start, run.length), paths);
+    }
+    fields[kSampleFilesField] = files.finish(lists.type, paths.finish());
+    Validity validity;
+    for (int64_t row = 0; row < samples.length; ++row) validity.append(is_valid(samples, row));
+    return validity.finish(samples.type, {}, std::move(fields));
+  }
+
+  DataPtr found_paths(const arrow::ArrayData& stored) const {
+    if (stored.type->id() == arrow::Type::STRUCT) return found_files(stored);
+    BytesColumn paths;
+    append_found(stored, paths);
+    return paths.finish();
+  }
+
+  void append_found(const arrow::ArrayData& stored, BytesColumn& paths) const {
     for (int64_t row = 0; row < stored.length; ++row) {
       if (!is_valid(stored, row)) {
         paths.append_null();
@@ -47,7 +72,6 @@ class BlobStore : public RowStore {
                         printable(found, 1000));
       paths.append(found);
     }
-    return paths.finish();
   }
 
   StorePtr rows_;

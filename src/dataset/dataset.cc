@@ -71,8 +71,8 @@ BlobFinder finder_beside(const std::vector<ShardEntry>& shards) {
 }
 
 StorePtr store_of(Catalog catalog) {
-  const auto is_of_arrays = [](const FieldPtr& field) { return holds_arrays(*field); };
-  if (std::ranges::none_of(catalog.schema->fields(), is_of_arrays))
+  const auto names_blobs = [](const FieldPtr& field) { return refers_to_blobs(*field); };
+  if (std::ranges::none_of(catalog.schema->fields(), names_blobs))
     return shard_store(std::move(catalog));
   BlobFinder find = catalog.find_blob ? catalog.find_blob : finder_beside(catalog.shards);
   return with_found_blobs(shard_store(std::move(catalog)), std::move(find));

@@ -8,6 +8,7 @@
 #include "dataset/catalog.h"
 #include "dataset/manifest_json.h"
 #include "shardsmith/array.h"
+#include "simulation/tree_schema.h"
 
 namespace shardsmith {
 namespace {
@@ -59,6 +60,7 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
                      .tokenizer = tokenizer_of(manifest)};
   count_shards(manifest.shards, result);
   result.blobs = std::ssize(manifest.blobs);
+  if (!manifest.trees.empty()) result.trees = TreeSchema::parse(manifest.trees).describe();
   for (const BlobEntry& blob : manifest.blobs) result.blob_bytes += blob.bytes;
   return result;
 }
@@ -104,10 +106,11 @@ std::string DatasetInfo::to_text() const {
   text += section("Splits", lines);
   lines.clear();
   for (const FieldPtr& field : schema->fields()) {
-    lines.emplace_back(printable(field->name()),
-                       holds_arrays(*field) ? "array" : printable(type_name(*field->type())));
+    std::string type = printable(type_name(*field->type()));
+    if (refers_to_blobs(*field)) type = holds_arrays(*field) ? "array" : "sample";
+    lines.emplace_back(printable(field->name()), type);
   }
-  return text + section("Columns", lines);
+  return text + section("Columns", lines) + (trees ? shardsmith::to_text(*trees) : "");
 }
 
 std::string DatasetInfo::to_json() const {
@@ -124,6 +127,7 @@ std::string DatasetInfo::to_json() const {
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
   if (blobs > 0) json.update({{"blobs", blobs}, {"blob_bytes", blob_bytes}});
+  if (trees) json["trees"] = Json::parse(shardsmith::to_json(*trees));
   if (tokenizer) json["tokenizer"] = describe_tokenizer(*tokenizer);
   return dump(json) + "\n";
 }

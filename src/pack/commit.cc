@@ -13,8 +13,10 @@
 #include "columns/widen.h"
 #include "dataset/shard_store.h"
 #include "formats/arrow_ipc/schema.h"
+#include "pack/samples/array_places.h"
 #include "pack/shard_writer.h"
 #include "shardsmith/dataset.h"
+#include "simulation/tree_schema.h"
 
 namespace shardsmith {
 namespace {

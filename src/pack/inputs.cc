@@ -10,6 +10,7 @@
 #include "dataset/catalog.h"
 #include "dataset/dataset_folder.h"
 #include "formats/image/image.h"
+#include "simulation/plaid/layout.h"
 
 namespace shardsmith {
 namespace {
@@ -72,9 +73,9 @@ class Expander {
     }
     const size_t first = files.size();
     add_files(input);
-    if (input.split.empty()) return;
-    check_split_name(input.split);
-    for (size_t i = first; i < files.size(); ++i) files[i].split = input.split;
+    for (size_t i = first; i < files.size() && !input.split.empty(); ++i) {
+      files[i].split = input.split;
+    }
   }
 
   void add_files(const Input& input) {
@@ -152,7 +153,24 @@ class Expander {
         return;
       }
     }
-    add_local(InputFile::Kind::kSampleFolder, path, 0);
+    // As `export cgns` leaves them.
+    const std::vector<io::Entry> entries = io::list(path);
+    const auto table_of = [&](const io::Entry& split) {
+      return io::join(path, split.name + "/metadata.arrow");
+    };
+    const auto is_exported = [&](const io::Entry& entry) {
+      return io::is_litter(entry.name) ||
+             (entry.kind == io::Kind::kFolder && io::exists(table_of(entry)));
+    };
+    if (!std::ranges::all_of(entries, is_exported)) {
+      add_local(InputFile::Kind::kSampleFolder, path, 0);
+      return;
+    }
+    for (const io::Entry& entry : entries) {
+      if (io::is_litter(entry.name)) continue;
+      add_path(table_of(entry));
+      files.back().split = entry.name;
+    }
   }
 
   void add_folder(const std::string& path) {

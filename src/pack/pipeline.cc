@@ -84,6 +84,12 @@ void Pipeline::write(int64_t bytes, std::function<void()> action) {
 Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) const {
   Output output{&input};
   const std::string split = input.split.empty() ? rows.split : input.split;
+  if (!split.empty() && !is_split_name(split)) {
+    fail<DataError>(
+        "{} has a split '{}', which is not a name of letters, digits and underscores, other than "
+        "'all'. Choose one for all its rows with --split.",
+        input.name, printable(split));
+  }
   const bool by_rule = split.empty() && settings_.validation + settings_.test > 0;
   if (!rows.lines.empty() && by_rule) {
     const std::string id = recipe_.id_column(settings_.id_column);

@@ -195,6 +195,7 @@ TypePtr Settings::declared_type(std::string_view column) const {
 Settings default_settings(RecipeKind recipe) {
   Settings settings;
   if (is_of_images(recipe)) settings.shard_rows = 5000;
+  if (recipe == RecipeKind::kCgns) settings.shard_rows = 1000;
   settings.arrays = recipe == RecipeKind::kArrays;
   settings.samples = recipe == RecipeKind::kCgns;
   if (recipe == RecipeKind::kText) {

@@ -1,6 +1,7 @@
 """The entry points of the programs that shardsmith replaces."""
 
 from ._csv2arrow import make_arrow
+from ._plaid import build_sample_dict, infer_dtype, preprocess, preprocess_splits
 from ._sage import SCHEMA_COLUMNS, ShardConfig, assign_split, build_manifest, write_shards
 
 __all__ = [
@@ -8,6 +9,10 @@ __all__ = [
     "ShardConfig",
     "assign_split",
     "build_manifest",
+    "build_sample_dict",
+    "infer_dtype",
     "make_arrow",
+    "preprocess",
+    "preprocess_splits",
     "write_shards",
 ]

@@ -1,6 +1,7 @@
 // Any thread opens and measures the pieces of a sample. The writer's thread joins them in order and
 // stages their arrays, so that the files do not depend on the number of threads.
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -64,6 +65,19 @@ std::vector<bool> mark_mesh(const std::vector<MeasuredNode>& nodes) {
   return is_mesh;
 }
 
+int64_t count_times(const SampleRow& place) {
+  const auto lists = place.batch->GetColumnByName(std::string(kTimesColumn));
+  if (!lists || lists->type_id() != arrow::Type::LIST || lists->IsNull(place.row)) return 0;
+  return elements_at(*lists->data(), place.row).length;
+}
+
+// Each file is then one step, whatever it says of others.
+void keep_whole(std::vector<SamplePart>& parts) {
+  for (SamplePart& part : parts) {
+    part.open = [open = std::move(part.open)] { return piece_at(0, open().nodes); };
+  }
+}
+
 std::vector<double> times_in(const SampleRow& place) {
   const int column = place.batch->schema()->GetFieldIndex(std::string(kTimesColumn));
   if (column < 0 || !is_valid(*place.batch->column_data()[column], place.row)) return {};
@@ -104,7 +118,9 @@ class CgnsRecipe : public Recipe {
     for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
       SampleRow place{rows.batch, row, rows.lines[row], "", column};
       place.id = own_id(*rows.batch, row).value_or(usual_id(place));
-      for (SamplePart& part : parts_of_row(place, input)) {
+      std::vector<SamplePart> parts = parts_of_row(place, input);
+      if (!is_packed(place) && count_times(place) == std::ssize(parts)) keep_whole(parts);
+      for (SamplePart& part : parts) {
         steps.push_back(piece_step(std::move(part), place.line - 1));
       }
       steps.push_back(last_step(place));
@@ -136,7 +152,7 @@ class CgnsRecipe : public Recipe {
     if (!settings_.sample_column.empty()) {
       found = find_name(names, settings_.sample_column);
     } else {
-      for (const char* usual : {"sample_path", "cgns", "path", "file_path", "file_name", "filepath",
+      for (const char* usual : {"cgns", "sample_path", "path", "file_path", "file_name", "filepath",
                                 "filename", "file", "folder", "sample"}) {
         if (!found) found = find_name(names, usual);
       }
@@ -190,7 +206,7 @@ class CgnsRecipe : public Recipe {
     }
     const std::string written(part_of(place, "path").value_or(""));
     if (trim(written).empty()) return missing("the row names no sample");
-    const auto found = files_.find(written, input, true);
+    const auto found = files_.find(written, input);
     if (!found) return missing("the file does not exist");
     if (found->status.kind != io::Kind::kFolder) {
       return parts_of_files({found->path}, settings_.encoding);

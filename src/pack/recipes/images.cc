@@ -27,7 +27,7 @@ constexpr std::string_view kHuggingFaceFeatures =
     R"({"info": {"features": {"image": {"_type": "Image"}}}})";
 
 // The rows that one call of prepare() was given, shared by its steps.
-struct Work {
+struct ImageWork {
   BatchPtr source;  // Holds the bytes of embedded images.
   BatchPtr kept_columns;
   std::vector<int64_t> lines;
@@ -79,8 +79,8 @@ class ImagesRecipe : public Recipe {
         column ? rows.batch->column_data()[*column]
                : arrow::ArrayData::Make(arrow::null(), std::ssize(rows.lines), {nullptr});
     const auto work =
-        std::make_shared<Work>(Work{rows.batch, kept_columns(rows.batch, column, input), rows.lines,
-                                    find_images(*places, files_, input)});
+        std::make_shared<ImageWork>(ImageWork{rows.batch, kept_columns(rows.batch, column, input),
+                                              rows.lines, find_images(*places, files_, input)});
     name_embedded_images(*work);
 
     std::vector<Step> steps;
@@ -104,7 +104,7 @@ class ImagesRecipe : public Recipe {
 
  private:
   // So that a reject from an archive says which member it was.
-  static void name_embedded_images(Work& work) {
+  static void name_embedded_images(ImageWork& work) {
     for (const char* name : {"file_name", "key"}) {
       const int column = work.source->schema()->GetFieldIndex(name);
       if (column < 0 || !arrow::is_string(work.source->column_data()[column]->type->id())) continue;
@@ -152,7 +152,7 @@ class ImagesRecipe : public Recipe {
                                     std::move(columns));
   }
 
-  Loaded load(const Work& work, size_t begin, size_t end, int64_t bytes,
+  Loaded load(const ImageWork& work, size_t begin, size_t end, int64_t bytes,
               std::vector<Reject>& rejects) const {
     const BufferPtr buffer = buffers_.get(bytes + 1);
     char* const start = buffer->mutable_data_as<char>();
@@ -182,7 +182,7 @@ class ImagesRecipe : public Recipe {
     return loaded;
   }
 
-  DataPtr image_column(const Work& work, const Loaded& loaded) const {
+  DataPtr image_column(const ImageWork& work, const Loaded& loaded) const {
     ListColumn lengths;
     for (const std::string_view file : loaded.files) lengths.append(std::ssize(file));
     DataPtr bytes = lengths.finish(arrow::binary(), loaded.bytes);
@@ -199,7 +199,7 @@ class ImagesRecipe : public Recipe {
                            {}, {bytes, names.finish()});
   }
 
-  Rows run(const Work& work, size_t begin, size_t end, int64_t bytes) const {
+  Rows run(const ImageWork& work, size_t begin, size_t end, int64_t bytes) const {
     Rows result;
     const Loaded loaded = load(work, begin, end, bytes, result.rejects);
     for (const int64_t row : loaded.rows) result.lines.push_back(work.lines[row]);

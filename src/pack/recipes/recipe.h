@@ -10,6 +10,7 @@
 #include "formats/shard_file.h"
 #include "pack/inputs.h"
 #include "pack/rows.h"
+#include "pack/work_folder.h"
 
 namespace shardsmith {
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "columns/batch.h"
 #include "columns/cells.h"
 #include "pack/splits.h"
 

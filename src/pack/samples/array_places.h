@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "columns/types.h"
+#include "columns/batch.h"
 #include "dataset/manifest.h"
 
 namespace shardsmith {

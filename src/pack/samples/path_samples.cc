@@ -192,7 +192,6 @@ class TableSamples : public Source {
 std::unique_ptr<Source> sample_path_source(const InputFile& input, const SourceContext& context) {
   plaid::Layout layout;
   if (input.kind != InputFile::Kind::kFile) layout = plaid::find_layout(input.location);
-  for (const std::string& split : layout.splits) check_split_name(split);
   if (layout.kind == plaid::Layout::Kind::kHfDatasets) {
     return std::make_unique<TableSamples>(input.location, std::move(layout));
   }

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "columns/batch.h"
 #include "columns/buffers.h"
-#include "columns/row_hash.h"
 #include "pack/samples/sample_sources.h"
 #include "simulation/sample_state.h"
 #include "simulation/stored_sample.h"

@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "columns/batch.h"
 #include "columns/builders.h"
 #include "pack/sources/sources.h"
 

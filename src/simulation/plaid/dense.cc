@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "columns/buffers.h"
 #include "columns/cells.h"
 
@@ -20,6 +21,15 @@ void gather(uint8_t* out, const uint8_t* in, int64_t count, int64_t stride) {
 }
 
 }  // namespace
+
+std::optional<std::string> wider_dtype(const std::string& a, const std::string& b) {
+  if (a == b) return a;
+  const auto is_usual = [](const std::string& dtype) {
+    return is_one_of(dtype, {"<i4", "<i8", "<f4", "<f8"});
+  };
+  if (is_usual(a) && is_usual(b) && a[1] == b[1]) return std::max(a, b);
+  return {};
+}
 
 BufferPtr transposed(const BufferPtr& values, const Shape& shape, int64_t item_bytes) {
   if (values->size() == 0 || std::ranges::count_if(shape, [](int64_t n) { return n > 1; }) < 2) {

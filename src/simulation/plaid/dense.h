@@ -5,18 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "columns/types.h"
+#include "columns/batch.h"
 #include "formats/cgns/tree.h"
+#include "shardsmith/compat.h"
 
 namespace shardsmith::plaid {
 
-struct Dense {
-  /// Empty for strings.
-  std::string dtype;
-  Shape shape;
-  BufferPtr bytes;
-  std::vector<std::string> strings;
-};
+using Dense = compat::PlaidValue;
+
+/// The wider of two types of integer or float. Nothing if they differ in more than that.
+std::optional<std::string> wider_dtype(const std::string& a, const std::string& b);
 
 /// Of nested lists. Nothing for a null. Throws DataError if they are ragged or hold nulls.
 std::optional<Dense> dense_at(const arrow::ArrayData& column, int64_t row);

@@ -11,11 +11,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "array/dtype.h"
 #include "base/fail.h"
 #include "base/text.h"
-#include "columns/row_hash.h"
+#include "columns/batch.h"
 #include "formats/arrow_ipc/ipc_scan.h"
+#include "formats/numpy/dtype.h"
 #include "formats/parquet/parquet_scan.h"
 #include "io/file.h"
 #include "io/folder.h"
@@ -65,7 +65,7 @@ void read_constants(const std::string& folder, HfReader::Shared& shared) {
     if (entry.is_null()) continue;
     Dense dense{entry.at("dtype"), entry.at("shape")};
     const int64_t offset = entry.at("offset");
-    const int64_t bytes = volume(dense.shape, item_bytes_of(dense.dtype));
+    const int64_t bytes = volume(dense.shape, numpy::parse_dtype(dense.dtype).bytes);
     if (offset < 0 || offset > data->size() || bytes > data->size() - offset) {
       fail<DataError>("{}/data.mmap is too short for '{}'", folder, printable(path));
     }

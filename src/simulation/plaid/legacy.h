@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/warnings.h"
-#include "columns/types.h"
+#include "columns/batch.h"
 
 namespace shardsmith::plaid {
 

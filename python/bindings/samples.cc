@@ -1,0 +1,262 @@
+// CGNS/Python trees to and from the engine's, without copying their arrays.
+
+#include <arrow/array.h>
+#include <arrow/buffer.h>
+#include <arrow/chunked_array.h>
+#include <arrow/python/pyarrow.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+
+#include "bindings.h"
+#include "shardsmith/compat.h"
+#include "shardsmith/sample.h"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_22_API_VERSION
+#include <numpy/arrayobject.h>
+
+namespace shardsmith::python {
+namespace {
+
+void need_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+nb::str text_object(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+// Read-only, and keeping `bytes` alive.
+nb::object array_view(const std::string& dtype, const Shape& shape,
+                      const std::shared_ptr<arrow::Buffer>& bytes, bool fortran) {
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(text_object(dtype).ptr(), &descr) == 0) throw nb::python_error();
+  if (PyDataType_REFCHK(descr)) {
+    Py_DECREF(descr);
+    throw DataError("a value claims to hold Python objects");
+  }
+  static constexpr int64_t kNothing = 0;
+  const void* data = bytes->size() > 0 ? static_cast<const void*>(bytes->data()) : &kNothing;
+  nb::object array = own(PyArray_NewFromDescr(
+      &PyArray_Type, descr, static_cast<int>(shape.size()), shape.data(), nullptr,
+      const_cast<void*>(data), fortran ? NPY_ARRAY_F_CONTIGUOUS : 0, nullptr));  // NOLINT
+  using Held = std::shared_ptr<arrow::Buffer>;
+  nb::capsule owner(new Held(bytes), [](void* held) noexcept { delete static_cast<Held*>(held); });
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr()) <
+      0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+nb::object value_object(const std::optional<NodeValue>& value) {
+  return value ? array_view(value->dtype, value->shape, value->bytes, true) : nb::none();
+}
+
+nb::list tree_object(const Node& node) {
+  nb::list children;
+  for (const Node& child : node.children) children.append(tree_object(child));
+  nb::list result;
+  result.append(text_object(node.name));
+  result.append(value_object(node.value));
+  result.append(children);
+  result.append(text_object(node.label));
+  return result;
+}
+
+// Turns what a Python generator yields into events: (time, tree) for a step, (None, row, problem)
+// at the end of a sample.
+class SampleFeed {
+ public:
+  SampleFeed(nb::handle events, Interruptible& work) : events_(events), work_(work) {}
+  SampleFeed(const SampleFeed&) = delete;
+  SampleFeed& operator=(const SampleFeed&) = delete;
+  ~SampleFeed() {
+    const nb::gil_scoped_acquire lock;
+    held_.clear();
+  }
+
+  SampleEvent next() {
+    const nb::gil_scoped_acquire lock;
+    held_.clear();
+    try {
+      return convert(PyIter_Next(events_.ptr()));
+    } catch (nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) work_.interrupt(std::move(error));
+      throw;
+    }
+  }
+
+ private:
+  SampleEvent convert(PyObject* yielded) {
+    if (yielded == nullptr && PyErr_Occurred() == nullptr) return {};
+    const nb::object item = own(yielded);
+    if (item[0].is_none()) {
+      SampleEvent end{.kind = SampleEvent::Kind::kEndOfSample,
+                      .problem = nb::cast<std::string>(item[2])};
+      if (!item[1].is_none()) end.row = unwrapped(arrow::py::unwrap_batch(item[1].ptr()));
+      if (end.problem.empty()) end.problem = std::move(problem_);
+      problem_.clear();
+      return end;
+    }
+    SampleEvent step{.kind = SampleEvent::Kind::kStep, .time = nb::cast<double>(item[0])};
+    try {
+      nodes_left_ = kMostNodes;
+      step.tree = node_of(item[1], "", 0);
+    } catch (const DataError& error) {
+      if (problem_.empty()) problem_ = error.what();
+      step.tree = {.name = "CGNSTree"};
+    }
+    return step;
+  }
+
+  static std::string name_of(nb::handle text, const std::string& place) {
+    Py_ssize_t size = 0;
+    const char* utf8 =
+        PyUnicode_Check(text.ptr()) ? PyUnicode_AsUTF8AndSize(text.ptr(), &size) : nullptr;
+    if (utf8 != nullptr) return {utf8, static_cast<size_t>(size)};
+    PyErr_Clear();
+    throw DataError(place + " has a name or label that is not text");
+  }
+
+  static bool is_sequence(nb::handle value) {
+    return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
+  }
+
+  Node node_of(nb::handle given, const std::string& parent, int depth) {
+    const std::string place = depth == 0 ? "the root" : "a child of '" + parent + "'";
+    if (!is_sequence(given) || nb::len(given) != 4) {
+      throw DataError(place + " is not a list of name, value, children and label");
+    }
+    if (depth > kDeepest || --nodes_left_ < 0) {
+      throw DataError("the tree is deeper than 64 levels or has over 4,000,000 nodes");
+    }
+    Node node{.name = name_of(given[0], place), .label = name_of(given[3], place)};
+    const std::string path = depth < 2 ? node.name : parent + "/" + node.name;
+    if (const nb::object value = given[1]; !value.is_none()) node.value = value_of(value, path);
+    const nb::object children = given[2];
+    if (children.is_none()) return node;
+    if (!is_sequence(children)) throw DataError("the children of '" + path + "' are not a list");
+    node.children.reserve(nb::len(children));
+    for (const nb::handle child : children)
+      node.children.push_back(node_of(child, path, depth + 1));
+    return node;
+  }
+
+  NodeValue value_of(nb::object value, const std::string& path) {
+    const auto as_array = [&] { return reinterpret_cast<PyArrayObject*>(value.ptr()); };
+    const auto is_ready = [&] {
+      const int type = PyArray_TYPE(as_array());
+      return PyArray_IS_F_CONTIGUOUS(as_array()) && PyArray_ISNOTSWAPPED(as_array()) &&
+             (PyTypeNum_ISNUMBER(type) || type == NPY_STRING);
+    };
+    if (!PyArray_CheckExact(value.ptr()) || !is_ready()) {
+      value = nb::module_::import_("shardsmith._sample_inputs").attr("plain_value")(value);
+      if (nb::isinstance<nb::str>(value)) {
+        throw DataError("the value of '" + path + "' " + nb::cast<std::string>(value));
+      }
+    }
+    PyArrayObject* const array = as_array();
+    const PyArray_Descr* const descr = PyArray_DESCR(array);
+    const auto width = PyArray_ITEMSIZE(array);
+    std::string dtype;
+    if (PyTypeNum_ISNUMBER(descr->type_num)) {
+      dtype = std::string{width == 1 ? '|' : '<', descr->kind} + std::to_string(width);
+    } else {
+      dtype = nb::cast<std::string>(value.attr("dtype").attr("str"));
+    }
+    held_.push_back(value);
+    return {dtype, Shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)),
+            std::make_shared<arrow::Buffer>(static_cast<const uint8_t*>(PyArray_DATA(array)),
+                                            PyArray_NBYTES(array))};
+  }
+
+  static constexpr int kDeepest = 64;
+  static constexpr int64_t kMostNodes = 4'000'000;
+
+  nb::handle events_;
+  Interruptible& work_;
+  /// The arrays of the last step, which the engine borrows.
+  std::vector<nb::object> held_;
+  std::string problem_;
+  int64_t nodes_left_ = 0;
+};
+
+nb::list read_samples(const SampleReader& reader, nb::handle column) {
+  return samples_of(reader, *unwrapped(arrow::py::unwrap_chunked_array(column.ptr())));
+}
+
+nb::object tree_at(const Sample& sample, std::optional<double> time) {
+  need_numpy();
+  return tree_object(sample.tree(time));
+}
+
+nb::list field_values(const Sample& sample, const std::string& path,
+                      std::optional<std::vector<double>> times,
+                      std::optional<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>> points) {
+  need_numpy();
+  FieldOptions options{std::move(times)};
+  if (points) options.points.emplace(points->data(), points->data() + points->size());
+  std::vector<std::optional<NodeValue>> values;
+  {
+    const nb::gil_scoped_release unlock;
+    values = sample.field(path, options);
+  }
+  nb::list result;
+  for (const std::optional<NodeValue>& value : values) result.append(value_object(value));
+  return result;
+}
+
+// The count of samples, the labels, and (path, dtype, rank, hash, value) for each feature.
+nb::tuple survey_events(nb::handle events) {
+  Interruptible work;
+  const SampleProducer samples = sample_producer(events, work);
+  const compat::PlaidSurvey survey = work.run([&] { return compat::survey_for_plaid(samples); });
+  nb::dict labels;
+  for (const std::string& path : survey.order) labels[text_object(path)] = survey.labels.at(path);
+  nb::list features;
+  for (const compat::PlaidFeature& feature : survey.features) {
+    nb::object value = nb::none();
+    if (const auto& dense = feature.value) {
+      nb::list strings;
+      for (const std::string& text : dense->strings)
+        strings.append(nb::bytes(text.data(), text.size()));
+      value = dense->dtype.empty() ? strings
+                                   : array_view(dense->dtype, dense->shape, dense->bytes, false);
+    }
+    features.append(nb::make_tuple(feature.path, feature.dtype, feature.rank, feature.hash, value));
+  }
+  return nb::make_tuple(survey.samples, labels, features);
+}
+
+}  // namespace
+
+SampleProducer sample_producer(nb::handle events, Interruptible& work) {
+  need_numpy();
+  return [feed = std::make_shared<SampleFeed>(events, work)] { return feed->next(); };
+}
+
+nb::list samples_of(const SampleReader& reader, const arrow::ChunkedArray& column) {
+  nb::list samples;
+  for (const auto& chunk : column.chunks()) {
+    for (int64_t row = 0; row < chunk->length(); ++row) samples.append(reader.read(*chunk, row));
+  }
+  return samples;
+}
+
+void bind_samples(nb::module_& module) {
+  nb::class_<Sample>(module, "Sample")
+      .def("times", &Sample::times)
+      .def("paths", &Sample::paths)
+      .def("tree", tree_at, nb::arg().none())
+      .def("field", field_values, nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("to_arrow",
+           [](const Sample& self) { return own(arrow::py::wrap_array(self.to_arrow())); });
+  nb::class_<SampleReader>(module, "SampleReader").def(nb::init<>()).def("read", read_samples);
+  module.def("survey_for_plaid", survey_events);
+}
+
+}  // namespace shardsmith::python
