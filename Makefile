@@ -26,7 +26,7 @@ demo: build $(call groups,demo)
 
 test: build $(call groups,test $(EXTRA_GROUPS))
 	ctest --preset release
-	$(venv)/bin/python -m pytest
+	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 bench: build $(call groups,bench)
 	for name in $(BENCHMARKS); do \

@@ -41,6 +41,8 @@ struct FieldOptions {
   std::optional<std::vector<double>> times;
   /// Counted from zero, or from the end if negative. docs/simulations.md says what a point is.
   std::optional<std::vector<int64_t>> points;
+  /// Takes the place of `points`.
+  std::optional<Slice> point_slice;
 };
 
 /// One row's sample. Copies are cheap. Every method is thread-safe and works after fork. Values

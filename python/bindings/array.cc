@@ -29,10 +29,7 @@ std::optional<int64_t> bound_of(nb::handle value) {
 Index index_of(nb::handle part) {
   if (part.is_none()) return NewAxis();
   if (part.is(nb::ellipsis())) return Ellipsis();
-  if (nb::isinstance<nb::slice>(part)) {
-    return Slice{bound_of(part.attr("start")), bound_of(part.attr("stop")),
-                 bound_of(part.attr("step")).value_or(1)};
-  }
+  if (nb::isinstance<nb::slice>(part)) return slice_of(part);
   if (!nb::isinstance<nb::tuple>(part)) return bound_of(part).value_or(0);
   const auto values = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(part[0]);
   return IndexArray{
@@ -86,6 +83,11 @@ nb::object write(const Array& array, const std::optional<nb::bytes>& path,
 }
 
 }  // namespace
+
+Slice slice_of(nb::handle slice) {
+  return {bound_of(slice.attr("start")), bound_of(slice.attr("stop")),
+          bound_of(slice.attr("step")).value_or(1)};
+}
 
 void bind_array(nb::module_& module) {
   nb::class_<Array::Description>(module, "ArrayDescription").def(nb::new_(&describe));

@@ -28,6 +28,8 @@ void bind_tokenizer(nb::module_& module);
 /// A column's values as Python objects.
 nb::list to_python(const arrow::ChunkedArray& column);
 
+Slice slice_of(nb::handle slice);
+
 /// Takes over a new reference that a C function returned, or throws the error that it set.
 template <typename Object = nb::object>
 Object own(PyObject* result) {

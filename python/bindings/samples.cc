@@ -195,11 +195,15 @@ nb::object tree_at(const Sample& sample, std::optional<double> time) {
 }
 
 nb::list field_values(const Sample& sample, const std::string& path,
-                      std::optional<std::vector<double>> times,
-                      std::optional<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>> points) {
+                      std::optional<std::vector<double>> times, nb::handle points) {
   need_numpy();
   FieldOptions options{std::move(times)};
-  if (points) options.points.emplace(points->data(), points->data() + points->size());
+  if (nb::isinstance<nb::slice>(points)) {
+    options.point_slice = slice_of(points);
+  } else if (!points.is_none()) {
+    const auto numbers = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(points);
+    options.points.emplace(numbers.data(), numbers.data() + numbers.size());
+  }
   std::vector<std::optional<NodeValue>> values;
   {
     const nb::gil_scoped_release unlock;

@@ -33,7 +33,7 @@ def export_plaid(
     license: str = "unknown",
     quiet: bool = False,
 ) -> None:
-    """Write the samples as a new PLAID dataset, or raise DataError for a path that it cannot hold."""
+    """Write the samples as a new PLAID dataset, or raise DataError for a path it cannot hold."""
     paths = os.fsencode(dataset), os.fsencode(output)
     for warning in _core.export_plaid(*paths, split, quiet, owner, license):
         warnings.warn(warning, stacklevel=2)

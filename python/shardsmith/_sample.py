@@ -60,10 +60,8 @@ class Sample:
             wanted = self.times[times]
         else:
             wanted = None if times is None else _floats(times, single)
-        if isinstance(points, slice):
-            values = [_sliced(value, points) for value in self._native.field(path, wanted, None)]
-        else:
-            values = self._native.field(path, wanted, None if points is None else _numbers(points))
+        chosen = points if points is None or isinstance(points, slice) else _numbers(points)
+        values = self._native.field(path, wanted, chosen)
         if single:
             return values[0]
         kinds = {None if value is None else (value.shape, value.dtype) for value in values}
@@ -79,10 +77,6 @@ class Sample:
 
 def _floats(times: Any, single: bool) -> list[float]:
     return [float(times)] if single else [float(time) for time in times]
-
-
-def _sliced(value: Any, points: slice) -> Any:
-    return None if value is None else value.reshape(-1, order="F")[points]
 
 
 def _numbers(points: Iterable[int]) -> Any:

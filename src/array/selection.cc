@@ -8,27 +8,6 @@
 namespace shardsmith {
 namespace {
 
-struct Range {
-  int64_t start;
-  int64_t step;
-  int64_t count;
-};
-
-// As Python's slice.indices().
-Range range_of(const Slice& slice, int64_t size) {
-  if (slice.step == 0) throw UsageError("a slice's step cannot be zero");
-  const bool forwards = slice.step > 0;
-  const int64_t low = forwards ? 0 : -1;
-  const auto bound = [&](std::optional<int64_t> given, int64_t otherwise) {
-    return given ? std::clamp(*given < 0 ? *given + size : *given, low, low + size) : otherwise;
-  };
-  const int64_t start = bound(slice.start, forwards ? 0 : size - 1);
-  const int64_t stop = bound(slice.stop, forwards ? size : -1);
-  const int64_t step = std::clamp(slice.step, -size - 1, size + 1);
-  return {start, step,
-          divide_up(std::max<int64_t>(forwards ? stop - start : start - stop, 0), std::abs(step))};
-}
-
 int64_t index_in(int64_t index, size_t axis, int64_t size) {
   if (index < -size || index >= size) {
     fail<RangeError>("index {} is out of bounds for axis {} with size {}", index, axis, size);
@@ -85,6 +64,20 @@ Shape shape_of(const IndexArray& array, size_t axis, int64_t size) {
 }
 
 }  // namespace
+
+SliceRange range_of(const Slice& slice, int64_t size) {
+  if (slice.step == 0) throw UsageError("a slice's step cannot be zero");
+  const bool forwards = slice.step > 0;
+  const int64_t low = forwards ? 0 : -1;
+  const auto bound = [&](std::optional<int64_t> given, int64_t otherwise) {
+    return given ? std::clamp(*given < 0 ? *given + size : *given, low, low + size) : otherwise;
+  };
+  const int64_t start = bound(slice.start, forwards ? 0 : size - 1);
+  const int64_t stop = bound(slice.stop, forwards ? size : -1);
+  const int64_t step = std::clamp(slice.step, -size - 1, size + 1);
+  return {start, step,
+          divide_up(std::max<int64_t>(forwards ? stop - start : start - stop, 0), std::abs(step))};
+}
 
 Selection select(const Key& key, const Shape& shape, int64_t item_bytes) {
   Selection selection{std::vector<Selection::Axis>(shape.size())};

@@ -9,6 +9,15 @@
 
 namespace shardsmith {
 
+struct SliceRange {
+  int64_t start;
+  int64_t step;
+  int64_t count;
+};
+
+/// As Python's slice.indices().
+SliceRange range_of(const Slice& slice, int64_t size);
+
 /// The items that a key chooses, axis by axis of the array, and where each goes in the result.
 struct Selection {
   struct Pick {

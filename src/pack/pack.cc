@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "columns/blobs.h"
 #include "dataset/info.h"
 #include "io/file_lock.h"
 #include "pack/column_names.h"
@@ -186,7 +187,7 @@ class Pack {
                                       : is_of_images(kind_) && is_image_output(column);
   }
 
-  std::unique_ptr<Recipe> make_recipe(const WorkFolder& work) const {
+  std::unique_ptr<Recipe> make_recipe(const WorkFolder& work) {
     if (kind_ == RecipeKind::kArrays)
       return arrays_recipe(context_.settings, options_.root, work, threads_);
     if (kind_ == RecipeKind::kCgns) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "array/selection.h"
 #include "base/text.h"
 #include "formats/numpy/dtype.h"
 #include "io/file.h"
@@ -62,6 +63,14 @@ void prefetch_if_sparse(std::string_view items, std::span<const int64_t> points,
   constexpr int64_t kReadAround = 128 << 10;
   if (std::ssize(points) * kReadAround > 4 * std::ssize(items)) return;
   for (const int64_t point : points) io::prefetch(items.substr(point * width, width));
+}
+
+std::vector<int64_t> chosen_points(const FieldOptions& options, int64_t count) {
+  if (!options.point_slice) return options.points.value_or(std::vector<int64_t>());
+  const SliceRange range = range_of(*options.point_slice, count);
+  std::vector<int64_t> points(range.count);
+  for (int64_t i = 0; i < range.count; ++i) points[i] = range.start + (i * range.step);
+  return points;
 }
 
 }  // namespace
@@ -143,9 +152,12 @@ std::vector<std::optional<NodeValue>> Sample::field(const std::string& path,
   for (size_t i = 0; i < steps.size(); ++i) {
     if (nodes[i] == nullptr) continue;
     const StoredNode& node = *nodes[i];
-    values[i] = options.points
-                    ? at_points(*this, node, point_axis(*this, node, steps[i]), *options.points)
-                    : NodeValue{node.dtype, node.shape, state_->bytes_of(node)};
+    if (options.points || options.point_slice) {
+      const PointAxis axis = point_axis(*this, node, steps[i]);
+      values[i] = at_points(*this, node, axis, chosen_points(options, axis.points));
+    } else {
+      values[i] = {node.dtype, node.shape, state_->bytes_of(node)};
+    }
   }
   return values;
 }

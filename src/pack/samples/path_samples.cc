@@ -1,6 +1,7 @@
 // Finds the samples in a folder, by the rules in docs/simulations.md.
 
 #include <deque>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"

@@ -2,6 +2,7 @@
 
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
+#include <arrow/type_traits.h>
 
 #include <algorithm>
 #include <cstring>

@@ -51,7 +51,7 @@ Dense FlatPath::values() const {
     return dense;
   }
 
-  const int64_t item_bytes = numpy::parse_dtype(first.dtype).bytes;
+  const int64_t item_bytes = parse_dtype(first.dtype).bytes;
   const auto in_c_order = [&](const cgns::LazyValue& block) {
     return transposed(block.load(), Shape(block.shape.rbegin(), block.shape.rend()), item_bytes);
   };

@@ -65,7 +65,7 @@ void read_constants(const std::string& folder, HfReader::Shared& shared) {
     if (entry.is_null()) continue;
     Dense dense{entry.at("dtype"), entry.at("shape")};
     const int64_t offset = entry.at("offset");
-    const int64_t bytes = volume(dense.shape, numpy::parse_dtype(dense.dtype).bytes);
+    const int64_t bytes = volume(dense.shape, parse_dtype(dense.dtype).bytes);
     if (offset < 0 || offset > data->size() || bytes > data->size() - offset) {
       fail<DataError>("{}/data.mmap is too short for '{}'", folder, printable(path));
     }

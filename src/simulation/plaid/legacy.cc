@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "columns/builders.h"
 #include "io/file.h"
 #include "io/folder.h"
