@@ -126,6 +126,7 @@ std::vector<InputEntry> identify(std::vector<InputFile>& inputs,
     InputEntry entry = known[i] != nullptr
                            ? *known[i]
                            : InputEntry{free_name(input, name_counts[input.name] > 1, taken), head};
+    if (!input.split.empty()) entry.split = input.split;
     if (!context.settings.split.empty()) entry.split = context.settings.split;
     taken.insert(entry.name);
     input.name = entry.name;

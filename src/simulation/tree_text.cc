@@ -58,10 +58,10 @@ std::string to_text(const NodeType& type) {
 
 std::string to_text(const TreeInfo& trees) {
   constexpr size_t kMostLines = 400;
-  std::string text = fmt::format("  {} with {} of arrays, stored as {}: deduplication saved {}\n",
-                                 format_count(trees.steps, "step"), format_size(trees.array_bytes),
-                                 format_size(trees.stored_bytes),
-                                 format_size(trees.array_bytes - trees.stored_bytes));
+  std::string text = fmt::format(
+      "\nTrees\n  {} with {} of arrays, stored as {}: deduplication saved {}\n",
+      format_count(trees.steps, "step"), format_size(trees.array_bytes),
+      format_size(trees.stored_bytes), format_size(trees.array_bytes - trees.stored_bytes));
   if (trees.kept_whole > 0) {
     text += fmt::format("  {} kept whole, since the steps could not be told apart\n",
                         format_count(trees.kept_whole, "sample"));

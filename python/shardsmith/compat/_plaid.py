@@ -38,7 +38,7 @@ def _dtype_name(dtype: np.dtype[Any]) -> str:
         return "float32" if dtype.kind == "f" else "string"
     if dtype.kind in "biuc":
         return dtype.name
-    if dtype == "S1":
+    if dtype.kind == "S":
         return "S1"
     raise ValueError(f"Unrecognized scalar dtype: {dtype}")
 
@@ -63,7 +63,7 @@ class _Survey:
         survey = cls(count, labels)
         for path, dtype, rank, digest, value in features:
             survey.paths.add(path)
-            if dtype:
+            if dtype and path in labels:
                 name = dtype if dtype == "string" else _dtype_name(np.dtype(dtype))
                 survey.types[path] = {"dtype": name, "ndim": rank}
             if digest:

@@ -20,6 +20,8 @@ std::optional<cgns::File> try_reading(const std::string& path, const std::string
     return cgns::read_file(path, encoding);
   } catch (const DataError&) {
     return {};
+  } catch (const NotFoundError&) {
+    return {};
   }
 }
 
