@@ -57,7 +57,7 @@ def random_tree(random, pool, depth=0):
             dtype = np.dtype(random.choice(DTYPES))
             shape = tuple(random.integers(0, 6, random.integers(0, 5)))
             raw = random.integers(
-                0, 2 if dtype == bool else 256, (*shape, dtype.itemsize), np.uint8
+                0, 2 if dtype.kind == "b" else 256, (*shape, dtype.itemsize), np.uint8
             )
             pool.append(raw.view(dtype).reshape(shape))
         value = None if random.random() < 0.3 else pool[random.integers(len(pool))]
@@ -323,7 +323,7 @@ def test_a_damaged_or_missing_file_is_named(sample):
     )
     data = blob.read_bytes()
     blob.write_bytes(data.replace(pressure(0, 0).tobytes(), bytes(400)))
-    assert blob.name in run("verify", "out", status=1).stderr
+    assert blob.name in run("verify", "out", status=1).stdout
     with pytest.raises(ss.Error, match=r"damaged|reject"):
         pack("out", "copy")
     for damage in (lambda: blob.write_bytes(data[:100]), blob.unlink):

@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/text.h"
 #include "columns/blobs.h"
@@ -52,15 +53,15 @@ class NoSampleFile : public DataError {
 // Whether a node lies where the things are that samples tend to share.
 std::vector<bool> mark_mesh(const std::vector<MeasuredNode>& nodes) {
   std::vector<bool> is_mesh;
-  std::string_view fields;
+  is_mesh.reserve(nodes.size());
+  std::unordered_set<std::string_view> fields;
   for (const MeasuredNode& node : nodes) {
     const std::string& path = node.stored.path;
-    if (!fields.empty() && !(path.starts_with(fields) && path[fields.size()] == '/')) fields = {};
-    if (fields.empty() && is_one_of(node.stored.label, {"FlowSolution_t", "DiscreteData_t",
-                                                        "ZoneSubRegion_t", "BCDataSet_t"})) {
-      fields = path;
-    }
-    is_mesh.push_back(fields.empty());
+    const bool is_field = fields.contains(cgns::parent_path(path)) ||
+                          is_one_of(node.stored.label, {"FlowSolution_t", "DiscreteData_t",
+                                                        "ZoneSubRegion_t", "BCDataSet_t"});
+    if (is_field) fields.insert(path);
+    is_mesh.push_back(!is_field);
   }
   return is_mesh;
 }
