@@ -58,7 +58,6 @@ def noise() -> Any:
 
 
 def tree_of(sample: int, step: int, meshes: int = 1) -> Tree:
-    """Making it takes a few hundredths of the time of the fastest pack."""
     x, y, triangles = mesh(sample % meshes)
     cells = len(triangles) // 3
     fields = noise() * (1 + (sample * STEPS + step) / 1000)

@@ -29,6 +29,10 @@ compile_by_folder(shardsmith_objects)
 # Highway includes each of these again for every instruction set.
 set_source_files_properties(base/md5_lanes.cc formats/image/jpeg_marker.cc
                             tokenizer/words/cuts_vector.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/hash_avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(base/hash_avx2.cc PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")
+endif()
 
 add_library(shardsmith SHARED)
 add_library(shardsmith::shardsmith ALIAS shardsmith)

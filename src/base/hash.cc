@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <xxhash.h>
 
+#include "base/hash_avx2.h"
 #include "shardsmith/error.h"
 
 namespace shardsmith {
@@ -18,6 +19,12 @@ Hasher& Hasher::operator=(Hasher&&) noexcept = default;
 Hasher::~Hasher() = default;
 
 void Hasher::add(std::string_view bytes) {
+#ifdef __x86_64__
+  if (bytes.size() >= 1024 && __builtin_cpu_supports("avx2")) {
+    update_xxh3_avx2(&state_->xxh3, bytes.data(), bytes.size());
+    return;
+  }
+#endif
   XXH3_128bits_update(&state_->xxh3, bytes.data(), bytes.size());
 }
 

@@ -58,7 +58,7 @@ class PathSamples : public Source {
 
     digest.add_item(sample.id);
     try {
-      for (const std::string& path : sample.files) add_to_digest(path, digest);
+      for (const std::string& path : sample.files) add_to_digest(path, digest, 128 << 10);
       if (!is_utf8(sample.id)) throw DataError("its name is not UTF-8");
       BatchPtr row;
       if (layout_.kind == plaid::Layout::Kind::kLegacy) {

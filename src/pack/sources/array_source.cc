@@ -100,13 +100,12 @@ class ArraySource : public Source {
 
 }  // namespace
 
-void add_to_digest(const std::string& path, Hasher& digest) {
-  constexpr size_t kEndBytes = 1 << 20;
+void add_to_digest(const std::string& path, Hasher& digest, size_t end_bytes) {
   const BufferPtr contents = io::map_file(path);
   const std::string_view bytes(*contents);
   digest.add_number(contents->size());
-  digest.add(bytes.substr(0, kEndBytes));
-  digest.add(bytes.substr(bytes.size() - std::min(bytes.size(), kEndBytes)));
+  digest.add(bytes.substr(0, end_bytes));
+  digest.add(bytes.substr(bytes.size() - std::min(bytes.size(), end_bytes)));
 }
 
 std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context) {
