@@ -7,8 +7,10 @@ import random
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 import numpy as np
 import sentencepiece
@@ -121,6 +123,34 @@ def arrays(folder: Path) -> None:
         print(f"  {row['id']}: the middle column's median is {np.median(row['array'][:, 370]):.1f}")
 
 
+def heat(diffusivity: float) -> Iterator[tuple[float, list[Any]]]:
+    """A hot spot that spreads over a plate, as a CGNS tree for every fiftieth iteration."""
+    x, y = np.indices((64, 64), float)
+    temperature = np.exp(-((x - 20) ** 2 + (y - 32) ** 2) / 18)
+    grid = [["CoordinateX", x, [], "DataArray_t"], ["CoordinateY", y, [], "DataArray_t"]]
+    for time in range(201):
+        if time % 50 == 0:
+            parts = [
+                ["ZoneType", "Structured", [], "ZoneType_t"],
+                ["GridCoordinates", None, grid, "GridCoordinates_t"],
+                ["Heat", None, [["Temperature", temperature, [], "DataArray_t"]], "FlowSolution_t"],
+            ]
+            zone = ["Plate", np.int32([[64, 63, 0]] * 2), parts, "Zone_t"]
+            base = ["Base", np.int32([2, 2]), [zone], "CGNSBase_t"]
+            yield time, ["CGNSTree", None, [base], "CGNSTree_t"]
+        around = sum(np.roll(temperature, shift, axis) for shift in (1, -1) for axis in (0, 1))
+        temperature = temperature + diffusivity * (around - 4 * temperature)
+
+
+def simulations(folder: Path) -> None:
+    runs = ({"diffusivity": value, "sample": heat(value)} for value in (0.05, 0.1, 0.2))
+    print(ss.pack_cgns(runs, folder / "heat", overwrite=True))
+    shardsmith("info", "heat", folder=folder)
+    for row in ss.open(folder / "heat"):
+        peaks = row["sample"].field("Temperature").max(axis=(1, 2))
+        print(f"  at diffusivity {row['diffusivity']}, the peak falls as {peaks.round(2)}")
+
+
 if __name__ == "__main__":
-    for demo in (images, text, arrays):
+    for demo in (images, text, arrays, simulations):
         demo(Path(sys.argv[1]))

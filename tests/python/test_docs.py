@@ -1,16 +1,17 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import shardsmith as ss
 from support import packed
 from tokenizers_for_tests import reference_ids, write_sentencepiece
 
 
-def run_example(page):
+def run_example(page, number=0):
     text = (Path(__file__).parents[2] / page).read_text()
     names = {}
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[number], names)
     return names
 
 
@@ -39,3 +40,11 @@ def test_the_reader_in_the_format_page_agrees():
     dataset = ss.open(out, "train")
     for row in (0, 65_535, 65_536, len(dataset) - 1):
         assert read_row(out, "train", row) == dataset[row]
+
+
+def test_the_simulation_example_runs_and_pyarrow_alone_reads_its_field():
+    names = run_example("docs/simulations.md")
+    expected = np.sin(names["x"] - 1.5)
+    assert names["window"][0].tolist() == expected[[0, 10, 999]].tolist()
+    read_field = run_example("docs/format.md", 1)["read_field"]
+    assert (read_field("waves", "train/00000.arrow", 2, "Line/pressure", 1) == expected).all()
