@@ -14,16 +14,20 @@ struct ExportArguments {
   ExportOptions options;
 };
 
-using Exporter = void (*)(const std::string&, const std::string&, const ExportOptions&);
+using Exporter = std::function<void(const std::string&, const std::string&, const ExportOptions&)>;
 
-void write_megatron(const std::string& dataset, const std::string& output,
-                    const ExportOptions& options) {
-  for (const std::string& path : export_megatron(dataset, output, options)) {
+void print_paths(const std::vector<std::string>& paths, const ExportOptions& options) {
+  for (const std::string& path : paths) {
     if (!options.quiet) print(path + "\n");
   }
 }
 
-ExportOptions& add_layout(CLI::App& command, const char* dataset_help, Exporter exporter) {
+void write_megatron(const std::string& dataset, const std::string& output,
+                    const ExportOptions& options) {
+  print_paths(export_megatron(dataset, output, options), options);
+}
+
+ExportOptions& add_layout(CLI::App& command, const char* dataset_help, const Exporter& exporter) {
   const auto arguments = std::make_shared<ExportArguments>();
   command.footer("Example: shardsmith export " + command.get_name() + " dataset -o " +
                  command.get_name());
@@ -42,6 +46,52 @@ ExportOptions& add_layout(CLI::App& command, const char* dataset_help, Exporter 
   return arguments->options;
 }
 
+void add_indexkits(CLI::App& layouts) {
+  struct Choices {
+    IndexKitsOptions index;
+    int64_t base = 0;
+    std::optional<int64_t> step;
+    std::vector<std::string> ratios;
+    int64_t align = 1;
+    std::vector<std::string> sizes;
+  };
+  const auto choices = std::make_shared<Choices>();
+  CLI::App& command = *layouts.add_subcommand("indexkits", "Write HunyuanDiT's index files");
+  add_layout(command, "A dataset of images in Arrow shards",
+             [choices](const std::string& dataset, const std::string& output,
+                       const ExportOptions& options) {
+               IndexKitsOptions index = choices->index;
+               index.buckets = buckets_of_sizes(choices->sizes);
+               if (choices->step) index.buckets = buckets_by_step(choices->base, *choices->step);
+               if (!choices->ratios.empty())
+                 index.buckets = buckets_by_ratio(choices->base, choices->ratios, choices->align);
+               if (choices->base != 0 && index.buckets.empty())
+                 throw UsageError("--base-size needs --step or --ratios");
+               print_paths(export_indexkits(dataset, output, options, index), options);
+             });
+  command.add_option("--min-size", choices->index.min_size, "Leave out images with a shorter side")
+      ->type_name("N");
+  command.add_flag("--unique", choices->index.unique, "List only the first image with each MD5");
+  auto* base = command.add_option("--base-size", choices->base, "The side of the square bucket")
+                   ->type_name("N");
+  auto* step =
+      command.add_option("--step", choices->step, "Between buckets")->type_name("N")->needs(base);
+  auto* ratios = command.add_option("--ratios", choices->ratios, "A bucket for each")
+                     ->type_name("H:W,...")
+                     ->delimiter(',')
+                     ->allow_extra_args(false)
+                     ->needs(base)
+                     ->excludes(step);
+  command.add_option("--align", choices->align, "The sides are multiples of it")
+      ->type_name("N")
+      ->needs(ratios);
+  command.add_option("--buckets", choices->sizes, "These buckets")
+      ->type_name("HxW,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(base);
+}
+
 }  // namespace
 
 void add_export_commands(CLI::App& app) {
@@ -51,6 +101,7 @@ void add_export_commands(CLI::App& app) {
              "A dataset with tokens", write_megatron);
   add_layout(*layouts.add_subcommand("cgns", "Write samples as CGNS files"),
              "A dataset with samples", export_cgns);
+  add_indexkits(layouts);
   CLI::App& plaid = *layouts.add_subcommand("plaid", "Write samples as a PLAID dataset");
   ExportOptions& options = add_layout(plaid, "A dataset with samples", export_plaid);
   plaid.add_option("--owner", options.owner, "For infos.yaml")->type_name("TEXT");

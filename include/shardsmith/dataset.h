@@ -1,15 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "shardsmith/array.h"
 #include "shardsmith/export.h"
 
 namespace arrow {
+class Array;
+class RecordBatch;
+class RecordBatchReader;
 class Schema;
 class Table;
 }  // namespace arrow
@@ -17,6 +22,27 @@ class Table;
 namespace shardsmith {
 
 class RowStore;
+
+/// Says of each row whether it is kept, as an array of bool. A null is a no.
+using RowTest =
+    std::function<std::shared_ptr<arrow::Array>(const std::shared_ptr<arrow::RecordBatch>&)>;
+
+struct JoinOptions {
+  std::vector<std::string> on;
+  /// For a row whose key the other lacks: "error", "null", "keep" (its own values) or "drop".
+  std::string missing = "error";
+  /// For a key that the other has several times: "error", "first" or "last".
+  std::string repeated = "error";
+};
+
+struct MixOptions {
+  /// In proportion to the sizes, if empty.
+  std::vector<double> weights;
+  /// By default the least that leaves no row out.
+  std::optional<int64_t> length;
+  /// Chooses the rows of a source's last pass, if that takes only some.
+  uint64_t seed = 0;
+};
 
 /// Rows that can be read in any order. Copies are cheap and share their open files. Every method
 /// is thread-safe and works after fork. Results own their memory, so they outlive the dataset.
@@ -38,11 +64,41 @@ class SHARDSMITH_API Dataset {
   /// The rows from `begin` up to `end`, where 0 <= begin <= end <= size(). Throws as take does.
   std::shared_ptr<arrow::Table> slice(int64_t begin, int64_t end) const;
 
+  /// All rows in order, in batches of bounded size; an input for a pack. It throws as take does.
+  std::shared_ptr<arrow::RecordBatchReader> batches() const;
+
   /// Identifies the files that were opened; see OpenOptions. Empty for other datasets.
   std::string version() const;
+  /// A hash of the data and its views, which does not depend on where the files lie.
+  std::string fingerprint() const;
+  /// The shard that holds a row and the row's number there, for a message.
+  std::string place_of(int64_t row) const;
+
+  // Views copy no data. Those that read columns to choose their rows throw as take does.
+
+  /// Throws RangeError.
+  Dataset select(std::vector<int64_t> rows) const;
+  Dataset select(const Slice& rows) const;
+  /// The order for a size and a seed never changes.
+  Dataset shuffle(uint64_t seed = 0) const;
+  /// `test` is given batches of just these columns.
+  Dataset filter(const std::vector<std::string>& columns, const RowTest& test) const;
+  /// The first row for each value of these columns, and every row with a null in them.
+  Dataset unique(const std::vector<std::string>& columns) const;
+  /// With the other's columns added, or in place of those of the same names.
+  Dataset join(const Dataset& other, const JoinOptions& options) const;
+  /// For a mix, how often it goes through each source. Otherwise empty.
+  std::vector<double> repeats() const;
+  /// For a view made by select, shuffle, filter or unique: each row's number in its source.
+  std::vector<int64_t> source_rows() const;
+
+  /// For shardsmith's own use.
+  std::shared_ptr<const RowStore> store() const;
 
  private:
   friend SHARDSMITH_API Dataset concat(const std::vector<Dataset>& parts);
+
+  int64_t checked_row(int64_t row) const;
 
   std::shared_ptr<const RowStore> store_;
   std::vector<int> columns_;
@@ -73,5 +129,9 @@ SHARDSMITH_API Dataset from_arrow(std::shared_ptr<arrow::Table> table);
 /// The parts' rows in order, without a copy. Their schemas are unified, or DataError names the part
 /// and the field.
 SHARDSMITH_API Dataset concat(const std::vector<Dataset>& parts);
+
+/// The parts' rows, interleaved evenly in proportion to their weights, and repeated where those ask
+/// for more than a part has. Throws as concat does, and UsageError.
+SHARDSMITH_API Dataset mix(const std::vector<Dataset>& parts, const MixOptions& options = {});
 
 }  // namespace shardsmith

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "shardsmith/buckets.h"
 #include "shardsmith/export.h"
 #include "shardsmith/runtime.h"
 
@@ -43,5 +44,22 @@ SHARDSMITH_API void export_plaid(const std::string& dataset, const std::string& 
 /// each sample, and a table of the other columns.
 SHARDSMITH_API void export_cgns(const std::string& dataset, const std::string& output,
                                 const ExportOptions& options = {});
+
+struct IndexKitsOptions {
+  /// With any, a bucket index is written too.
+  std::vector<Bucket> buckets;
+  /// Images with a shorter side are left out.
+  int64_t min_size = 0;
+  /// Whether only the first image with each MD5 is listed.
+  bool unique = false;
+};
+
+/// Writes HunyuanDiT's index `<split>.json`, and `<split>_buckets.json` with its `.index.npz`, into
+/// the folder `output`, and returns their paths. They name the shards by absolute paths. Throws as
+/// open() does, DataError for a dataset that IndexKits cannot read, and StorageError.
+SHARDSMITH_API std::vector<std::string> export_indexkits(const std::string& dataset,
+                                                         const std::string& output,
+                                                         const ExportOptions& options = {},
+                                                         const IndexKitsOptions& index = {});
 
 }  // namespace shardsmith

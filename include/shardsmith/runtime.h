@@ -28,4 +28,9 @@ struct Progress {
 /// exception that it throws stops the operation and reaches the caller.
 using ProgressCallback = std::function<void(const Progress&)>;
 
+/// Runs `work`. Meanwhile, long calls on this thread that take no callback of their own, such as
+/// Dataset::unique, call `check` now and then, which may throw to stop them.
+SHARDSMITH_API void run_with_checks(const std::function<void()>& work,
+                                    const ProgressCallback& check);
+
 }  // namespace shardsmith

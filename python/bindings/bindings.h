@@ -13,7 +13,8 @@
 
 namespace arrow {
 class ChunkedArray;
-}
+class Table;
+}  // namespace arrow
 
 namespace shardsmith::python {
 
@@ -21,12 +22,28 @@ namespace nb = nanobind;
 
 void bind_array(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_loader(nb::module_& module);
 void bind_pack(nb::module_& module);
 void bind_samples(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 
 /// A column's values as Python objects.
 nb::list to_python(const arrow::ChunkedArray& column);
+
+/// Rows that have been read, which Python may then have in one form or another.
+struct Rows {
+  std::shared_ptr<arrow::Table> table;
+
+  nb::object to_arrow() const;
+  nb::dict to_dict(bool first_only, const SampleReader* samples) const;
+};
+
+/// The first two are in C order, and the last is read-only too.
+enum class View : uint8_t { kWritable, kReadOnly, kFortran };
+
+/// A NumPy array that keeps `bytes` alive.
+nb::object array_view(const std::string& dtype, const Shape& shape,
+                      const std::shared_ptr<arrow::Buffer>& bytes, View view);
 
 Slice slice_of(nb::handle slice);
 
@@ -39,6 +56,12 @@ Object own(PyObject* result) {
 
 /// Paths cross as bytes, since they need not be UTF-8.
 inline std::string path_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+inline nb::list paths_object(const std::vector<std::string>& paths) {
+  nb::list result;
+  for (const std::string& path : paths) result.append(nb::bytes(path.data(), path.size()));
+  return result;
+}
 
 template <typename T>
 T unwrapped(arrow::Result<T> result) {
@@ -72,6 +95,14 @@ class Interruptible {
       if (cause_) std::rethrow_exception(cause_);
       throw;
     }
+  }
+
+  /// The same for work that takes no callback.
+  template <typename Work>
+  auto checking(const Work& work) {
+    std::optional<decltype(work())> result;
+    run([&] { run_with_checks([&] { result.emplace(work()); }, signal_check()); });
+    return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)
   }
 
  private:

@@ -16,28 +16,7 @@
 namespace shardsmith::python {
 namespace {
 
-using TablePtr = std::shared_ptr<arrow::Table>;
 using RowNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-// Rows that have been read, which Python may then have in one form or another.
-struct Rows {
-  TablePtr table;
-
-  nb::object to_arrow() const { return own(arrow::py::wrap_table(table)); }
-
-  nb::dict to_dict(bool first_only, const SampleReader* samples) const {
-    nb::dict result;
-    for (int i = 0; i < table->num_columns(); ++i) {
-      const std::string& name = table->field(i)->name();
-      const nb::list values = samples != nullptr && holds_samples(*table->field(i))
-                                  ? samples_of(*samples, *table->column(i))
-                                  : to_python(*table->column(i));
-      result[nb::str(name.data(), name.size())] =
-          first_only ? nb::object(values[0]) : nb::object(values);
-    }
-    return result;
-  }
-};
 
 template <bool (*kHolds)(const arrow::Field&)>
 std::vector<std::string> columns_that(const Dataset& dataset) {
@@ -46,6 +25,16 @@ std::vector<std::string> columns_that(const Dataset& dataset) {
     if (kHolds(*field)) names.push_back(field->name());
   }
   return names;
+}
+
+Dataset filtered(const Dataset& dataset, const std::vector<std::string>& columns, nb::handle test) {
+  return Interruptible().checking([&] {
+    return dataset.filter(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
+      const nb::gil_scoped_acquire lock;
+      const nb::object answers = test(own(arrow::py::wrap_batch(batch)));
+      return unwrapped(arrow::py::unwrap_array(answers.ptr()));
+    });
+  });
 }
 
 // The commonest read, in one call.
@@ -60,9 +49,26 @@ nb::dict python_row(const Dataset& dataset, int64_t row) {
 
 }  // namespace
 
+nb::object Rows::to_arrow() const { return own(arrow::py::wrap_table(table)); }
+
+nb::dict Rows::to_dict(bool first_only, const SampleReader* samples) const {
+  nb::dict result;
+  for (int i = 0; i < table->num_columns(); ++i) {
+    const std::string& name = table->field(i)->name();
+    const nb::list values = samples != nullptr && holds_samples(*table->field(i))
+                                ? samples_of(*samples, *table->column(i))
+                                : to_python(*table->column(i));
+    result[nb::str(name.data(), name.size())] =
+        first_only ? nb::object(values[0]) : nb::object(values);
+  }
+  return result;
+}
+
 void bind_dataset(nb::module_& module) {
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Rows>(module, "Rows")
+      .def("size", [](const Rows& self) { return self.table->num_rows(); })
+      .def("row", [](const Rows& self, int64_t row) { return Rows{self.table->Slice(row, 1)}; })
       .def("to_arrow", &Rows::to_arrow)
       .def("to_dict", &Rows::to_dict, nb::arg(), nb::arg().none() = nb::none());
 
@@ -72,6 +78,31 @@ void bind_dataset(nb::module_& module) {
       .def("array_columns", columns_that<holds_arrays>)
       .def("sample_columns", columns_that<holds_samples>)
       .def("version", &Dataset::version)
+      .def("fingerprint", &Dataset::fingerprint, without_gil)
+      .def("repeats", &Dataset::repeats)
+      .def("shuffle", &Dataset::shuffle)
+      .def("select_slice",
+           [](const Dataset& self, nb::handle rows) { return self.select(slice_of(rows)); })
+      .def("select",
+           [](const Dataset& self, const RowNumbers& rows) {
+             return self.select(std::vector(rows.data(), rows.data() + rows.size()));
+           })
+      .def("source_rows",
+           [](const Dataset& self) {
+             const std::vector<int64_t> rows = self.source_rows();
+             return nb::bytes(rows.data(), rows.size() * sizeof(int64_t));
+           })
+      .def("filter", filtered)
+      .def("unique",
+           [](const Dataset& self, const std::vector<std::string>& columns) {
+             return Interruptible().checking([&] { return self.unique(columns); });
+           })
+      .def("join",
+           [](const Dataset& self, const Dataset& other, const std::vector<std::string>& on,
+              const std::string& missing, const std::string& repeated) {
+             return Interruptible().checking(
+                 [&] { return self.join(other, {on, missing, repeated}); });
+           })
       .def("python_row", python_row)
       .def(
           "take_list",
@@ -110,6 +141,12 @@ void bind_dataset(nb::module_& module) {
     return from_arrow(unwrapped(arrow::py::unwrap_table(table.ptr())));
   });
   module.def("concat", concat);
+  module.def(
+      "mix",
+      [](const std::vector<Dataset>& parts, std::vector<double> weights,
+         std::optional<int64_t> length,
+         uint64_t seed) { return mix(parts, {std::move(weights), length, seed}); },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   module.def("to_python", [](nb::handle array) {
     return to_python(arrow::ChunkedArray(unwrapped(arrow::py::unwrap_array(array.ptr()))));

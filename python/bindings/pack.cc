@@ -10,6 +10,7 @@
 
 #include "bindings.h"
 #include "shardsmith/compat.h"
+#include "shardsmith/dataset.h"
 #include "shardsmith/exports.h"
 
 namespace shardsmith::python {
@@ -48,6 +49,7 @@ class BatchReader : public arrow::RecordBatchReader {
 
 Input to_input(nb::handle input, Interruptible& work) {
   if (nb::isinstance<nb::bytes>(input)) return path_of(nb::borrow<nb::bytes>(input));
+  if (nb::isinstance<Dataset>(input)) return nb::cast<const Dataset&>(input).batches();
   if (nb::isinstance<nb::tuple>(input)) {
     Input named = to_input(input[1], work);
     named.split = nb::cast<std::string>(input[0]);
@@ -81,13 +83,9 @@ PackSummary make_arrow(const nb::bytes& csv, const nb::bytes& output, int64_t st
 nb::list megatron(const nb::bytes& dataset, const nb::bytes& output,
                   const std::optional<std::string>& split, bool quiet) {
   Interruptible work;
-  nb::list written;
-  for (const std::string& path : work.run([&, from = path_of(dataset), to = path_of(output)] {
-         return export_megatron(from, to, {split, quiet, work.signal_check()});
-       })) {
-    written.append(nb::bytes(path.data(), path.size()));
-  }
-  return written;
+  return paths_object(work.run([&, from = path_of(dataset), to = path_of(output)] {
+    return export_megatron(from, to, {split, quiet, work.signal_check()});
+  }));
 }
 
 // Returns the warnings.

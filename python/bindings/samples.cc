@@ -13,47 +13,17 @@
 #include <cstring>
 
 #include "bindings.h"
+#include "numpy_api.h"
 #include "shardsmith/compat.h"
 #include "shardsmith/sample.h"
-
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#define NPY_TARGET_VERSION NPY_1_22_API_VERSION
-#include <numpy/arrayobject.h>
 
 namespace shardsmith::python {
 namespace {
 
-void need_numpy() {
-  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-}
-
 nb::str text_object(std::string_view text) { return nb::str(text.data(), text.size()); }
 
-// Read-only, and keeping `bytes` alive.
-nb::object array_view(const std::string& dtype, const Shape& shape,
-                      const std::shared_ptr<arrow::Buffer>& bytes, bool fortran) {
-  PyArray_Descr* descr = nullptr;
-  if (PyArray_DescrConverter(text_object(dtype).ptr(), &descr) == 0) throw nb::python_error();
-  if (PyDataType_REFCHK(descr)) {
-    Py_DECREF(descr);
-    throw DataError("a value claims to hold Python objects");
-  }
-  static constexpr int64_t kNothing = 0;
-  const void* data = bytes->size() > 0 ? static_cast<const void*>(bytes->data()) : &kNothing;
-  nb::object array = own(PyArray_NewFromDescr(
-      &PyArray_Type, descr, static_cast<int>(shape.size()), shape.data(), nullptr,
-      const_cast<void*>(data), fortran ? NPY_ARRAY_F_CONTIGUOUS : 0, nullptr));  // NOLINT
-  using Held = std::shared_ptr<arrow::Buffer>;
-  nb::capsule owner(new Held(bytes), [](void* held) noexcept { delete static_cast<Held*>(held); });
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr()) <
-      0) {
-    throw nb::python_error();
-  }
-  return array;
-}
-
 nb::object value_object(const std::optional<NodeValue>& value) {
-  return value ? array_view(value->dtype, value->shape, value->bytes, true) : nb::none();
+  return value ? array_view(value->dtype, value->shape, value->bytes, View::kFortran) : nb::none();
 }
 
 nb::list tree_object(const Node& node) {
@@ -190,13 +160,11 @@ nb::list read_samples(const SampleReader& reader, nb::handle column) {
 }
 
 nb::object tree_at(const Sample& sample, std::optional<double> time) {
-  need_numpy();
   return tree_object(sample.tree(time));
 }
 
 nb::list field_values(const Sample& sample, const std::string& path,
                       std::optional<std::vector<double>> times, nb::handle points) {
-  need_numpy();
   FieldOptions options{std::move(times)};
   if (nb::isinstance<nb::slice>(points)) {
     options.point_slice = slice_of(points);
@@ -228,8 +196,9 @@ nb::tuple survey_events(nb::handle events) {
       nb::list strings;
       for (const std::string& text : dense->strings)
         strings.append(nb::bytes(text.data(), text.size()));
-      value = dense->dtype.empty() ? strings
-                                   : array_view(dense->dtype, dense->shape, dense->bytes, false);
+      value = dense->dtype.empty()
+                  ? strings
+                  : array_view(dense->dtype, dense->shape, dense->bytes, View::kReadOnly);
     }
     features.append(nb::make_tuple(feature.path, feature.dtype, feature.rank, feature.hash, value));
   }

@@ -5,7 +5,8 @@ import pyarrow as _pyarrow  # noqa: F401
 
 from . import _core, compat
 from ._array import Array, open_array
-from ._dataset import Dataset, concat, from_arrow, open
+from ._buckets import buckets
+from ._dataset import Dataset, concat, from_arrow, mix, open
 from ._errors import (
     ConflictError,
     DataError,
@@ -15,7 +16,8 @@ from ._errors import (
     StorageError,
     UsageError,
 )
-from ._export import export_cgns, export_megatron, export_plaid
+from ._export import export_cgns, export_indexkits, export_megatron, export_plaid
+from ._loader import Loader
 from ._pack import PackSummary, pack_arrays, pack_cgns, pack_images, pack_table, pack_text
 from ._sample import Sample
 from ._tokenizer import Tokenizer
@@ -42,6 +44,10 @@ __all__ = [
     "open",
     "open_array",
     "pack_arrays",
+    "Loader",
+    "mix",
+    "buckets",
+    "export_indexkits",
     "pack_cgns",
     "Sample",
     "export_cgns",

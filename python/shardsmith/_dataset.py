@@ -15,6 +15,7 @@ from . import _core, _formats
 from ._array import Array
 from ._errors import RangeError, UsageError
 from ._sample import wrap_samples
+from ._views import ChosenRows, checked_seed, row_test
 
 Format = Literal["numpy", "torch", "arrow"] | None
 Columns = str | Iterable[str] | None
@@ -65,6 +66,61 @@ class Dataset:
             raise UsageError(f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None")
         return Dataset(self._rows, self._origin, _FORMAT_NAMES[format])
 
+    def _view(self, rows: _core.Dataset, method: str, *arguments: Any) -> Dataset:
+        return Dataset(rows, (_call, (self, method, *arguments)), self._format)
+
+    def select_columns(self, columns: str | Iterable[str]) -> Dataset:
+        """A view of just these columns, in this order."""
+        names = _names(columns)
+        return self._view(self._rows.select_columns(names), "select_columns", names)
+
+    def select(self, indices: Iterable[int] | slice) -> Dataset:
+        """A view of the given rows, in the given order. A range or a slice needs no table."""
+        if isinstance(indices, range) and (not indices or min(indices[0], indices[-1]) >= 0):
+            self._check_rows(*indices[:1], *indices[-1:])
+            stop = indices.stop if indices.stop >= 0 else None
+            indices = slice(indices.start, stop, indices.step) if indices else slice(0)
+        if isinstance(indices, slice):
+            return self._view(self._rows.select_slice(indices), "select", indices)
+        numbers = self._row_numbers(indices if hasattr(indices, "__array__") else list(indices))
+        return self._subset(self._rows.select(numbers))
+
+    def _subset(self, rows: _core.Dataset) -> Dataset:
+        return self._view(rows, "select", ChosenRows(rows))
+
+    def shuffle(self, seed: int = 0) -> Dataset:
+        """A view in random order, which is computed row by row, and never changes for a seed."""
+        return self._view(self._rows.shuffle(checked_seed(seed)), "shuffle", seed)
+
+    def filter(self, expression: Any) -> Dataset:
+        """A view of the rows for which an Arrow expression is true. Only its columns are read."""
+        return self._subset(self._rows.filter(*row_test(expression, self.schema)))
+
+    def unique(self, columns: str | Iterable[str]) -> Dataset:
+        """A view of the first row for each value of these columns, and of all with a null there."""
+        return self._subset(self._rows.unique(_names(columns)))
+
+    def join(
+        self,
+        other: Any,
+        on: str | Iterable[str],
+        missing: Literal["error", "null", "keep", "drop"] = "error",
+        repeated: Literal["error", "first", "last"] = "error",
+    ) -> Dataset:
+        """A view with the columns of another dataset or table added, or in place of its own.
+
+        `missing` is for rows whose key the other lacks, where "keep" leaves them their own values.
+        `repeated` is for keys that the other has several times.
+        """
+        other, keys = other if isinstance(other, Dataset) else from_arrow(other), _names(on)
+        rows = self._rows.join(other._rows, keys, missing, repeated)
+        return self._view(rows, "join", other, keys, missing, repeated)
+
+    @property
+    def repeats(self) -> list[float]:
+        """For a mix, how often it goes through each source."""
+        return self._rows.repeats()
+
     def take(self, indices: Iterable[int] | slice, columns: Columns = None) -> pa.Table:
         """The given rows, in the given order, as a table. Negative numbers count from the end."""
         rows = self._rows if columns is None else self._rows.select_columns(_names(columns))
@@ -85,6 +141,16 @@ class Dataset:
             return self[int(key.__index__())]
         return self._formatted(self._read(self._rows, key), False)
 
+    def __getitems__(self, indices: Iterable[int]) -> list[Any]:
+        """A list of rows from one read, which is how torch's DataLoader asks for a batch."""
+        rows = self._read(self._rows, indices)
+        if self._is_plain:
+            columns = rows.to_dict(False)
+            return [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ]
+        return [self._formatted(rows.row(i), True) for i in range(rows.size())]
+
     def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(self._size))
 
@@ -104,9 +170,10 @@ class Dataset:
         return {name: values[0] for name, values in columns.items()} if first_only else columns
 
     def _as_arrays(self, table: pa.Table, format: str) -> dict[str, Any]:
-        if self._reader is None:
+        samples = [name for name in self._samples if name in table.column_names]
+        if self._reader is None or not samples:
             return _formats.to_arrays(table, format)
-        others = _formats.to_arrays(table.drop_columns(self._samples), format)
+        others = _formats.to_arrays(table.drop_columns(samples), format)
         return {
             name: others[name] if name in others else self._reader.read(table[name])
             for name in table.column_names
@@ -153,6 +220,11 @@ def _names(columns: str | Iterable[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
+def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
+    view: Dataset = getattr(dataset, method)(*arguments)
+    return view
+
+
 def _rebuild(origin: Origin, format: Format) -> Dataset:
     make, arguments = origin
     return make(*arguments).with_format(format)
@@ -197,3 +269,21 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
         raise UsageError("concat takes datasets; see open and from_arrow")
     rows = _core.concat([part._rows for part in parts])
     return Dataset(rows, (concat, (parts,)), parts[0]._format)
+
+
+def mix(
+    datasets: Iterable[Dataset],
+    weights: Iterable[float] | None = None,
+    length: int | None = None,
+    seed: int = 0,
+) -> Dataset:
+    """A view that interleaves datasets in proportion to their weights, repeating rows as needed.
+
+    Weights and `length` count rows, or tokens in a loader of windows. The default length is the
+    least that leaves no row out. `repeats` says how often each source is gone through.
+    """
+    parts, shares = list(datasets), [] if weights is None else [float(w) for w in weights]
+    if not all(isinstance(part, Dataset) for part in parts):
+        raise UsageError("mix takes datasets; see open and from_arrow")
+    rows = _core.mix([part._rows for part in parts], shares, length, checked_seed(seed))
+    return Dataset(rows, (mix, (parts, shares, length, seed)), parts[0]._format)

@@ -6,6 +6,7 @@ import os
 import warnings
 
 from . import _core
+from ._buckets import Sizes, as_sizes
 from ._dataset import Path
 
 
@@ -37,3 +38,18 @@ def export_plaid(
     paths = os.fsencode(dataset), os.fsencode(output)
     for warning in _core.export_plaid(*paths, split, quiet, owner, license):
         warnings.warn(warning, stacklevel=2)
+
+
+def export_indexkits(
+    dataset: Path,
+    output: Path,
+    *,
+    split: str | None = None,
+    buckets: Sizes | None = None,
+    min_size: int = 0,
+    unique: bool = False,
+) -> list[str]:
+    """Write HunyuanDiT's base index, and with `buckets` its bucket index, and return their paths."""
+    paths = os.fsencode(dataset), os.fsencode(output)
+    written = _core.export_indexkits(*paths, split, as_sizes(buckets), min_size, unique)
+    return [os.fsdecode(path) for path in written]

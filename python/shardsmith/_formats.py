@@ -24,6 +24,28 @@ def to_arrays(table: pa.Table, format: str) -> dict[str, Any]:
     }
 
 
+def tensors_as(tensors: dict[str, Any], format: str | None) -> dict[str, Any]:
+    """NumPy arrays in the machine's byte order, or as torch's tensors."""
+    native = {name: _in_native_order(array) for name, array in tensors.items()}
+    if format != "torch" or not native:
+        return native
+    import torch
+
+    return {name: torch.from_numpy(array) for name, array in native.items()}
+
+
+def _in_native_order(array: Any) -> Any:
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def as_lists(array: Any) -> pa.Array:
+    """An array's first axis as rows of fixed-size lists, without a copy."""
+    values = pa.array(_in_native_order(array).reshape(-1))
+    for extent in reversed(array.shape[1:]):
+        values = pa.FixedSizeListArray.from_arrays(values, extent)
+    return values
+
+
 def nest(elements: list[Any], shape: Sequence[int]) -> list[Any]:
     """Nested lists of the given shape."""
     _check_shape(len(elements), shape)

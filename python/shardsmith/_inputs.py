@@ -32,6 +32,8 @@ class ArrowRows:
 def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
     if _is_path(given):
         return [os.fsencode(given)]
+    if isinstance(given, Dataset):
+        return [given._rows]
     batches = _arrow_batches(given)
     if batches is not None:
         return [ArrowRows(batches)]

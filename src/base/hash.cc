@@ -49,6 +49,10 @@ std::string checksum(std::string_view bytes) {
   return hasher.hex();
 }
 
+Digest hash128(std::string_view bytes) {
+  return std::bit_cast<Digest>(XXH3_128bits(bytes.data(), bytes.size()));
+}
+
 uint64_t hash64(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }

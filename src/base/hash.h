@@ -42,6 +42,7 @@ class Hasher {
 };
 
 std::string checksum(std::string_view bytes);
+Digest hash128(std::string_view bytes);
 uint64_t hash64(std::string_view bytes, uint64_t seed = 0);
 std::array<uint8_t, 32> sha256(std::string_view bytes);
 std::string to_hex(std::span<const uint8_t> bytes);

@@ -1,4 +1,5 @@
 #include "base/heartbeat.h"
+#include "shardsmith/runtime.h"
 
 #include <utility>
 
@@ -20,6 +21,11 @@ void heartbeat() {
   if (now < innermost->due_) return;
   innermost->due_ = now + kHeartbeatInterval;
   innermost->listener_();
+}
+
+void run_with_checks(const std::function<void()>& work, const ProgressCallback& check) {
+  const HeartbeatScope scope([&] { check({}); });
+  work();
 }
 
 }  // namespace shardsmith

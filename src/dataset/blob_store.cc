@@ -17,6 +17,9 @@ class BlobStore : public RowStore {
   const SchemaPtr& schema() const override { return rows_->schema(); }
   int64_t size() const override { return rows_->size(); }
   std::string version() const override { return rows_->version(); }
+  std::string fingerprint() const override { return rows_->fingerprint(); }
+  std::string place_of(int64_t row) const override { return rows_->place_of(row); }
+  std::vector<ShardSummary> shards() const override { return rows_->shards(); }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges,
                            std::span<const int> columns) const override {

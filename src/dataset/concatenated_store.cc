@@ -1,10 +1,12 @@
 #include <map>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "columns/conform.h"
 #include "columns/widen.h"
 #include "dataset/staged_column.h"
+#include "dataset/views/views.h"
 
 namespace shardsmith {
 namespace {
@@ -29,6 +31,21 @@ class ConcatenatedStore : public RowStore {
 
   const SchemaPtr& schema() const override { return schema_; }
   int64_t size() const override { return index_.rows(); }
+
+  std::string fingerprint() const override {
+    Hasher hasher;
+    for (const StoreColumns& part : parts_) hasher.add_item(projected_store(part)->fingerprint());
+    return hasher.hex();
+  }
+
+  std::string place_of(int64_t row) const override {
+    const size_t part = index_.find(row);
+    return parts_[part].store->place_of(row - index_.start(part));
+  }
+
+  bool has_mixture() const override {
+    return std::ranges::any_of(parts_, [](auto& part) { return part.store->has_mixture(); });
+  }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges,
                            std::span<const int> columns) const override {

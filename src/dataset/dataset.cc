@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "dataset/dataset_folder.h"
 #include "dataset/shard_store.h"
+#include "dataset/views/views.h"
 #include "shardsmith/array.h"
 
 namespace shardsmith {
@@ -109,20 +110,9 @@ Dataset Dataset::select_columns(const std::vector<std::string>& names) const {
 }
 
 std::shared_ptr<arrow::Table> Dataset::take(std::span<const int64_t> rows) const {
-  const int64_t count = size();
   std::vector<RowRange> ranges;
   ranges.reserve(rows.size());
-  for (const int64_t asked : rows) {
-    if (asked < -count || asked >= count) {
-      fail<RangeError>("row {} is out of range for {} rows", asked, count);
-    }
-    const int64_t row = asked < 0 ? asked + count : asked;
-    if (!ranges.empty() && ranges.back().end == row) {
-      ++ranges.back().end;
-    } else {
-      ranges.push_back({row, row + 1});
-    }
-  }
+  for (const int64_t row : rows) append_row(ranges, checked_row(row));
   return to_table(schema_, store_->read(ranges, columns_), std::ssize(rows));
 }
 
@@ -134,7 +124,26 @@ std::shared_ptr<arrow::Table> Dataset::slice(int64_t begin, int64_t end) const {
   return to_table(schema_, store_->read({&range, 1}, columns_), end - begin);
 }
 
+int64_t Dataset::checked_row(int64_t row) const {
+  const int64_t count = size();
+  if (row < -count || row >= count)
+    fail<RangeError>("row {} is out of range for {} rows", row, count);
+  return row < 0 ? row + count : row;
+}
+
 std::string Dataset::version() const { return store_->version(); }
+std::string Dataset::fingerprint() const { return store()->fingerprint(); }
+std::string Dataset::place_of(int64_t row) const { return store_->place_of(checked_row(row)); }
+
+std::vector<int64_t> Dataset::source_rows() const {
+  std::vector<int64_t> rows(size());
+  for (int64_t i = 0; i < size(); ++i) rows[i] = store_->source_row(i);
+  return rows;
+}
+
+StorePtr Dataset::store() const {
+  return schema_ == store_->schema() ? store_ : projected_store({store_, columns_, schema_});
+}
 
 Dataset open(const std::string& path, const OpenOptions& options) {
   return open({&path, 1}, options);

@@ -15,6 +15,15 @@ namespace shardsmith {
 /// One column of a result, in one array or more.
 using Chunks = std::vector<DataPtr>;
 
+struct Mixture;
+
+struct ShardSummary {
+  std::string path;
+  int64_t rows;
+  /// Negative if it is not known.
+  int64_t tokens;
+};
+
 /// Where a Dataset's rows come from. Thread-safe.
 class RowStore {
  public:
@@ -23,6 +32,21 @@ class RowStore {
   virtual const SchemaPtr& schema() const = 0;
   virtual int64_t size() const = 0;
   virtual std::string version() const { return ""; }
+  /// Unless a store knows better: a hash of its size, its schema and a few hundred of its rows.
+  virtual std::string fingerprint() const;
+  virtual std::string place_of(int64_t row) const;
+  virtual int64_t source_row(int64_t row) const { return row; }
+
+  /// Empty unless its rows are exactly those of some files, in order.
+  virtual std::vector<ShardSummary> shards() const { return {}; }
+  /// A column of one of those as it lies in a map, with unchecked offsets, or null.
+  virtual std::shared_ptr<const Chunks> in_place(size_t /*shard*/, int /*column*/) const {
+    return nullptr;
+  }
+
+  /// Whether it is a mix or a view of one, and the mix if it is one itself.
+  virtual bool has_mixture() const { return false; }
+  virtual const Mixture* mixture() const { return nullptr; }
 
   /// For each column, copies of the ranges' rows in order. The ranges lie within the store.
   virtual std::vector<Chunks> read(std::span<const RowRange> ranges,

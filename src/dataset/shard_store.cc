@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/cache.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "columns/conform.h"
@@ -137,6 +138,45 @@ class ShardStore : public RowStore {
   const SchemaPtr& schema() const final { return catalog_.schema; }
   int64_t size() const final { return index_.rows(); }
   std::string version() const final { return catalog_.version; }
+
+  std::string fingerprint() const final {
+    Hasher hasher;
+    for (const ShardEntry& shard : catalog_.shards) {
+      hasher.add_number(shard.rows);
+      hasher.add_item(shard.checksum);
+    }
+    if (!catalog_.find_blob) hasher.add(RowStore::fingerprint());
+    return hasher.hex();
+  }
+
+  std::string place_of(int64_t row) const final {
+    const size_t shard = index_.find(row);
+    return fmt::format("row {} of {}", row - index_.start(shard),
+                       catalog_.name_of(catalog_.shards[shard]));
+  }
+
+  std::vector<ShardSummary> shards() const final {
+    std::vector<ShardSummary> all;
+    all.reserve(catalog_.shards.size());
+    for (const ShardEntry& shard : catalog_.shards) {
+      all.push_back({catalog_.name_of(shard), shard.rows, shard.tokens.value_or(-1)});
+    }
+    return all;
+  }
+
+  std::shared_ptr<const Chunks> in_place(size_t number, int column) const final {
+    std::unordered_map<size_t, ShardPtr> held = {{number, nullptr}};
+    hold(held);
+    const auto kept = std::make_shared<std::pair<ShardPtr, Chunks>>(held[number], Chunks());
+    const OpenShard& shard = *kept->first;
+    if (!shard.same_types || shard.columns[column] < 0) return nullptr;
+    for (size_t group = 0; group < shard.file->groups().parts(); ++group) {
+      const auto* const columns = shard.naming_errors([&] { return shard.file->in_place(group); });
+      if (columns == nullptr) return nullptr;
+      kept->second.push_back((*columns)[shard.columns[column]]);
+    }
+    return {kept, &kept->second};
+  }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges,
                            std::span<const int> columns) const final {

@@ -3,6 +3,8 @@
 
 #include "shardsmith/pack.h"
 
+#include <arrow/record_batch.h>
+
 #include <arrow/type_traits.h>
 
 #include <algorithm>
@@ -188,8 +190,11 @@ class Pack {
   }
 
   std::unique_ptr<Recipe> make_recipe(const WorkFolder& work) {
-    if (kind_ == RecipeKind::kArrays)
-      return arrays_recipe(context_.settings, options_.root, work, threads_);
+    if (kind_ != RecipeKind::kArrays) return with_copied_arrays(own_recipe(work), work);
+    return arrays_recipe(context_.settings, options_.root, work, threads_);
+  }
+
+  std::unique_ptr<Recipe> own_recipe(const WorkFolder& work) {
     if (kind_ == RecipeKind::kCgns) {
       return cgns_recipe(context_.settings, options_.root, work, warnings_);
     }
@@ -396,8 +401,23 @@ class Pack {
 
 }  // namespace
 
+namespace {
+
+bool has_samples(const Input& input) {
+  SchemaPtr schema = input.reader ? input.reader->schema() : nullptr;
+  if (!input.path.empty() && DatasetFolder(input.path).holds_dataset()) {
+    schema = DatasetFolder(input.path).manifest().schema;
+  }
+  return schema &&
+         std::ranges::any_of(schema->fields(), [](auto& field) { return holds_samples(*field); });
+}
+
+}  // namespace
+
 PackSummary pack_table(const std::vector<Input>& inputs, const std::string& output,
                        const PackOptions& options) {
+  // Only that recipe can store samples.
+  if (std::ranges::any_of(inputs, has_samples)) return pack_cgns(inputs, output, options);
   return Pack(RecipeKind::kTable, inputs, output, options).run();
 }
 

@@ -62,6 +62,8 @@ std::string kept_name(const std::string& name, const std::vector<std::string>& n
                       const std::function<bool(std::string_view)>& is_added);
 
 std::unique_ptr<Recipe> table_recipe();
+/// The same recipe, which also stages the arrays that rows of another dataset name.
+std::unique_ptr<Recipe> with_copied_arrays(std::unique_ptr<Recipe> recipe, const WorkFolder& work);
 std::unique_ptr<Recipe> text_recipe(const Settings& settings, Tokenizer tokenizer);
 /// It stages blobs in the work folder, which must outlive it.
 std::unique_ptr<Recipe> arrays_recipe(const Settings& settings,

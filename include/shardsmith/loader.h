@@ -1,0 +1,116 @@
+// Batches for training.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardsmith/buckets.h"
+#include "shardsmith/dataset.h"
+#include "shardsmith/runtime.h"
+
+namespace arrow {
+class Buffer;
+}
+
+namespace shardsmith {
+
+/// docs/training.md explains each of these.
+struct LoaderOptions {
+  /// For each rank.
+  int64_t batch_size = 1;
+  uint64_t seed = 0;
+  bool shuffle = true;
+  /// The shuffle keeps runs of this many rows or windows together.
+  int64_t block = 1;
+  int64_t rank = 0;
+  int64_t world_size = 1;
+  /// "short", "drop" or "pad"
+  std::string remainder = "short";
+
+  /// Makes windows of tokens.
+  std::optional<int64_t> context;
+  /// Makes batches of images that share a bucket.
+  std::vector<Bucket> buckets;
+  int64_t min_size = 0;
+  /// Extents on the arrays' last axes; -1 is a whole axis.
+  Shape crop;
+  /// Any of these makes tensors of samples' fields.
+  std::optional<int64_t> steps;
+  std::optional<int64_t> points;
+  std::vector<std::string> fields;
+
+  int threads = 0;
+  /// Of the batches that are read ahead. One is read ahead in any case.
+  int64_t prefetch_bytes = int64_t{256} << 20;
+};
+
+struct BatchTensor {
+  std::string name;
+  /// In NumPy's notation.
+  std::string dtype;
+  Shape shape;
+  /// In C order, and writable.
+  std::shared_ptr<arrow::Buffer> bytes;
+};
+
+struct Batch {
+  /// The numbers of its rows or windows.
+  std::vector<int64_t> items;
+  /// Where the first of them stands among all ranks' items of the epoch.
+  int64_t position = 0;
+  /// The columns that did not become tensors. Null for windows.
+  std::shared_ptr<arrow::Table> table;
+  std::vector<BatchTensor> tensors;
+};
+
+/// An epoch's batches, read ahead on threads that end when this is destroyed. For one thread.
+class SHARDSMITH_API BatchStream {
+ public:
+  struct State;
+
+  explicit BatchStream(std::unique_ptr<State> state);
+  BatchStream(BatchStream&&) noexcept;
+  BatchStream& operator=(BatchStream&&) = delete;
+  ~BatchStream();
+
+  /// Nothing after the last. Throws as Loader::batch does.
+  std::optional<Batch> next(const ProgressCallback& on_wait = {});
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+/// A batch follows from the data, the options, the epoch and the step, so those last two are all
+/// the state of a run. Copies are cheap, and every method is thread-safe.
+class SHARDSMITH_API Loader {
+ public:
+  struct Plan;
+
+  /// Throws UsageError for options that do not fit each other or the data.
+  Loader(const Dataset& dataset, const LoaderOptions& options);
+
+  /// In each epoch, and on every rank.
+  int64_t steps() const;
+  /// That read ahead.
+  int threads() const;
+  /// Errors name the shard and the row.
+  Batch batch(int64_t epoch, int64_t step) const;
+  BatchStream stream(int64_t epoch, int64_t first_step = 0) const;
+
+  /// Equal for loaders that give the same global batches, whatever their ranks and threads.
+  std::string fingerprint() const;
+  /// Where one of a batch's items lies, for a message.
+  std::string place_of(int64_t item) const;
+  /// For a mix, how often an epoch goes through each source.
+  std::vector<double> repeats() const;
+  /// How many rows are in no bucket.
+  int64_t left_out() const;
+
+ private:
+  std::shared_ptr<const Plan> plan_;
+};
+
+}  // namespace shardsmith

@@ -1,0 +1,125 @@
+#include "shardsmith/loader.h"
+
+#include <arrow/table.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "shardsmith/exports.h"
+
+namespace shardsmith::python {
+namespace {
+
+using Sizes = std::vector<std::pair<int64_t, int64_t>>;
+
+Sizes sizes_of(const std::vector<Bucket>& buckets) {
+  Sizes sizes;
+  for (const auto [height, width] : buckets) sizes.emplace_back(height, width);
+  return sizes;
+}
+
+std::vector<Bucket> buckets_of(const Sizes& sizes) {
+  std::vector<Bucket> buckets;
+  buckets.reserve(sizes.size());
+  for (const auto& [height, width] : sizes) buckets.push_back({height, width});
+  return buckets;
+}
+
+// The items, the first one's position, the rows or None, and the tensors by name.
+nb::object batch_object(Batch batch) {
+  nb::dict tensors;
+  for (const BatchTensor& tensor : batch.tensors) {
+    tensors[nb::cast(tensor.name)] =
+        array_view(tensor.dtype, tensor.shape, tensor.bytes, View::kWritable);
+  }
+  return nb::make_tuple(nb::bytes(batch.items.data(), batch.items.size() * sizeof(int64_t)),
+                        batch.position,
+                        batch.table ? nb::cast(Rows{std::move(batch.table)}) : nb::none(), tensors);
+}
+
+// Closing waits for the threads, and so must not hold the GIL.
+struct OpenStream {
+  std::optional<BatchStream> stream;
+
+  nb::object next() {
+    if (!stream) return nb::none();
+    Interruptible work;
+    std::optional<Batch> batch = work.run([&] { return stream->next(work.signal_check()); });
+    return batch ? batch_object(std::move(*batch)) : nb::none();
+  }
+};
+
+nb::list write_indexkits(const nb::bytes& dataset, const nb::bytes& output,
+                         const std::optional<std::string>& split, const Sizes& buckets,
+                         int64_t min_size, bool unique) {
+  Interruptible work;
+  return paths_object(work.run([&, from = path_of(dataset), to = path_of(output)] {
+    return export_indexkits(from, to, {split, true, work.signal_check()},
+                            {buckets_of(buckets), min_size, unique});
+  }));
+}
+
+}  // namespace
+
+void bind_loader(nb::module_& module) {
+  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<LoaderOptions>(module, "LoaderOptions")
+      .def(nb::init<>())
+      .def_rw("batch_size", &LoaderOptions::batch_size)
+      .def_rw("seed", &LoaderOptions::seed)
+      .def_rw("shuffle", &LoaderOptions::shuffle)
+      .def_rw("block", &LoaderOptions::block)
+      .def_rw("rank", &LoaderOptions::rank)
+      .def_rw("world_size", &LoaderOptions::world_size)
+      .def_rw("remainder", &LoaderOptions::remainder)
+      .def_rw("context", &LoaderOptions::context)
+      .def_prop_rw(
+          "buckets", [](const LoaderOptions& self) { return sizes_of(self.buckets); },
+          [](LoaderOptions& self, const Sizes& sizes) { self.buckets = buckets_of(sizes); })
+      .def_rw("min_size", &LoaderOptions::min_size)
+      .def_rw("crop", &LoaderOptions::crop)
+      .def_rw("steps", &LoaderOptions::steps)
+      .def_rw("points", &LoaderOptions::points)
+      .def_rw("fields", &LoaderOptions::fields)
+      .def_rw("threads", &LoaderOptions::threads)
+      .def_rw("prefetch_bytes", &LoaderOptions::prefetch_bytes);
+
+  nb::class_<OpenStream>(module, "BatchStream")
+      .def("next", &OpenStream::next)
+      .def("close", [](OpenStream& self) { self.stream.reset(); }, without_gil);
+
+  nb::class_<Loader>(module, "Loader")
+      .def("__init__",
+           [](Loader* self, const Dataset& dataset, const LoaderOptions& options) {
+             Interruptible work;
+             new (self) Loader(work.checking([&] { return Loader(dataset, options); }));
+           })
+      .def("steps", &Loader::steps)
+      .def("threads", &Loader::threads)
+      .def("stream", [](const Loader& self, int64_t epoch,
+                        int64_t step) { return OpenStream{self.stream(epoch, step)}; })
+      .def("fingerprint", &Loader::fingerprint, without_gil)
+      .def("place_of",
+           [](const Loader& self, int64_t item) {
+             const std::string place = self.place_of(item);
+             return nb::bytes(place.data(), place.size());
+           })
+      .def("repeats", &Loader::repeats)
+      .def("left_out", &Loader::left_out);
+
+  module.def("buckets_by_step",
+             [](int64_t base, int64_t step) { return sizes_of(buckets_by_step(base, step)); });
+  module.def("buckets_by_ratio",
+             [](int64_t base, const std::vector<std::string>& ratios, int64_t align) {
+               return sizes_of(buckets_by_ratio(base, ratios, align));
+             });
+  module.def("buckets_of_sizes", [](const std::vector<std::string>& sizes) {
+    return sizes_of(buckets_of_sizes(sizes));
+  });
+  module.def("export_indexkits", write_indexkits, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg(), nb::arg());
+}
+
+}  // namespace shardsmith::python

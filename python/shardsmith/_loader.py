@@ -1,0 +1,257 @@
+"""Batches for training."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from . import _core, _formats
+from ._buckets import Sizes, as_sizes
+from ._dataset import Dataset
+from ._errors import UsageError
+from ._views import checked_seed
+
+Transform = Callable[[Any, np.random.Generator], Any]
+# The items' numbers as bytes, the first one's position, the rows, and the tensors.
+_Read = tuple[bytes, int, _core.Rows | None, dict[str, Any]]
+
+
+class Loader:
+    """Shuffled batches, read ahead on native threads. One pass is one epoch.
+
+    Every row comes once an epoch across the ranks, and all ranks take `len(loader)` steps.
+    `batch_size` is for each rank. docs/training.md has the options for each kind of data.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        batch_size: int = 32,
+        *,
+        seed: int = 0,
+        shuffle: bool = True,
+        block: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
+        remainder: Literal["short", "drop", "pad"] = "short",
+        format: str | None = None,
+        transform: Transform | None = None,
+        context: int | None = None,
+        buckets: Sizes | None = None,
+        min_size: int = 0,
+        crop: Sequence[int | None] | None = None,
+        steps: int | None = None,
+        points: int | None = None,
+        fields: str | Iterable[str] | None = None,
+        threads: int = 0,
+        prefetch: int | str = "256MB",
+    ) -> None:
+        if not isinstance(dataset, Dataset):
+            raise UsageError(
+                f"a loader takes a dataset from ss.open, not a {type(dataset).__name__}"
+            )
+        if (rank is None) != (world_size is None):
+            raise UsageError("give both rank and world_size, or neither")
+        self.rank, self.world_size = _world() if rank is None else (rank, world_size or 0)
+        self._seed = checked_seed(seed)
+        self._options = {
+            "batch_size": batch_size,
+            "seed": self._seed,
+            "shuffle": bool(shuffle),
+            "block": block,
+            "rank": self.rank,
+            "world_size": self.world_size,
+            "remainder": remainder,
+            "context": context,
+            "buckets": as_sizes(buckets),
+            "min_size": min_size,
+            "crop": [-1 if extent is None else extent for extent in crop or ()],
+            "steps": steps,
+            "points": points,
+            "fields": [fields] if isinstance(fields, str) else list(fields or ()),
+            "threads": threads,
+            "prefetch_bytes": _core.parse_size(prefetch) if isinstance(prefetch, str) else prefetch,
+        }
+        self._dataset = dataset.with_format(format or dataset._format or "numpy")
+        self._transform = transform
+        self._epoch = self._step = self._passes = 0
+        self._hash: str | None = None
+        self._native = self._plan()
+
+    def _plan(self) -> _core.Loader:
+        options = _core.LoaderOptions()
+        for name, value in self._options.items():
+            try:
+                if value is not None:
+                    setattr(options, name, value)
+            except TypeError:
+                raise UsageError(f"{name} cannot be {value!r}") from None
+        return _core.Loader(self._dataset._rows, options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._native = self._plan()
+
+    def __len__(self) -> int:
+        return self._native.steps()
+
+    def __repr__(self) -> str:
+        return f"<shardsmith.Loader at step {self._step:,} of {len(self):,} in epoch {self._epoch}>"
+
+    @property
+    def epoch(self) -> int:
+        return self._epoch
+
+    @property
+    def step(self) -> int:
+        """How many batches of this epoch have been handed out."""
+        return self._step
+
+    @property
+    def repeats(self) -> list[float]:
+        """For a mix, how often an epoch goes through each source."""
+        return self._native.repeats()
+
+    @property
+    def left_out(self) -> int:
+        """How many rows are in no bucket."""
+        return self._native.left_out()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Go to the start of an epoch. In the current one, keep the place, as a resumed run needs."""
+        if not 0 <= operator.index(epoch) < 2**63:
+            raise UsageError(f"there is no epoch {epoch}")
+        if epoch != self._epoch:
+            self._move(int(epoch), 0)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that was handed out. It is the same on every rank."""
+        self._hash = self._hash or self._native.fingerprint()
+        batch = self._options["batch_size"] * self.world_size
+        return {"epoch": self._epoch, "step": self._step, "global_batch": batch, "hash": self._hash}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        own = self.state_dict()
+        if not isinstance(state, Mapping) or own.keys() - state.keys():
+            raise UsageError("that is not a state from Loader.state_dict()")
+        if state["global_batch"] != own["global_batch"]:
+            raise UsageError(
+                f"the state is for a global batch of {state['global_batch']}, and batch_size times "
+                f"world_size is {own['global_batch']} here"
+            )
+        if state["hash"] != own["hash"]:
+            raise UsageError("the state is for other data, other views of it, or other options")
+        if state["epoch"] < 0 or not 0 <= state["step"] <= len(self):
+            raise UsageError(f"there is no step {state['step']} in epoch {state['epoch']}")
+        self._move(int(state["epoch"]), int(state["step"]))
+
+    def _move(self, epoch: int, step: int) -> None:
+        self._epoch, self._step = epoch, step
+        self._passes += 1
+
+    def __iter__(self) -> Iterator[Any]:
+        """The rest of the current epoch. At its end, the loader moves to the next."""
+        self._passes += 1
+        own = self._passes
+        with closing(self._batches(self._epoch, self._step)) as batches:
+            for batch in batches:
+                self._step += 1
+                yield batch
+                if own != self._passes:
+                    raise UsageError("the loader was moved, or iterated anew, during this pass")
+        self._move(self._epoch + 1, 0)
+
+    def _batches(self, epoch: int, step: int) -> Generator[Any, None, None]:
+        with closing(self._native.stream(epoch, step)) as stream:
+            reads = iter(stream.next, None)
+            if self._transform is None:
+                yield from (self._convert(rows, tensors) for _, _, rows, tensors in reads)
+            else:
+                yield from self._transformed(reads, epoch)
+
+    def _transformed(self, reads: Iterator[_Read], epoch: int) -> Iterator[Any]:
+        threads = self._native.threads()
+        ahead: deque[Future[Any]] = deque()
+        pool = ThreadPoolExecutor(threads, "shardsmith-transform")
+        try:
+            while True:
+                try:
+                    read = next(reads, None)
+                except Exception:  # The batches before it still come first.
+                    yield from _results(ahead, 0)
+                    raise
+                if read is None:
+                    break
+                ahead.append(pool.submit(self._apply, read, epoch))
+                yield from _results(ahead, threads)
+            yield from _results(ahead, 0)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _apply(self, read: _Read, epoch: int) -> Any:
+        items, position, rows, tensors = read
+
+        def run(rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
+            assert self._transform is not None
+            random = np.random.default_rng([self._seed, epoch, position])
+            return self._transform(self._convert(rows, tensors), random)
+
+        try:
+            return run(rows, tensors)
+        except Exception as error:
+            places = []
+            for i, item in enumerate(np.frombuffer(items, np.int64).tolist()):
+                try:
+                    run(rows and rows.row(i), {k: v[i : i + 1] for k, v in tensors.items()})
+                except Exception as own:
+                    if type(own) is type(error) and len(places) < 4:
+                        places.append(item)
+            if not places and items:
+                error.add_note("The transform fails on no row alone. The batch's first is:")
+                places = np.frombuffer(items, np.int64)[:1].tolist()
+            for item in places:
+                error.add_note("In " + os.fsdecode(self._native.place_of(item)))
+            raise
+
+    def _convert(self, rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
+        format = self._dataset._format
+        batch = {} if rows is None else self._dataset._formatted(rows, False)
+        names = batch.column_names if isinstance(batch, pa.Table) else batch
+        if clash := next((name for name in tensors if name in names), None):
+            raise UsageError(f"the loader adds {clash!r}, so open the dataset without that column")
+        if format != "arrow":
+            return batch | _formats.tensors_as(tensors, format)
+        own = {} if rows is None else dict(zip(batch.schema, batch.columns, strict=True))
+        for name, values in tensors.items():
+            array = _formats.as_lists(values)
+            own[pa.field(name, array.type)] = array
+        return pa.Table.from_arrays(list(own.values()), schema=pa.schema(own)) if tensors else batch
+
+
+def _results(ahead: deque[Future[Any]], left: int) -> Iterator[Any]:
+    while len(ahead) > left:
+        yield ahead.popleft().result()
+
+
+def _world() -> tuple[int, int]:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    if int(os.environ.get("WORLD_SIZE") or 1) > 1:
+        raise UsageError(
+            "WORLD_SIZE is set, but torch.distributed is not initialized, so every process would "
+            "get the same rows. Make the loader after init_process_group, or give rank and world_size."
+        )
+    return 0, 1

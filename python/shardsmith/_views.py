@@ -1,0 +1,63 @@
+"""What views need on the Python side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from . import _core
+from ._errors import UsageError
+
+
+class ChosenRows:
+    """Stands for a view's row numbers, which are listed only when it is pickled."""
+
+    def __init__(self, view: _core.Dataset) -> None:
+        self._view = view
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> npt.NDArray[np.int64]:
+        return np.frombuffer(self._view.source_rows(), np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.__array__(),)
+
+
+def row_test(
+    expression: Any, schema: pa.Schema
+) -> tuple[list[str], Callable[[pa.RecordBatch], Any]]:
+    """The columns that an Arrow expression reads, and a function that evaluates it on them."""
+    import pyarrow.dataset
+
+    if not isinstance(expression, pyarrow.dataset.Expression):
+        raise UsageError("filter takes an Arrow expression, such as pc.field('width') >= 512")
+
+    def evaluate(rows: pa.RecordBatch | pa.Table) -> Any:
+        scanner = pyarrow.dataset.dataset(rows).scanner({"kept": expression}, use_threads=False)
+        return scanner.to_table()["kept"].combine_chunks()
+
+    def complaint(fields: list[pa.Field]) -> Exception | None:
+        try:
+            evaluate(pa.Table.from_batches([], pa.schema(fields)))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+            return error
+        return None
+
+    fields = list(schema)
+    if error := complaint(fields):
+        reason = str(error).splitlines()[0].split(" in ")[0]
+        raise UsageError(f"the filter does not fit the columns {', '.join(schema.names)}: {reason}")
+    if "FieldPath(" in str(expression):  # It names columns by position.
+        return schema.names, evaluate
+    # An expression does not tell its columns, but fails without any one of them.
+    needed = [own.name for i, own in enumerate(fields) if complaint(fields[:i] + fields[i + 1 :])]
+    return needed, evaluate
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
+        raise UsageError(f"a seed is an integer from 0 to 2**64 - 1, not {seed!r}")
+    return int(seed)

@@ -1,0 +1,179 @@
+#include <arrow/type.h>
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "columns/conform.h"
+#include "columns/gather.h"
+#include "dataset/staged_column.h"
+#include "dataset/views/keys.h"
+#include "dataset/views/views.h"
+
+namespace shardsmith {
+namespace {
+
+class JoinedStore : public RowStore {
+ public:
+  /// `partners` has the right's row for each of the left's, or -1.
+  JoinedStore(StorePtr left, StorePtr right, std::vector<int64_t> partners,
+              const JoinOptions& options)
+      : left_(std::move(left)),
+        right_(std::move(right)),
+        partners_(std::move(partners)),
+        keeps_own_(options.missing == "keep") {
+    arrow::FieldVector fields = left_->schema()->fields();
+    for (int i = 0; i < std::ssize(fields); ++i) sources_.push_back({i, -1});
+    for (int i = 0; i < right_->schema()->num_fields(); ++i) {
+      FieldPtr field = right_->schema()->field(i);
+      if (std::ranges::count(options.on, field->name()) > 0) continue;
+      if (options.missing == "null" || keeps_own_) field = field->WithNullable(true);
+      const int own = left_->schema()->GetFieldIndex(field->name());
+      if (own < 0) {
+        fields.push_back(field);
+        sources_.push_back({-1, i});
+        continue;
+      }
+      fields[own] = keeps_own_ ? unify(arrow::schema({fields[own]}), arrow::schema({field}),
+                                       "the other dataset")
+                                     ->field(0)
+                               : field;
+      sources_[own] = {keeps_own_ ? own : -1, i};
+    }
+    schema_ = arrow::schema(std::move(fields), left_->schema()->metadata());
+  }
+
+  const SchemaPtr& schema() const override { return schema_; }
+  int64_t size() const override { return left_->size(); }
+  bool has_mixture() const override { return left_->has_mixture(); }
+
+  std::string place_of(int64_t row) const override {
+    if (partners_[row] < 0) return left_->place_of(row);
+    return left_->place_of(row) + ", joined with " + right_->place_of(partners_[row]);
+  }
+
+  std::string fingerprint() const override {
+    return checksum(fmt::format("join {} {} {} {}", left_->fingerprint(), right_->fingerprint(),
+                                checksum(bytes_of(std::span(partners_))), keeps_own_));
+  }
+
+  std::vector<Chunks> read(std::span<const RowRange> ranges,
+                           std::span<const int> columns) const override {
+    std::vector<int> lefts;
+    std::vector<int> rights;
+    for (const int column : columns) {
+      if (sources_[column].left >= 0) lefts.push_back(sources_[column].left);
+      if (sources_[column].right >= 0) rights.push_back(sources_[column].right);
+    }
+    std::vector<RowRange> partners;
+    std::vector<bool> is_matched;
+    for (const auto [begin, end] : ranges) {
+      for (int64_t row = begin; row < end && !rights.empty(); ++row) {
+        is_matched.push_back(partners_[row] >= 0);
+        if (is_matched.back()) append_row(partners, partners_[row]);
+      }
+    }
+    std::vector<Chunks> own = lefts.empty() ? std::vector<Chunks>() : left_->read(ranges, lefts);
+    std::vector<Chunks> other =
+        rights.empty() ? std::vector<Chunks>() : right_->read(partners, rights);
+
+    std::vector<Chunks> result;
+    result.reserve(columns.size());
+    auto next_own = own.begin();
+    auto next_other = other.begin();
+    for (const int column : columns) {
+      Chunks left = sources_[column].left >= 0 ? std::move(*next_own++) : Chunks();
+      result.push_back(sources_[column].right < 0
+                           ? std::move(left)
+                           : merge(schema_->field(column)->type(), std::move(left),
+                                   std::move(*next_other++), is_matched));
+    }
+    return result;
+  }
+
+ private:
+  struct Source {
+    int left;
+    int right;
+  };
+
+  // The other's values where a row has a partner, and otherwise its own, or null.
+  static Chunks merge(const TypePtr& type, Chunks own, Chunks other,
+                      const std::vector<bool>& is_matched) {
+    for (DataPtr& chunk : other) chunk = conform(chunk, type);
+    if (std::ranges::find(is_matched, false) == is_matched.end()) return other;
+    for (DataPtr& chunk : own) chunk = conform(chunk, type);
+    StagedColumn mine;
+    own.empty() ? mine.add_nulls(std::ssize(is_matched)) : mine.add(own);
+    StagedColumn theirs;
+    theirs.add(other);
+    std::vector<Run> runs;
+    for (int64_t row = 0, matches = 0; row < std::ssize(is_matched); ++row) {
+      is_matched[row] ? theirs.locate(matches++, 1, runs) : mine.locate(row, 1, runs);
+    }
+    return gather_chunks(type, runs);
+  }
+
+  StorePtr left_;
+  StorePtr right_;
+  std::vector<int64_t> partners_;
+  bool keeps_own_;
+  SchemaPtr schema_;
+  std::vector<Source> sources_;
+};
+
+std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
+                                   const JoinOptions& options) {
+  check_comparable(left, right);
+  const std::vector<KeyedRow> keys = sorted_keys(right);
+  const auto repeat = std::ranges::adjacent_find(keys, {}, &KeyedRow::key);
+  if (repeat != keys.end() && options.repeated == "error") {
+    fail<DataError>(
+        "rows {} and {} of the other dataset have the same key, {}. Pass repeated='first' or "
+        "'last' to choose one.",
+        repeat[0].row, repeat[1].row, key_text(right, repeat->row));
+  }
+  std::vector<int64_t> partners;
+  partners.reserve(left.size());
+  for_each_key(left, [&](int64_t row, const std::optional<Digest>& key) {
+    const auto found = key ? std::ranges::equal_range(keys, *key, {}, &KeyedRow::key)
+                           : std::ranges::subrange(keys.end(), keys.end());
+    if (found.empty() && options.missing == "error") {
+      fail<DataError>(
+          "the other dataset lacks the key of row {}, {}. Pass missing='null', 'keep' or 'drop' to "
+          "allow that.",
+          row, key_text(left, row));
+    }
+    if (found.empty()) {
+      partners.push_back(-1);
+    } else {
+      partners.push_back((options.repeated == "last" ? found.back() : found.front()).row);
+    }
+  });
+  return partners;
+}
+
+}  // namespace
+
+Dataset Dataset::join(const Dataset& other, const JoinOptions& options) const {
+  if (!is_one_of(options.missing, {"error", "null", "keep", "drop"})) {
+    fail<UsageError>("missing is 'error', 'null', 'keep' or 'drop', not '{}'",
+                     printable(options.missing));
+  }
+  if (!is_one_of(options.repeated, {"error", "first", "last"})) {
+    fail<UsageError>("repeated is 'error', 'first' or 'last', not '{}'",
+                     printable(options.repeated));
+  }
+  std::vector<int64_t> partners =
+      find_partners(select_columns(options.on), other.select_columns(options.on), options);
+  RowSet matched;
+  for (int64_t row = 0; options.missing == "drop" && row < size(); ++row) {
+    if (partners[row] >= 0) matched.add(row);
+  }
+  StorePtr joined =
+      std::make_shared<JoinedStore>(store(), other.store(), std::move(partners), options);
+  return Dataset(options.missing == "drop" ? subset_store(std::move(joined), std::move(matched))
+                                           : joined);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,117 @@
+#include "dataset/views/keys.h"
+
+#include <arrow/array.h>
+#include <arrow/scalar.h>
+#include <arrow/table.h>
+#include <arrow/type_traits.h>
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "columns/cells.h"
+#include "columns/conform.h"
+#include "dataset/views/views.h"
+
+namespace shardsmith {
+namespace {
+
+// The type in which a column's values are compared.
+TypePtr key_type(const arrow::Field& field) {
+  TypePtr type = field.type();
+  if (type->id() == arrow::Type::EXTENSION) {
+    type = static_cast<const arrow::ExtensionType&>(*type).storage_type();
+  }
+  if (type->id() == arrow::Type::DICTIONARY) {
+    type = static_cast<const arrow::DictionaryType&>(*type).value_type();
+  }
+  if (type->num_fields() > 0) {
+    fail<UsageError>("column '{}' is nested, and cannot be a key", printable(field.name()));
+  }
+  return type;
+}
+
+bool is_of_bytes(const arrow::DataType& type) {
+  return arrow::is_base_binary_like(type.id()) || arrow::is_binary_view_like(type.id());
+}
+
+void append_key(const arrow::ArrayData& column, int64_t row, std::string& key) {
+  const arrow::DataType& type = *column.type;
+  const auto append_number = [&](int64_t number) { key += bytes_of(std::span(&number, 1)); };
+  if (arrow::is_integer(type.id())) {
+    const int64_t number = integer_at(column, row);
+    append_number(number);
+    key += number < 0 && arrow::is_signed_integer(type.id()) ? '-' : '+';
+  } else if (type.id() == arrow::Type::BOOL) {
+    key += arrow::bit_util::GetBit(column.buffers[1]->data(), column.offset + row) ? '1' : '0';
+  } else if (is_of_bytes(type)) {
+    const std::string_view bytes = bytes_at(column, row);
+    append_number(std::ssize(bytes));
+    key += bytes;
+  } else {
+    const int64_t width = type.byte_width();
+    key += std::string_view(*column.buffers[1]).substr((column.offset + row) * width, width);
+  }
+}
+
+}  // namespace
+
+void for_each_key(const Dataset& keys,
+                  const std::function<void(int64_t, const std::optional<Digest>&)>& visit) {
+  if (keys.schema()->num_fields() == 0) throw UsageError("name a column to be the key");
+  std::vector<TypePtr> types;
+  for (const FieldPtr& field : keys.schema()->fields()) types.push_back(key_type(*field));
+  std::string key;
+  scan_rows(keys, [&](int64_t first, const BatchPtr& batch) {
+    std::vector<DataPtr> columns = batch->column_data();
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (columns[i]->type->id() == arrow::Type::EXTENSION) {
+        columns[i] = static_cast<const arrow::ExtensionArray&>(*batch->column(i)).storage()->data();
+      }
+      columns[i] = conform(columns[i], types[i]);
+    }
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      if (!std::ranges::all_of(columns, [&](const DataPtr& c) { return is_valid(*c, row); })) {
+        visit(first + row, std::nullopt);
+        continue;
+      }
+      key.clear();
+      for (const DataPtr& column : columns) append_key(*column, row, key);
+      visit(first + row, hash128(key));
+    }
+  });
+}
+
+std::vector<KeyedRow> sorted_keys(const Dataset& keys) {
+  std::vector<KeyedRow> rows;
+  rows.reserve(keys.size());
+  for_each_key(keys, [&](int64_t row, const std::optional<Digest>& key) {
+    if (key) rows.push_back({*key, row});
+  });
+  std::ranges::sort(rows);
+  return rows;
+}
+
+void check_comparable(const Dataset& left, const Dataset& right) {
+  for (int i = 0; i < left.schema()->num_fields(); ++i) {
+    const TypePtr a = key_type(*left.schema()->field(i));
+    const TypePtr b = key_type(*right.schema()->field(i));
+    if (a->Equals(b) || (is_of_bytes(*a) && is_of_bytes(*b)) ||
+        (arrow::is_integer(a->id()) && arrow::is_integer(b->id()))) {
+      continue;
+    }
+    fail<UsageError>("the key '{}' is {} here and {} in the other dataset",
+                     printable(left.schema()->field(i)->name()), a->ToString(), b->ToString());
+  }
+}
+
+std::string key_text(const Dataset& keys, int64_t row) {
+  std::vector<std::string> values;
+  const auto table = keys.take({&row, 1});
+  for (const auto& column : table->columns()) {
+    values.push_back(unwrap(column->GetScalar(0))->ToString());
+  }
+  return quoted_list(values);
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,101 @@
+#include <arrow/type.h>
+
+#include "base/hash.h"
+#include "base/heartbeat.h"
+#include "dataset/views/mixture.h"
+#include "dataset/views/views.h"
+
+namespace shardsmith {
+namespace {
+
+class ProjectedStore : public RowStore {
+ public:
+  explicit ProjectedStore(StoreColumns source) : source_(std::move(source)) {}
+
+  const SchemaPtr& schema() const override { return source_.schema; }
+  int64_t size() const override { return source_.store->size(); }
+  std::string place_of(int64_t row) const override { return source_.store->place_of(row); }
+  std::vector<ShardSummary> shards() const override { return source_.store->shards(); }
+  bool has_mixture() const override { return source_.store->has_mixture(); }
+  const Mixture* mixture() const override { return source_.store->mixture(); }
+
+  std::string fingerprint() const override {
+    return checksum(source_.store->fingerprint() +
+                    std::string(bytes_of(std::span(source_.columns))));
+  }
+
+  std::shared_ptr<const Chunks> in_place(size_t shard, int column) const override {
+    return source_.store->in_place(shard, source_.columns[column]);
+  }
+
+  std::vector<Chunks> read(std::span<const RowRange> ranges,
+                           std::span<const int> columns) const override {
+    std::vector<int> theirs;
+    theirs.reserve(columns.size());
+    for (const int column : columns) theirs.push_back(source_.columns[column]);
+    return source_.store->read(ranges, theirs);
+  }
+
+ private:
+  StoreColumns source_;
+};
+
+class MappedStore : public RowStore {
+ public:
+  MappedStore(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,
+              std::function<std::string()> name)
+      : source_(std::move(source)),
+        size_(size),
+        row_of_(std::move(row_of)),
+        name_(std::move(name)) {}
+
+  const SchemaPtr& schema() const override { return source_->schema(); }
+  int64_t size() const override { return size_; }
+  std::string fingerprint() const override { return checksum(source_->fingerprint() + name_()); }
+  std::string place_of(int64_t row) const override { return source_->place_of(row_of_(row)); }
+  int64_t source_row(int64_t row) const override { return row_of_(row); }
+  bool has_mixture() const override { return source_->has_mixture(); }
+
+  std::vector<Chunks> read(std::span<const RowRange> ranges,
+                           std::span<const int> columns) const override {
+    std::vector<RowRange> theirs;
+    for (const auto [begin, end] : ranges) {
+      for (int64_t row = begin; row < end; ++row) append_row(theirs, row_of_(row));
+    }
+    return source_->read(theirs, columns);
+  }
+
+ private:
+  StorePtr source_;
+  int64_t size_;
+  std::function<int64_t(int64_t)> row_of_;
+  std::function<std::string()> name_;
+};
+
+}  // namespace
+
+StorePtr projected_store(StoreColumns source) {
+  return std::make_shared<ProjectedStore>(std::move(source));
+}
+
+StorePtr mapped_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,
+                      std::function<std::string()> name) {
+  return std::make_shared<MappedStore>(std::move(source), size, std::move(row_of), std::move(name));
+}
+
+StorePtr listed_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of) {
+  const auto name = [size, row_of] {
+    Hasher rows;
+    for (int64_t i = 0; i < size; ++i) rows.add_number(row_of(i));
+    return rows.hex();
+  };
+  return mapped_store(std::move(source), size, std::move(row_of), name);
+}
+
+StorePtr subset_store(StorePtr source, RowSet rows) {
+  rows.finish();
+  const auto kept = std::make_shared<const RowSet>(std::move(rows));
+  return listed_store(std::move(source), kept->size(), [kept](int64_t i) { return (*kept)[i]; });
+}
+
+}  // namespace shardsmith

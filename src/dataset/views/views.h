@@ -1,0 +1,34 @@
+// Stores that show other stores' rows.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "dataset/row_store.h"
+#include "dataset/views/row_set.h"
+#include "shardsmith/dataset.h"
+
+namespace shardsmith {
+
+StorePtr projected_store(StoreColumns source);
+
+/// Row i is the source's `row_of(i)`. `name` gives a text that tells this map from any other.
+StorePtr mapped_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,
+                      std::function<std::string()> name);
+/// Its fingerprint follows from the rows alone, however they were chosen.
+StorePtr listed_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of);
+StorePtr subset_store(StorePtr source, RowSet rows);
+
+inline void append_row(std::vector<RowRange>& ranges, int64_t row) {
+  if (!ranges.empty() && ranges.back().end == row) {
+    ++ranges.back().end;
+  } else {
+    ranges.push_back({row, row + 1});
+  }
+}
+
+/// Gives all rows in order, in batches of bounded size, each with its first row's number.
+void scan_rows(const Dataset& rows, const std::function<void(int64_t, const BatchPtr&)>& visit);
+
+}  // namespace shardsmith

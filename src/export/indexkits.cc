@@ -1,0 +1,149 @@
+// The index files of HunyuanDiT's IndexKits, which name rows of Arrow shards where they lie.
+
+#include <arrow/type.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "dataset/row_store.h"
+#include "formats/numpy/npz_writer.h"
+#include "io/folder.h"
+#include "load/buckets.h"
+#include "shardsmith/exports.h"
+#include "shardsmith/inspect.h"
+
+namespace shardsmith {
+namespace {
+
+class IndexWriter {
+ public:
+  IndexWriter(const Dataset& images, const IndexKitsOptions& options)
+      : options_(options), kept_(images) {
+    std::vector<int64_t> starts = {0};
+    for (const ShardSummary& shard : images.store()->shards()) {
+      files_.push_back(io::canonical(shard.path));
+      if (!is_utf8(files_.back()))
+        fail<DataError>("the path {} is not UTF-8", printable(files_.back(), 1000));
+      starts.push_back(starts.back() + shard.rows);
+    }
+    shards_ = RowIndex(std::move(starts));
+    if (options.unique) kept_ = images.unique({"md5"});
+  }
+
+  /// Returns the paths that it wrote.
+  std::vector<std::string> write(const std::string& stem) const {
+    std::vector<std::string> written;
+    // IndexKits itself lists up to this many in the JSON.
+    constexpr size_t kMostListed = 5'000'000;
+    const std::vector<int64_t> all = rows_of(fill_buckets(kept_, {{1, 1}}, options_.min_size)[0]);
+    nlohmann::ordered_json base = start("shardsmith");
+    base["group_length"] = count_by_shard(all);
+    base["indices"] = all.size() > kMostListed ? std::vector<int64_t>() : all;
+    base["example_indices"] = std::vector<int64_t>();
+    if (all.size() > kMostListed)
+      write_arrays(stem, base, written, [&](NpzWriter& npz) { npz.add("x", all); });
+    write_index(stem, base, written);
+    if (options_.buckets.empty()) return written;
+
+    nlohmann::ordered_json index = start("multi-resolution-bucket-v2");
+    index["indices"] = index["example_indices"] = index["group_length"] = nlohmann::json::object();
+    const std::vector<RowSet> buckets = fill_buckets(kept_, options_.buckets, options_.min_size);
+    write_arrays(stem + "_buckets", index, written, [&](NpzWriter& npz) {
+      for (size_t i = 0; i < buckets.size(); ++i) {
+        if (buckets[i].size() == 0) continue;
+        const std::string key =
+            fmt::format("{}x{}", options_.buckets[i].height, options_.buckets[i].width);
+        const std::vector<int64_t> rows = rows_of(buckets[i]);
+        index["group_length"][key] = count_by_shard(rows);
+        npz.add(key, rows);
+      }
+    });
+    write_index(stem + "_buckets", index, written);
+    return written;
+  }
+
+ private:
+  std::vector<int64_t> rows_of(const RowSet& set) const {
+    const StorePtr store = kept_.store();
+    std::vector<int64_t> rows(set.size());
+    for (int64_t i = 0; i < set.size(); ++i) rows[i] = store->source_row(set[i]);
+    return rows;
+  }
+
+  std::vector<int64_t> count_by_shard(const std::vector<int64_t>& rows) const {
+    std::vector<int64_t> counts(files_.size());
+    for (const int64_t row : rows) ++counts[shards_.find(row)];
+    return counts;
+  }
+
+  nlohmann::ordered_json start(const char* kind) const {
+    return {{"data_type", {kind, fmt::format("min_size={}", options_.min_size)}},
+            {"config_file", ""},
+            {"indices_file", ""},
+            {"arrow_files", files_},
+            {"cum_length", std::vector(shards_.starts().begin() + 1, shards_.starts().end())}};
+  }
+
+  // The old index goes first, so that none ever lies beside arrays that are not its own.
+  static void write_arrays(const std::string& stem, nlohmann::ordered_json& index,
+                           std::vector<std::string>& written,
+                           const std::function<void(NpzWriter&)>& fill) {
+    const std::string path = stem + ".index.npz";
+    NpzWriter npz(io::OutputFile(path + ".partial", io::Sync::kYes));
+    fill(npz);
+    npz.close();
+    if (io::exists(stem + ".json")) io::remove_file(stem + ".json");
+    io::sync_path(io::parent_of(path), io::Sync::kYes);
+    io::rename(path + ".partial", path);
+    io::sync_path(io::parent_of(path), io::Sync::kYes);
+    index["indices_file"] = io::name_of(path);
+    written.push_back(path);
+  }
+
+  static void write_index(const std::string& stem, const nlohmann::ordered_json& index,
+                          std::vector<std::string>& written) {
+    // Python reads it in the locale's encoding, so it is ASCII.
+    io::replace_file(stem + ".json", index.dump(-1, ' ', true) + "\n", stem + ".json.partial",
+                     io::Sync::kYes);
+    io::sync_path(io::parent_of(stem), io::Sync::kYes);
+    written.push_back(stem + ".json");
+  }
+
+  const IndexKitsOptions& options_;
+  Dataset kept_;
+  std::vector<std::string> files_;
+  RowIndex shards_;
+};
+
+}  // namespace
+
+std::vector<std::string> export_indexkits(const std::string& dataset, const std::string& output,
+                                          const ExportOptions& options,
+                                          const IndexKitsOptions& index) {
+  const DatasetInfo found = info(dataset);
+  const FieldPtr image = found.schema->GetFieldByName("image");
+  const bool has_bytes =
+      image ? image->type()->num_fields() == 0 : found.schema->GetFieldIndex("binary") >= 0;
+  if (found.format != "arrow" || !has_bytes) {
+    fail<DataError>(
+        "IndexKits reads Arrow shards with the images' bytes in a column `image`, which {} does "
+        "not "
+        "have. `pack images` makes them, without --format parquet and --hf-images.",
+        printable(dataset, 1000));
+  }
+  const ProgressMeter meter(true, options.on_progress);
+  io::make_folders(output, io::Sync::kYes);
+  std::vector<std::string> written;
+  for (const auto& [split, counts] : found.splits) {
+    const std::string name = options.split.value_or(split);
+    const std::vector<std::string> paths =
+        IndexWriter(open(dataset, {.split = name}), index).write(io::join(output, name));
+    written.insert(written.end(), paths.begin(), paths.end());
+    if (options.split) break;
+  }
+  return written;
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,85 @@
+#include "load/schedule.h"
+
+#include "base/fail.h"
+#include "base/permutation.h"
+#include "base/text.h"
+
+namespace shardsmith {
+namespace {
+
+// Whole blocks are shuffled, and the short one comes last. They start from a random item and wrap
+// around, so that each epoch has other blocks.
+class BlockShuffle {
+ public:
+  BlockShuffle(int64_t size, int64_t block, uint64_t seed)
+      : size_(size),
+        block_(block),
+        start_(block == 1 ? 0 : pick_below(size, scramble(seed))),
+        blocks_(size / block, seed) {}
+
+  int64_t operator()(int64_t position) const {
+    if (position / block_ < size_ / block_) {
+      position = (blocks_(position / block_) * block_) + (position % block_);
+    }
+    return position < size_ - start_ ? position + start_ : position - (size_ - start_);
+  }
+
+ private:
+  int64_t size_;
+  int64_t block_;
+  int64_t start_;
+  Permutation blocks_;
+};
+
+}  // namespace
+
+Schedule::Schedule(std::vector<int64_t> group_sizes, const LoaderOptions& options)
+    : sizes_(std::move(group_sizes)), options_(options) {
+  if (options.batch_size < 1 || options.batch_size > INT32_MAX || options.block < 1) {
+    throw UsageError("batch_size and block must be at least 1, and batch_size under 2^31");
+  }
+  if (options.rank < 0 || options.rank >= options.world_size || options.world_size > INT32_MAX) {
+    fail<UsageError>("there is no rank {} in a world of {}", options.rank, options.world_size);
+  }
+  if (!is_one_of(options.remainder, {"short", "drop", "pad"})) {
+    fail<UsageError>("remainder is 'short', 'drop' or 'pad', not '{}'",
+                     printable(options.remainder));
+  }
+  const int64_t global = options.batch_size * options.world_size;
+  std::vector<int64_t> starts = {0};
+  for (const int64_t size : sizes_) {
+    const bool has_rest = size % global != 0 && options.remainder != "drop";
+    starts.push_back(starts.back() + (size / global) + (has_rest ? 1 : 0));
+  }
+  steps_ = RowIndex(std::move(starts));
+}
+
+Schedule::Turn Schedule::at(int64_t epoch, int64_t step) const {
+  if (epoch < 0 || step < 0 || step >= steps()) {
+    fail<RangeError>("epoch {} has no step {}: an epoch has {}", epoch, step, steps());
+  }
+  const uint64_t seed = derive_seed(options_.seed, epoch);
+  const int64_t batch =
+      options_.shuffle && sizes_.size() > 1 ? Permutation(steps(), seed)(step) : step;
+  const size_t group = steps_.find(batch);
+  const int64_t size = sizes_[group];
+  const int64_t global = options_.batch_size * options_.world_size;
+  const int64_t first = (batch - steps_.start(group)) * global;
+  const int64_t count = options_.remainder == "pad" ? global : std::min(global, size - first);
+  // The first ranks take one more each, if it does not come out even.
+  const auto start_of = [&](int64_t rank) {
+    return (rank * (count / options_.world_size)) + std::min(rank, count % options_.world_size);
+  };
+
+  Turn turn{group, {}, (step * global) + start_of(options_.rank), seed};
+  const BlockShuffle shuffled(size, options_.block, derive_seed(seed, group));
+  const int64_t end = start_of(options_.rank + 1);
+  turn.items.reserve(end - start_of(options_.rank));
+  for (int64_t i = start_of(options_.rank); i < end; ++i) {
+    const int64_t position = (first + i) % size;
+    turn.items.push_back(options_.shuffle ? shuffled(position) : position);
+  }
+  return turn;
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,150 @@
+// Windows of context + 1 tokens, each of which starts on the last token of the one before.
+
+#include <arrow/array/data.h>
+#include <arrow/buffer.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/fail.h"
+#include "columns/cells.h"
+#include "dataset/views/mixture.h"
+#include "load/feed.h"
+#include "load/token_stream.h"
+
+namespace shardsmith {
+namespace {
+
+// The windows of one dataset, or of the sources of a mix.
+class Windows {
+ public:
+  Windows(const Dataset& dataset, int64_t context) : context_(context) {
+    const StorePtr store = dataset.store();
+    if (const Mixture* const mixture = store->mixture()) {
+      std::vector<int64_t> sizes;
+      for (const Dataset& part : mixture->parts)
+        sizes.push_back(sources_.emplace_back(part, context).size());
+      MixOptions options = mixture->options;
+      if (options.length) *options.length /= context;
+      plan_ = std::make_unique<MixPlan>(std::move(sizes), options);
+    } else if (store->has_mixture()) {
+      throw UsageError(
+          "with context, a mix's weights count tokens, so the mix must come last: select, filter "
+          "and join its sources instead, and leave the shuffling to the loader");
+    } else {
+      stream_ = std::make_unique<TokenStream>(dataset);
+    }
+  }
+
+  int64_t size() const {
+    return plan_ ? plan_->size() : std::max<int64_t>(stream_->size() - 1, 0) / context_;
+  }
+
+  std::vector<double> repeats() const { return plan_ ? plan_->repeats() : std::vector<double>(); }
+
+  /// Its stream and its first token.
+  std::pair<const TokenStream*, int64_t> find(int64_t window) const {
+    if (!plan_) return {stream_.get(), window * context_};
+    const auto [source, item] = (*plan_)(window);
+    return sources_[source].find(item);
+  }
+
+ private:
+  int64_t context_;
+  std::unique_ptr<TokenStream> stream_;
+  std::unique_ptr<MixPlan> plan_;
+  std::vector<Windows> sources_;
+};
+
+void widen_tokens(const arrow::ArrayData& values, int64_t start, int64_t count, int64_t* out) {
+  switch (values.type->id()) {
+    case arrow::Type::UINT16:
+      std::copy_n(values.GetValues<uint16_t>(1) + start, count, out);
+      break;
+    case arrow::Type::UINT32:
+      std::copy_n(values.GetValues<uint32_t>(1) + start, count, out);
+      break;
+    case arrow::Type::INT32:
+      std::copy_n(values.GetValues<int32_t>(1) + start, count, out);
+      break;
+    default:
+      for (int64_t i = 0; i < count; ++i) out[i] = integer_at(values, start + i);
+  }
+}
+
+class WindowFeed : public Feed {
+ public:
+  WindowFeed(const Dataset& dataset, int64_t context)
+      : context_(context), windows_(dataset, context) {}
+
+  int64_t size() const override { return windows_.size(); }
+  std::vector<double> repeats() const override { return windows_.repeats(); }
+
+  std::string place_of(int64_t item) const override {
+    const auto [stream, token] = windows_.find(item);
+    return fmt::format("window {}, which starts in {}", item, stream->place_of(token));
+  }
+
+  Batch read(std::span<const int64_t> items, std::span<const uint64_t> /*seeds*/) const override {
+    Batch batch;
+    const Shape shape = {std::ssize(items), context_};
+    for (const char* name : {"input_ids", "labels", "position_ids", "document_boundaries"}) {
+      batch.tensors.push_back(make_tensor(name, "<i8", shape));
+    }
+    batch.tensors.push_back(make_tensor("loss_mask", "<f4", shape));
+
+    struct Share {
+      std::vector<RowRange> ranges;
+      std::vector<int64_t> slots;
+    };
+    std::map<const TokenStream*, Share> shares;
+    for (int64_t slot = 0; slot < std::ssize(items); ++slot) {
+      const auto [stream, token] = windows_.find(items[slot]);
+      shares[stream].ranges.push_back({token, token + context_ + 1});
+      shares[stream].slots.push_back(slot);
+    }
+    for (const auto& [stream, share] : shares) {
+      stream->read(share.ranges, [&, &slots = share.slots](const TokenStream::Piece& piece) {
+        fill(batch.tensors, slots[piece.range], piece);
+      });
+    }
+    return batch;
+  }
+
+ private:
+  void fill(std::vector<BatchTensor>& tensors, int64_t slot,
+            const TokenStream::Piece& piece) const {
+    const int64_t at = (slot * context_) + piece.at;
+    const auto integers = [&](size_t i) {
+      return tensors[i].bytes->mutable_data_as<int64_t>() + at;
+    };
+    // The window's first token is no label, and its last no input.
+    const int64_t skipped = piece.at == 0 ? 1 : 0;
+    widen_tokens(*piece.values, piece.start + skipped, piece.length - skipped,
+                 integers(1) + (skipped - 1));
+    const int64_t inputs = std::min(piece.length, context_ - piece.at);
+    if (inputs == 0) return;
+    widen_tokens(*piece.values, piece.start, inputs, integers(0));
+    std::iota(integers(2), integers(2) + inputs, int64_t{0});
+    std::fill_n(integers(3), inputs, 0);
+    float* const mask = tensors[4].bytes->mutable_data_as<float>() + at;
+    std::fill_n(mask, inputs, 1.0F);
+    if (piece.ends_document && inputs == piece.length) {
+      integers(3)[inputs - 1] = 1;
+      mask[inputs - 1] = 0;
+    }
+  }
+
+  int64_t context_;
+  Windows windows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context) {
+  if (context < 1 || context > INT32_MAX) throw UsageError("context must be from 1 to 2^31 - 1");
+  return std::make_unique<WindowFeed>(dataset, context);
+}
+
+}  // namespace shardsmith
