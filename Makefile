@@ -5,7 +5,7 @@ PYTHON ?= python3
 EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
-BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns
+BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders
 
 venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')
@@ -28,7 +28,7 @@ test: build $(call groups,test $(EXTRA_GROUPS))
 	ctest --preset release
 	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-bench: build $(call groups,bench)
+bench: build $(call groups,bench torch)
 	for name in $(BENCHMARKS); do \
 	  $(venv)/bin/python benchmarks/$$name.py --work build/bench --report docs/performance.md || exit; \
 	done

@@ -13,7 +13,7 @@ Sizes = Iterable[str | Sequence[int]]
 def buckets(
     base: int, step: int | None = None, *, ratios: Iterable[str] | None = None, align: int = 1
 ) -> list[tuple[int, int]]:
-    """HunyuanDiT's (height, width) sizes around a square, by `step` or for `ratios` such as "3:4"."""
+    """HunyuanDiT's (height, width) around a square, by `step` or for `ratios` such as "3:4"."""
     if step is not None and ratios is None:
         return _core.buckets_by_step(base, step)
     if step is None and ratios is not None:

@@ -49,7 +49,7 @@ def export_indexkits(
     min_size: int = 0,
     unique: bool = False,
 ) -> list[str]:
-    """Write HunyuanDiT's base index, and with `buckets` its bucket index, and return their paths."""
+    """Write HunyuanDiT's base index, and with `buckets` its bucket index. Returns their paths."""
     paths = os.fsencode(dataset), os.fsencode(output)
     written = _core.export_indexkits(*paths, split, as_sizes(buckets), min_size, unique)
     return [os.fsdecode(path) for path in written]

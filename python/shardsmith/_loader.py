@@ -130,7 +130,7 @@ class Loader:
         return self._native.left_out()
 
     def set_epoch(self, epoch: int) -> None:
-        """Go to the start of an epoch. In the current one, keep the place, as a resumed run needs."""
+        """Go to the start of an epoch. In the current one, keep the place, for a resumed run."""
         if not 0 <= operator.index(epoch) < 2**63:
             raise UsageError(f"there is no epoch {epoch}")
         if epoch != self._epoch:
@@ -237,7 +237,11 @@ class Loader:
         for name, values in tensors.items():
             array = _formats.as_lists(values)
             own[pa.field(name, array.type)] = array
-        return pa.Table.from_arrays(list(own.values()), schema=pa.schema(own)) if tensors else batch
+        return (
+            pa.Table.from_arrays(list(own.values()), schema=pa.schema(list(own)))
+            if tensors
+            else batch
+        )
 
 
 def _results(ahead: deque[Future[Any]], left: int) -> Iterator[Any]:
@@ -252,6 +256,7 @@ def _world() -> tuple[int, int]:
     if int(os.environ.get("WORLD_SIZE") or 1) > 1:
         raise UsageError(
             "WORLD_SIZE is set, but torch.distributed is not initialized, so every process would "
-            "get the same rows. Make the loader after init_process_group, or give rank and world_size."
+            "get the same rows. Make the loader after init_process_group, or give rank and "
+            "world_size."
         )
     return 0, 1

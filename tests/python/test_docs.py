@@ -48,3 +48,19 @@ def test_the_simulation_example_runs_and_pyarrow_alone_reads_its_field():
     assert names["window"][0].tolist() == expected[[0, 10, 999]].tolist()
     read_field = run_example("docs/format.md", 1)["read_field"]
     assert (read_field("waves", "train/00000.arrow", 2, "Line/pressure", 1) == expected).all()
+
+
+def test_a_shuffle_has_the_order_in_the_format_page():
+    names = run_example("docs/format.md", 2)
+    for size, seed in [(1, 0), (5, 1), (257, 2**64 - 1), (70_001, 7)]:
+        dataset = ss.from_arrow(pa.table({"n": range(size)}))
+        expected = [names["shuffled"](i, size, seed) for i in range(min(size, 300))]
+        assert dataset.shuffle(seed)[:300]["n"] == expected
+    loader = ss.Loader(dataset, 300, seed=3)
+    loader.set_epoch(2)
+    order = dataset.shuffle(names["derive"](names["derive"](3, 2), 0))
+    assert next(iter(loader))["n"].tolist() == order[:300]["n"]
+
+
+def test_the_training_example_runs():
+    assert run_example("docs/training.md")["loader"].epoch == 2

@@ -138,8 +138,8 @@ def test_handles_work_in_every_format_after_a_move_and_among_several_datasets():
         pack(inputs, overwrite=True)
         assert [list(row) for row in rows()] == [["id", "shape", "dtype", "array"]] * 2
         assert blobs() == sorted(blobs("a") + blobs("b"))
-    with pytest.raises(ss.DataError, match="pack arrays"):
-        ss.pack_table("a", "table")
+    ss.pack_table("a", "table")
+    assert blobs("table") == blobs("a")
 
 
 def test_equal_arrays_share_a_blob_and_bytes_do_not_depend_on_threads():

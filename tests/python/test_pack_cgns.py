@@ -332,14 +332,14 @@ def test_a_damaged_or_missing_file_is_named(sample):
             samples()[0].field("pressure", 4)
 
 
-def test_a_dataset_packs_again_as_samples_but_not_as_a_table():
+def test_a_dataset_packs_again_as_samples_but_a_shard_not_as_a_table():
     pack([{"mach": 0.5, "sample": run_of(seed)} for seed in range(3)])
     pack("out", "copy")
     pack(ss.open("out"), "from_python")
     for folder in ("copy", "from_python"):
         assert table(folder).to_pylist() == table().to_pylist()
     with pytest.raises(ss.DataError, match="pack cgns"):
-        ss.pack_table("out", "table")
+        ss.pack_table("out/train/00000.arrow", "table")
 
 
 def test_the_frozen_dataset_opens_and_grows():

@@ -26,8 +26,11 @@ std::vector<ArrayEntry> arrays_in(const std::string& path) {
 }  // namespace
 
 ArrayPlaces::ArrayPlaces(const WorkFolder& work, const std::string& folder,
-                         std::span<const BlobEntry> published, std::span<const BlobEntry> staged,
+                         std::span<const BlobEntry> published, std::span<const BlobEntry> blobs,
                          int threads) {
+  std::vector<BlobEntry> staged;
+  for (const BlobEntry& file : blobs)
+    (file.path.ends_with(".arrow") ? staged : files_).push_back(file);
   const auto staged_arrays = [&](const BlobEntry& file) {
     return arrays_in(work.file(staged_blob_name(file.path)));
   };

@@ -16,9 +16,9 @@ class WorkFolder;
 class ArrayPlaces {
  public:
   /// Of several copies the first is kept: one in `published`, which are files of the dataset in
-  /// `folder`, or else the first in `staged`. Staged files that hold others are staged anew.
+  /// `folder`, or else the first in `blobs`. Staged files that hold others are staged anew.
   ArrayPlaces(const WorkFolder& work, const std::string& folder,
-              std::span<const BlobEntry> published, std::span<const BlobEntry> staged, int threads);
+              std::span<const BlobEntry> published, std::span<const BlobEntry> blobs, int threads);
 
   /// The staged files to publish.
   const std::vector<BlobEntry>& files() const { return files_; }
