@@ -198,10 +198,10 @@ def check(read: Callable[[int], dict[float, Tree]]) -> None:
                 np.testing.assert_array_equal(arrays[path], expected.astype(arrays[path].dtype))
 
 
-def seconds_to_read(read: Callable[[int], dict[float, Tree]], touch: bool) -> float:
-    """The median for one sample. To touch is to read a byte of each page of every array."""
+def seconds_to_read(read: Callable[[int], dict[float, Tree]], touch: bool, turn: int) -> float:
+    """The median for one sample. To touch is to read a number from each page of every array."""
     times = []
-    for sample in np.random.default_rng(0).permutation(SAMPLES).tolist() * 3:
+    for sample in np.random.default_rng(turn).permutation(SAMPLES)[:30].tolist():
         start = time.perf_counter()
         trees = read(sample)
         for tree in trees.values() if touch else ():
@@ -290,19 +290,24 @@ def main() -> None:
     write_files(folder)
 
     results: dict[str, list[float]] = {}
-    rows = []
     for name, job in contenders().items():
         results[name] = []
         for files in (False, True):
             runs = [seconds_to_pack(folder, {**job, "files": files}) for _ in range(options.runs)]
             results[name].append(statistics.median(runs))
             check(reader(folder, job))
-        results[name] += [seconds_to_read(reader(folder, job), touch) for touch in (False, True)]
-        rows.append(
-            [name, *map(duration, results[name]), f"{size_of(folder / job['name']) / 1e6:,.0f} MB"]
-        )
-        print(rows[-1], flush=True)
-        shutil.rmtree(folder / job["name"])
+    readers = {name: reader(folder, job) for name, job in contenders().items()}
+    for touch in (False, True):
+        # They take turns, so that a slow moment of the machine falls on all alike.
+        turns = [
+            [seconds_to_read(read, touch, turn) for read in readers.values()] for turn in range(5)
+        ]
+        for name, times in zip(readers, zip(*turns, strict=True), strict=True):
+            results[name].append(statistics.median(times))
+    rows = [
+        [name, *map(duration, results[name]), f"{size_of(folder / job['name']) / 1e6:,.0f} MB"]
+        for name, job in contenders().items()
+    ]
     targets = ratios(results) + size_and_memory(folder)
     shutil.rmtree(folder)
     header = ["", "Pack trees", "Pack files", "Read a sample", "Read and touch", "Size"]

@@ -36,6 +36,13 @@ struct Node {
   std::string label;
 };
 
+struct NodePlace {
+  /// The same in every step that has the node with this value.
+  int32_t number;
+  /// Zero for the root.
+  int depth;
+};
+
 struct FieldOptions {
   /// Every time, if unset.
   std::optional<std::vector<double>> times;
@@ -59,6 +66,9 @@ class SHARDSMITH_API Sample {
   /// The tree at this time. Without one, the whole tree of a sample that came as one tree or file.
   /// Throws UsageError for a time that the sample lacks.
   Node tree(std::optional<double> time = {}) const;
+  /// The same tree as a list, each node before its children, and one node without its children.
+  std::vector<NodePlace> outline(std::optional<double> time = {}) const;
+  Node node(int32_t number) const;
 
   /// Of the nodes that have a value at some time, in the order of the trees.
   std::vector<std::string> paths() const;

@@ -26,16 +26,43 @@ nb::object value_object(const std::optional<NodeValue>& value) {
   return value ? array_view(value->dtype, value->shape, value->bytes, View::kFortran) : nb::none();
 }
 
-nb::list tree_object(const Node& node) {
-  nb::list children;
-  for (const Node& child : node.children) children.append(tree_object(child));
-  nb::list result;
-  result.append(text_object(node.name));
-  result.append(value_object(node.value));
-  result.append(children);
-  result.append(text_object(node.label));
-  return result;
-}
+// Keeps the objects of the nodes that have been read, since most are in every step.
+struct KeptSample : Sample {
+  struct Objects {
+    nb::object name;
+    nb::object value;
+    nb::object label;
+  };
+  std::vector<Objects> nodes;
+
+  Objects objects_of(int32_t number) {
+    if (number < std::ssize(nodes) && nodes[number].name) return nodes[number];
+    const Node read = node(number);
+    Objects made{text_object(read.name), value_object(read.value), text_object(read.label)};
+    if (number >= std::ssize(nodes)) nodes.resize(2 * size_t{1} * number + 32);
+    return nodes[number] = std::move(made);
+  }
+
+  nb::object tree_object(std::optional<double> time) {
+    nb::object root;
+    // The children of the last node of each depth.
+    std::vector<nb::list> open;
+    for (const auto [number, depth] : outline(time)) {
+      Objects parts = objects_of(number);
+      open.resize(depth);
+      nb::list children;
+      nb::object entry = own(PyList_New(4));
+      PyList_SET_ITEM(entry.ptr(), 0, parts.name.release().ptr());
+      PyList_SET_ITEM(entry.ptr(), 1, parts.value.release().ptr());
+      PyList_SET_ITEM(entry.ptr(), 2, children.inc_ref().ptr());
+      PyList_SET_ITEM(entry.ptr(), 3, parts.label.release().ptr());
+      if (depth == 0) root = entry;
+      if (depth > 0) open.back().append(entry);
+      open.push_back(std::move(children));
+    }
+    return root;
+  }
+};
 
 // Turns what a Python generator yields into events: (time, tree) for a step, (None, row, problem)
 // at the end of a sample.
@@ -159,11 +186,7 @@ nb::list read_samples(const SampleReader& reader, nb::handle column) {
   return samples_of(reader, *unwrapped(arrow::py::unwrap_chunked_array(column.ptr())));
 }
 
-nb::object tree_at(const Sample& sample, std::optional<double> time) {
-  return tree_object(sample.tree(time));
-}
-
-nb::list field_values(const Sample& sample, const std::string& path,
+nb::list field_values(const KeptSample& sample, const std::string& path,
                       std::optional<std::vector<double>> times, nb::handle points) {
   FieldOptions options{std::move(times)};
   if (nb::isinstance<nb::slice>(points)) {
@@ -215,19 +238,22 @@ SampleProducer sample_producer(nb::handle events, Interruptible& work) {
 nb::list samples_of(const SampleReader& reader, const arrow::ChunkedArray& column) {
   nb::list samples;
   for (const auto& chunk : column.chunks()) {
-    for (int64_t row = 0; row < chunk->length(); ++row) samples.append(reader.read(*chunk, row));
+    for (int64_t row = 0; row < chunk->length(); ++row) {
+      std::optional<Sample> sample = reader.read(*chunk, row);
+      samples.append(sample ? nb::cast(KeptSample{std::move(*sample)}) : nb::none());
+    }
   }
   return samples;
 }
 
 void bind_samples(nb::module_& module) {
-  nb::class_<Sample>(module, "Sample")
+  nb::class_<KeptSample>(module, "Sample")
       .def("times", &Sample::times)
       .def("paths", &Sample::paths)
-      .def("tree", tree_at, nb::arg().none())
+      .def("tree", &KeptSample::tree_object, nb::arg().none())
       .def("field", field_values, nb::arg(), nb::arg().none(), nb::arg().none())
       .def("to_arrow",
-           [](const Sample& self) { return own(arrow::py::wrap_array(self.to_arrow())); });
+           [](const KeptSample& self) { return own(arrow::py::wrap_array(self.to_arrow())); });
   nb::class_<SampleReader>(module, "SampleReader").def(nb::init<>()).def("read", read_samples);
   module.def("survey_for_plaid", survey_events);
 }

@@ -80,7 +80,7 @@ Sample::Sample(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 const std::vector<double>& Sample::times() const { return state_->stored.times; }
 
-Node Sample::tree(std::optional<double> time) const {
+std::vector<NodePlace> Sample::outline(std::optional<double> time) const {
   const StoredSample& stored = state_->stored;
   if (!time && !stored.whole && stored.times.size() != 1) {
     fail<UsageError>("the sample is not one tree, so name a time. {}",
@@ -88,22 +88,41 @@ Node Sample::tree(std::optional<double> time) const {
   }
   std::vector<int32_t> all(!time && stored.whole ? stored.nodes.size() : 0);
   std::iota(all.begin(), all.end(), 0);
+  const std::vector<int32_t>& nodes =
+      time || !stored.whole ? stored.steps[time ? state_->step_of(*time) : 0] : all;
+  std::vector<NodePlace> places;
+  places.reserve(nodes.size());
+  for (const int32_t number : nodes) {
+    const std::string& path = stored.nodes[number].path;
+    const int depth = cgns::depth_of(path);
+    const bool fits = places.empty() ? depth == 0 : depth > 0 && depth <= places.back().depth + 1;
+    if (!fits || depth > cgns::kDeepestNode) {
+      fail<DataError>("'{}' has no parent, so a shard is damaged", printable(path));
+    }
+    places.push_back({number, depth});
+  }
+  return places;
+}
+
+Node Sample::node(int32_t number) const {
+  if (number < 0 || number >= std::ssize(state_->stored.nodes)) {
+    fail<RangeError>("there is no node {}", number);
+  }
+  const StoredNode& from = state_->stored.nodes[number];
+  Node node{.name = from.path.substr(from.path.rfind('/') + 1), .label = from.label};
+  if (!from.dtype.empty()) node.value = {from.dtype, from.shape, state_->bytes_of(from)};
+  return node;
+}
+
+Node Sample::tree(std::optional<double> time) const {
   Node root;
   // The last node of each depth, down to the newest.
   std::vector<Node*> open;
-  for (const int32_t position :
-       time || !stored.whole ? stored.steps[time ? state_->step_of(*time) : 0] : all) {
-    const StoredNode& from = stored.nodes[position];
-    const size_t depth = cgns::depth_of(from.path);
-    if (depth > open.size() || depth > cgns::kDeepestNode || (depth == 0 && !open.empty())) {
-      fail<DataError>("'{}' has no parent, so a shard is damaged", printable(from.path));
-    }
+  for (const auto [number, depth] : outline(time)) {
     open.resize(depth);
-    Node& node = depth == 0 ? root : open.back()->children.emplace_back();
-    node.name = from.path.substr(from.path.rfind('/') + 1);
-    node.label = from.label;
-    if (!from.dtype.empty()) node.value = {from.dtype, from.shape, state_->bytes_of(from)};
-    open.push_back(&node);
+    Node& added = depth == 0 ? root : open.back()->children.emplace_back();
+    added = node(number);
+    open.push_back(&added);
   }
   return root;
 }
