@@ -1,4 +1,5 @@
 #include <unistd.h>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -10,6 +11,7 @@
 #include "shardsmith/compat.h"
 #include "shardsmith/error.h"
 #include "shardsmith/pack.h"
+#include "shardsmith/planned_pack.h"
 
 namespace shardsmith::cli {
 namespace {
@@ -91,6 +93,7 @@ void add_shared_options(CLI::App& command, PackArguments& arguments) {
   add("--input-name", options.input_name, "NAME", "Tell this standard input from earlier ones");
   add("--threads", options.threads, "N", "Worker threads (one for each core)");
   command.add_flag("--no-sync", options.no_sync, "Faster, but not safe against a power failure");
+  command.add_flag("--plan-only", options.plan_only, "Only cut the work into tasks, for `run`");
   command.add_flag("-q,--quiet", options.quiet, "No progress bar or summary");
   command.add_flag("--json", arguments.json, "Print the summary as JSON");
 }
@@ -131,6 +134,69 @@ void add_text(CLI::App& pack) {
   text.add_flag("--drop-text", options.drop_text, "Keep the tokens but not the text");
   text.get_option("--validation")->description("Share of rows for validation, by id (0.01)");
   text.get_option("--test")->description("Share of rows for test, by id (0.001)");
+}
+
+struct WorkerArguments {
+  std::string folder;
+  std::string worker = "0/1";
+  WorkerOptions options;
+  bool json = false;
+};
+
+std::shared_ptr<WorkerArguments> add_worker_options(CLI::App& command) {
+  auto arguments = std::make_shared<WorkerArguments>();
+  command.add_option("DIR", arguments->folder, "The output of `pack ... --plan-only`")->required();
+  command.add_option("--threads", arguments->options.threads, "By default every core")
+      ->type_name("N");
+  command.add_flag("-q,--quiet", arguments->options.quiet, "No progress bar or summary");
+  command.add_flag("--json", arguments->json, "Print the summary as JSON");
+  return arguments;
+}
+
+void run_share(const WorkerArguments& arguments) {
+  prepare_signals();
+  std::istringstream text(arguments.worker);
+  int64_t worker = 0;
+  int64_t workers = 0;
+  char slash = 0;
+  if (!(text >> worker >> slash >> workers) || slash != '/' || !text.eof()) {
+    throw UsageError("--worker takes K/N, with K from 0 to N - 1");
+  }
+  PlannedPack plan(arguments.folder, arguments.options);
+  const std::vector<int64_t> tasks = plan.share(worker, workers);
+  const PackSummary summary = plan.run(tasks);
+  for (const std::string& warning : summary.warnings) tell("warning: " + warning);
+  if (arguments.json) {
+    print(summary.to_json());
+  } else if (!arguments.options.quiet) {
+    print("Worker " + arguments.worker + " is done with its " + std::to_string(tasks.size()) +
+          " of " + std::to_string(plan.tasks()) + " tasks. It staged " +
+          std::to_string(summary.rows) + " rows and rejected " + std::to_string(summary.rejected) +
+          ".\n");
+  }
+}
+
+void add_run_and_commit(CLI::App& app) {
+  CLI::App& run = *app.add_subcommand("run", "Do one worker's share of a planned pack");
+  run.footer("Example: shardsmith run dataset --worker 3/100");
+  const auto running = add_worker_options(run);
+  run.add_option("--worker", running->worker, "Which of how many, counted from 0")
+      ->type_name("K/N");
+  run.add_flag("--redo-rejects", running->options.redo_rejects,
+               "Also redo tasks that rejected rows");
+  run.callback([running] { run_share(*running); });
+
+  CLI::App& commit =
+      *app.add_subcommand("commit", "Publish a planned pack whose tasks are all done");
+  commit.footer("Example: shardsmith commit dataset");
+  const auto committing = add_worker_options(commit);
+  commit.add_option("--max-rejects", committing->options.max_rejects, "In place of the plan's")
+      ->type_name("N|P%");
+  commit.callback([committing] {
+    prepare_signals();
+    report(PlannedPack(committing->folder, committing->options).commit(), committing->options.quiet,
+           committing->json);
+  });
 }
 
 void add_cgns(CLI::App& pack) {
@@ -221,6 +287,7 @@ void add_pack_commands(CLI::App& app) {
   table.footer("Example: shardsmith pack table 'logs/*.jsonl.gz' -o dataset");
   add_recipe(table, pack_table);
 
+  add_run_and_commit(app);
   add_csv2arrow(app);
 }
 

@@ -8,6 +8,10 @@ if(SHARDSMITH_SYSTEM_ARROW)
   find_package(Arrow 27 CONFIG REQUIRED)
   find_package(Parquet CONFIG REQUIRED)
   target_link_libraries(shardsmith_arrow INTERFACE Arrow::arrow_shared Parquet::parquet_shared)
+  find_package(ArrowS3 CONFIG QUIET)
+  if(ArrowS3_FOUND)
+    target_link_libraries(shardsmith_arrow INTERFACE ArrowS3::arrow_s3_shared)
+  endif()
   return()
 endif()
 
@@ -25,4 +29,5 @@ list(GET pyarrow_facts 1 PYARROW_SO_VERSION)
 # The wheel has no unversioned library names, so they are linked by full path.
 target_include_directories(shardsmith_arrow SYSTEM INTERFACE "${PYARROW_DIR}/include")
 target_link_libraries(shardsmith_arrow INTERFACE "${PYARROW_DIR}/libarrow.so.${PYARROW_SO_VERSION}"
+                                                 "${PYARROW_DIR}/libarrow_s3.so.${PYARROW_SO_VERSION}"
                                                  "${PYARROW_DIR}/libparquet.so.${PYARROW_SO_VERSION}")

@@ -67,6 +67,9 @@ class SHARDSMITH_API Dataset {
   /// All rows in order, in batches of bounded size; an input for a pack. It throws as take does.
   std::shared_ptr<arrow::RecordBatchReader> batches() const;
 
+  /// How many rows each shard has. Empty for a view and a table.
+  std::vector<int64_t> shard_rows() const;
+
   /// Identifies the files that were opened; see OpenOptions. Empty for other datasets.
   std::string version() const;
   /// A hash of the data and its views, which does not depend on where the files lie.

@@ -69,6 +69,12 @@ struct TreeInfo {
   std::vector<PathInfo> paths;
 };
 
+/// How far a pack has come that was planned, and is not yet committed.
+struct PlanStatus {
+  int64_t tasks = 0;
+  std::vector<int64_t> left;
+};
+
 /// What a dataset's manifest says of it. For other files, which have none, `format_version` is zero
 /// and `recipe` and `dataset_hash` are empty.
 struct SHARDSMITH_API DatasetInfo {
@@ -91,6 +97,8 @@ struct SHARDSMITH_API DatasetInfo {
   int64_t blobs = 0;
   int64_t blob_bytes = 0;
   std::optional<TreeInfo> trees;
+  /// Before the first commit there is only this, the path and an empty schema.
+  std::optional<PlanStatus> plan;
 
   std::string to_text() const;
   std::string to_json() const;

@@ -37,7 +37,7 @@ struct LoaderOptions {
   int64_t min_size = 0;
   /// Extents on the arrays' last axes; -1 is a whole axis.
   Shape crop;
-  /// Any of these makes tensors of samples' fields.
+  /// Any of these makes tensors of samples' fields. With `context`, `fields` names those wanted.
   std::optional<int64_t> steps;
   std::optional<int64_t> points;
   std::vector<std::string> fields;

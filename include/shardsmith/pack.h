@@ -12,6 +12,7 @@
 
 #include "shardsmith/array.h"
 #include "shardsmith/export.h"
+#include "shardsmith/inspect.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/sample.h"
 #include "shardsmith/tokenizer.h"
@@ -103,6 +104,8 @@ struct PackOptions {
   /// Zero takes the number given to set_threads.
   int threads = 0;
   bool no_sync = false;
+  /// Only cuts the inputs into tasks, which a PlannedPack then runs and commits.
+  bool plan_only = false;
   /// Draws no progress bar. There is never one unless standard error is a terminal.
   bool quiet = false;
   ProgressCallback on_progress;
@@ -131,6 +134,8 @@ struct SHARDSMITH_API PackSummary {
   double seconds = 0;
   /// If the dataset has a column of tokens.
   std::optional<int64_t> tokens;
+  /// After `plan_only`, unless there is nothing to do.
+  std::optional<PlanStatus> plan;
 
   std::string to_text() const;
   std::string to_json() const;

@@ -9,6 +9,7 @@
 #include "shardsmith/inspect.h"
 #include "shardsmith/loader.h"
 #include "shardsmith/pack.h"
+#include "shardsmith/planned_pack.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/sample.h"
 #include "shardsmith/tensor.h"

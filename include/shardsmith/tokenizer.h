@@ -83,10 +83,18 @@ class SHARDSMITH_API Tokenizer {
   /// For shardsmith's own use.
   const Engine& engine() const { return *engine_; }
 
+  /// The absolute path and the options, if it was read from a file.
+  struct Origin {
+    std::string path;
+    TokenizerOptions options;
+  };
+  const std::optional<Origin>& origin() const { return origin_; }
+
  private:
   explicit Tokenizer(std::shared_ptr<const Engine> engine);
 
   std::shared_ptr<const Engine> engine_;
+  std::optional<Origin> origin_;
 };
 
 }  // namespace shardsmith

@@ -4,6 +4,7 @@
 #include <arrow/table.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -72,6 +73,14 @@ void bind_dataset(nb::module_& module) {
       .def("to_arrow", &Rows::to_arrow)
       .def("to_dict", &Rows::to_dict, nb::arg(), nb::arg().none() = nb::none());
 
+  nb::class_<arrow::RecordBatchReader>(module, "Batches")
+      .def("__iter__", [](nb::object self) { return self; })
+      .def("__next__", [](arrow::RecordBatchReader& self) {
+        const auto batch = unwrapped(Interruptible().run([&] { return self.Next(); }));
+        if (!batch) throw nb::stop_iteration();
+        return own(arrow::py::wrap_batch(batch));
+      });
+
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", [](const Dataset& self) { return own(arrow::py::wrap_schema(self.schema())); })
@@ -79,6 +88,8 @@ void bind_dataset(nb::module_& module) {
       .def("sample_columns", columns_that<holds_samples>)
       .def("version", &Dataset::version)
       .def("fingerprint", &Dataset::fingerprint, without_gil)
+      .def("shard_rows", &Dataset::shard_rows)
+      .def("batches", [](const Dataset& self) { return self.batches(); })
       .def("repeats", &Dataset::repeats)
       .def("shuffle", &Dataset::shuffle)
       .def("select_slice",

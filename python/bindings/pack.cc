@@ -12,6 +12,7 @@
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/exports.h"
+#include "shardsmith/planned_pack.h"
 
 namespace shardsmith::python {
 namespace {
@@ -88,6 +89,18 @@ nb::list megatron(const nb::bytes& dataset, const nb::bytes& output,
   }));
 }
 
+struct OpenPlan {
+  Interruptible work;
+  PlannedPack plan;
+
+  OpenPlan(const nb::bytes& folder, std::optional<Tokenizer> tokenizer, int threads,
+           bool redo_rejects, std::optional<std::string> max_rejects, bool quiet)
+      : plan(work.run([&, path = path_of(folder)] {
+          return PlannedPack(path, {threads, std::move(tokenizer), redo_rejects,
+                                    std::move(max_rejects), quiet, work.signal_check()});
+        })) {}
+};
+
 // Returns the warnings.
 template <auto kExport>
 std::vector<std::string> export_samples(const nb::bytes& dataset, const nb::bytes& output,
@@ -139,12 +152,31 @@ void bind_pack(nb::module_& module) {
       .def_rw("sample_per", &PackOptions::sample_per)
       .def_rw("float32", &PackOptions::float32)
       .def_rw("threads", &PackOptions::threads)
+      .def_rw("plan_only", &PackOptions::plan_only)
       .def_rw("no_sync", &PackOptions::no_sync)
       .def_rw("quiet", &PackOptions::quiet);
 
   nb::class_<PackSummary>(module, "PackSummary")
       .def("to_json", &PackSummary::to_json)
-      .def("to_text", &PackSummary::to_text);
+      .def("to_text", &PackSummary::to_text)
+      .def("warnings", [](const PackSummary& self) { return self.warnings; });
+
+  nb::class_<OpenPlan>(module, "PlannedPack")
+      .def(nb::init<const nb::bytes&, std::optional<Tokenizer>, int, bool,
+                    std::optional<std::string>, bool>(),
+           nb::arg("folder"), nb::arg("tokenizer").none(), nb::arg("threads"),
+           nb::arg("redo_rejects"), nb::arg("max_rejects").none(), nb::arg("quiet"))
+      .def("id", [](const OpenPlan& self) { return self.plan.id(); })
+      .def("is_current",
+           [](OpenPlan& self) { return self.work.run([&] { return self.plan.is_current(); }); })
+      .def("share", [](const OpenPlan& self, int64_t worker,
+                       int64_t workers) { return self.plan.share(worker, workers); })
+      .def("run",
+           [](OpenPlan& self, const std::vector<int64_t>& tasks) {
+             return self.work.run([&] { return self.plan.run(tasks); });
+           })
+      .def("commit",
+           [](OpenPlan& self) { return self.work.run([&] { return self.plan.commit(); }); });
 
   module.def("pack_table", pack<pack_table>);
   module.def("pack_images", pack<pack_images>);

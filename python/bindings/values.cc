@@ -148,9 +148,36 @@ nb::list convert(const ArrayPtr& array) {
   }
 }
 
+bool holds_large_bytes(const arrow::ChunkedArray& column) {
+  if (column.type()->id() != arrow::Type::BINARY || column.null_count() > 0) return false;
+  int64_t bytes = 0;
+  for (const ArrayPtr& chunk : column.chunks())
+    bytes += static_cast<const arrow::BinaryArray&>(*chunk).total_values_length();
+  return bytes > std::max<int64_t>(1 << 20, column.length() << 14);
+}
+
+// The objects are made first, and filled on all cores without the GIL.
+nb::list large_bytes(const arrow::ChunkedArray& column) {
+  nb::list values;
+  std::vector<std::pair<std::string_view, char*>> copies;
+  for (const ArrayPtr& chunk : column.chunks()) {
+    for (int64_t row = 0; row < chunk->length(); ++row) {
+      const std::string_view bytes = static_cast<const arrow::BinaryArray&>(*chunk).GetView(row);
+      const nb::object value = own(PyBytes_FromStringAndSize(nullptr, std::ssize(bytes)));
+      copies.emplace_back(bytes, PyBytes_AS_STRING(value.ptr()));
+      values.append(value);
+    }
+  }
+  const nb::gil_scoped_release unlock;
+  run_on_all_cores(copies.size(),
+                   [&](size_t i) { std::ranges::copy(copies[i].first, copies[i].second); });
+  return values;
+}
+
 }  // namespace
 
 nb::list to_python(const arrow::ChunkedArray& column) {
+  if (holds_large_bytes(column)) return large_bytes(column);
   if (column.num_chunks() == 1) return convert(column.chunk(0));
   nb::list values;
   for (const ArrayPtr& chunk : column.chunks()) values.extend(convert(chunk));

@@ -3,7 +3,7 @@
 # Importing pyarrow loads the Arrow libraries that the native module links.
 import pyarrow as _pyarrow  # noqa: F401
 
-from . import _core, compat
+from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets
 from ._dataset import Dataset, concat, from_arrow, mix, open
@@ -18,7 +18,16 @@ from ._errors import (
 )
 from ._export import export_cgns, export_indexkits, export_megatron, export_plaid
 from ._loader import Loader
-from ._pack import PackSummary, pack_arrays, pack_cgns, pack_images, pack_table, pack_text
+from ._pack import (
+    PackSummary,
+    commit,
+    pack_arrays,
+    pack_cgns,
+    pack_images,
+    pack_table,
+    pack_text,
+    run,
+)
 from ._sample import Sample
 from ._tokenizer import Tokenizer
 from ._write_array import write_array
@@ -44,6 +53,9 @@ __all__ = [
     "open",
     "open_array",
     "pack_arrays",
+    "commit",
+    "run",
+    "ray",
     "Loader",
     "mix",
     "buckets",

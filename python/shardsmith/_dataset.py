@@ -230,16 +230,20 @@ def _rebuild(origin: Origin, format: Format) -> Dataset:
     return make(*arguments).with_format(format)
 
 
+def absolute(path: bytes) -> bytes:
+    """For another process, which may have another working folder."""
+    return path if b"://" in path else os.path.join(os.getcwdb(), path)
+
+
 def _open(
     paths: list[bytes], split: str | None, columns: list[str] | None, version: str | None
 ) -> Dataset:
     rows = _core.open(paths, split, version)
     if columns is not None:
         rows = rows.select_columns(columns)
-    # Another process may have another working folder.
-    here = os.fsencode(os.getcwd())
-    absolute = [os.path.join(here, path) for path in paths]
-    return Dataset(rows, (_open, (absolute, split, columns, rows.version())))
+    return Dataset(
+        rows, (_open, ([absolute(path) for path in paths], split, columns, rows.version()))
+    )
 
 
 def open(path: Path | Iterable[Path], split: str | None = None, columns: Columns = None) -> Dataset:

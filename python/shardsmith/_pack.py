@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
@@ -14,11 +15,12 @@ import pyarrow as pa
 
 from . import _core
 from ._array_rows import as_rows
-from ._dataset import Path
+from ._dataset import Path, absolute
 from ._errors import UsageError
 from ._inputs import to_inputs
 from ._sample_inputs import to_sample_inputs
 from ._tokenizer import Tokenizer
+from ._workers import Work, check_executor, open_plan, run_everywhere
 from ._write_array import LAYOUT_OPTIONS, make_layout
 
 
@@ -41,6 +43,8 @@ class TableOptions(TypedDict, total=False):
     input_name: str | None
     threads: int | None
     no_sync: bool
+    plan_only: bool
+    executor: Any
     quiet: bool
 
 
@@ -105,6 +109,9 @@ class PackSummary:
     _text: str = field(repr=False, compare=False)
     tokens: int | None = None
     """If the dataset has a column of tokens."""
+    tasks: int = 0
+    """After `plan_only`, how many there are, and which of them are not done."""
+    tasks_left: list[int] = field(default_factory=list)
 
     def __str__(self) -> str:
         return self._text
@@ -141,7 +148,7 @@ def pack_text(
         tokenizer = Tokenizer(tokenizer, **own)
     elif any(own.values()):
         raise UsageError(f"{', '.join(own)} are set when a Tokenizer is made")
-    return _pack(_core.pack_text, inputs, output, rest, TextOptions, tokenizer=tokenizer._native)
+    return _pack(_core.pack_text, inputs, output, rest, TextOptions, tokenizer=tokenizer)
 
 
 def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> PackSummary:
@@ -167,6 +174,41 @@ def pack_cgns(inputs: Any, output: Path, **options: Unpack[CgnsOptions]) -> Pack
     """
     convert = partial(to_sample_inputs, column=options.get("sample_column") or "sample")
     return _pack(_core.pack_cgns, inputs, output, dict(options), CgnsOptions, convert)
+
+
+def run(
+    output: Path,
+    worker: int = 0,
+    workers: int = 1,
+    *,
+    threads: int = 0,
+    redo_rejects: bool = False,
+    tokenizer: Any = None,
+    quiet: bool = False,
+) -> PackSummary:
+    """Do one worker's share of a pack that was planned with `plan_only`, and count what it staged.
+
+    `tokenizer` is needed only if the planned one did not come from a file.
+    """
+    plan = open_plan(
+        os.fsencode(output), tokenizer, threads=threads, redo_rejects=redo_rejects, quiet=quiet
+    )
+    return summarize(plan.run(plan.share(worker, workers)), stacklevel=2)
+
+
+def commit(
+    output: Path,
+    *,
+    max_rejects: int | str | None = None,
+    tokenizer: Any = None,
+    quiet: bool = False,
+) -> PackSummary:
+    """Publish a planned pack, or raise ConflictError while any of its tasks is left."""
+    limit = None if max_rejects is None else str(max_rejects)
+    return summarize(
+        open_plan(os.fsencode(output), tokenizer, max_rejects=limit, quiet=quiet).commit(),
+        stacklevel=2,
+    )
 
 
 def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
@@ -210,7 +252,8 @@ def _pack(
 ) -> PackSummary:
     native = _core.PackOptions()
     for name, value in ready.items():
-        setattr(native, name, value)
+        setattr(native, name, value._native if isinstance(value, Tokenizer) else value)
+    executor = options.pop("executor", None)
     for name, value in options.items():
         if name not in known.__annotations__:
             raise TypeError(
@@ -223,4 +266,21 @@ def _pack(
         except TypeError:
             raise UsageError(f"{name} cannot be {value!r}") from None
     declared = _column_types(options.get("column_type") or {})
-    return summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
+    if executor is None or options.get("plan_only"):
+        return summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
+
+    check_executor(executor)
+    setattr(native, "plan_only", True)  # noqa: B010
+    started = time.monotonic()
+    planned = summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
+    if not planned.tasks:
+        return planned
+    tokenizer, quiet = ready.get("tokenizer"), bool(options.get("quiet"))
+    plan = open_plan(os.fsencode(output), tokenizer, quiet=quiet)
+    work = Work(absolute(os.fsencode(output)), plan.id(), options.get("threads") or 1, tokenizer)
+    remarks = run_everywhere(executor, work, planned.tasks_left, quiet)
+    summary = summarize(plan.commit(), stacklevel=3)
+    remarks = [text for text in remarks if text not in summary.warnings]
+    for text in remarks:
+        warnings.warn(text, stacklevel=3)
+    return replace(summary, warnings=summary.warnings + remarks, seconds=time.monotonic() - started)

@@ -69,8 +69,7 @@ Array finish(ArrayStorePtr store, const std::string& path) {
 
 BufferPtr map_array(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail<UsageError>("'{}' is not a path", printable(path));
-  if (path.find("://") != std::string::npos)
-    fail<UsageError>("{}: only local paths are supported", printable(path));
+  io::check_location(path);
   const io::Kind kind = io::status(path).kind;
   if (kind == io::Kind::kFolder || kind == io::Kind::kOther) {
     fail<DataError>("{} is not a file. Zarr, sparse Blosc2 frames and pipes are not supported.",
@@ -182,6 +181,11 @@ void Array::save(const Key& key, const std::string& path) const {
 }
 
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
+  if (io::is_url(path) && !name) {
+    ArrayStorePtr frame =
+        naming_errors(path, [&] { return remote_b2nd_store(io::FileBytes(path)); });
+    if (frame) return finish(std::move(frame), path);
+  }
   BufferPtr contents = map_array(path);
   return naming_errors(name ? path + ":" + *name : path,
                        [&] { return finish(open_store(path, std::move(contents), name), path); });
@@ -193,7 +197,9 @@ Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<st
 
 bool is_array_file(const std::string& path) {
   if (io::status(path).kind != io::Kind::kFile) return false;
-  const BufferPtr contents = io::map_file(path);
+  const io::FileBytes file(path);
+  const BufferPtr contents =
+      file.mapped() ? file.mapped() : file.read(0, std::min<int64_t>(file.size(), 64 << 10));
   const std::string_view bytes(*contents);
   // A table may hold HDF5 files, and one may happen to lie where a user block would end.
   if (starts_parquet(bytes) || starts_ipc_file(bytes) || starts_ipc_stream(bytes) ||

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <utility>
 
 #include "array/chunked.h"
 #include "array/store.h"
+#include "io/file.h"
 
 namespace shardsmith {
 namespace {
@@ -47,13 +49,69 @@ class B2ndStore : public ArrayStore {
 
   Attributes attributes() const override { return frame_.attributes(); }
 
+ protected:
+  const blosc::Frame& frame() const { return frame_; }
+
  private:
   BufferPtr contents_;
   blosc::Frame frame_;
   const blosc::Geometry& geometry_;
 };
 
+class RemoteB2ndStore : public B2ndStore {
+ public:
+  /// `outline` is the frame with nothing where its chunks lie, which is `area`.
+  RemoteB2ndStore(BufferPtr outline, io::FileBytes file, io::ByteRange area)
+      : B2ndStore(std::move(outline)),
+        file_(std::move(file)),
+        area_(area),
+        ends_(frame().offsets()) {
+    ends_.push_back(area.length);
+    std::ranges::sort(ends_);
+  }
+
+  void read(const Selection& selection, char* out, int threads) const override {
+    constexpr int kChunksAtOnce = 16;
+    const blosc::Geometry& geometry = geometry_of(frame());
+    const Shape grid = grid_of(geometry.shape, geometry.chunks);
+    const auto open = [&](const Shape& position, OpenChunk& opened, Scratch& scratch) {
+      open_blosc_chunk(fetch(number_of(position, grid), opened.fetched), geometry.blocks,
+                       geometry.dtype.bytes, opened, opened.rooms[0], scratch);
+    };
+    read_chunks({geometry.chunks, geometry.chunks, geometry.dtype.bytes}, open, selection, out,
+                std::max(threads, kChunksAtOnce));
+  }
+
+ private:
+  blosc::Chunk fetch(int64_t number, BufferPtr& bytes) const {
+    const int64_t start = frame().offsets()[number];
+    if (start < 0 || start >= area_.length) return frame().chunk(number);
+    bytes = file_.read(area_.offset + start, *std::ranges::upper_bound(ends_, start) - start);
+    return frame().chunk_in(std::string_view(*bytes));
+  }
+
+  io::FileBytes file_;
+  io::ByteRange area_;
+  std::vector<int64_t> ends_;
+};
+
 }  // namespace
+
+ArrayStorePtr remote_b2nd_store(const io::FileBytes& file) {
+  const BufferPtr head = file.read(0, std::min<int64_t>(file.size(), 64 << 10));
+  if (!blosc::starts_frame(std::string_view(*head))) return nullptr;
+  if (head->size() == file.size()) return b2nd_store(head);
+  const auto [start, length] = blosc::Frame::chunks_area(std::string_view(*head));
+  if (start < 0 || length < 0 || start > file.size() - length) throw DataError("it is cut off");
+  const BufferPtr outline = io::reserve_memory(file.size());
+  for (const io::ByteRange part :
+       {io::ByteRange{0, start}, {start + length, file.size() - start - length}}) {
+    const BufferPtr bytes =
+        part.offset == 0 && start <= head->size() ? head : file.read(part.offset, part.length);
+    std::copy_n(bytes->data(), part.length, outline->mutable_data() + part.offset);
+  }
+  return std::make_unique<RemoteB2ndStore>(outline, file, io::ByteRange{start, length});
+}
 
 ArrayStorePtr b2nd_store(BufferPtr contents) {
   return std::make_unique<B2ndStore>(std::move(contents));

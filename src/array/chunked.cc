@@ -44,6 +44,7 @@ struct Walker {
 
   void trim() {
     for (Room& room : chunk.rooms) room.trim();
+    chunk.fetched = nullptr;
   }
 };
 

@@ -21,6 +21,8 @@ struct OpenChunk {
   BlockView whole;
   std::vector<Plane> planes;
   std::array<Room, 2> rooms;
+  /// Its bytes, if they had to be fetched.
+  BufferPtr fetched;
 };
 
 /// Opens the chunk at a position of the grid. What is in the OpenChunk from before may be reused.

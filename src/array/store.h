@@ -7,6 +7,7 @@
 #include "array/selection.h"
 #include "columns/buffers.h"
 #include "formats/numpy/dtype.h"
+#include "io/file_bytes.h"
 
 namespace shardsmith {
 
@@ -49,6 +50,8 @@ ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
 ArrayStorePtr function_store(Array::BoxReader read, const Array::Description& description,
                              Shape chunks);
 ArrayStorePtr b2nd_store(BufferPtr contents);
+/// Fetches the chunks that a read touches. Null if the object is no Blosc2 frame.
+ArrayStorePtr remote_b2nd_store(const io::FileBytes& file);
 /// `path` is empty for a file in memory.
 ArrayStorePtr hdf5_store(const std::string& path, BufferPtr contents,
                          const std::optional<std::string>& name);

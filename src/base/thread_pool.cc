@@ -95,6 +95,10 @@ void parallel_for(size_t count, int threads, const std::function<void(size_t)>& 
   }
 }
 
+void run_on_all_cores(size_t count, const std::function<void(size_t)>& job) {
+  spread(count, thread_count(0), job);
+}
+
 void spread(size_t count, int threads, const std::function<void(size_t)>& job) {
   std::atomic<size_t> next = 0;
   std::mutex mutex;

@@ -14,6 +14,7 @@
 #include "dataset/manifest_json.h"
 #include "dataset/row_store.h"
 #include "formats/shard_file.h"
+#include "io/store.h"
 
 namespace shardsmith {
 namespace {
@@ -42,9 +43,7 @@ class Finder {
 
   void add(const std::string& path) {
     const size_t before = shards.size();
-    if (path.find("://") != std::string::npos) {
-      fail<UsageError>("{}: only local paths are supported", printable(path));
-    }
+    io::check_location(path);
     if (io::exists(path)) {
       add_existing(path);
     } else {
@@ -134,8 +133,8 @@ struct Footer {
 };
 
 Footer read_footer(ShardEntry& shard, bool wants_slowness) {
-  const BufferPtr contents = io::map_file(shard.path);
-  shard.bytes = contents->size();
+  const io::FileBytes contents(shard.path);
+  shard.bytes = contents.size();
   try {
     const std::unique_ptr<ShardFile> file = open_shard_file(contents);
     shard.rows = file->groups().rows();
@@ -183,9 +182,10 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
                   .name_of = [](const ShardEntry& shard) { return printable(shard.path, 1000); },
                   .map =
                       [here = io::canonical(".")](const ShardEntry& shard) {
-                        return io::map_file(
-                            shard.path.starts_with('/') ? shard.path : io::join(here, shard.path));
+                        return io::FileBytes(
+                            io::is_absolute(shard.path) ? shard.path : io::join(here, shard.path));
                       }};
+  catalog.is_remote = std::ranges::any_of(shards, io::is_url, &ShardEntry::path);
   Hasher version;
   SchemaPtr of_empty_files;
   std::map<std::string, std::pair<std::string, int64_t>> slow_files;
@@ -193,7 +193,7 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
   constexpr size_t kAtOnce = 2048;
   for (size_t first = 0; first < shards.size(); first += kAtOnce) {
     std::vector<Footer> footers(std::min(kAtOnce, shards.size() - first));
-    spread(footers.size(), thread_count(0),
+    spread(footers.size(), catalog.is_remote ? io::store::kRequestsAtOnce : thread_count(0),
            [&](size_t i) { footers[i] = read_footer(shards[first + i], slow != nullptr); });
     for (size_t i = 0; i < footers.size(); ++i) {
       const ShardEntry& shard = shards[first + i];

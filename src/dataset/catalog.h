@@ -8,6 +8,7 @@
 
 #include "dataset/manifest.h"
 #include "dataset/row_store.h"
+#include "io/file_bytes.h"
 
 namespace shardsmith {
 
@@ -22,9 +23,10 @@ struct Catalog {
   std::string version;
   /// What a shard is called in messages, and its bytes.
   std::function<std::string(const ShardEntry&)> name_of;
-  std::function<BufferPtr(const ShardEntry&)> map;
+  std::function<io::FileBytes(const ShardEntry&)> map;
   /// Unset without a manifest.
   BlobFinder find_blob;
+  bool is_remote = false;
 };
 
 /// Lists the Arrow and Parquet files among files, folders and globs, with their splits but without

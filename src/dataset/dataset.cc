@@ -52,9 +52,12 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
           fmt::format("{}-{}", manifest->revision, manifest->dataset_hash),
           [folder](const ShardEntry& shard) { return io::join(folder.name(), shard.path); },
           [folder, manifest](const ShardEntry& shard) {
-            return folder.with_shard(*manifest, shard.path, io::map_file);
+            return folder.with_shard(*manifest, shard.path, [&](const std::string& path) {
+              return io::FileBytes(path, shard.bytes, shard.checksum);
+            });
           },
-          [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); }};
+          [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); },
+          io::is_url(folder.file(""))};
 }
 
 // Shards lie a folder below their dataset. A blob is named by its content, so any that has it
@@ -134,6 +137,12 @@ int64_t Dataset::checked_row(int64_t row) const {
 std::string Dataset::version() const { return store_->version(); }
 std::string Dataset::fingerprint() const { return store()->fingerprint(); }
 std::string Dataset::place_of(int64_t row) const { return store_->place_of(checked_row(row)); }
+
+std::vector<int64_t> Dataset::shard_rows() const {
+  std::vector<int64_t> counts;
+  for (const ShardSummary& shard : store_->shards()) counts.push_back(shard.rows);
+  return counts;
+}
 
 std::vector<int64_t> Dataset::source_rows() const {
   std::vector<int64_t> rows(size());

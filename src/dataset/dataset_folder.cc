@@ -15,9 +15,7 @@ DatasetFolder::DatasetFolder(const std::string& path) : name_(printable(path, 10
   if (path.empty() || path.find('\0') != std::string::npos) {
     fail<UsageError>("'{}' is not a path", name_);
   }
-  if (path.find("://") != std::string::npos) {
-    fail<UsageError>("{}: only local paths are supported", name_);
-  }
+  io::check_location(path);
   root_ = io::canonical(path);
 }
 
@@ -30,7 +28,9 @@ std::string DatasetFolder::numbered_manifest(int64_t revision) const {
 }
 
 bool DatasetFolder::holds_dataset() const {
-  const auto is_more_than_a_lock = [](const io::Entry& entry) { return entry.name != "lock"; };
+  const auto is_more_than_a_lock = [](const io::Entry& entry) {
+    return !entry.name.starts_with("lock");
+  };
   if (std::ranges::any_of(io::list(private_folder()), is_more_than_a_lock)) return true;
   if (io::status(file(kManifestFile)).kind != io::Kind::kFile) return false;
   const std::string text = io::read_file(file(kManifestFile));

@@ -7,6 +7,7 @@
 #include "columns/type_names.h"
 #include "dataset/catalog.h"
 #include "dataset/manifest_json.h"
+#include "dataset/plan_status.h"
 #include "shardsmith/array.h"
 #include "simulation/tree_schema.h"
 
@@ -70,7 +71,13 @@ DatasetInfo info(const std::string& path) { return info({&path, 1}); }
 DatasetInfo info(std::span<const std::string> paths) {
   if (paths.size() == 1) {
     if (const DatasetFolder folder(paths[0]); folder.holds_dataset()) {
-      return describe(folder, folder.manifest());
+      const std::optional<Manifest> manifest = folder.find_manifest();
+      std::optional<PlanStatus> plan =
+          plan_status(folder.work_folder(manifest ? manifest->revision + 1 : 1));
+      DatasetInfo result{.path = folder.name(), .schema = arrow::schema({})};
+      if (manifest || !plan) result = describe(folder, manifest ? *manifest : folder.manifest());
+      result.plan = std::move(plan);
+      return result;
     }
   }
   DatasetInfo result{.path = describe_paths(paths)};
@@ -82,11 +89,15 @@ DatasetInfo info(std::span<const std::string> paths) {
 }
 
 std::string DatasetInfo::to_text() const {
+  const std::string planned =
+      plan ? "a planned pack, of which " + shardsmith::to_text(*plan) + "\n" : "";
+  if (plan && format.empty()) return path + ": " + planned;
   std::string text =
       fmt::format("{}: {}\n  {} shards", path, counts_text(total), printable(format));
   text += recipe.empty()
               ? "\n"
               : fmt::format(", packed as {}\n  dataset_hash {}\n", printable(recipe), dataset_hash);
+  if (plan) text += "  and " + planned;
   if (blobs > 0)
     text += fmt::format("  {}, {}\n", format_count(blobs, "blob"), format_size(blob_bytes));
   if (tokenizer) {
@@ -127,6 +138,7 @@ std::string DatasetInfo::to_json() const {
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
   if (blobs > 0) json.update({{"blobs", blobs}, {"blob_bytes", blob_bytes}});
+  if (plan) json.update({{"tasks", plan->tasks}, {"tasks_left", plan->left}});
   if (trees) json["trees"] = Json::parse(shardsmith::to_json(*trees));
   if (tokenizer) json["tokenizer"] = describe_tokenizer(*tokenizer);
   return dump(json) + "\n";

@@ -17,6 +17,7 @@
 #include "columns/conform.h"
 #include "dataset/staged_column.h"
 #include "formats/shard_file.h"
+#include "io/store.h"
 
 namespace shardsmith {
 namespace {
@@ -122,6 +123,29 @@ bool are_worth_sharing(const TypePtr& type, std::span<const Run> runs) {
          });
 }
 
+thread_local bool shares_large_values = false;
+
+// Each row becomes an array of its own. Only its offsets are new.
+Chunks share_rows(const TypePtr& type, std::span<const Run> runs) {
+  Chunks rows;
+  std::vector<std::string_view> values;
+  for (const Run& run : runs) {
+    for (int64_t row = run.start; row < run.start + run.length; ++row) {
+      if (!is_valid(*run.array, row)) return gather_chunks(type, runs);
+      const auto* const offsets = run.array->GetValues<int32_t>(1) + row;
+      const auto bytes = arrow::SliceBufferSafe(run.array->buffers[2], offsets[0],
+                                                int64_t{offsets[1]} - offsets[0]);
+      if (!bytes.ok()) return gather_chunks(type, runs);
+      const BufferPtr own =
+          arrow::Buffer::FromVector(std::vector<int32_t>{0, offsets[1] - offsets[0]});
+      rows.push_back(arrow::ArrayData::Make(type, 1, {nullptr, own, *bytes}, 0));
+      values.emplace_back(**bytes);
+    }
+  }
+  io::bring_in(values);
+  return rows;
+}
+
 class ShardStore : public RowStore {
  public:
   explicit ShardStore(Catalog catalog) : catalog_(std::move(catalog)) {
@@ -206,19 +230,19 @@ class ShardStore : public RowStore {
     const ShardEntry& entry = catalog_.shards[number];
     const auto shard =
         std::make_shared<OpenShard>(OpenShard{index_.start(number), catalog_.name_of(entry)});
-    BufferPtr contents;
     try {
-      contents = catalog_.map(entry);
+      const io::FileBytes contents = catalog_.map(entry);
+      shard->naming_errors([&] {
+        if (contents.size() != entry.bytes)
+          fail<DataError>("it has {} bytes, not {}", contents.size(), entry.bytes);
+        shard->file = open_shard_file(contents);
+      });
     } catch (const NotFoundError&) {
       fail<NotFoundError>(
           "{} is missing. If the dataset was overwritten after it was opened, open it again.",
           shard->name);
     }
     shard->naming_errors([&] {
-      if (contents->size() != entry.bytes) {
-        fail<DataError>("it has {} bytes, not {}", contents->size(), entry.bytes);
-      }
-      shard->file = open_shard_file(std::move(contents));
       const arrow::FieldVector& fields = shard->file->schema()->fields();
       shard->columns = match_fields(fields, schema()->fields());
       const auto matched = std::ssize(shard->columns) - std::ranges::count(shard->columns, -1);
@@ -237,6 +261,11 @@ class ShardStore : public RowStore {
     return shard;
   }
 
+  int threads_for(int64_t worth) const {
+    if (catalog_.is_remote) return io::store::kRequestsAtOnce;
+    return static_cast<int>(std::min<int64_t>(thread_count(0), worth));
+  }
+
   void hold(std::unordered_map<size_t, ShardPtr>& held) const {
     constexpr int kOpensPerThread = 8;
     std::vector<std::pair<const size_t, ShardPtr>*> closed;
@@ -245,8 +274,7 @@ class ShardStore : public RowStore {
       if (!entry.second) closed.push_back(&entry);
     }
     if (closed.empty()) return;
-    const int threads =
-        std::min(thread_count(0), static_cast<int>(closed.size()) / kOpensPerThread);
+    const int threads = threads_for(std::ssize(closed) / kOpensPerThread);
     spread(closed.size(), threads,
            [&](size_t i) { closed[i]->second = open_shard(closed[i]->first); });
   }
@@ -275,13 +303,15 @@ class ShardStore : public RowStore {
     };
     // Cutting the work loads page indexes and dictionaries, which is itself worth the cores.
     std::vector<std::vector<ShardFile::Work>> works(groups.size() * columns.size());
-    spread_when_slow(works.size(), [&](size_t i) {
+    const auto cut = [&](size_t i) {
       const auto& [shard, group, ranges, rows] = groups[i / columns.size()];
       const int own = shard->columns[columns[i % columns.size()]];
       works[i] =
           own < 0 ? std::vector<ShardFile::Work>(1)
                   : shard->naming_errors([&] { return shard->file->decode(group, own, ranges); });
-    });
+    };
+    catalog_.is_remote ? spread(works.size(), threads_for(0), cut)
+                       : spread_when_slow(works.size(), cut);
     std::vector<Job> jobs;
     int64_t cost = 0;
     for (size_t i = 0; i < works.size(); ++i) {
@@ -290,17 +320,16 @@ class ShardStore : public RowStore {
         jobs.push_back({&groups[i / columns.size()], i % columns.size(), std::move(work)});
       }
     }
-    spread(jobs.size(), static_cast<int>(std::min<int64_t>(thread_count(0), cost / kCostPerThread)),
-           [&](size_t i) {
-             Job& job = jobs[i];
-             if (!job.work.run) return;
-             job.group->shard->naming_errors([&] {
-               job.arrays = job.work.run();
-               for (DataPtr& array : job.arrays) {
-                 array = conform(array, schema()->field(columns[job.column])->type());
-               }
-             });
-           });
+    spread(jobs.size(), threads_for(cost / kCostPerThread), [&](size_t i) {
+      Job& job = jobs[i];
+      if (!job.work.run) return;
+      job.group->shard->naming_errors([&] {
+        job.arrays = job.work.run();
+        for (DataPtr& array : job.arrays) {
+          array = conform(array, schema()->field(columns[job.column])->type());
+        }
+      });
+    });
     std::vector<StagedColumn> staged(columns.size());
     for (const Job& job : jobs) {
       job.work.run ? staged[job.column].add(job.arrays)
@@ -330,7 +359,10 @@ class ShardStore : public RowStore {
         continue;
       }
       try {
-        for (DataPtr& chunk : copy_runs(type, runs)) result[i].push_back(std::move(chunk));
+        const bool shares = shares_large_values && type->id() == arrow::Type::BINARY &&
+                            are_worth_sharing(type, runs);
+        for (DataPtr& chunk : shares ? share_rows(type, runs) : copy_runs(type, runs))
+          result[i].push_back(std::move(chunk));
       } catch (const DataError&) {
         blame(pieces, columns[i]);
         throw;
@@ -358,6 +390,9 @@ class ShardStore : public RowStore {
 };
 
 }  // namespace
+
+SharingLargeValues::SharingLargeValues() : before_(std::exchange(shares_large_values, true)) {}
+SharingLargeValues::~SharingLargeValues() { shares_large_values = before_; }
 
 StorePtr shard_store(Catalog catalog) { return std::make_shared<ShardStore>(std::move(catalog)); }
 

@@ -23,9 +23,21 @@ bool starts_ipc_stream(std::string_view head) {
                                                   head[4] < ' ' && head.substr(5, 3) == "\0\0\0"sv);
 }
 
-std::unique_ptr<ShardFile> open_shard_file(BufferPtr contents) {
+std::unique_ptr<ShardFile> open_shard_file(const io::FileBytes& file) {
+  BufferPtr contents = file.mapped();
+  if (!contents) {
+    // This holds most footers whole.
+    const int64_t length = std::min<int64_t>(file.size(), 32 << 10);
+    BufferPtr tail = file.read(file.size() - length, length);
+    if (std::string_view(*tail).ends_with("PAR1")) return open_parquet(file, tail);
+    if (std::string_view(*tail).ends_with("ARROW1")) return open_remote_ipc(file, std::move(tail));
+    throw DataError(
+        "it does not end as a Parquet or Arrow file does. An Arrow stream has no index, and is "
+        "read "
+        "from a store only by `shardsmith pack table`.");
+  }
   const std::string_view head(*contents);
-  if (head.starts_with("PAR1")) return open_parquet(std::move(contents));
+  if (head.starts_with("PAR1")) return open_parquet(file, contents);
   if (starts_ipc_file(head) || starts_ipc_stream(head)) return open_ipc(std::move(contents));
   throw DataError(
       head.starts_with("PARE")

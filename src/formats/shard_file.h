@@ -13,6 +13,7 @@
 #include "columns/batch.h"
 #include "columns/cells.h"
 #include "io/file.h"
+#include "io/file_bytes.h"
 
 namespace shardsmith {
 
@@ -49,7 +50,7 @@ class ShardFile {
 };
 
 /// Knows Arrow's IPC file and stream formats, and Parquet, by their content.
-std::unique_ptr<ShardFile> open_shard_file(BufferPtr contents);
+std::unique_ptr<ShardFile> open_shard_file(const io::FileBytes& file);
 
 /// A record batch is closed at about this size.
 constexpr int64_t kBatchBytes = 16 << 20;

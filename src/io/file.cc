@@ -11,6 +11,8 @@
 
 #include "base/hash.h"
 #include "base/heartbeat.h"
+#include "io/file_bytes.h"
+#include "io/store.h"
 #include "io/system_error.h"
 
 namespace shardsmith::io {
@@ -34,7 +36,15 @@ struct stat status_of(const Descriptor& descriptor, const std::string& path) {
   return status;
 }
 
+Descriptor create_nameless() {
+  const std::string path = temporary_path();
+  Descriptor descriptor = open_descriptor(path, O_RDWR | O_CREAT | O_EXCL, "create");
+  remove_file(path);
+  return descriptor;
+}
+
 Descriptor create(const std::string& path) {
+  if (is_url(path)) return create_nameless();
   // Unlinking first leaves alone whatever else the old name was linked to.
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("replace", path);
   return open_descriptor(path, O_WRONLY | O_CREAT | O_EXCL, "create");
@@ -42,13 +52,36 @@ Descriptor create(const std::string& path) {
 
 class Mapping : public arrow::Buffer {
  public:
-  Mapping(void* start, int64_t bytes)
-      : Buffer(static_cast<uint8_t*>(start), bytes), start_(start) {}
+  Mapping(void* start, int64_t bytes, bool is_writable = false)
+      : Buffer(static_cast<uint8_t*>(start), bytes), start_(start) {
+    is_mutable_ = is_writable;
+  }
   ~Mapping() override { munmap(start_, size()); }
 
  private:
   void* start_;
 };
+
+std::shared_ptr<arrow::Buffer> map_descriptor(const Descriptor& descriptor,
+                                              const std::string& path) {
+  const int64_t size = status_of(descriptor, path).st_size;
+  if (size == 0) return std::make_shared<arrow::Buffer>(std::string_view(""));
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor.get(), 0);
+  if (start == MAP_FAILED) fail_system("map", path);
+  return std::make_shared<Mapping>(start, size);
+}
+
+void write_all(const Descriptor& descriptor, std::string_view bytes, const std::string& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_system("write", path);
+    bytes.remove_prefix(count);
+  }
+}
+
+// As much of an object as is fetched at once when it is read from start to end.
+constexpr int64_t kLargestReadAhead = 32 << 20;
 
 }  // namespace
 
@@ -59,16 +92,34 @@ Descriptor::~Descriptor() {
 InputFile::InputFile(std::string path, Descriptor descriptor)
     : path_(std::move(path)),
       descriptor_(std::move(descriptor)),
-      may_block_(!S_ISREG(status_of(descriptor_, path_).st_mode)) {}
+      may_block_(!is_url(path_) && !S_ISREG(status_of(descriptor_, path_).st_mode)) {
+  if (is_url(path_)) size_ = FileBytes(path_).size();
+}
 
 InputFile::InputFile(const std::string& path)
-    : InputFile(path, open_descriptor(path, O_RDONLY, "open")) {}
+    : InputFile(path, is_url(path) ? Descriptor(-1) : open_descriptor(path, O_RDONLY, "open")) {}
 
 InputFile InputFile::standard_input() {
   return {"standard input", Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))};
 }
 
+size_t InputFile::read_object(std::span<char> buffer) {
+  heartbeat();
+  if (unread_.empty()) {
+    // A look at the first bytes should not cost a long read.
+    const int64_t wanted = std::max({std::ssize(buffer), 4 * fetched_, int64_t{64} << 10});
+    const int64_t length = std::min({wanted, kLargestReadAhead, size_ - fetched_});
+    ahead_ = FileBytes(path_, size_, "").read(fetched_, length);
+    unread_ = std::string_view(*ahead_);
+    fetched_ += length;
+  }
+  const size_t count = unread_.copy(buffer.data(), buffer.size());
+  unread_.remove_prefix(count);
+  return count;
+}
+
 size_t InputFile::read_some(std::span<char> buffer) {
+  if (size_ >= 0) return read_object(buffer);
   while (true) {
     heartbeat();
     pollfd waiting{.fd = descriptor_.get(), .events = POLLIN, .revents = 0};
@@ -90,7 +141,12 @@ size_t InputFile::read(std::span<char> buffer) {
 }
 
 OutputFile::OutputFile(std::string path, Sync sync)
-    : path_(std::move(path)), descriptor_(create(path_)), sync_(sync) {}
+    : path_(std::move(path)), descriptor_(create(path_)), sync_(is_url(path_) ? Sync::kNo : sync) {}
+
+OutputFile::OutputFile(std::string path, Sync sync, std::string scratch)
+    : OutputFile(is_url(path) ? path : std::move(scratch), sync) {
+  if (!is_url(path)) target_ = std::move(path);
+}
 
 void OutputFile::write(std::string_view bytes) {
   size_ += std::ssize(bytes);
@@ -106,13 +162,8 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::write_through(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_system("write", path_);
-    bytes.remove_prefix(count);
-    written_ += count;
-  }
+  write_all(descriptor_, bytes, path_);
+  written_ += std::ssize(bytes);
   // Starting the write-back now keeps the disk busy while the rest is made. It is only a hint:
   // close() reports any failure. Whole multiples are sent, so that no page goes twice.
   const int64_t whole = written_ / kWriteBehindBytes * kWriteBehindBytes;
@@ -136,7 +187,9 @@ void OutputFile::close() {
   write_through(buffer_);
   buffer_.clear();
   if (sync_ == Sync::kYes && fsync(descriptor_.get()) != 0) fail_system("sync", path_);
+  if (is_url(path_)) store::put(path_, map_descriptor(descriptor_, path_));
   if (::close(descriptor_.release()) != 0 && errno != EINTR) fail_system("close", path_);
+  if (!target_.empty()) rename(path_, target_);
 }
 
 std::string read_file(const std::string& path) {
@@ -160,12 +213,38 @@ std::string checksum_file(const std::string& path) {
 }
 
 std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
-  const Descriptor descriptor = open_descriptor(path, O_RDONLY | O_NONBLOCK, "open");
-  const int64_t size = status_of(descriptor, path).st_size;
-  if (size == 0) return std::make_shared<arrow::Buffer>(std::string_view(""));
-  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor.get(), 0);
-  if (start == MAP_FAILED) fail_system("map", path);
-  return std::make_shared<Mapping>(start, size);
+  if (!is_url(path))
+    return map_descriptor(open_descriptor(path, O_RDONLY | O_NONBLOCK, "open"), path);
+  const FileBytes object(path, FileBytes(path).size(), "");
+  if (object.size() <= kLargestReadAhead) return object.read(0, object.size());
+  const Descriptor copy = create_nameless();
+  for (int64_t at = 0; at < object.size(); at += kLargestReadAhead) {
+    heartbeat();
+    const auto part = object.read(at, std::min(kLargestReadAhead, object.size() - at));
+    write_all(copy, std::string_view(*part), "a temporary copy of " + path);
+  }
+  return map_descriptor(copy, path);
+}
+
+std::shared_ptr<arrow::Buffer> reserve_memory(int64_t bytes) {
+  void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  return std::make_shared<Mapping>(start, bytes, true);
+}
+
+void bring_in(std::span<const std::string_view> parts) {
+  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  for (const std::string_view part : parts) {
+    const char* const middle = part.data() + (part.size() / 2);
+    unsigned char is_there = 0;
+    mincore(const_cast<char*>(middle) - (reinterpret_cast<uintptr_t>(middle) % page), 1, &is_there);
+    if ((is_there & 1) == 0) prefetch(part);
+  }
+  for (const std::string_view part : parts) {
+    for (size_t at = 0; at < part.size(); at += page)
+      std::ignore = +*static_cast<const volatile char*>(&part[at]);
+  }
 }
 
 void prefetch(std::string_view mapped) {

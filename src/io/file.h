@@ -44,16 +44,24 @@ class InputFile {
 
  private:
   InputFile(std::string path, Descriptor descriptor);
+  size_t read_object(std::span<char> buffer);
 
   std::string path_;
   Descriptor descriptor_;
   bool may_block_;
+  /// In an object store: its size, how much has been fetched, and what of that is still to be read.
+  int64_t size_ = -1;
+  int64_t fetched_ = 0;
+  std::shared_ptr<arrow::Buffer> ahead_;
+  std::string_view unread_;
 };
 
 /// A new file, replacing any of that name. It is complete only after close().
 class OutputFile {
  public:
   OutputFile(std::string path, Sync sync);
+  /// Writes `scratch`, which close() renames to `path`.
+  OutputFile(std::string path, Sync sync, std::string scratch);
 
   void write(std::string_view bytes);
   /// Replaces the first bytes that were written.
@@ -66,6 +74,8 @@ class OutputFile {
   void write_through(std::string_view bytes);
 
   std::string path_;
+  /// Where it goes when it is closed, if anywhere. An object is kept in a nameless file till then.
+  std::string target_;
   Descriptor descriptor_;
   Sync sync_;
   std::string buffer_;
@@ -79,10 +89,16 @@ std::string read_file(const std::string& path);
 /// The file's checksum, with heartbeats as it is read.
 std::string checksum_file(const std::string& path);
 
-/// The whole file as a read-only memory map, which holds no descriptor.
+/// The whole file as a read-only memory map, which holds no descriptor. An object is first
+/// copied to a nameless temporary file.
 std::shared_ptr<arrow::Buffer> map_file(const std::string& path);
+
+/// Zeros that take memory only where they are written.
+std::shared_ptr<arrow::Buffer> reserve_memory(int64_t bytes);
 
 /// Starts reading part of a map, so that many parts can be on their way at once.
 void prefetch(std::string_view mapped);
+/// Returns once these parts of maps are in memory.
+void bring_in(std::span<const std::string_view> parts);
 
 }  // namespace shardsmith::io

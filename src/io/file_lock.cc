@@ -9,6 +9,7 @@
 #include <set>
 
 #include "io/system_error.h"
+#include "io/url.h"
 
 namespace shardsmith::io {
 namespace {
@@ -36,6 +37,11 @@ HeldLocks& held() {
 }  // namespace
 
 std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
+  if (is_url(path)) {
+    std::unique_ptr<Lease> lease = Lease::try_acquire(path);
+    if (!lease) return std::nullopt;
+    return FileLock(std::move(lease));
+  }
   Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (descriptor.get() < 0) fail_system("create", path);
   if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -49,6 +55,10 @@ std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
 FileLock::FileLock(Descriptor descriptor) : descriptor_(std::move(descriptor)) {
   const std::scoped_lock lock(held().mutex);
   held().descriptors.insert(descriptor_.get());
+}
+
+void FileLock::confirm() const {
+  if (lease_) lease_->confirm();
 }
 
 FileLock::~FileLock() {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/file.h"
+#include "io/lease.h"
 
 namespace shardsmith::io {
 
@@ -16,9 +17,14 @@ class FileLock {
   FileLock(FileLock&&) noexcept = default;
   ~FileLock();
 
+  /// In an object store, a lock can lapse. This throws ConflictError if it has.
+  void confirm() const;
+
  private:
   explicit FileLock(Descriptor descriptor);
+  explicit FileLock(std::unique_ptr<Lease> lease) : descriptor_(-1), lease_(std::move(lease)) {}
   Descriptor descriptor_;
+  std::unique_ptr<Lease> lease_;
 };
 
 }  // namespace shardsmith::io

@@ -1,10 +1,13 @@
 #include "io/folder.h"
 
+#include <arrow/buffer.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <random>
 
 #include <algorithm>
 #include <cstdio>
@@ -12,6 +15,7 @@
 #include <memory>
 
 #include "base/heartbeat.h"
+#include "io/store.h"
 #include "io/system_error.h"
 
 namespace shardsmith::io {
@@ -62,6 +66,7 @@ std::string join(std::string_view folder, std::string_view name) {
 std::string parent_of(std::string_view path) {
   while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
   const size_t slash = path.rfind('/');
+  if (is_url(path) && slash < path.find("://") + 3) return std::string(path);
   if (slash == std::string_view::npos) return ".";
   return std::string(path.substr(0, std::max<size_t>(slash, 1)));
 }
@@ -72,6 +77,7 @@ std::string name_of(std::string_view path) {
 }
 
 std::string canonical(const std::string& path) {
+  if (is_url(path)) return Url(path).text();
   std::error_code error;
   auto result = std::filesystem::absolute(path, error);
   if (!error) result = std::filesystem::weakly_canonical(result, error);
@@ -81,6 +87,10 @@ std::string canonical(const std::string& path) {
 
 Status status(const std::string& path) {
   if (path.find('\0') != std::string::npos) return {};
+  if (is_url(path)) {
+    const store::Object object = store::examine(path);
+    return {object.kind, object.size};
+  }
   struct stat found{};
   if (stat(path.c_str(), &found) != 0) {
     if (names_nothing(errno)) return {};
@@ -91,6 +101,12 @@ Status status(const std::string& path) {
 }
 
 std::vector<Entry> list(const std::string& folder) {
+  if (is_url(folder)) {
+    std::vector<Entry> entries;
+    for (store::Object& object : store::list(folder))
+      entries.push_back({std::move(object.name), object.kind});
+    return entries;
+  }
   const std::unique_ptr<DIR, CloseFolder> stream(opendir(folder.c_str()));
   if (!stream) {
     if (names_nothing(errno)) return {};
@@ -119,14 +135,19 @@ bool is_litter(std::string_view name) {
 
 std::vector<std::string> glob(const std::string& pattern) {
   std::vector<std::string> found;
-  match(pattern.starts_with('/') ? "/" : "", pattern, found);
+  if (is_url(pattern)) {
+    const Url url(pattern);
+    match(url.root, url.key, found);
+  } else {
+    match(pattern.starts_with('/') ? "/" : "", pattern, found);
+  }
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;
 }
 
 void make_folders(const std::string& path, Sync sync) {
-  if (status(path).kind == Kind::kFolder) return;
+  if (is_url(path) || status(path).kind == Kind::kFolder) return;
   const std::string parent = parent_of(path);
   if (parent != path) make_folders(parent, sync);
   if (mkdir(path.c_str(), 0777) != 0) {
@@ -139,7 +160,7 @@ void make_folders(const std::string& path, Sync sync) {
 }
 
 void sync_path(const std::string& path, Sync sync) {
-  if (sync == Sync::kNo) return;
+  if (sync == Sync::kNo || is_url(path)) return;
   const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   // EINVAL comes from file systems that have nothing to sync for a folder.
   if (descriptor.get() < 0 || (fsync(descriptor.get()) != 0 && errno != EINVAL)) {
@@ -148,10 +169,20 @@ void sync_path(const std::string& path, Sync sync) {
 }
 
 void rename(const std::string& from, const std::string& to) {
+  if (is_url(from)) return store::move(from, to);
+  if (is_url(to)) {
+    store::put(to, map_file(from));
+    return remove_file(from);
+  }
   if (std::rename(from.c_str(), to.c_str()) != 0) fail_system("move a file to", to);
 }
 
 bool rename_if_absent(const std::string& from, const std::string& to) {
+  if (is_url(to)) {
+    if (exists(to)) return false;
+    rename(from, to);
+    return true;
+  }
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
   // NFS lacks that flag, but its links are just as exclusive.
   if ((errno == EINVAL || errno == ENOSYS) && link(from.c_str(), to.c_str()) == 0) {
@@ -164,6 +195,7 @@ bool rename_if_absent(const std::string& from, const std::string& to) {
 
 void replace_file(const std::string& path, std::string_view contents, const std::string& scratch,
                   Sync sync) {
+  if (is_url(path)) return store::put(path, std::make_shared<arrow::Buffer>(contents));
   OutputFile file(scratch, sync);
   file.write(contents);
   file.close();
@@ -172,12 +204,23 @@ void replace_file(const std::string& path, std::string_view contents, const std:
 }
 
 void remove_file(const std::string& path) {
+  if (is_url(path)) return store::remove(path);
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("remove", path);
 }
 
-void remove_folder_if_empty(const std::string& path) { rmdir(path.c_str()); }
+void remove_folder_if_empty(const std::string& path) {
+  if (!is_url(path)) rmdir(path.c_str());
+}
+
+std::string temporary_path() {
+  std::random_device random;
+  const char* const folder = std::getenv("TMPDIR");
+  return join(folder != nullptr && *folder != '\0' ? folder : "/tmp",
+              fmt::format("shardsmith-{:08x}{:08x}", random(), random()));
+}
 
 void remove_tree(const std::string& path) {
+  if (is_url(path)) return store::remove_tree(path);
   std::error_code error;
   std::filesystem::remove_all(path, error);
   if (error) fail_system("remove", path, error.value());

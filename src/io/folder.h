@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "io/file.h"
+#include "io/url.h"
 
 namespace shardsmith::io {
 
@@ -43,12 +44,15 @@ bool is_litter(std::string_view name);
 /// The paths that match, in byte order. `**` stands for any number of folders.
 std::vector<std::string> glob(const std::string& pattern);
 
+/// A new name in the local folder for temporary files.
+std::string temporary_path();
+
 void make_folders(const std::string& path, Sync sync);
 /// Forces a file's contents, or a folder's names, to the disk.
 void sync_path(const std::string& path, Sync sync);
 
 void rename(const std::string& from, const std::string& to);
-/// Returns false, and changes nothing, if `to` exists.
+/// Returns false, and changes nothing, if `to` exists. In an object store that needs a lock.
 [[nodiscard]] bool rename_if_absent(const std::string& from, const std::string& to);
 
 /// Writes `scratch` and renames it over `path`, which is durable on return.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dataset/shard_store.h"
 #include "shardsmith/loader.h"
 
 namespace shardsmith {
@@ -27,6 +28,7 @@ class RowFeed : public Feed {
 
   int64_t size() const override { return rows_.size(); }
   Batch read(std::span<const int64_t> items, std::span<const uint64_t> /*seeds*/) const override {
+    const SharingLargeValues sharing;
     return {.table = rows_.take(items)};
   }
   std::string place_of(int64_t item) const override { return rows_.place_of(item); }
@@ -37,7 +39,8 @@ class RowFeed : public Feed {
 };
 
 /// These throw UsageError if the data is not of their kind.
-std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context);
+std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context,
+                                  const std::vector<std::string>& fields);
 std::unique_ptr<Feed> crop_feed(const Dataset& dataset, const Shape& crop);
 std::unique_ptr<Feed> sample_feed(const Dataset& dataset, const LoaderOptions& options);
 

@@ -29,14 +29,15 @@ struct Loader::Plan {
 namespace {
 
 std::unique_ptr<Feed> choose_feed(const Dataset& dataset, const LoaderOptions& options) {
-  const bool of_samples = options.steps || options.points || !options.fields.empty();
+  const bool of_samples =
+      options.steps || options.points || (!options.fields.empty() && !options.context);
   const std::array asked = {options.context.has_value(), !options.buckets.empty(),
                             !options.crop.empty(), of_samples};
   if (std::ranges::count(asked, true) > 1) {
     throw UsageError("context, buckets, crop and the options for samples exclude each other");
   }
   if (options.min_size != 0 && options.buckets.empty()) throw UsageError("min_size needs buckets");
-  if (options.context) return window_feed(dataset, *options.context);
+  if (options.context) return window_feed(dataset, *options.context, options.fields);
   if (!options.crop.empty()) return crop_feed(dataset, options.crop);
   if (of_samples) return sample_feed(dataset, options);
   return std::make_unique<RowFeed>(dataset);

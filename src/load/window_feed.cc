@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "columns/cells.h"
 #include "dataset/views/mixture.h"
 #include "load/feed.h"
@@ -15,6 +16,10 @@
 
 namespace shardsmith {
 namespace {
+
+enum WindowArray : uint8_t { kInputIds, kLabels, kPositionIds, kDocumentBoundaries, kLossMask };
+constexpr std::array kWindowArrays = {"input_ids", "labels", "position_ids", "document_boundaries",
+                                      "loss_mask"};
 
 // The windows of one dataset, or of the sources of a mix.
 class Windows {
@@ -75,8 +80,16 @@ void widen_tokens(const arrow::ArrayData& values, int64_t start, int64_t count, 
 
 class WindowFeed : public Feed {
  public:
-  WindowFeed(const Dataset& dataset, int64_t context)
-      : context_(context), windows_(dataset, context) {}
+  WindowFeed(const Dataset& dataset, int64_t context, const std::vector<std::string>& fields)
+      : context_(context), windows_(dataset, context) {
+    const std::vector<std::string> all(kWindowArrays.begin(), kWindowArrays.end());
+    for (const std::string& name : fields.empty() ? all : fields) {
+      const size_t kind = std::ranges::find(all, name) - all.begin();
+      if (kind == all.size())
+        fail<UsageError>("a window has no '{}', but {}", printable(name), quoted_list(all));
+      kinds_.push_back(static_cast<WindowArray>(kind));
+    }
+  }
 
   int64_t size() const override { return windows_.size(); }
   std::vector<double> repeats() const override { return windows_.repeats(); }
@@ -89,10 +102,10 @@ class WindowFeed : public Feed {
   Batch read(std::span<const int64_t> items, std::span<const uint64_t> /*seeds*/) const override {
     Batch batch;
     const Shape shape = {std::ssize(items), context_};
-    for (const char* name : {"input_ids", "labels", "position_ids", "document_boundaries"}) {
-      batch.tensors.push_back(make_tensor(name, "<i8", shape));
+    for (const WindowArray kind : kinds_) {
+      batch.tensors.push_back(
+          make_tensor(kWindowArrays[kind], kind == kLossMask ? "<f4" : "<i8", shape));
     }
-    batch.tensors.push_back(make_tensor("loss_mask", "<f4", shape));
 
     struct Share {
       std::vector<RowRange> ranges;
@@ -116,35 +129,44 @@ class WindowFeed : public Feed {
   void fill(std::vector<BatchTensor>& tensors, int64_t slot,
             const TokenStream::Piece& piece) const {
     const int64_t at = (slot * context_) + piece.at;
-    const auto integers = [&](size_t i) {
-      return tensors[i].bytes->mutable_data_as<int64_t>() + at;
-    };
     // The window's first token is no label, and its last no input.
     const int64_t skipped = piece.at == 0 ? 1 : 0;
-    widen_tokens(*piece.values, piece.start + skipped, piece.length - skipped,
-                 integers(1) + (skipped - 1));
     const int64_t inputs = std::min(piece.length, context_ - piece.at);
-    if (inputs == 0) return;
-    widen_tokens(*piece.values, piece.start, inputs, integers(0));
-    std::iota(integers(2), integers(2) + inputs, int64_t{0});
-    std::fill_n(integers(3), inputs, 0);
-    float* const mask = tensors[4].bytes->mutable_data_as<float>() + at;
-    std::fill_n(mask, inputs, 1.0F);
-    if (piece.ends_document && inputs == piece.length) {
-      integers(3)[inputs - 1] = 1;
-      mask[inputs - 1] = 0;
+    const bool ends = piece.ends_document && inputs == piece.length;
+    for (size_t i = 0; i < kinds_.size(); ++i) {
+      arrow::Buffer& bytes = *tensors[i].bytes;
+      if (kinds_[i] == kLossMask) {
+        float* const mask = bytes.mutable_data_as<float>() + at;
+        std::fill_n(mask, inputs, 1.0F);
+        if (ends) mask[inputs - 1] = 0;
+        continue;
+      }
+      int64_t* const out = bytes.mutable_data_as<int64_t>() + at;
+      if (kinds_[i] == kInputIds) {
+        widen_tokens(*piece.values, piece.start, inputs, out);
+      } else if (kinds_[i] == kLabels) {
+        widen_tokens(*piece.values, piece.start + skipped, piece.length - skipped,
+                     out + (skipped - 1));
+      } else if (kinds_[i] == kPositionIds) {
+        std::iota(out, out + inputs, int64_t{0});
+      } else {
+        std::fill_n(out, inputs, 0);
+        if (ends) out[inputs - 1] = 1;
+      }
     }
   }
 
   int64_t context_;
   Windows windows_;
+  std::vector<WindowArray> kinds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context) {
+std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context,
+                                  const std::vector<std::string>& fields) {
   if (context < 1 || context > INT32_MAX) throw UsageError("context must be from 1 to 2^31 - 1");
-  return std::make_unique<WindowFeed>(dataset, context);
+  return std::make_unique<WindowFeed>(dataset, context, fields);
 }
 
 }  // namespace shardsmith

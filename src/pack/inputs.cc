@@ -71,6 +71,7 @@ class Expander {
     if (input.samples && recipe_ != RecipeKind::kCgns) {
       throw UsageError("only pack_cgns takes samples");
     }
+    io::check_location(input.path);
     const size_t first = files.size();
     add_files(input);
     for (size_t i = first; i < files.size() && !input.split.empty(); ++i) {
@@ -85,8 +86,6 @@ class Expander {
       add_nameless(InputFile::Kind::kProgram, input, "<rows>");
     } else if (input.path == "-") {
       add_nameless(InputFile::Kind::kPipe, input, "<stdin>");
-    } else if (input.path.find("://") != std::string::npos) {
-      fail<UsageError>("{}: only local paths are supported", printable(input.path));
     } else if (io::exists(input.path)) {
       add_path(input.path);
     } else if (input.path.find_first_of("*?[") != std::string::npos) {

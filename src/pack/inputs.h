@@ -31,6 +31,8 @@ struct InputFile {
   int64_t bytes = 0;
   /// The split that takes all of its rows, or empty.
   std::string split;
+  /// Where the pack was started.
+  std::string working_folder;
 
   bool is_one_pass() const { return kind == Kind::kPipe || kind == Kind::kProgram; }
 };

@@ -19,6 +19,7 @@
 #include "pack/column_names.h"
 #include "pack/commit.h"
 #include "pack/history.h"
+#include "pack/pack_call.h"
 #include "pack/run.h"
 #include "shardsmith/compat.h"
 
@@ -35,371 +36,384 @@ CsvType csv_type_of(arrow::Type::type type) {
   return type == arrow::Type::BOOL ? CsvType::kBoolean : CsvType::kText;
 }
 
-class Pack {
- public:
-  Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string& output,
-       const PackOptions& options, RecordRange range = {})
-      : kind_(kind),
-        options_(options),
-        range_(range),
-        folder_(output),
-        sync_(options.no_sync ? io::Sync::kNo : io::Sync::kYes),
-        threads_(thread_count(options.threads)),
-        meter_(options.quiet, options.on_progress),
-        limit_(options.max_rejects, [this] { return count_records(inputs_, context_); }),
-        context_{.settings = with_options(default_settings(kind), kind, options),
-                 .output = folder_.file(""),
-                 .scratch = folder_.private_folder(),
-                 .warnings = &warnings_},
-        expanded_(expand_inputs(inputs, kind, output, options, warnings_)) {
-    if (options.root && io::status(*options.root).kind != io::Kind::kFolder) {
-      fail<NotFoundError>("--root: {} is not a folder", printable(*options.root, 1000));
-    }
-  }
-
-  PackSummary run() {
-    const io::FileLock lock = lock_folder();
-    if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
-    const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
-    if (was_unfinished) finish(*base_);
-    if (base_ && !options_.overwrite) check_shards_are_there(*base_);
-
-    if (base_ && !options_.append && !options_.overwrite) {
-      if (const std::string difference = difference_from_dataset(); !difference.empty()) {
-        fail<ConflictError>("{} holds a dataset already, and {}. {}", folder_.name(), difference,
-                            kChoices);
-      }
-      return summary(*base_);
-    }
-    // Running an overwrite again, after it died past its commit point, must not replace its result.
-    if (was_unfinished && options_.overwrite && base_->cleanup.overwrote) {
-      if (difference_from_dataset().empty()) return summary(*base_);
-      if (has_one_pass_input()) {
-        fail<ConflictError>("an earlier overwrite of {} has now been finished. Run this one again.",
-                            folder_.name());
-      }
-    }
-    return write_version();
-  }
-
- private:
-  bool is_drop_in() const { return kind_ == RecipeKind::kCsv2Arrow; }
-  bool has_one_pass_input() const {
-    return std::ranges::any_of(expanded_, &InputFile::is_one_pass);
-  }
-  std::string root_place() const {
-    return options_.root ? checksum(io::canonical(*options_.root)) : "";
-  }
-
-  io::FileLock lock_folder() const {
-    io::make_folders(folder_.private_folder(), sync_);
-    while (true) {
-      if (auto lock = io::FileLock::try_acquire(folder_.private_file("lock"))) {
-        return std::move(*lock);
-      }
-      if (!is_drop_in()) {
-        fail<ConflictError>("another pack is writing to {}. Wait for it to end.", folder_.name());
-      }
-      std::this_thread::sleep_for(kHeartbeatInterval);
-      heartbeat();
-    }
-  }
-
-  void finish(const Manifest& manifest) {
-    if (!folder_.finish(manifest, sync_)) {
-      warnings_.add(
-          fmt::format("{} is not a card that shardsmith wrote, so it was left alone, and does not "
-                      "tell load_dataset the splits",
-                      io::join(folder_.name(), kCardFile)));
-    }
-  }
-
-  void check_shards_are_there(const Manifest& manifest) const {
-    const auto check_file = [&](const auto& file) {
-      if (io::status(folder_.file(file.path)).size == file.bytes) return;
-      fail<DataError>("{} is missing or damaged; `shardsmith verify` checks the rest. {}",
-                      io::join(folder_.name(), file.path), replace_advice());
-    };
-    std::ranges::for_each(manifest.shards, check_file);
-    std::ranges::for_each(manifest.blobs, check_file);
-  }
-
-  // Matches the inputs with those of `kept`, the version whose rows stay.
-  void identify_inputs(const Manifest* kept) {
-    inputs_ = expanded_;
-    places_ = kept != nullptr
-                  ? Places::read(folder_, kept->revision).value_or(Places{.root = root_place()})
-                  : Places();
-    entries_ = identify(inputs_, kept != nullptr ? kept->inputs : std::vector<InputEntry>(),
-                        places_, context_);
-  }
-
-  std::string difference_from_dataset() {
-    if (base_->recipe != recipe_name(kind_)) {
-      return fmt::format("it was packed as {}", printable(base_->recipe));
-    }
-    const std::string flags = differing_flags(parse_settings(base_->options), context_.settings);
-    if (!flags.empty()) return "it was packed with another " + flags;
-    identify_inputs(base_.get());
-    if (!std::ranges::equal(entries_, base_->inputs, {}, &InputEntry::name, &InputEntry::name)) {
-      return "it was packed from other inputs";
-    }
-    if (places_.root != root_place()) return "it was packed with another --root";
-    try {
-      const InputFile* const grown = Planner(inputs_, entries_, context_, range_).find_new_record();
-      return grown != nullptr ? grown->name + " has rows that it lacks" : "";
-    } catch (const InputChanged& change) {
-      return change.what();
-    }
-  }
-
-  // Takes over the dataset's settings, and returns its schema with any newly declared types.
-  SchemaPtr inherit(const Manifest& kept) {
-    const Settings old = parse_settings(kept.options);
-    Settings& now = context_.settings = with_options(old, kind_, options_);
-    Settings fixed = with_fixed_settings(old, now);
-    // Rows that were all put in named splits followed no rule, so one may still be chosen.
-    if (std::ranges::any_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
-      std::tie(fixed.validation, fixed.test, fixed.id_column) =
-          std::tie(now.validation, now.test, now.id_column);
-    }
-    if (kept.recipe != recipe_name(kind_) || fixed != old) {
-      fail<ConflictError>("{} was packed {}, which --append cannot change. {}", folder_.name(),
-                          kept.recipe == recipe_name(kind_)
-                              ? "with another " + differing_flags(old, fixed)
-                              : "as " + printable(kept.recipe),
-                          replace_advice());
-    }
-    arrow::FieldVector fields = kept.schema->fields();
-    for (FieldPtr& field : fields) {
-      if (is_added(field->name()) || refers_to_blobs(*field)) continue;
-      const bool renamed = field->name().starts_with("input_") && is_added(field->name().substr(6));
-      const std::string input_name = field->name().substr(renamed ? 6 : 0);
-      if (const TypePtr declared = now.declared_type(input_name)) {
-        field = arrow::field(field->name(), declared);
-      }
-      context_.csv_types[input_name].add(csv_type_of(field->type()->id()));
-    }
-    return arrow::schema(std::move(fields), kept.schema->metadata());
-  }
-
-  bool is_added(std::string_view column) const {
-    if (kind_ == RecipeKind::kCgns) return is_cgns_output(column);
-    return kind_ == RecipeKind::kText ? is_text_output(column)
-                                      : is_of_images(kind_) && is_image_output(column);
-  }
-
-  std::unique_ptr<Recipe> make_recipe(const WorkFolder& work) {
-    if (kind_ != RecipeKind::kArrays) return with_copied_arrays(own_recipe(work), work);
-    return arrays_recipe(context_.settings, options_.root, work, threads_);
-  }
-
-  std::unique_ptr<Recipe> own_recipe(const WorkFolder& work) {
-    if (kind_ == RecipeKind::kCgns) {
-      return cgns_recipe(context_.settings, options_.root, work, warnings_);
-    }
-    if (options_.tokenizer) return text_recipe(context_.settings, *options_.tokenizer);
-    if (kind_ == RecipeKind::kTable) return table_recipe();
-    return images_recipe(kind_, context_.settings, options_.root);
-  }
-
-  std::string_view replace_advice() const {
-    return is_drop_in() ? "Choose another folder." : "Pass --overwrite to replace the dataset.";
-  }
-
-  std::string advice_on_rejects(const TooManyRejects& error) const {
-    if (is_drop_in()) {
-      return error.mostly_missing ? "\nPaths are taken from the working folder." : "";
-    }
-    return fmt::format(
-        "{}\nMend the input and run the command again, or raise --max-rejects to go on without "
-        "these rows.",
-        error.mostly_missing ? "\nIf the paths are relative to another folder, name it with --root."
-                             : "");
-  }
-
-  // Returns whether the work of an earlier run is kept.
-  bool begin(const WorkFolder& work, const Plan& plan, bool may_discard) const {
-    const std::optional<Plan> earlier = work.plan();
-    const std::string difference = earlier ? earlier->difference(plan) : "";
-    if (!difference.empty() && !may_discard) {
-      fail_unfinished(work, "it was started with " + difference);
-    }
-    // A one-pass input cannot be read again if it turns out to differ.
-    const bool resumes =
-        earlier && difference.empty() && !(options_.overwrite && has_one_pass_input());
-    if (!resumes) work.start(plan);
-    return resumes;
-  }
-
-  [[noreturn]] void fail_unfinished(const WorkFolder& work, const std::string& difference) const {
-    fail<ConflictError>(
-        "{} holds an unfinished pack, but {}. Run its own command to finish it (and then --append "
-        "to add to it), "
-        "delete {} to abandon it, or pass --overwrite to replace all that the folder's dataset "
-        "holds.",
-        folder_.name(), difference,
-        io::join(folder_.name(), ".shardsmith/" + io::name_of(work.path())));
-  }
-
-  Plan make_plan() const {
-    Plan plan{
-        std::string(version()),     recipe_name(kind_), context_.settings, {}, root_place(), range_,
-        base_ && options_.overwrite};
-    for (const InputFile& input : inputs_) plan.inputs.push_back(input.name);
-    return plan;
-  }
-
-  std::vector<std::string> shard_folders() const {
-    if (is_drop_in()) return {""};
-    std::set<std::string> folders;
-    for (const InputFile& input : inputs_) {
-      folders.insert(input.split.empty() ? "train" : input.split);
-    }
-    if (context_.settings.validation > 0) folders.insert("validation");
-    if (context_.settings.test > 0) folders.insert("test");
-    return {folders.begin(), folders.end()};
-  }
-
-  PackSummary write_version() {
-    const Manifest* const base = base_.get();
-    const Manifest* const kept = options_.overwrite ? nullptr : base;
-    const SchemaPtr kept_schema = kept != nullptr ? inherit(*kept) : nullptr;
-    identify_inputs(kept);
-    places_.root = root_place();
-    check_room(folder_, base, context_.settings.format, shard_folders());
-    for (const InputFile& input : inputs_) survey_csv_types(input, context_);
-
-    const WorkFolder work(folder_, base != nullptr ? base->revision + 1 : 1, sync_);
-    const Plan plan = make_plan();
-    const std::optional<std::string> stop_reason = work.stop_reason();
-    const bool may_discard = options_.overwrite || is_drop_in() || stop_reason;
-    const bool resumes = begin(work, plan, may_discard);
-    work.set_stop_reason(std::nullopt);
-    try {
-      try {
-        return stage_and_commit(work, plan, kept_schema, resumes && stop_reason == limit_.text());
-      } catch (const InputChanged& change) {
-        if (change.committed) throw;
-        if (!may_discard || has_one_pass_input()) fail_unfinished(work, change.what());
-      }
-      work.start(plan);
-      return stage_and_commit(work, plan, kept_schema, false);
-    } catch (const InputChanged& change) {
-      note_failure(work, "input");
-      fail<ConflictError>(
-          "{}. --append only adds rows after those. {}{}", change.what(), replace_advice(),
-          has_one_pass_input() ? " If these are other rows, give them a name with --input-name."
-                               : "");
-    } catch (const TooManyRejects& error) {
-      // The same limit again means that the user has mended something, so rejects get another try.
-      note_failure(work, limit_.text());
-      throw DataError(error.what() + advice_on_rejects(error));
-    } catch (const DataError&) {
-      note_failure(work, "input");
-      throw;
-    } catch (...) {
-      note_failure(work, stop_reason);
-      throw;
-    }
-  }
-
-  void note_failure(const WorkFolder& work,
-                    const std::optional<std::string>& reason) const noexcept {
-    try {
-      if (work.has_receipts()) {
-        work.set_stop_reason(reason);
-      } else if (!committed_) {
-        work.discard();
-      }
-    } catch (const std::exception&) {
-      // The first failure is the one to report, and a rerun copes with whatever is left.
-      return;
-    }
-  }
-
-  PackSummary stage_and_commit(const WorkFolder& work, const Plan& plan,
-                               const SchemaPtr& kept_schema, bool redo_rejects) {
-    const Settings& settings = context_.settings;
-    const auto recipe = make_recipe(work);
-    RejectLimit limit = limit_;
-    Planner planner(inputs_, entries_, context_, range_);
-    Stager stager(work, settings, kept_schema, recipe->makes_whole_batches(), threads_, limit,
-                  meter_);
-    const int64_t resumed =
-        run_tasks(planner, *recipe, work, stager, settings, meter_, threads_, redo_rejects);
-    limit.check_at_end(kept_schema != nullptr);
-    if (stager.receipts().empty() && kept_schema) {
-      work.discard();
-      return summary(*base_);
-    }
-    if (!stager.schema()) {
-      fail<DataError>("{} no rows, so nothing was committed",
-                      inputs_.size() == 1 ? inputs_[0].name + " has" : "the inputs have");
-    }
-    check_declared_columns(*stager.schema());
-
-    const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
-                                      stager.schema(), is_drop_in(), threads_, warnings_});
-    places_.write(folder_, manifest.revision, sync_);
-    folder_.commit(manifest, sync_);
-    committed_ = true;
-    finish(manifest);
-
-    PackSummary result = summary(manifest);
-    result.changed = true;
-    result.added = result.rows - (kept_schema ? describe(folder_, *base_).total.rows : 0);
-    result.resumed = resumed;
-    result.reject_kinds = limit.kinds();
-    return result;
-  }
-
-  void check_declared_columns(const arrow::Schema& schema) const {
-    const std::vector<std::string> names = schema.field_names();
-    for (const auto& [column, type] : options_.column_type) {
-      if (!(options_.drop_text && is_text_column(column, context_.settings)) &&
-          !find_name(names, column) && !find_name(names, "input_" + column)) {
-        fail<DataError>("--column-type: no input has a column '{}'. The columns are {}.",
-                        printable(column), quoted_list(names));
-      }
-    }
-  }
-
-  PackSummary summary(const Manifest& manifest) const {
-    const DatasetInfo info = describe(folder_, manifest);
-    PackSummary result{.path = info.path,
-                       .rows = info.total.rows,
-                       .rejected = info.rejected,
-                       .shards = info.total.shards,
-                       .bytes = info.total.bytes + info.blob_bytes,
-                       .dataset_hash = info.dataset_hash,
-                       .warnings = warnings_.messages(),
-                       .seconds = meter_.seconds(),
-                       .tokens = info.total.tokens};
-    for (const auto& [split, counts] : info.splits) result.splits[split] = counts.rows;
-    return result;
-  }
-
-  RecipeKind kind_;
-  const PackOptions& options_;
-  RecordRange range_;
-  DatasetFolder folder_;
-  io::Sync sync_;
-  int threads_;
-  ProgressMeter meter_;
-  RejectLimit limit_;
-  Warnings warnings_;
-  SourceContext context_;
-  std::vector<InputFile> expanded_;
-
-  std::unique_ptr<const Manifest> base_;
-  std::vector<InputFile> inputs_;
-  std::vector<InputEntry> entries_;
-  Places places_;
-  bool committed_ = false;
-};
+PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest) {
+  const DatasetInfo info = describe(folder, manifest);
+  PackSummary result{.path = info.path,
+                     .rows = info.total.rows,
+                     .rejected = info.rejected,
+                     .shards = info.total.shards,
+                     .bytes = info.total.bytes + info.blob_bytes,
+                     .dataset_hash = info.dataset_hash,
+                     .tokens = info.total.tokens};
+  for (const auto& [split, counts] : info.splits) result.splits[split] = counts.rows;
+  return result;
+}
 
 }  // namespace
+
+Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string& output,
+           const PackOptions& options, RecordRange range, std::string working_folder)
+    : kind_(kind),
+      given_(inputs),
+      working_folder_(working_folder.empty() ? io::canonical(".") : std::move(working_folder)),
+      options_(options),
+      range_(range),
+      folder_(output),
+      sync_(options.no_sync ? io::Sync::kNo : io::Sync::kYes),
+      threads_(thread_count(options.threads)),
+      meter_(options.quiet, options.on_progress),
+      limit_(options.max_rejects, [this] { return count_records(inputs_, context_); }),
+      context_{.settings = with_options(default_settings(kind), kind, options),
+               .output = folder_.file(""),
+               .scratch = folder_.private_folder(),
+               .warnings = &warnings_},
+      expanded_(expand_inputs(inputs, kind, output, options, warnings_)) {
+  if (options.root && io::status(*options.root).kind != io::Kind::kFolder) {
+    fail<NotFoundError>("--root: {} is not a folder", printable(*options.root, 1000));
+  }
+  for (InputFile& input : expanded_) input.working_folder = working_folder_;
+  if (options.plan_only && has_one_pass_input()) {
+    throw UsageError("other processes cannot read a pipe or a program's rows; plan from files");
+  }
+}
+
+PackSummary Pack::run() {
+  lock_.emplace(lock_folder());
+  if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
+  const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
+  if (was_unfinished) finish(*base_);
+  if (base_ && !options_.overwrite) check_shards_are_there(*base_);
+
+  if (base_ && !options_.append && !options_.overwrite) {
+    if (const std::string difference = difference_from_dataset(); !difference.empty()) {
+      fail<ConflictError>("{} holds a dataset already, and {}. {}", folder_.name(), difference,
+                          kChoices);
+    }
+    return summary(*base_);
+  }
+  // Running an overwrite again, after it died past its commit point, must not replace its result.
+  if (was_unfinished && options_.overwrite && base_->cleanup.overwrote) {
+    if (difference_from_dataset().empty()) return summary(*base_);
+    if (has_one_pass_input()) {
+      fail<ConflictError>("an earlier overwrite of {} has now been finished. Run this one again.",
+                          folder_.name());
+    }
+  }
+  return write_version();
+}
+
+bool Pack::has_one_pass_input() const {
+  return std::ranges::any_of(expanded_, &InputFile::is_one_pass);
+}
+
+std::string Pack::root_place() const {
+  return options_.root ? checksum(io::canonical(*options_.root)) : "";
+}
+
+io::FileLock Pack::lock_folder() const {
+  io::make_folders(folder_.private_folder(), sync_);
+  while (true) {
+    if (auto lock = io::FileLock::try_acquire(folder_.private_file("lock"))) {
+      return std::move(*lock);
+    }
+    if (!is_drop_in()) {
+      fail<ConflictError>("another pack is writing to {}. Wait for it to end.", folder_.name());
+    }
+    std::this_thread::sleep_for(kHeartbeatInterval);
+    heartbeat();
+  }
+}
+
+void Pack::finish(const Manifest& manifest) {
+  if (!folder_.finish(manifest, sync_)) {
+    warnings_.add(
+        fmt::format("{} is not a card that shardsmith wrote, so it was left alone, and does not "
+                    "tell load_dataset the splits",
+                    io::join(folder_.name(), kCardFile)));
+  }
+}
+
+void Pack::check_shards_are_there(const Manifest& manifest) const {
+  const auto check_file = [&](const auto& file) {
+    if (io::status(folder_.file(file.path)).size == file.bytes) return;
+    fail<DataError>("{} is missing or damaged; `shardsmith verify` checks the rest. {}",
+                    io::join(folder_.name(), file.path), replace_advice());
+  };
+  std::ranges::for_each(manifest.shards, check_file);
+  std::ranges::for_each(manifest.blobs, check_file);
+}
+
+void Pack::identify_inputs(const Manifest* kept) {
+  inputs_ = expanded_;
+  places_ = kept != nullptr
+                ? Places::read(folder_, kept->revision).value_or(Places{.root = root_place()})
+                : Places();
+  entries_ = identify(inputs_, kept != nullptr ? kept->inputs : std::vector<InputEntry>(), places_,
+                      context_);
+}
+
+std::string Pack::difference_from_dataset() {
+  if (base_->recipe != recipe_name(kind_)) {
+    return fmt::format("it was packed as {}", printable(base_->recipe));
+  }
+  const std::string flags = differing_flags(parse_settings(base_->options), context_.settings);
+  if (!flags.empty()) return "it was packed with another " + flags;
+  identify_inputs(base_.get());
+  if (!std::ranges::equal(entries_, base_->inputs, {}, &InputEntry::name, &InputEntry::name)) {
+    return "it was packed from other inputs";
+  }
+  if (places_.root != root_place()) return "it was packed with another --root";
+  try {
+    const InputFile* const grown = Planner(inputs_, entries_, context_, range_).find_new_record();
+    return grown != nullptr ? grown->name + " has rows that it lacks" : "";
+  } catch (const InputChanged& change) {
+    return change.what();
+  }
+}
+
+SchemaPtr Pack::inherit(const Manifest& kept) {
+  const Settings old = parse_settings(kept.options);
+  Settings& now = context_.settings = with_options(old, kind_, options_);
+  Settings fixed = with_fixed_settings(old, now);
+  // Rows that were all put in named splits followed no rule, so one may still be chosen.
+  if (std::ranges::any_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
+    std::tie(fixed.validation, fixed.test, fixed.id_column) =
+        std::tie(now.validation, now.test, now.id_column);
+  }
+  if (kept.recipe != recipe_name(kind_) || fixed != old) {
+    fail<ConflictError>("{} was packed {}, which --append cannot change. {}", folder_.name(),
+                        kept.recipe == recipe_name(kind_)
+                            ? "with another " + differing_flags(old, fixed)
+                            : "as " + printable(kept.recipe),
+                        replace_advice());
+  }
+  arrow::FieldVector fields = kept.schema->fields();
+  for (FieldPtr& field : fields) {
+    if (is_added(field->name()) || refers_to_blobs(*field)) continue;
+    const bool renamed = field->name().starts_with("input_") && is_added(field->name().substr(6));
+    const std::string input_name = field->name().substr(renamed ? 6 : 0);
+    if (const TypePtr declared = now.declared_type(input_name)) {
+      field = arrow::field(field->name(), declared);
+    }
+    context_.csv_types[input_name].add(csv_type_of(field->type()->id()));
+  }
+  return arrow::schema(std::move(fields), kept.schema->metadata());
+}
+
+bool Pack::is_added(std::string_view column) const {
+  if (kind_ == RecipeKind::kCgns) return is_cgns_output(column);
+  return kind_ == RecipeKind::kText ? is_text_output(column)
+                                    : is_of_images(kind_) && is_image_output(column);
+}
+
+std::unique_ptr<Recipe> Pack::make_recipe(const WorkFolder& work) {
+  if (kind_ != RecipeKind::kArrays) return with_copied_arrays(own_recipe(work), work);
+  return arrays_recipe(context_.settings, options_.root, work, threads_);
+}
+
+std::unique_ptr<Recipe> Pack::own_recipe(const WorkFolder& work) {
+  if (kind_ == RecipeKind::kCgns) {
+    return cgns_recipe(context_.settings, options_.root, work, warnings_);
+  }
+  if (options_.tokenizer) return text_recipe(context_.settings, *options_.tokenizer);
+  if (kind_ == RecipeKind::kTable) return table_recipe();
+  return images_recipe(kind_, context_.settings, options_.root);
+}
+
+std::string_view Pack::replace_advice() const {
+  return is_drop_in() ? "Choose another folder." : "Pass --overwrite to replace the dataset.";
+}
+
+std::string Pack::advice_on_rejects(const TooManyRejects& error) const {
+  if (is_drop_in()) {
+    return error.mostly_missing ? "\nPaths are taken from the working folder." : "";
+  }
+  return fmt::format(
+      "{}\nMend the input and run the command again, or raise --max-rejects to go on without "
+      "these rows.",
+      error.mostly_missing ? "\nIf the paths are relative to another folder, name it with --root."
+                           : "");
+}
+
+bool Pack::begin(const WorkFolder& work, const Plan& plan, bool may_discard) const {
+  const std::optional<Plan> earlier = work.plan();
+  const std::string difference = earlier ? earlier->difference(plan) : "";
+  if (!difference.empty() && !may_discard) {
+    fail_unfinished(work, "it was started with " + difference);
+  }
+  // A one-pass input cannot be read again if it turns out to differ.
+  const bool resumes =
+      earlier && difference.empty() && !(options_.overwrite && has_one_pass_input());
+  if (!resumes) work.start(plan);
+  return resumes;
+}
+
+void Pack::fail_unfinished(const WorkFolder& work, const std::string& difference) const {
+  fail<ConflictError>(
+      "{} holds an unfinished pack, but {}. Run its own command to finish it (and then --append "
+      "to add to it), "
+      "delete {} to abandon it, or pass --overwrite to replace all that the folder's dataset "
+      "holds.",
+      folder_.name(), difference,
+      io::join(folder_.name(), ".shardsmith/" + io::name_of(work.path())));
+}
+
+Plan Pack::make_plan() const {
+  Plan plan{
+      std::string(version()),     recipe_name(kind_), context_.settings, {}, root_place(), range_,
+      base_ && options_.overwrite};
+  for (const InputFile& input : inputs_) plan.inputs.push_back(input.name);
+  return plan;
+}
+
+std::vector<std::string> Pack::shard_folders() const {
+  if (is_drop_in()) return {""};
+  std::set<std::string> folders;
+  for (const InputFile& input : inputs_) {
+    folders.insert(input.split.empty() ? "train" : input.split);
+  }
+  if (context_.settings.validation > 0) folders.insert("validation");
+  if (context_.settings.test > 0) folders.insert("test");
+  return {folders.begin(), folders.end()};
+}
+
+SchemaPtr Pack::prepare_inputs() {
+  const Manifest* const kept = options_.overwrite ? nullptr : base_.get();
+  SchemaPtr kept_schema = kept != nullptr ? inherit(*kept) : nullptr;
+  identify_inputs(kept);
+  places_.root = root_place();
+  return kept_schema;
+}
+
+WorkFolder Pack::work_folder() const { return {folder_, base_ ? base_->revision + 1 : 1, sync_}; }
+
+PackSummary Pack::write_version() {
+  const SchemaPtr kept_schema = kept_schema_ = prepare_inputs();
+  check_room(folder_, base_.get(), context_.settings.format, shard_folders());
+  if (!options_.plan_only) {
+    for (const InputFile& input : inputs_) survey_csv_types(input, context_);
+  }
+
+  const WorkFolder work = work_folder();
+  const Plan plan = make_plan();
+  const std::optional<std::string> stop_reason = work.stop_reason();
+  const bool may_discard = options_.overwrite || is_drop_in() || stop_reason;
+  const bool resumes = begin(work, plan, may_discard);
+  work.set_stop_reason(std::nullopt);
+  try {
+    if (options_.plan_only) return write_job(work, kept_schema);
+    try {
+      return stage_and_commit(work, plan, kept_schema, resumes && stop_reason == limit_.text());
+    } catch (const InputChanged& change) {
+      if (change.committed) throw;
+      if (!may_discard || has_one_pass_input()) fail_unfinished(work, change.what());
+    }
+    work.start(plan);
+    return stage_and_commit(work, plan, kept_schema, false);
+  } catch (const InputChanged& change) {
+    note_failure(work, "input");
+    fail<ConflictError>(
+        "{}. --append only adds rows after those. {}{}", change.what(), replace_advice(),
+        has_one_pass_input() ? " If these are other rows, give them a name with --input-name."
+                             : "");
+  } catch (const TooManyRejects& error) {
+    // The same limit again means that the user has mended something, so rejects get another try.
+    note_failure(work, limit_.text());
+    throw DataError(error.what() + advice_on_rejects(error));
+  } catch (const DataError&) {
+    note_failure(work, "input");
+    throw;
+  } catch (...) {
+    note_failure(work, stop_reason);
+    throw;
+  }
+}
+
+void Pack::note_failure(const WorkFolder& work,
+                        const std::optional<std::string>& reason) const noexcept {
+  try {
+    if (work.has_receipts()) {
+      work.set_stop_reason(reason);
+    } else if (!committed_) {
+      work.discard();
+    }
+  } catch (const std::exception&) {
+    // The first failure is the one to report, and a rerun copes with whatever is left.
+    return;
+  }
+}
+
+PackSummary Pack::stage_and_commit(const WorkFolder& work, const Plan& plan,
+                                   const SchemaPtr& kept_schema, bool redo_rejects) {
+  const Settings& settings = context_.settings;
+  const auto recipe = make_recipe(work);
+  RejectLimit limit = limit_;
+  Planner planner(inputs_, entries_, context_, range_);
+  Stager stager(work, settings, kept_schema, recipe->makes_whole_batches(), threads_, limit,
+                meter_);
+  const int64_t resumed =
+      run_tasks(planner, *recipe, work, stager, settings, meter_, threads_, redo_rejects);
+  limit.check_at_end(kept_schema != nullptr);
+  if (stager.receipts().empty() && kept_schema) {
+    work.discard();
+    return summary(*base_);
+  }
+  PackSummary result = commit(work, plan, stager, limit);
+  result.resumed = resumed;
+  return result;
+}
+
+void Pack::fail_without_rows() const {
+  fail<DataError>("{} no rows, so nothing was committed",
+                  inputs_.size() == 1 ? inputs_[0].name + " has" : "the inputs have");
+}
+
+PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
+                         const RejectLimit& limit) {
+  if (!stager.schema()) fail_without_rows();
+  check_declared_columns(*stager.schema());
+
+  const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
+                                    stager.schema(), is_drop_in(), threads_, warnings_});
+  places_.write(folder_, manifest.revision, sync_);
+  if (lock_) lock_->confirm();
+  folder_.commit(manifest, sync_);
+  committed_ = true;
+  finish(manifest);
+
+  PackSummary result = summary(manifest);
+  result.changed = true;
+  result.added = result.rows - (kept_schema_ ? describe(folder_, *base_).total.rows : 0);
+  result.reject_kinds = limit.kinds();
+  return result;
+}
+
+void Pack::check_declared_columns(const arrow::Schema& schema) const {
+  const std::vector<std::string> names = schema.field_names();
+  for (const auto& [column, type] : options_.column_type) {
+    if (!(options_.drop_text && is_text_column(column, context_.settings)) &&
+        !find_name(names, column) && !find_name(names, "input_" + column)) {
+      fail<DataError>("--column-type: no input has a column '{}'. The columns are {}.",
+                      printable(column), quoted_list(names));
+    }
+  }
+}
+
+PackSummary Pack::summary(const Manifest& manifest) const {
+  PackSummary result = summary_of(folder_, manifest);
+  result.warnings = warnings_.messages();
+  result.seconds = meter_.seconds();
+  return result;
+}
+
+PackSummary finish_commit(const DatasetFolder& folder) {
+  const auto lock = io::FileLock::try_acquire(folder.private_file("lock"));
+  if (!lock)
+    fail<ConflictError>("another pack is writing to {}. Wait for it to end.", folder.name());
+  const Manifest manifest = folder.manifest();
+  if (io::exists(folder.work_folder(manifest.revision))) folder.finish(manifest, io::Sync::kYes);
+  return summary_of(folder, manifest);
+}
 
 namespace {
 

@@ -135,6 +135,25 @@ void Planner::replay(std::span<const TaskSpan> task) {
   }
 }
 
+void Planner::pass_to(std::span<const Task> tasks, size_t task) {
+  const size_t input = tasks[task].at(0).input;
+  while (input_ < std::min(input, inputs_.size())) next_input();
+  if (input_ != input || input_ == inputs_.size())
+    throw InputChanged("the inputs have changed", false);
+  const auto is_ahead = [&](const TaskSpan& part) {
+    return part.input == input && part.span.first >= position_;
+  };
+  size_t first = task;
+  while (first > 0 && std::ranges::any_of(tasks[first - 1], is_ahead)) --first;
+  for (const Task& earlier : tasks.subspan(first, task - first)) {
+    for (const TaskSpan& part : earlier) {
+      if (!is_ahead(part)) continue;
+      seek();
+      check(part.span, false);
+    }
+  }
+}
+
 const InputFile* Planner::find_new_record() {
   for (Hasher unused; input_ < inputs_.size(); next_input()) {
     if (seek() > 0 && skip(1, unused)) return &inputs_[input_];

@@ -16,7 +16,13 @@ namespace shardsmith {
 struct TaskSpan {
   size_t input = 0;
   Span span;
+
+  bool operator==(const TaskSpan& other) const {
+    return std::tie(input, span.first, span.records, span.digest) ==
+           std::tie(other.input, other.span.first, other.span.records, other.span.digest);
+  }
 };
+using Task = std::vector<TaskSpan>;
 
 /// Which records of each input are wanted.
 struct RecordRange {
@@ -55,6 +61,10 @@ class Planner {
 
   /// Passes over a task that has been run, checking that its records come next.
   void replay(std::span<const TaskSpan> task);
+
+  /// Moves on to the start of one of these tasks. Of the earlier ones, it reads and checks only the
+  /// records that lie in the same input.
+  void pass_to(std::span<const Task> tasks, size_t task);
 
   /// The input that has a record which the dataset lacks, if any. The planner is then used up.
   const InputFile* find_new_record();

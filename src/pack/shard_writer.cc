@@ -41,9 +41,7 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
 
   for (int64_t start = 0; start < rows;) {
     if (!file_) {
-      file_ = shard_file_writer(settings_.format,
-                                io::OutputFile(work_.file(staged_name()), work_.sync()), schema_,
-                                threads_);
+      file_ = shard_file_writer(settings_.format, work_.create(staged_name()), schema_, threads_);
     }
     const int64_t for_shard =
         rows_within(*batch, start, std::min(rows - start, settings_.shard_rows - shard_rows_),

@@ -72,7 +72,7 @@ Stager::Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schem
       limit_(limit),
       meter_(meter) {}
 
-std::string Stager::prefix() const { return fmt::format("{:06}", receipts_.size()); }
+std::string Stager::prefix() const { return fmt::format("{:06}", number_); }
 
 void Stager::in_background(std::function<void()> action) {
   constexpr size_t kMostWaiting = 8;
@@ -169,7 +169,7 @@ void Stager::add_rejects(const Output& output) {
   for (const Reject& reject : output.rejects) {
     if (!rejects_) {
       task_.rejects.path = prefix() + "-rejects.staged";
-      rejects_.emplace(work_.file(task_.rejects.path), work_.sync());
+      rejects_.emplace(work_.create(task_.rejects.path));
     }
     const std::string line = to_json_line(reject, output.input->name);
     rejects_->write(line);
@@ -210,7 +210,7 @@ void Stager::end_task(std::vector<TaskSpan> spans, TaskFiles files) {
     rejects_.reset();
   }
   if (task_.schema) schema_ = widened(schema_, task_.schema);
-  in_background([&work = work_, number = std::ssize(receipts_), receipt = task_] {
+  in_background([&work = work_, number = number_++, receipt = task_] {
     work.write_receipt(number, receipt);
   });
   receipts_.push_back(std::exchange(task_, {}));
@@ -226,6 +226,7 @@ void Stager::reuse_task(Receipt receipt) {
   for (const ShardEntry& shard : receipt.shards) rows += shard.rows;
   limit_.add(rows, receipt.reject_kinds);
   receipts_.push_back(std::move(receipt));
+  ++number_;
 }
 
 }  // namespace shardsmith

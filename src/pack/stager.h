@@ -23,6 +23,9 @@ class Stager {
   Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schema, bool whole_batches,
          int threads, RejectLimit& limit, ProgressMeter& meter);
 
+  /// Without this, tasks are numbered from zero.
+  void start_task(int64_t number) { number_ = number; }
+
   /// Adds to the current task. Throws DataError if no one schema holds these rows and the earlier.
   void add(const Output& output);
   void end_task(std::vector<TaskSpan> spans, TaskFiles files);
@@ -55,6 +58,7 @@ class Stager {
   std::vector<Receipt> receipts_;
 
   Receipt task_;
+  int64_t number_ = 0;
   std::map<std::string, ShardWriter> writers_;
   std::optional<io::OutputFile> rejects_;
   Hasher rejects_checksum_;

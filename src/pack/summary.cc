@@ -1,12 +1,16 @@
 #include "base/units.h"
 #include "dataset/dataset_folder.h"
 #include "dataset/manifest_json.h"
+#include "dataset/plan_status.h"
 #include "pack/reject_limit.h"
 #include "shardsmith/pack.h"
 
 namespace shardsmith {
 
 std::string PackSummary::to_text() const {
+  if (plan)
+    return fmt::format("Planned {} in {}: {}\n", path, format_duration(seconds),
+                       shardsmith::to_text(*plan));
   const std::string contents = fmt::format("{}{} in {}, {}", format_count(rows, "row"),
                                            tokens ? " and " + format_count(*tokens, "token") : "",
                                            format_count(shards, "shard"), format_size(bytes));
@@ -36,7 +40,7 @@ std::string PackSummary::to_text() const {
 }
 
 std::string PackSummary::to_json() const {
-  return dump({{"path", path},
+  Json json = {{"path", path},
                {"rows", rows},
                {"rejected", rejected},
                {"shards", shards},
@@ -49,8 +53,9 @@ std::string PackSummary::to_json() const {
                {"reject_kinds", reject_kinds},
                {"warnings", warnings},
                {"seconds", seconds},
-               {"tokens", tokens ? Json(*tokens) : Json()}}) +
-         "\n";
+               {"tokens", tokens ? Json(*tokens) : Json()}};
+  if (plan) json.update({{"tasks", plan->tasks}, {"tasks_left", plan->left}});
+  return dump(json) + "\n";
 }
 
 }  // namespace shardsmith

@@ -1,9 +1,9 @@
 #include "pack/work_folder.h"
 
 #include <algorithm>
-#include <random>
 
 #include "dataset/manifest_json.h"
+#include "dataset/plan_status.h"
 #include "formats/arrow_ipc/schema.h"
 
 namespace shardsmith {
@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::string_view kPlanFile = "plan.json";
 constexpr std::string_view kStopFile = "stopped";
-
-std::string receipt_name(int64_t task) { return fmt::format("{:06}.receipt", task); }
 
 // A file that was cut off by a power failure, under --no-sync, counts as absent.
 template <typename Read>
@@ -86,9 +84,25 @@ void WorkFolder::start(const Plan& plan) const {
   io::replace_file(file(kPlanFile), dump(json), file("plan.staged"), sync_);
 }
 
+WorkFolder WorkFolder::shared_as(const std::string& job) const {
+  WorkFolder shared = *this;
+  shared.job_ = job;
+  return shared;
+}
+
 std::string WorkFolder::scratch_file() const {
-  std::random_device random;
-  return file(fmt::format("scratch-{:08x}{:08x}.staged", random(), random()));
+  const std::string local = io::temporary_path();
+  return io::is_url(path_) ? local : io::join(scratch_folder(), io::name_of(local) + ".staged");
+}
+
+io::OutputFile WorkFolder::create(std::string_view name) const {
+  return job_.empty() ? io::OutputFile(file(name), sync_)
+                      : io::OutputFile(file(name), sync_, scratch_file());
+}
+
+void WorkFolder::replace(std::string_view name, std::string_view contents) const {
+  io::replace_file(file(name), contents, job_.empty() ? file(name) + ".staged" : scratch_file(),
+                   sync_);
 }
 
 bool WorkFolder::is_whole(const ShardEntry& staged, bool synced) const {
@@ -136,8 +150,7 @@ void WorkFolder::write_receipt(int64_t task, const Receipt& receipt) const {
                      {"blobs", receipt.blobs},
                      {"trees", receipt.trees},
                      {"synced", sync_ == io::Sync::kYes}};
-  io::replace_file(file(receipt_name(task)), dump(json), file(receipt_name(task) + ".staged"),
-                   sync_);
+  replace(receipt_name(task), dump(json));
 }
 
 std::optional<std::string> WorkFolder::stop_reason() const {

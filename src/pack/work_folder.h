@@ -63,8 +63,14 @@ class WorkFolder {
 
   const std::string& path() const { return path_; }
   std::string file(std::string_view name) const { return io::join(path_, name); }
-  /// A path in the folder that no other thread or process is given.
+  /// The same folder for a worker of this job, beside which others may be doing the same task. Its
+  /// files get their names only when they are whole.
+  WorkFolder shared_as(const std::string& job) const;
+  std::string scratch_folder() const { return job_.empty() ? path_ : file(job_); }
+  /// A local path that no other thread or process is given, to be renamed into the folder.
   std::string scratch_file() const;
+  io::OutputFile create(std::string_view name) const;
+  void replace(std::string_view name, std::string_view contents) const;
   io::Sync sync() const { return sync_; }
 
   std::optional<Plan> plan() const;
@@ -89,6 +95,7 @@ class WorkFolder {
   bool is_whole(const ShardEntry& staged, bool synced) const;
 
   std::string path_;
+  std::string job_;
   io::Sync sync_;
 };
 

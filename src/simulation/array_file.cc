@@ -86,18 +86,19 @@ std::vector<ArrayEntry> list_arrays(const BufferPtr& contents, const std::string
   }
 }
 
-BufferPtr ArrayFiles::map(const std::string& path) const {
-  using Mapped = std::pair<std::string, BufferPtr>;
+std::shared_ptr<const io::FileBytes> ArrayFiles::open(const std::string& path) const {
+  using Opened = std::pair<std::string, io::FileBytes>;
   const auto key = static_cast<int64_t>(hash64(path));
-  if (const auto found = open_.find<Mapped>(key); found && found->first == path) {
-    return found->second;
+  auto found = open_.find<Opened>(key);
+  if (!found || found->first != path) {
+    found = std::make_shared<Opened>(path, io::FileBytes(path));
+    const BufferPtr& contents = found->second.mapped();
+    if (contents && !std::string_view(*contents).ends_with("ARROW1")) {
+      fail<DataError>("{} is cut off or damaged", printable(path, 1000));
+    }
+    open_.put(key, found, kMapWeight);
   }
-  BufferPtr contents = io::map_file(path);
-  if (!std::string_view(*contents).ends_with("ARROW1")) {
-    fail<DataError>("{} is cut off or damaged", printable(path, 1000));
-  }
-  open_.put(key, std::make_shared<Mapped>(path, contents), kMapWeight);
-  return contents;
+  return {found, &found->second};
 }
 
 }  // namespace shardsmith

@@ -47,7 +47,7 @@ std::vector<ArrayEntry> list_arrays(const BufferPtr& contents, const std::string
 /// Maps files when they are first needed, and keeps a bounded number. Thread-safe.
 class ArrayFiles {
  public:
-  BufferPtr map(const std::string& path) const;
+  std::shared_ptr<const io::FileBytes> open(const std::string& path) const;
 
  private:
   CacheShare open_;

@@ -68,12 +68,12 @@ size_t Sample::State::step_of(double time) const {
 BufferPtr Sample::State::bytes_of(const StoredNode& node) const {
   if (!node.is_in_file()) return arrow::Buffer::FromString(node.data);
   const bool is_listed = node.file >= 0 && node.file < std::ssize(stored.files);
-  const BufferPtr file = is_listed ? files->map(stored.files[node.file]) : nullptr;
+  const auto file = is_listed ? files->open(stored.files[node.file]) : nullptr;
   if (!file || node.offset < 0 || node.bytes > file->size() - node.offset) {
     fail<DataError>("'{}' lies outside {}, so that or a shard is damaged", printable(node.path),
                     is_listed ? printable(stored.files[node.file], 1000) : "its file");
   }
-  return arrow::SliceBuffer(file, node.offset, node.bytes);
+  return file->read(node.offset, node.bytes);
 }
 
 Sample::Sample(std::shared_ptr<const State> state) : state_(std::move(state)) {}

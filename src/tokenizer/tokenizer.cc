@@ -112,7 +112,8 @@ void choose_ends(const TokenizerOptions& options,
 Tokenizer::Tokenizer(std::shared_ptr<const Engine> engine) : engine_(std::move(engine)) {}
 
 Tokenizer::Tokenizer(const std::string& path, const TokenizerOptions& options)
-    : engine_(tokenizer::load_file(tokenizer::file_at(path), options)) {}
+    : engine_(tokenizer::load_file(tokenizer::file_at(path), options)),
+      origin_({io::join(io::canonical(io::parent_of(path)), io::name_of(path)), options}) {}
 
 Tokenizer Tokenizer::from_bytes(std::string_view contents, const TokenizerOptions& options,
                                 const std::string& name) {

@@ -62,7 +62,7 @@ def test_the_command_and_python_write_the_same_bytes():
         "pack table a.csv -o out --column-type n=number",
         "pack table a.csv -o out --encoding klingon",
         "pack table a.csv -o out --threads=-1",
-        "pack table a.csv -o s3://bucket/out",
+        "pack table a.csv -o ftp://host/out",
         "csv2arrow a.csv out",
         "csv2arrow a.csv out 0",
     ],

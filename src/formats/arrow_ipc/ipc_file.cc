@@ -53,14 +53,7 @@ class IpcFile : public ShardFile {
   explicit IpcFile(BufferPtr contents) : contents_(std::move(contents)) {
     std::vector<int64_t> counts =
         starts_ipc_file(std::string_view(*contents_)) ? open_file() : open_stream();
-    std::vector<int64_t> starts = {0};
-    for (const int64_t count : counts) {
-      if (count < 0 || count > INT64_MAX / 2 - starts.back()) {
-        throw DataError("its row counts are impossible");
-      }
-      starts.push_back(starts.back() + count);
-    }
-    groups_ = RowIndex(std::move(starts));
+    groups_ = index_of_counts(counts);
     batches_ = std::vector<std::atomic<BatchPtr*>>(counts.size());
     // The first read of a file also loads its dictionaries, and is the only one to change the
     // reader.
@@ -115,14 +108,7 @@ class IpcFile : public ShardFile {
     file_ = unwrap(arrow::ipc::RecordBatchFileReader::Open(
         std::make_shared<arrow::io::BufferReader>(contents_), read_options()));
     schema_ = file_->schema();
-    std::vector<int64_t> counts;
-    const auto metadata = file_->metadata();
-    const std::string listed = metadata ? metadata->Get(kBatchRowsKey).ValueOr("") : "";
-    for (std::string_view rest = listed; !rest.empty();) {
-      const size_t comma = std::min(rest.find(','), rest.size());
-      counts.push_back(parse_number<int64_t>(rest.substr(0, comma)).value_or(-1));
-      rest.remove_prefix(std::min(comma + 1, rest.size()));
-    }
+    std::vector<int64_t> counts = listed_batch_rows(file_->metadata().get());
     if (std::ssize(counts) == file_->num_record_batches()) return counts;
     counts.clear();
     for (const IpcMessage& batch : file_batches(std::string_view(*contents_))) count(batch, counts);
@@ -161,11 +147,6 @@ class IpcFile : public ShardFile {
         std::make_unique<ChosenMessages>(std::move(messages)), read_options()));
   }
 
-  static void check_all_dictionaries(const arrow::RecordBatch& batch) {
-    check(batch.Validate());
-    for (const DataPtr& column : batch.column_data()) check_dictionaries(*column);
-  }
-
   BatchPtr load_batch(size_t group) const {
     BatchPtr batch = unwrap(file_ ? file_->ReadRecordBatch(static_cast<int>(group))
                                   : stream_reader(stream_batches_[group])->Next());
@@ -197,6 +178,32 @@ class IpcFile : public ShardFile {
 };
 
 }  // namespace
+
+void check_all_dictionaries(const arrow::RecordBatch& batch) {
+  check(batch.Validate());
+  for (const DataPtr& column : batch.column_data()) check_dictionaries(*column);
+}
+
+std::vector<int64_t> listed_batch_rows(const arrow::KeyValueMetadata* footer) {
+  std::vector<int64_t> counts;
+  const std::string listed = footer != nullptr ? footer->Get(kBatchRowsKey).ValueOr("") : "";
+  for (std::string_view rest = listed; !rest.empty();) {
+    const size_t comma = std::min(rest.find(','), rest.size());
+    counts.push_back(parse_number<int64_t>(rest.substr(0, comma)).value_or(-1));
+    rest.remove_prefix(std::min(comma + 1, rest.size()));
+  }
+  return counts;
+}
+
+RowIndex index_of_counts(std::span<const int64_t> counts) {
+  std::vector<int64_t> starts = {0};
+  for (const int64_t count : counts) {
+    if (count < 0 || count > INT64_MAX / 2 - starts.back())
+      throw DataError("its row counts are impossible");
+    starts.push_back(starts.back() + count);
+  }
+  return RowIndex(std::move(starts));
+}
 
 std::unique_ptr<ShardFile> open_ipc(BufferPtr contents) {
   return std::make_unique<IpcFile>(std::move(contents));

@@ -11,6 +11,14 @@ constexpr std::string_view kBatchRowsKey = "shardsmith:batch_rows";
 
 /// The file or the stream format. Without the list of rows, it reads each batch's header.
 std::unique_ptr<ShardFile> open_ipc(BufferPtr contents);
+/// For the file format alone. `tail` is some of the file's last bytes.
+std::unique_ptr<ShardFile> open_remote_ipc(io::FileBytes file, BufferPtr tail);
+
+/// What the two share. The first is empty unless the footer is one of ours.
+std::vector<int64_t> listed_batch_rows(const arrow::KeyValueMetadata* footer);
+RowIndex index_of_counts(std::span<const int64_t> counts);
+/// Also checks that the buffers are large enough.
+void check_all_dictionaries(const arrow::RecordBatch& batch);
 
 /// The file format, uncompressed.
 std::unique_ptr<ShardFileWriter> ipc_writer(io::OutputFile file, const SchemaPtr& schema);

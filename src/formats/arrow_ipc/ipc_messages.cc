@@ -2,12 +2,15 @@
 
 #include "formats/arrow_ipc/ipc_messages.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "shardsmith/error.h"
 
 namespace shardsmith {
 namespace {
+
+constexpr int64_t kTrailerBytes = 10;
 
 std::string_view part(std::string_view bytes, int64_t at, int64_t length) {
   if (at < 0 || length < 0 || at > std::ssize(bytes) - length) {
@@ -45,6 +48,12 @@ struct FlatTable {
   }
 
   FlatTable child(int field) const { return {bytes, position(field) + number<uint32_t>(field)}; }
+
+  std::string_view structs(int field, int64_t width) const {
+    if (position(field) == 0) return {};
+    const int64_t list = child(field).at;
+    return part(bytes, list + 4, width * read<uint32_t>(bytes, list));
+  }
 };
 
 // Its bytes are empty at the mark that ends a stream.
@@ -79,20 +88,48 @@ std::vector<IpcMessage> stream_messages(std::string_view stream) {
   return messages;
 }
 
-std::vector<IpcMessage> file_batches(std::string_view file) {
-  constexpr int64_t kTrailerBytes = 10;
+int64_t ipc_footer_bytes(std::string_view tail) {
+  return kTrailerBytes + read<uint32_t>(tail, std::ssize(tail) - kTrailerBytes);
+}
+
+std::vector<io::ByteRange> file_blocks(std::string_view tail) {
   constexpr int64_t kBlockBytes = 24;
-  const int64_t end = std::ssize(file) - kTrailerBytes;
-  const int64_t length = read<int32_t>(file, end);
-  const FlatTable footer = FlatTable::root(part(file, end - length, length));
-  if (footer.position(3) == 0) return {};
-  const int64_t blocks = footer.child(3).at;
+  const int64_t length = ipc_footer_bytes(tail);
   const std::string_view list =
-      part(footer.bytes, blocks + 4, kBlockBytes * read<uint32_t>(footer.bytes, blocks));
-  std::vector<IpcMessage> batches(list.size() / kBlockBytes);
-  for (int64_t i = 0; i < std::ssize(batches); ++i)
-    batches[i] = message_at(file, read<int64_t>(list, i * kBlockBytes));
+      FlatTable::root(part(tail, std::ssize(tail) - length, length - kTrailerBytes))
+          .structs(3, kBlockBytes);
+  std::vector<io::ByteRange> blocks(list.size() / kBlockBytes);
+  for (int64_t i = 0; i < std::ssize(blocks); ++i) {
+    blocks[i] = {read<int64_t>(list, i * kBlockBytes), read<int32_t>(list, (i * kBlockBytes) + 8)};
+  }
+  return blocks;
+}
+
+std::vector<IpcMessage> file_batches(std::string_view file) {
+  std::vector<IpcMessage> batches;
+  for (const io::ByteRange& block : file_blocks(file))
+    batches.push_back(message_at(file, block.offset));
   return batches;
+}
+
+IpcLayout batch_layout(std::string_view metadata, int64_t body) {
+  const int64_t prefix = read<int32_t>(metadata, 0) == -1 ? 8 : 4;
+  const FlatTable batch =
+      FlatTable::root(part(metadata, prefix, read<int32_t>(metadata, prefix - 4))).child(2);
+  IpcLayout layout{batch.number<int64_t>(0), batch.position(3) != 0};
+  const std::string_view nodes = batch.structs(1, 16);
+  for (int64_t at = 0; at < std::ssize(nodes); at += 16) {
+    layout.nodes.emplace_back(read<int64_t>(nodes, at), read<int64_t>(nodes, at + 8));
+  }
+  const std::string_view buffers = batch.structs(2, 16);
+  for (int64_t at = 0; at < std::ssize(buffers); at += 16) {
+    const auto within_reason = [](int64_t number) {
+      return std::clamp<int64_t>(number, 0, int64_t{1} << 60);
+    };
+    layout.buffers.push_back({body + within_reason(read<int64_t>(buffers, at)),
+                              within_reason(read<int64_t>(buffers, at + 8))});
+  }
+  return layout;
 }
 
 }  // namespace shardsmith

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/file_bytes.h"
+
 namespace shardsmith {
 
 struct IpcMessage {
@@ -15,6 +17,22 @@ struct IpcMessage {
   int64_t rows = 0;
   bool compressed = false;
 };
+
+/// Where a record batch has its arrays.
+struct IpcLayout {
+  int64_t rows = 0;
+  bool compressed = false;
+  /// Each array's length and count of nulls, and each buffer's place in the file.
+  std::vector<std::pair<int64_t, int64_t>> nodes;
+  std::vector<io::ByteRange> buffers;
+};
+
+/// Of a message without its body, which starts at `body` in the file.
+IpcLayout batch_layout(std::string_view metadata, int64_t body);
+
+/// Given a file's last bytes: how many hold its footer, and where its batches' messages lie.
+int64_t ipc_footer_bytes(std::string_view tail);
+std::vector<io::ByteRange> file_blocks(std::string_view tail);
 
 /// Every message of a stream.
 std::vector<IpcMessage> stream_messages(std::string_view stream);

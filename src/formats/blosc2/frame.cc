@@ -111,6 +111,21 @@ void Frame::read_offsets(std::string_view index) {
   offsets_.resize(count);
 }
 
+std::pair<int64_t, int64_t> Frame::chunks_area(std::string_view head) {
+  Unpacker in(head.substr(10));
+  const int64_t header_bytes = in.integer();
+  in.integer();
+  in.bytes();
+  in.integer();
+  return {header_bytes, in.integer()};
+}
+
+Chunk Frame::chunk_in(std::string_view bytes) const {
+  const Chunk found(bytes, bytes_);
+  if (geometry_ && found.size() != chunk_bytes_) Unpacker::damaged();
+  return found;
+}
+
 Chunk Frame::chunk(int64_t number) const {
   const int64_t offset = offsets_[number];
   if (offset >= std::ssize(chunks_) || (offset < 0 && chunk_bytes_ <= 0)) Unpacker::damaged();

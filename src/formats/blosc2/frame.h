@@ -39,6 +39,14 @@ class Frame {
   int64_t chunk_count() const { return std::ssize(offsets_); }
   Chunk chunk(int64_t number) const;
 
+  /// Where a frame that starts so has its chunks. The constructor and attributes() read only the
+  /// bytes before and after those.
+  static std::pair<int64_t, int64_t> chunks_area(std::string_view head);
+  /// Where each chunk starts within that area; negative for one that takes no room.
+  const std::vector<int64_t>& offsets() const { return offsets_; }
+  /// A chunk that takes room, whose bytes were read from there.
+  Chunk chunk_in(std::string_view bytes) const;
+
   /// If it is an array, rather than a plain run of bytes. It agrees with the frame's sizes.
   const std::optional<Geometry>& geometry() const { return geometry_; }
   bool has_metalayer(std::string_view name) const { return metalayers_.contains(name); }

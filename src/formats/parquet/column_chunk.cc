@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
+#include <ranges>
 
 #include <bit>
 
@@ -47,7 +48,8 @@ int64_t count_rows(RleDecoder repetitions, int64_t levels) {
 // Moves forwards through the levels of a chunk, a run of equal ones at a time.
 class ColumnChunk::Cursor {
  public:
-  explicit Cursor(const ColumnChunk& chunk) : chunk_(chunk), decompressor_(chunk.codec_) {}
+  Cursor(const ColumnChunk& chunk, std::map<size_t, BufferPtr> fetched)
+      : chunk_(chunk), fetched_(std::move(fetched)), decompressor_(chunk.codec_) {}
 
   void read(const RowRange& range, LeafRows& rows) {
     const size_t number = chunk_.pages_.find(range.begin);
@@ -58,10 +60,12 @@ class ColumnChunk::Cursor {
 
  private:
   void open(size_t number) {
-    std::string_view bytes = chunk_.bytes_from(chunk_.offsets_[number]);
+    if (chunk_.fetches_pages_ && !fetched_.contains(number)) fail_page();
+    std::string_view bytes = chunk_.fetches_pages_ ? std::string_view(*fetched_[number])
+                                                   : chunk_.bytes_from(chunk_.offsets_[number]);
     const PageHeader header = take_page(bytes);
     if (!header.has_data()) fail_page();
-    if (!chunk_.seen_[number].load(std::memory_order_relaxed)) {
+    if (chunk_.fetches_pages_ || !chunk_.seen_[number].load(std::memory_order_relaxed)) {
       verify(header);
       chunk_.seen_[number].store(true, std::memory_order_relaxed);
     }
@@ -117,6 +121,7 @@ class ColumnChunk::Cursor {
   }
 
   const ColumnChunk& chunk_;
+  std::map<size_t, BufferPtr> fetched_;
   Decompressor decompressor_;
   size_t number_ = SIZE_MAX;
   DataPage page_;
@@ -127,38 +132,47 @@ class ColumnChunk::Cursor {
   int64_t next_value_ = 0;
 };
 
-ColumnChunk::ColumnChunk(std::string_view file, const Leaf& leaf,
+ColumnChunk::ColumnChunk(const io::FileBytes& file, const Leaf& leaf,
                          const parquet::ColumnChunkMetaData& metadata, int64_t rows)
-    : file_(file), leaf_(leaf), codec_(metadata.compression()) {
+    : file_(file), held_(file.mapped()), leaf_(leaf), codec_(metadata.compression()) {
   if (!metadata.file_path().empty()) throw DataError("its columns lie in other files");
   // Some writers state no dictionary offset, or a zero one, and start the data with the dictionary.
   int64_t offset = metadata.data_page_offset();
   if (metadata.has_dictionary_page() && metadata.dictionary_page_offset() > 0) {
     offset = std::min(offset, metadata.dictionary_page_offset());
   }
-  std::string_view bytes = bytes_from(offset);
-  if (const PageHeader first = take_page(bytes); first.kind == PageHeader::kDictionary) {
-    load_dictionary(first);
-  }
 
   std::vector<int64_t> starts;
   if (const auto location = metadata.GetOffsetIndexLocation()) {
-    bytes = bytes_from(location->offset);
-    bytes = take_bytes(bytes, location->length);
-    const auto index = parquet::OffsetIndex::Make(bytes.data(), std::ssize(bytes),
+    const BufferPtr bytes = file.read(location->offset, location->length);
+    const auto index = parquet::OffsetIndex::Make(bytes->data(), bytes->size(),
                                                   parquet::default_reader_properties());
     int64_t end = 0;
     for (const parquet::PageLocation& page : index->page_locations()) {
-      bytes = bytes_from(page.offset);
-      end = page.offset + std::ssize(take_bytes(bytes, page.compressed_page_size));
+      if (page.offset < 0 || page.compressed_page_size < 0 ||
+          page.offset > file.size() - page.compressed_page_size) {
+        throw DataError("an offset points outside the file");
+      }
+      end = page.offset + page.compressed_page_size;
       offsets_.push_back(page.offset);
       starts.push_back(page.first_row_index);
     }
     offsets_.push_back(end);
     starts.push_back(rows);
-  } else {
-    starts = scan_pages(offset, metadata.num_values());
   }
+  if (!held_) {
+    fetches_pages_ = !starts.empty();
+    held_offset_ = offset;
+    // Old writers left a dictionary's header out of the size.
+    const int64_t whole = std::min(std::min(metadata.total_compressed_size(), file.size()) + 100,
+                                   file.size() - std::max<int64_t>(offset, 0));
+    held_ = file.read(offset, fetches_pages_ ? offsets_[0] - std::max<int64_t>(offset, 0) : whole);
+  }
+  if (std::string_view bytes = bytes_from(offset); !fetches_pages_ || !bytes.empty()) {
+    if (const PageHeader first = take_page(bytes); first.kind == PageHeader::kDictionary)
+      load_dictionary(first);
+  }
+  if (starts.empty()) starts = scan_pages(offset, metadata.num_values());
   if (starts.back() != rows) throw DataError("a column has other rows than its row group");
   pages_ = RowIndex(std::move(starts));
   seen_ = std::vector<std::atomic<bool>>(pages_.parts());
@@ -174,10 +188,10 @@ ColumnChunk::ColumnChunk(std::string_view file, const Leaf& leaf,
 }
 
 std::string_view ColumnChunk::bytes_from(int64_t offset) const {
-  if (offset < 0 || offset > std::ssize(file_)) {
+  if (offset < held_offset_ || offset - held_offset_ > held_->size()) {
     throw DataError("an offset points outside the file");
   }
-  return file_.substr(offset);
+  return std::string_view(*held_).substr(offset - held_offset_);
 }
 
 void ColumnChunk::load_dictionary(const PageHeader& header) {
@@ -213,8 +227,11 @@ std::vector<int64_t> ColumnChunk::scan_pages(int64_t offset, int64_t levels) {
   Decompressor decompressor(codec_);
   std::vector<int64_t> starts = {0};
   std::string_view bytes = bytes_from(offset);
+  const auto offset_of = [&](std::string_view rest) {
+    return held_offset_ + (rest.data() - held_->data_as<char>());
+  };
   while (levels > 0) {
-    const int64_t at = bytes.data() - file_.data();
+    const int64_t at = offset_of(bytes);
     PageHeader header = take_page(bytes);
     if (!header.has_data()) continue;
     header.compressed = false;
@@ -225,25 +242,26 @@ std::vector<int64_t> ColumnChunk::scan_pages(int64_t offset, int64_t levels) {
     starts.push_back(starts.back() + rows);
     levels -= header.values;
   }
-  offsets_.push_back(bytes.data() - file_.data());
+  offsets_.push_back(offset_of(bytes));
   return starts;
 }
 
 int64_t ColumnChunk::memory() const {
-  const int64_t index = 400 + (std::ssize(offsets_) * 24);
+  const int64_t index = 400 + (std::ssize(offsets_) * 24) + (file_.mapped() ? 0 : held_->size());
   if (!dictionary_) return index;
   return index + (std::ssize(dictionary_->byte_arrays) * 24) +
          (dictionary_->owner ? dictionary_->owner->size() : 0);
 }
 
 void ColumnChunk::prefetch(std::span<const RowRange> ranges) const {
+  if (!file_.mapped()) return;
   size_t next = 0;
   for (const RowRange& range : ranges) {
     const size_t first = std::max(next, pages_.find(range.begin));
     next = pages_.find(range.end - 1) + 1;
     if (first >= next || seen_[first].load(std::memory_order_relaxed)) continue;
-    io::prefetch(
-        file_.substr(offsets_[first], std::max<int64_t>(offsets_[next] - offsets_[first], 0)));
+    io::prefetch(std::string_view(*held_).substr(
+        offsets_[first], std::max<int64_t>(offsets_[next] - offsets_[first], 0)));
   }
 }
 
@@ -253,10 +271,22 @@ void ColumnChunk::warm(int64_t row) const {
   const int64_t bytes = std::max<int64_t>(offsets_[page + 1] - offsets_[page], 0);
   const int64_t after =
       (pages_.start(page + 1) - row) * static_cast<int64_t>(std::min(row_bytes_, 1e6));
-  const char* const start = file_.data() + offsets_[page];
+  const char* const start = held_->data_as<char>() + offsets_[page];
   __builtin_prefetch(start);
   __builtin_prefetch(start + std::min<int64_t>(bytes, 48));
   if (after < bytes) __builtin_prefetch(start + bytes - after);
+}
+
+std::map<size_t, BufferPtr> ColumnChunk::fetch_pages(std::span<const RowRange> ranges) const {
+  std::map<size_t, BufferPtr> fetched;
+  if (!fetches_pages_) return fetched;
+  for (const RowIndex::Piece& piece : pages_.split(ranges)) fetched[piece.part];
+  std::vector<io::ByteRange> places;
+  places.reserve(fetched.size());
+  for (const auto& [page, bytes] : fetched)
+    places.push_back({offsets_[page], offsets_[page + 1] - offsets_[page]});
+  std::ranges::move(file_.read(places), std::views::values(fetched).begin());
+  return fetched;
 }
 
 LeafRows ColumnChunk::read(std::span<const RowRange> ranges) const {
@@ -266,10 +296,10 @@ LeafRows ColumnChunk::read(std::span<const RowRange> ranges) const {
   constexpr double kMostGuessed = 64 << 20;
   rows.values.reserve(
       static_cast<int64_t>(std::min(1.1 * row_bytes_ * static_cast<double>(count), kMostGuessed)));
-  Cursor cursor(*this);
+  Cursor cursor(*this, fetch_pages(ranges));
   constexpr size_t kAhead = 8;
   for (size_t i = 0; i < ranges.size(); ++i) {
-    if (i + kAhead < ranges.size()) warm(ranges[i + kAhead].begin);
+    if (i + kAhead < ranges.size() && file_.mapped()) warm(ranges[i + kAhead].begin);
     cursor.read(ranges[i], rows);
   }
   return rows;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include "formats/parquet/decompressor.h"
 #include "formats/parquet/page_header.h"
 #include "formats/parquet/page_values.h"
+#include "io/file_bytes.h"
 
 namespace parquet {
 class ColumnChunkMetaData;
@@ -24,8 +26,8 @@ namespace shardsmith::pages {
 class ColumnChunk {
  public:
   /// The file's bytes must outlive it.
-  ColumnChunk(std::string_view file, const Leaf& leaf, const parquet::ColumnChunkMetaData& metadata,
-              int64_t rows);
+  ColumnChunk(const io::FileBytes& file, const Leaf& leaf,
+              const parquet::ColumnChunkMetaData& metadata, int64_t rows);
 
   int64_t memory() const;
   const RowIndex& pages() const { return pages_; }
@@ -50,11 +52,17 @@ class ColumnChunk {
 
   std::string_view bytes_from(int64_t offset) const;
   DataPage open_page(const PageHeader& header, Decompressor& decompressor) const;
+  std::map<size_t, BufferPtr> fetch_pages(std::span<const RowRange> ranges) const;
   void warm(int64_t row) const;
   void load_dictionary(const PageHeader& header);
   std::vector<int64_t> scan_pages(int64_t offset, int64_t levels);
 
-  std::string_view file_;
+  io::FileBytes file_;
+  /// The bytes that are at hand, from this offset on: all of a map, and of an object the dictionary
+  /// or, without a page index, the whole chunk.
+  BufferPtr held_;
+  int64_t held_offset_ = 0;
+  bool fetches_pages_ = false;
   Leaf leaf_;
   arrow::Compression::type codec_;
   std::optional<Dictionary> dictionary_;

@@ -43,14 +43,16 @@ pages::Leaf describe(const parquet::ColumnDescriptor* column) {
 
 class ParquetFile : public ShardFile {
  public:
-  explicit ParquetFile(BufferPtr contents) : contents_(std::move(contents)) {
+  ParquetFile(io::FileBytes file, BufferPtr tail) : file_(std::move(file)) {
     // A file ends in its footer, the footer's length, and "PAR1".
-    const std::string_view file(*contents_);
-    if (file.size() < 12 || !file.ends_with("PAR1")) throw DataError("it is cut off");
-    std::memcpy(&footer_bytes_, &file[file.size() - 8], sizeof footer_bytes_);
-    if (footer_bytes_ > file.size() - 12) throw DataError("its footer is longer than it is");
+    if (tail->size() < 12 || !std::string_view(*tail).ends_with("PAR1"))
+      throw DataError("it is cut off");
+    std::memcpy(&footer_bytes_, tail->data() + tail->size() - 8, sizeof footer_bytes_);
+    if (footer_bytes_ > file_.size() - 12) throw DataError("its footer is longer than it is");
+    const int64_t length = int64_t{footer_bytes_} + 8;
+    if (length > tail->size()) tail = file_.read(file_.size() - length, length);
     metadata_ =
-        parquet::FileMetaData::Make(&file[file.size() - 8 - footer_bytes_], int64_t{footer_bytes_});
+        parquet::FileMetaData::Make(tail->data() + tail->size() - length, int64_t{footer_bytes_});
 
     parquet::ArrowReaderProperties properties(false);
     properties.set_arrow_extensions_enabled(true);
@@ -155,9 +157,9 @@ class ParquetFile : public ShardFile {
     const int64_t key = (static_cast<int64_t>(group) * std::ssize(leaves_)) + leaf;
     if (ChunkPtr known = chunks_.find<ColumnChunk>(key)) return known;
     const auto rows = metadata_->RowGroup(static_cast<int>(group));
-    auto loaded = std::make_shared<const ColumnChunk>(
-        std::string_view(*contents_), leaves_[leaf], *rows->ColumnChunk(leaf),
-        groups_.start(group + 1) - groups_.start(group));
+    auto loaded =
+        std::make_shared<const ColumnChunk>(file_, leaves_[leaf], *rows->ColumnChunk(leaf),
+                                            groups_.start(group + 1) - groups_.start(group));
     chunks_.put(key, loaded, loaded->memory());
     return loaded;
   }
@@ -183,7 +185,7 @@ class ParquetFile : public ShardFile {
     }
   }
 
-  BufferPtr contents_;
+  io::FileBytes file_;
   uint32_t footer_bytes_ = 0;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   parquet::arrow::SchemaManifest manifest_;
@@ -195,8 +197,8 @@ class ParquetFile : public ShardFile {
 
 }  // namespace
 
-std::unique_ptr<ShardFile> open_parquet(BufferPtr contents) {
-  return translating_errors([&] { return std::make_unique<ParquetFile>(std::move(contents)); });
+std::unique_ptr<ShardFile> open_parquet(const io::FileBytes& file, const BufferPtr& tail) {
+  return translating_errors([&] { return std::make_unique<ParquetFile>(file, tail); });
 }
 
 }  // namespace shardsmith

@@ -5,7 +5,8 @@
 namespace shardsmith {
 
 /// Reads the footer. A take then decodes only the pages that hold its rows.
-std::unique_ptr<ShardFile> open_parquet(BufferPtr contents);
+/// `tail` is some of the file's last bytes.
+std::unique_ptr<ShardFile> open_parquet(const io::FileBytes& file, const BufferPtr& tail);
 
 /// Writes for random access: small pages with checksums and an offset index, and for each column
 /// the encoding that is quickest to read among those that are nearly as small as the usual one.

@@ -43,8 +43,8 @@ FileFinder::FileFinder(const std::optional<std::string>& root) {
 std::vector<std::string> FileFinder::folders_for(const InputFile& input) const {
   if (input.kind == InputFile::Kind::kImageFolder) return {input.location};
   if (root_) return {*root_};
-  if (input.location.empty()) return {working_folder_};
-  return {io::parent_of(input.location), working_folder_};
+  if (input.location.empty()) return {input.working_folder};
+  return {io::parent_of(input.location), input.working_folder};
 }
 
 std::optional<FileFinder::Found> FileFinder::find(const std::string& written,
@@ -55,7 +55,7 @@ std::optional<FileFinder::Found> FileFinder::find(const std::string& written,
   if (tidy != written) spellings.push_back(tidy);
   for (const std::string& folder : folders_for(input)) {
     for (const std::string& spelling : spellings) {
-      const std::string path = spelling.starts_with('/') ? spelling : io::join(folder, spelling);
+      const std::string path = io::is_absolute(spelling) ? spelling : io::join(folder, spelling);
       if (const io::Status status = io::status(path); status.kind != io::Kind::kMissing)
         return Found{path, status};
     }

@@ -38,7 +38,6 @@ class FileFinder {
   std::vector<std::string> folders_for(const InputFile& input) const;
 
   std::optional<std::string> root_;
-  std::string working_folder_ = io::canonical(".");
 };
 
 }  // namespace shardsmith

@@ -6,6 +6,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "columns/builders.h"
+#include "io/file_bytes.h"
 #include "io/folder_walk.h"
 #include "pack/sources/sources.h"
 
@@ -100,12 +101,12 @@ class ArraySource : public Source {
 
 }  // namespace
 
-void add_to_digest(const std::string& path, Hasher& digest, size_t end_bytes) {
-  const BufferPtr contents = io::map_file(path);
-  const std::string_view bytes(*contents);
-  digest.add_number(contents->size());
-  digest.add(bytes.substr(0, end_bytes));
-  digest.add(bytes.substr(bytes.size() - std::min(bytes.size(), end_bytes)));
+void add_to_digest(const std::string& path, Hasher& digest, int64_t end_bytes) {
+  const io::FileBytes file(path);
+  const int64_t length = std::min(file.size(), end_bytes);
+  digest.add_number(file.size());
+  for (const int64_t offset : {int64_t{0}, file.size() - length})
+    digest.add(std::string_view(*file.read(offset, length)));
 }
 
 std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context) {

@@ -131,7 +131,11 @@ bool is_of_arrays(const InputFile& input, const SourceContext& context) {
 BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceContext& context) {
   if (opened.in_place) return io::map_file(input.location);
   io::make_folders(context.scratch, io::Sync::kNo);
-  const std::string path = io::join(context.scratch, "spool.staged");
+  // Several workers may share the folder.
+  const std::string temporary = io::temporary_path();
+  const std::string path = io::is_url(context.scratch)
+                               ? temporary
+                               : io::join(context.scratch, io::name_of(temporary) + ".staged");
   io::OutputFile spool(path, io::Sync::kNo);
   while (!opened.reader.peek(1).empty()) {
     spool.write(opened.reader.buffered());

@@ -24,7 +24,7 @@ std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input);
 std::unique_ptr<Source> program_source(const InputFile& input);
 
 /// Reading all of each file twice would double the time, so its size and its two ends stand for it.
-void add_to_digest(const std::string& path, Hasher& digest, size_t end_bytes = 1 << 20);
+void add_to_digest(const std::string& path, Hasher& digest, int64_t end_bytes = 1 << 20);
 
 inline double fraction_of(const InputFile& input, int64_t position) {
   return input.bytes > 0 ? static_cast<double>(position) / static_cast<double>(input.bytes) : -1;

@@ -1,0 +1,119 @@
+"""Running a planned pack's tasks in other processes."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core
+from ._errors import ConflictError, Error, StorageError, UsageError
+from ._tokenizer import Tokenizer
+
+_TRIES = 4
+# Some executors make a job of each call.
+_MOST_CALLS = 4096
+_open_plan = threading.local()
+
+
+def open_plan(folder: bytes, tokenizer: Any = None, **options: Any) -> _core.PlannedPack:
+    if tokenizer is not None and not isinstance(tokenizer, Tokenizer):
+        tokenizer = Tokenizer(tokenizer)
+    given = {"threads": 0, "redo_rejects": False, "max_rejects": None, "quiet": True} | options
+    return _core.PlannedPack(folder, tokenizer and tokenizer._native, **given)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a worker is sent. A call with some tasks returns its warnings."""
+
+    folder: bytes
+    plan: str
+    threads: int
+    tokenizer: Tokenizer | None
+
+    def __call__(self, tasks: list[int]) -> list[str]:
+        # A worker keeps its place in the inputs from one call to the next.
+        key = self.folder, self.plan, self.threads, os.getpid()
+        if getattr(_open_plan, "key", None) != key or not _open_plan.pack.is_current():
+            _open_plan.pack = open_plan(self.folder, self.tokenizer, threads=self.threads)
+            _open_plan.key = key
+        if _open_plan.pack.id() not in (self.plan, ""):
+            raise ConflictError(f"the plan in {os.fsdecode(self.folder)} was replaced")
+        return _open_plan.pack.run(tasks).warnings()
+
+
+def check_executor(executor: Any) -> None:
+    if executor != "ray" and not hasattr(executor, "submit"):
+        raise UsageError("executor is 'ray' or a concurrent.futures.Executor")
+
+
+def run_everywhere(executor: Any, work: Work, tasks: list[int], quiet: bool) -> list[str]:
+    """Returns the workers' warnings."""
+    size = max(-(-len(tasks) // _MOST_CALLS), 1)
+    calls = [tasks[i : i + size] for i in range(0, len(tasks), size)]
+    results = _on_ray(work, calls) if executor == "ray" else _on_executor(executor, work, calls)
+    shows = not quiet and sys.stderr.isatty()
+    warnings: dict[str, None] = {}
+    try:
+        for done, result in enumerate(results, 1):
+            warnings |= dict.fromkeys(result)
+            if shows:
+                bar = "#" * (30 * done // len(calls))
+                count = f"{min(done * size, len(tasks)):,} of {len(tasks):,} tasks"
+                print(f"\r[{bar:<30}] {count}", end="", file=sys.stderr, flush=True)
+    finally:
+        if shows:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    return list(warnings)
+
+
+def _on_ray(work: Work, calls: list[list[int]]) -> Iterator[list[str]]:
+    from .ray import import_ray
+
+    ray = import_ray()
+    options = {"num_cpus": work.threads, "max_retries": _TRIES, "retry_exceptions": [StorageError]}
+    remote = ray.remote(**options)(_call)
+    shared = ray.put(work)
+    waiting = [remote.remote(shared, tasks) for tasks in calls]
+    try:
+        while waiting:
+            [ready], waiting = ray.wait(waiting)
+            yield ray.get(ready)
+    except ray.exceptions.RayTaskError as error:
+        raise (error.cause if isinstance(error.cause, Error) else error) from None
+    finally:
+        for call in waiting:
+            ray.cancel(call)
+
+
+def _call(work: Work, tasks: list[int]) -> list[str]:
+    return work(tasks)
+
+
+def _on_executor(executor: Executor, work: Work, calls: list[list[int]]) -> Iterator[list[str]]:
+    waiting = {executor.submit(_call, work, tasks): (tasks, 1) for tasks in calls}
+    try:
+        while waiting:
+            future = next(iter(waiting))
+            if isinstance(future, Future):  # Those of other libraries are waited for in turn.
+                future = wait(waiting, return_when=FIRST_COMPLETED).done.pop()
+            tasks, tries = waiting.pop(future)
+            try:
+                result = future.result()
+            except Exception as error:
+                is_final = isinstance(error, Error | BrokenExecutor) and not isinstance(
+                    error, StorageError
+                )
+                if is_final or tries == _TRIES:
+                    raise
+                waiting[executor.submit(_call, work, tasks)] = tasks, tries + 1
+            else:
+                yield result
+    finally:
+        for future in waiting:
+            future.cancel()

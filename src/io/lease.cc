@@ -1,0 +1,80 @@
+#include "io/lease.h"
+
+#include <arrow/buffer.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <random>
+
+#include "base/fail.h"
+#include "base/units.h"
+#include "io/store.h"
+
+namespace shardsmith::io {
+namespace {
+
+std::chrono::seconds lease_time() {
+  const char* const given = std::getenv("SHARDSMITH_LEASE_SECONDS");
+  return std::chrono::seconds(
+      std::max(parse_number<int>(given != nullptr ? given : "").value_or(120), 1));
+}
+
+void put_lease(const std::string& url) { store::put(url, arrow::Buffer::FromString("lease\n")); }
+
+}  // namespace
+
+Lease::Lease(std::string url) : url_(std::move(url)) { put_lease(url_); }
+
+std::unique_ptr<Lease> Lease::try_acquire(const std::string& url) {
+  std::random_device random;
+  std::unique_ptr<Lease> lease(new Lease(fmt::format("{}-{:08x}{:08x}", url, random(), random())));
+  const std::vector<store::Object> objects = store::list(parent_of(url));
+  const auto own = std::ranges::find(objects, name_of(lease->url_), &store::Object::name);
+  if (own == objects.end()) {
+    fail<StorageError>("{} does not list what was just written, so it cannot keep writers apart",
+                       parent_of(url));
+  }
+  for (const store::Object& other : objects) {
+    if (&other == &*own || !other.name.starts_with(name_of(url) + "-")) continue;
+    if (own->modified - other.modified <= lease_time()) return nullptr;
+    store::remove(join(parent_of(url), other.name));
+  }
+  lease->renewer_ = std::thread([self = lease.get()] {
+    while (true) {
+      {
+        std::unique_lock lock(self->mutex_);
+        const auto pause = std::chrono::milliseconds(lease_time()) / 6;
+        if (self->wake_.wait_for(lock, pause, [&] { return self->ending_ || self->lost_; })) return;
+      }
+      try {
+        self->confirm();
+      } catch (const Error&) {
+        continue;  // The holder finds out when it confirms for itself.
+      }
+    }
+  });
+  return lease;
+}
+
+void Lease::confirm() {
+  const std::scoped_lock lock(mutex_);
+  lost_ = lost_ || store::examine(url_).kind != Kind::kFile;
+  if (lost_) fail<ConflictError>("another pack has taken over {}", parent_of(parent_of(url_)));
+  put_lease(url_);
+}
+
+Lease::~Lease() {
+  {
+    const std::scoped_lock lock(mutex_);
+    ending_ = true;
+  }
+  wake_.notify_all();
+  if (renewer_.joinable()) renewer_.join();
+  try {
+    store::remove(url_);
+  } catch (const Error&) {
+    return;  // It lapses by itself.
+  }
+}
+
+}  // namespace shardsmith::io

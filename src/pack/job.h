@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pack/planner.h"
+#include "pack/settings.h"
+#include "pack/work_folder.h"
+
+namespace shardsmith {
+
+/// All that another process needs to do a planned pack's tasks.
+struct Job {
+  std::string version;
+  RecipeKind kind = RecipeKind::kTable;
+  /// With absolute paths.
+  std::vector<Input> inputs;
+  PackOptions options;
+  std::optional<Tokenizer::Origin> tokenizer;
+  std::string working_folder;
+  /// Of the files that the inputs stood for.
+  std::vector<int64_t> sizes;
+  std::vector<Task> tasks;
+  /// A hash of the above, which read() and write() set.
+  std::string id;
+
+  /// Throws ConflictError if another version wrote it.
+  static std::optional<Job> read(const WorkFolder& work);
+  void write(const WorkFolder& work);
+};
+
+}  // namespace shardsmith
