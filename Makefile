@@ -5,7 +5,8 @@ PYTHON ?= python3
 EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
-BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders
+BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders \
+              scale_out
 
 venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')

@@ -12,7 +12,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +57,13 @@ def make_stream(folder: Path) -> None:
     )
 
 
-def shardsmith(folder: Path, kind: str, out: Path, format: str) -> Batches:
+def shardsmith(folder: Path, kind: str, out: Path, format: str, extras: bool = False) -> Batches:
     import pyarrow as pa
     import shardsmith as ss
 
     if kind == "images":
         ss.pack_table(records(folder, kind), out, format=format, quiet=True)
-        loader = ss.Loader(ss.open(out), BATCH)
+        loader = ss.Loader(ss.open(out), BATCH, format="arrow" if extras else "numpy")
         return lambda: (batch["image"] for batch in loader)
     # Documents of about a thousand tokens, which a tokenizer that is told the answers makes.
     tokens = stream(folder)
@@ -76,7 +78,9 @@ def shardsmith(folder: Path, kind: str, out: Path, format: str) -> Batches:
 
     texts = pa.table({"text": np.arange(len(ends) - 1).astype(str)})
     ss.pack_text(texts, out, tokenizer=Answers(), split="train", format=format, quiet=True)
-    windows = ss.Loader(ss.open(out), BATCH, context=CONTEXT)
+    windows = ss.Loader(
+        ss.open(out), BATCH, context=CONTEXT, fields=None if extras else ["input_ids", "labels"]
+    )
     return lambda: ((batch["input_ids"], batch["labels"]) for batch in windows)
 
 
@@ -178,6 +182,11 @@ def web_dataset(folder: Path, kind: str, out: Path, workers: int) -> Batches:
 
 CONTENDERS: dict[str, tuple[Callable[..., Batches], list[Any], list[str]]] = {
     "shardsmith, Arrow": (partial(shardsmith, format="arrow"), [None], ["tokens", "images"]),
+    "The same, with all five arrays, and with images as Arrow": (
+        partial(shardsmith, format="arrow", extras=True),
+        [None],
+        ["tokens", "images"],
+    ),
     "shardsmith, Parquet": (partial(shardsmith, format="parquet"), [None], ["tokens", "images"]),
     "NumPy memory map": (memory_map, [None], ["tokens"]),
     "`datasets`": (hugging_face, [0, CORES], ["tokens", "images"]),
@@ -192,7 +201,9 @@ def content_hash(batches: Iterable[Any]) -> int:
     total = 0
     for batch in batches:
         for item in np.hstack(batch) if isinstance(batch, tuple) else batch:
-            total += int.from_bytes(hashlib.md5(item).digest())
+            total += int.from_bytes(
+                hashlib.md5(item.as_py() if hasattr(item, "as_py") else item).digest()
+            )
     return total
 
 
@@ -201,8 +212,8 @@ def measure(folder: Path, name: str, kind: str, workers: int | None) -> dict[str
     batches = CONTENDERS[name][0](folder, kind, folder / "data", **options)
     found = content_hash(batches())
     os.sync()
-    times = []
-    for _ in range(3):
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 5:
         start = time.perf_counter()
         for _ in batches():
             pass
@@ -249,6 +260,13 @@ def private_bytes() -> int:
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("RssAnon"))
 
 
+def memory_in_epochs(folder: Path) -> list[int]:
+    import shardsmith as ss
+
+    loader = ss.Loader(ss.open(folder), BATCH, context=CONTEXT)
+    return [max(private_bytes() for _ in loader) for _ in range(3)]
+
+
 def scale(folder: Path) -> list[list[str]]:
     import pyarrow as pa
     import shardsmith as ss
@@ -264,8 +282,9 @@ def scale(folder: Path) -> list[list[str]]:
             times.append(time.perf_counter() - start)
             del batches
         firsts.append(statistics.median(times))
-    batches_of = shardsmith(folder, "tokens", folder / "data", "arrow")
-    memory = [max(private_bytes() for _ in batches_of()) for _ in range(3)]
+    shardsmith(folder, "tokens", folder / "data", "arrow")
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        memory = fresh.submit(memory_in_epochs, folder / "data").result()
     return [
         verdict(
             "The first 1,024 of 100 billion rows, and of a million",
@@ -300,7 +319,7 @@ def main() -> None:
     }
     rates = {
         (name, kind): best_rate(
-            folder, sys.executable if i < 4 else python, name, kind, expected[kind]
+            folder, sys.executable if i < 5 else python, name, kind, expected[kind]
         )
         for i, (name, (_, _, kinds)) in enumerate(CONTENDERS.items())
         for kind in kinds
@@ -311,9 +330,9 @@ def main() -> None:
     ]
     targets = []
     for title, kind, peers, target in [
-        ("Windows, against the best loader", "tokens", list(CONTENDERS)[3:], 5),
+        ("Windows, against the best loader", "tokens", list(CONTENDERS)[4:], 5),
         ("Windows, against the memory map", "tokens", ["NumPy memory map"], 1),
-        ("Images, against the best loader", "images", list(CONTENDERS)[3:], 3),
+        ("Images, against the best loader", "images", list(CONTENDERS)[4:], 3),
     ]:
         ratio = rates["shardsmith, Arrow", kind] / max(rates.get((peer, kind), 0) for peer in peers)
         targets.append(verdict(title, f"{ratio:.1f}×", f"{target}× or more", ratio >= target))

@@ -162,6 +162,9 @@ void bind_dataset(nb::module_& module) {
   module.def("to_python", [](nb::handle array) {
     return to_python(arrow::ChunkedArray(unwrapped(arrow::py::unwrap_array(array.ptr()))));
   });
+  module.def("chunks_to_python", [](nb::handle column) {
+    return to_python(*unwrapped(arrow::py::unwrap_chunked_array(column.ptr())));
+  });
   module.def("ragged_tensor", [](nb::handle element) {
     return own(arrow::py::wrap_data_type(
         ragged_tensor(unwrapped(arrow::py::unwrap_field(element.ptr())))));

@@ -88,7 +88,7 @@ class _NumPy:
         if column.num_chunks == 1:
             return self.convert(column.chunk(0), field)
         if field.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
-            return self.collect([row for part in column.chunks for row in _core.to_python(part)])
+            return self.collect(_core.chunks_to_python(column))
         try:
             return self.convert(pa.concat_arrays(column.chunks), field)
         except (pa.ArrowInvalid, pa.ArrowCapacityError):  # Too large for 32-bit offsets.

@@ -20,11 +20,18 @@ _MOST_CALLS = 4096
 _open_plan = threading.local()
 
 
+class _Plan(_core.PlannedPack):
+    # The engine only borrows a tokenizer that is a Python object.
+    tokenizer: Any
+
+
 def open_plan(folder: bytes, tokenizer: Any = None, **options: Any) -> _core.PlannedPack:
     if tokenizer is not None and not isinstance(tokenizer, Tokenizer):
         tokenizer = Tokenizer(tokenizer)
     given = {"threads": 0, "redo_rejects": False, "max_rejects": None, "quiet": True} | options
-    return _core.PlannedPack(folder, tokenizer and tokenizer._native, **given)
+    plan = _Plan(folder, tokenizer and tokenizer._native, **given)
+    plan.tokenizer = tokenizer
+    return plan
 
 
 @dataclass(frozen=True)

@@ -181,6 +181,7 @@ void Array::save(const Key& key, const std::string& path) const {
 }
 
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
+  io::check_location(path);
   if (io::is_url(path) && !name) {
     ArrayStorePtr frame =
         naming_errors(path, [&] { return remote_b2nd_store(io::FileBytes(path)); });

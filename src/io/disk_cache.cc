@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 
+#include "base/arrow_status.h"
 #include "base/fail.h"
 #include "base/permutation.h"
 #include "io/folder.h"

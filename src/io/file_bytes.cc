@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/arrow_status.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "base/thread_pool.h"

@@ -7,6 +7,7 @@
 #include <arrow/util/thread_pool.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -53,10 +54,8 @@ Connections*& connections() {
 }
 
 arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IOContext& context) {
-  if (!arrow::fs::IsS3Initialized()) {
-    ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
-    std::atexit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
-  }
+  const bool starts_s3 = !arrow::fs::IsS3Initialized();
+  ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
   Bucket bucket;
   ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(root, &bucket.prefix));
   options.connect_timeout = options.request_timeout =
@@ -65,6 +64,13 @@ arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IO
   options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(0);
   options.allow_delayed_open = true;
   ARROW_ASSIGN_OR_RAISE(bucket.files, arrow::fs::S3FileSystem::Make(options, context));
+  if (starts_s3) {
+    // Only now, so that this runs before Arrow's statics, which Make() has created, are destroyed.
+    static const pid_t starter = getpid();
+    std::atexit([] {
+      if (getpid() == starter) std::ignore = arrow::fs::EnsureS3Finalized();
+    });
+  }
   return bucket;
 }
 

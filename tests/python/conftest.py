@@ -19,6 +19,16 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+# No test reaches a cloud: without a server of its own, a URL leads to a closed local port.
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_REGION": "us-east-1",
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
+os.environ.pop("AWS_ENDPOINT_URL_S3", None)
+
+
 @pytest.fixture(autouse=True)
 def _work_in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,7 @@
 """Windows of tokens, buckets of images, crops of arrays and windows of simulations."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -219,3 +220,21 @@ def test_a_samples_fields_share_a_window_of_steps_and_a_subset_of_points():
     ]:
         with pytest.raises(ss.DataError, match=f"row . of .*{reason}"):
             list(ss.Loader(ss.open("out"), **options))
+
+
+def test_fields_choose_a_windows_arrays():
+    dataset = ss.from_arrow(pa.table({"tokens": [[1, 2], [3, 4, 5]]}))
+    assert windows(dataset, 4, fields=["loss_mask", "labels"]) == [
+        {"loss_mask": [1, 0, 1, 1], "labels": [2, 3, 4, 5]}
+    ]
+
+
+@pytest.mark.parametrize("format", ["numpy", "arrow"])
+def test_large_values_come_whole_and_outlive_their_dataset(format):
+    images = [np.random.default_rng(i).bytes(90_000 + i) for i in range(40)]
+    ss.pack_table(pa.table({"n": range(41), "image": [*images, None]}), "out", quiet=True)
+    batches = list(ss.Loader(ss.open("out"), 16, format=format))
+    shutil.rmtree("out")
+    for batch in batches:
+        batch = batch.to_pydict() if format == "arrow" else batch
+        assert list(batch["image"]) == [[*images, None][n] for n in batch["n"]]
