@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -66,9 +67,9 @@ class SHARDSMITH_API Sample {
   /// The tree at this time. Without one, the whole tree of a sample that came as one tree or file.
   /// Throws UsageError for a time that the sample lacks.
   Node tree(std::optional<double> time = {}) const;
-  /// The same tree as a list, each node before its children, and one node without its children.
+  /// The same tree as a list, each node before its children, and nodes without their children.
   std::vector<NodePlace> outline(std::optional<double> time = {}) const;
-  Node node(int32_t number) const;
+  std::vector<Node> nodes(std::span<const int32_t> numbers) const;
 
   /// Of the nodes that have a value at some time, in the order of the trees.
   std::vector<std::string> paths() const;

@@ -103,7 +103,7 @@ void bind_loader(nb::module_& module) {
       .def("fingerprint", &Loader::fingerprint, without_gil)
       .def("place_of",
            [](const Loader& self, int64_t item) {
-             const std::string place = self.place_of(item);
+             const std::string place = Interruptible().run([&] { return self.place_of(item); });
              return nb::bytes(place.data(), place.size());
            })
       .def("repeats", &Loader::repeats)

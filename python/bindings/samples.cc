@@ -33,22 +33,31 @@ struct KeptSample : Sample {
     nb::object value;
     nb::object label;
   };
-  std::vector<Objects> nodes;
+  std::vector<Objects> kept;
 
-  Objects objects_of(int32_t number) {
-    if (number < std::ssize(nodes) && nodes[number].name) return nodes[number];
-    const Node read = node(number);
-    Objects made{text_object(read.name), value_object(read.value), text_object(read.label)};
-    if (number >= std::ssize(nodes)) nodes.resize(2 * size_t{1} * number + 32);
-    return nodes[number] = std::move(made);
+  void read_missing(std::span<const NodePlace> places) {
+    std::vector<int32_t> missing;
+    for (const NodePlace& place : places) {
+      if (place.number >= std::ssize(kept)) kept.resize((size_t{2} * place.number) + 32);
+      if (!kept[place.number].name) missing.push_back(place.number);
+    }
+    if (missing.empty()) return;
+    const std::vector<Node> read = Interruptible().run([&] { return nodes(missing); });
+    for (size_t i = 0; i < read.size(); ++i) {
+      Objects made{text_object(read[i].name), value_object(read[i].value),
+                   text_object(read[i].label)};
+      kept[missing[i]] = std::move(made);
+    }
   }
 
   nb::object tree_object(std::optional<double> time) {
     nb::object root;
     // The children of the last node of each depth.
     std::vector<nb::list> open;
-    for (const auto [number, depth] : outline(time)) {
-      Objects parts = objects_of(number);
+    const std::vector<NodePlace> places = outline(time);
+    read_missing(places);
+    for (const auto [number, depth] : places) {
+      Objects parts = kept[number];
       open.resize(depth);
       nb::list children;
       nb::object entry = own(PyList_New(4));

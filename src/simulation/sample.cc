@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "columns/blobs.h"
 #include "formats/numpy/dtype.h"
+#include "io/store.h"
 #include "simulation/sample_state.h"
 
 namespace shardsmith {
@@ -104,24 +106,33 @@ std::vector<NodePlace> Sample::outline(std::optional<double> time) const {
   return places;
 }
 
-Node Sample::node(int32_t number) const {
-  if (number < 0 || number >= std::ssize(state_->stored.nodes)) {
-    fail<RangeError>("there is no node {}", number);
-  }
-  const StoredNode& from = state_->stored.nodes[number];
-  Node node{.name = from.path.substr(from.path.rfind('/') + 1), .label = from.label};
-  if (!from.dtype.empty()) node.value = {from.dtype, from.shape, state_->bytes_of(from)};
-  return node;
+std::vector<Node> Sample::nodes(std::span<const int32_t> numbers) const {
+  const StoredSample& stored = state_->stored;
+  std::vector<Node> result(numbers.size());
+  const bool is_remote = !stored.files.empty() && io::is_url(stored.files[0]);
+  spread(numbers.size(), is_remote ? io::store::kRequestsAtOnce : 1, [&](size_t i) {
+    if (numbers[i] < 0 || numbers[i] >= std::ssize(stored.nodes))
+      fail<RangeError>("there is no node {}", numbers[i]);
+    const StoredNode& from = stored.nodes[numbers[i]];
+    result[i] = {.name = from.path.substr(from.path.rfind('/') + 1), .label = from.label};
+    if (!from.dtype.empty()) result[i].value = {from.dtype, from.shape, state_->bytes_of(from)};
+  });
+  return result;
 }
 
 Node Sample::tree(std::optional<double> time) const {
   Node root;
   // The last node of each depth, down to the newest.
   std::vector<Node*> open;
-  for (const auto [number, depth] : outline(time)) {
+  const std::vector<NodePlace> places = outline(time);
+  std::vector<int32_t> numbers(places.size());
+  std::ranges::transform(places, numbers.begin(), &NodePlace::number);
+  std::vector<Node> read = nodes(numbers);
+  for (size_t i = 0; i < places.size(); ++i) {
+    const int depth = places[i].depth;
     open.resize(depth);
     Node& added = depth == 0 ? root : open.back()->children.emplace_back();
-    added = node(number);
+    added = std::move(read[i]);
     open.push_back(&added);
   }
   return root;
