@@ -224,7 +224,8 @@ nb::tuple survey_events(nb::handle events) {
   nb::list features;
   for (const compat::PlaidFeature& feature : survey.features) {
     nb::object value = nb::none();
-    if (const auto& dense = feature.value) {
+    if (feature.value) {
+      const compat::PlaidValue* const dense = &*feature.value;
       nb::list strings;
       for (const std::string& text : dense->strings)
         strings.append(nb::bytes(text.data(), text.size()));

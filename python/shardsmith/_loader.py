@@ -63,7 +63,7 @@ class Loader:
             raise UsageError("give both rank and world_size, or neither")
         self.rank, self.world_size = _world() if rank is None else (rank, world_size or 0)
         self._seed = checked_seed(seed)
-        self._options = {
+        self._options: dict[str, Any] = {
             "batch_size": batch_size,
             "seed": self._seed,
             "shuffle": bool(shuffle),
@@ -211,7 +211,7 @@ class Loader:
         try:
             return run(rows, tensors)
         except Exception as error:
-            places = []
+            places: list[int] = []
             for i, item in enumerate(np.frombuffer(items, np.int64).tolist()):
                 try:
                     run(rows and rows.row(i), {k: v[i : i + 1] for k, v in tensors.items()})
@@ -227,7 +227,7 @@ class Loader:
 
     def _convert(self, rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
         format = self._dataset._format
-        batch = {} if rows is None else self._dataset._formatted(rows, False)
+        batch: Any = {} if rows is None else self._dataset._formatted(rows, False)
         names = batch.column_names if isinstance(batch, pa.Table) else batch
         if clash := next((name for name in tensors if name in names), None):
             raise UsageError(f"the loader adds {clash!r}, so open the dataset without that column")

@@ -39,16 +39,16 @@ def row_test(
         scanner = pyarrow.dataset.dataset(rows).scanner({"kept": expression}, use_threads=False)
         return scanner.to_table()["kept"].combine_chunks()
 
-    def complaint(fields: list[pa.Field]) -> Exception | None:
+    def complaint(fields: list[pa.Field]) -> str:
         try:
             evaluate(pa.Table.from_batches([], pa.schema(fields)))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-            return error
-        return None
+            return str(error)
+        return ""
 
     fields = list(schema)
     if error := complaint(fields):
-        reason = str(error).splitlines()[0].split(" in ")[0]
+        reason = error.splitlines()[0].split(" in ")[0]
         raise UsageError(f"the filter does not fit the columns {', '.join(schema.names)}: {reason}")
     if "FieldPath(" in str(expression):  # It names columns by position.
         return schema.names, evaluate

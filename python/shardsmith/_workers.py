@@ -51,7 +51,8 @@ class Work:
             _open_plan.key = key
         if _open_plan.pack.id() not in (self.plan, ""):
             raise ConflictError(f"the plan in {os.fsdecode(self.folder)} was replaced")
-        return _open_plan.pack.run(tasks).warnings()
+        summary: _core.PackSummary = _open_plan.pack.run(tasks)
+        return summary.warnings()
 
 
 def check_executor(executor: Any) -> None:

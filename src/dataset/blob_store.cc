@@ -36,6 +36,7 @@ class BlobStore : public RowStore {
     const arrow::ArrayData& lists = *samples.child_data[kSampleFilesField];
     ListColumn files;
     std::vector<DataPtr> fields;
+    fields.reserve(samples.child_data.size());
     for (const DataPtr& field : samples.child_data) {
       fields.push_back(field->Slice(samples.offset, samples.length));
     }

@@ -5,6 +5,7 @@
 #include "export/sample_export.h"
 #include "formats/cgns/file.h"
 #include "formats/shard_file.h"
+#include "io/folder.h"
 #include "pack/recipes/recipe.h"
 #include "simulation/sample_state.h"
 
@@ -50,7 +51,7 @@ void export_cgns(const std::string& dataset, const std::string& output,
     work.for_each(split, [&](int64_t row, const Sample& sample, const BatchPtr& others) {
       const StoredSample& stored = sample.state().stored;
       const std::string name = fmt::format("sample_{:09}{}", row, stored.whole ? ".cgns" : "");
-      if (stored.whole) cgns::write_file(work.file(split + "/" + name), sample.tree());
+      if (stored.whole) cgns::write_file(work.file(io::join(split, name)), sample.tree());
       for (size_t step = 0; !stored.whole && step < stored.times.size(); ++step) {
         cgns::write_file(work.file(fmt::format("{}/{}/step_{:09}.cgns", split, name, step)),
                          sample.tree(stored.times[step]));

@@ -20,7 +20,7 @@ namespace {
 using Buffers = std::vector<std::shared_ptr<arrow::Buffer>>;
 
 // A gap this small takes less time to fetch than a request takes to make.
-constexpr int64_t kLargestGap = 16 << 10;
+constexpr int64_t kLargestGap = 64 << 10;
 // Beyond this size, several requests are faster than one.
 constexpr int64_t kLargestRequest = 8 << 20;
 

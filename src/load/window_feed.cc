@@ -28,6 +28,7 @@ class Windows {
     const StorePtr store = dataset.store();
     if (const Mixture* const mixture = store->mixture()) {
       std::vector<int64_t> sizes;
+      sizes.reserve(mixture->parts.size());
       for (const Dataset& part : mixture->parts)
         sizes.push_back(sources_.emplace_back(part, context).size());
       MixOptions options = mixture->options;

@@ -141,7 +141,8 @@ PackSummary Pack::commit_planned(const Job& job) {
                [&](size_t task) { receipts[task] = work.receipt(static_cast<int64_t>(task)); });
   PlanStatus status{std::ssize(job.tasks)};
   for (int64_t task = 0; task < status.tasks; ++task) {
-    if (receipts[task] && receipts[task]->spans == job.tasks[task]) continue;
+    const std::optional<Receipt>& receipt = receipts[task];
+    if (receipt && receipt->spans == job.tasks[task]) continue;
     status.left.push_back(task);
     work.remove_receipt(task);
   }
@@ -222,7 +223,7 @@ std::vector<int64_t> PlannedPack::share(int64_t worker, int64_t workers) const {
 }
 
 PackSummary PlannedPack::run(std::span<const int64_t> tasks) {
-  const PackSummary nothing{.path = state_->folder.name()};
+  PackSummary nothing{.path = state_->folder.name()};
   if (!state_->pack || state_->is_committed()) return nothing;
   for (const int64_t task : tasks) {
     if (task < 0 || task >= this->tasks()) fail<RangeError>("there is no task {}", task);

@@ -194,7 +194,8 @@ class StepFinder {
         std::erase_if(own, [&](int32_t i) { return !std::ranges::binary_search(open[depth], i); });
       }
       if (own.empty()) fail<Doubt>("'{}' would be in no step", printable(tree_[node].path));
-      if ((places += own.size()) > kMostPlaces) throw Doubt("its steps have too many nodes");
+      places += own.size();
+      if (places > kMostPlaces) throw Doubt("its steps have too many nodes");
       for (const int32_t step : own) nodes[step].push_back(static_cast<int32_t>(node));
     }
     return nodes;

@@ -70,14 +70,14 @@ class ArrowAdapter : public arrow::io::RandomAccessFile {
   int64_t position_ = 0;
 };
 
-const arrow::DataType& storage_of(const arrow::DataType& type) {
-  if (type.id() != arrow::Type::EXTENSION) return type;
-  return *static_cast<const arrow::ExtensionType&>(type).storage_type();
+const arrow::DataType& storage_of(const TypePtr& type) {
+  if (type->id() != arrow::Type::EXTENSION) return *type;
+  return *static_cast<const arrow::ExtensionType&>(*type).storage_type();
 }
 
 // Whether a row of this type is a run of each buffer.
 bool has_plain_layout(const FieldPtr& field) {
-  const arrow::DataType& type = storage_of(*field->type());
+  const arrow::DataType& type = storage_of(field->type());
   const arrow::Type::type id = type.id();
   const bool is_plain = (arrow::is_fixed_width(id) && id != arrow::Type::DICTIONARY) ||
                         arrow::is_base_binary_like(id) || arrow::is_list_like(id) ||
@@ -91,15 +91,15 @@ class RowPicker {
   RowPicker(const io::FileBytes& file, const IpcLayout& layout, const CacheShare& kept)
       : file_(file), layout_(layout), kept_(kept) {}
 
-  void skip(const arrow::DataType& given) {
+  void skip(const TypePtr& given) {
     const arrow::DataType& type = storage_of(given);
     ++node_;
     if (type.id() != arrow::Type::NA) buffer_ += type.layout().buffers.size();
-    for (const FieldPtr& child : type.fields()) skip(*child->type());
+    for (const FieldPtr& child : type.fields()) skip(child->type());
   }
 
   DataPtr pick(const TypePtr& given, std::span<const RowRange> ranges) {
-    const arrow::DataType& type = storage_of(*given);
+    const arrow::DataType& type = storage_of(given);
     const arrow::Type::type id = type.id();
     if (node_ >= layout_.nodes.size()) damaged();
     const auto [length, nulls] = layout_.nodes[node_++];
@@ -255,7 +255,7 @@ class RemoteIpcFile : public ShardFile {
          [=, this, wanted = std::vector(ranges.begin(), ranges.end())]() -> std::vector<DataPtr> {
            if (is_plain_ && !layout->compressed) {
              RowPicker picker(file_, *layout, buffers_);
-             for (int i = 0; i < column; ++i) picker.skip(*schema_->field(i)->type());
+             for (int i = 0; i < column; ++i) picker.skip(schema_->field(i)->type());
              return {picker.pick(schema_->field(column)->type(), wanted)};
            }
            const DataPtr array = whole_batch(group)->column_data(column);

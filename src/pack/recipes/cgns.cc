@@ -80,7 +80,7 @@ void keep_whole(std::vector<SamplePart>& parts) {
 }
 
 std::vector<double> times_in(const SampleRow& place) {
-  const int column = place.batch->schema()->GetFieldIndex(std::string(kTimesColumn));
+  const int column = place.batch->schema()->GetFieldIndex(kTimesColumn);
   if (column < 0 || !is_valid(*place.batch->column_data()[column], place.row)) return {};
   const DataPtr lists = place.batch->column_data()[column];
   if (!lists->type->Equals(arrow::list(arrow::float64()))) {
@@ -108,8 +108,8 @@ class CgnsRecipe : public Recipe {
       if (!rows.sample->ends) return steps;
       std::optional<SampleRow> place;
       if (!rows.lines.empty()) {
-        place = {rows.batch, 0, rows.lines[0], rows.split};
-        place->id = own_id(*rows.batch, 0).value_or(std::to_string(place->line - 1));
+        const std::string id = own_id(*rows.batch, 0).value_or(std::to_string(rows.lines[0] - 1));
+        place = SampleRow{rows.batch, 0, rows.lines[0], rows.split, -1, id};
       }
       steps.push_back(last_step(place));
       return steps;

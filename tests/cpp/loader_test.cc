@@ -1,0 +1,56 @@
+#include "shardsmith/loader.h"
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/table.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <thread>
+
+namespace shardsmith {
+namespace {
+
+Dataset counting_rows(int64_t count) {
+  std::vector<int64_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const arrow::ArrayVector columns = {
+      std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(std::move(numbers)))};
+  return from_arrow(
+      arrow::Table::Make(arrow::schema({arrow::field("n", arrow::int64())}), columns));
+}
+
+std::vector<int64_t> drain_stream(BatchStream stream) {
+  std::vector<int64_t> rows;
+  while (const std::optional<Batch> batch = stream.next()) {
+    for (const auto& chunk : batch->table->column(0)->chunks()) {
+      const auto* const values = chunk->data()->GetValues<int64_t>(1);
+      rows.insert(rows.end(), values, values + chunk->length());
+    }
+  }
+  return rows;
+}
+
+TEST(Loader, RanksOnTheirOwnThreadsShareAViewAndGetEveryRowOnce) {
+  const Dataset rows = counting_rows(1001);
+  const Dataset view = mix({rows.shuffle(1), rows.select(Slice{0, 10})}).unique({"n"});
+  std::vector<std::vector<int64_t>> shares(3);
+  {
+    std::vector<std::jthread> ranks;
+    ranks.reserve(shares.size());
+    for (int rank = 0; rank < 3; ++rank) {
+      ranks.emplace_back([&, rank] {
+        const Loader loader(view, {.batch_size = 7, .rank = rank, .world_size = 3, .threads = 4});
+        loader.stream(0).next();  // It is dropped with batches on their way.
+        shares[rank] = drain_stream(loader.stream(0));
+      });
+    }
+  }
+  std::vector<int64_t> all;
+  for (const auto& share : shares) all.insert(all.end(), share.begin(), share.end());
+  std::ranges::sort(all);
+  EXPECT_EQ(all, drain_stream(Loader(rows, {.batch_size = 100, .shuffle = false}).stream(0)));
+}
+
+}  // namespace
+}  // namespace shardsmith
