@@ -278,7 +278,7 @@ def size_and_memory(folder: Path) -> list[list[str]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--job", type=json.loads, help="be the process that is measured")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=1, help="of each pack; the median counts")
     options = parser.parse_args()
     logging.disable(logging.INFO)
     if options.job:
@@ -315,9 +315,8 @@ def main() -> None:
         markdown_table(header, rows),
         markdown_table(["Measure", "Result", "Target", "Met"], targets),
     )
-    publish(
-        options.report, "pack-cgns", "\n\n".join([describe_machine(["pyplaid", "pyCGNS"]), *tables])
-    )
+    heading = f"{describe_machine(['pyplaid', 'pyCGNS'])} Runs of each pack: {options.runs}."
+    publish(options.report, "pack-cgns", "\n\n".join([heading, *tables]))
 
 
 if __name__ == "__main__":

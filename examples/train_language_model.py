@@ -7,7 +7,6 @@ import hashlib
 import io
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -53,7 +52,8 @@ def make_loader(folder: Path, world_size: int) -> ss.Loader:
 
 def train(folder: Path, steps: int) -> None:
     """One of torchrun's processes."""
-    dist.init_process_group("gloo")
+    place = {name.lower(): int(os.environ[name]) for name in ("RANK", "WORLD_SIZE")}
+    dist.init_process_group("gloo", f"file://{folder}/ranks", **place)
     torch.manual_seed(0)
     model = torch.nn.parallel.DistributedDataParallel(Model())
     optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
@@ -100,17 +100,17 @@ def pack(folder: Path) -> None:
 
 
 def torchrun(folder: Path, processes: int, steps: int) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    """The processes meet through files, so that nothing listens on the network."""
+    for name in ("agents", "ranks"):
+        (folder / name).unlink(missing_ok=True)
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
-    command += [
-        "--master-addr=127.0.0.1",
-        f"--master-port={port}",
-        __file__,
-        str(folder),
-        str(steps),
-    ]
-    local = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    command += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
+    command += [f"--rdzv-endpoint={folder / 'agents'}", __file__, str(folder), str(steps)]
+    local = {
+        "GLOO_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": "1",
+        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+    }
     subprocess.run(command, check=True, env={**os.environ, **local})
 
 
@@ -132,4 +132,4 @@ if __name__ == "__main__":
     if len(sys.argv) > 2:
         train(Path(sys.argv[1]), int(sys.argv[2]))
     else:
-        main(Path(sys.argv[1]))
+        main(Path(sys.argv[1]).resolve())
