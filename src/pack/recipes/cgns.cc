@@ -163,7 +163,7 @@ class CgnsRecipe : public Recipe {
     }
     if (!found && !starts) return -1;
     const FieldPtr field = found ? batch.schema()->fields()[*found] : nullptr;
-    if (!field ||
+    if (!found ||
         !(holds_samples(*field) || holds_paths(*field->type()) || holds_bytes(*field->type()))) {
       fail<DataError>(
           "{} has no column '{}' of paths or files' bytes. Its columns are {}. Name the one that "
