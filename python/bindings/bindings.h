@@ -3,6 +3,7 @@
 #include <arrow/result.h>
 #include <nanobind/nanobind.h>
 
+#include <algorithm>
 #include <exception>
 #include <string>
 #include <utility>
@@ -22,6 +23,7 @@ namespace nb = nanobind;
 
 void bind_array(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_inspect(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_pack(nb::module_& module);
 void bind_samples(nb::module_& module);
@@ -56,6 +58,12 @@ Object own(PyObject* result) {
 
 /// Paths cross as bytes, since they need not be UTF-8.
 inline std::string path_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+inline std::vector<std::string> paths_of(const std::vector<nb::bytes>& given) {
+  std::vector<std::string> paths(given.size());
+  std::ranges::transform(given, paths.begin(), path_of);
+  return paths;
+}
 
 inline nb::list paths_object(const std::vector<std::string>& paths) {
   nb::list result;

@@ -142,8 +142,7 @@ void bind_dataset(nb::module_& module) {
       "open",
       [](const std::vector<nb::bytes>& given, std::optional<std::string> split,
          std::optional<std::string> version) {
-        std::vector<std::string> paths(given.size());
-        std::ranges::transform(given, paths.begin(), path_of);
+        const std::vector<std::string> paths = paths_of(given);
         const nb::gil_scoped_release unlock;
         return open(paths, {.split = std::move(split), .version = std::move(version)});
       },

@@ -235,6 +235,11 @@ def absolute(path: bytes) -> bytes:
     return path if b"://" in path else os.path.join(os.getcwdb(), path)
 
 
+def encoded_paths(path: Path | Iterable[Path]) -> list[bytes]:
+    paths = [path] if isinstance(path, str | bytes | os.PathLike) else path
+    return [os.fsencode(one) for one in paths]
+
+
 def _open(
     paths: list[bytes], split: str | None, columns: list[str] | None, version: str | None
 ) -> Dataset:
@@ -252,9 +257,8 @@ def open(path: Path | Iterable[Path], split: str | None = None, columns: Columns
     `split` may be left out when there is just one. The result keeps its version's rows while
     other programs append.
     """
-    paths = [path] if isinstance(path, str | bytes | os.PathLike) else list(path)
     names = None if columns is None else _names(columns)
-    return _open([os.fsencode(one) for one in paths], split, names, None)
+    return _open(encoded_paths(path), split, names, None)
 
 
 def from_arrow(table: Any) -> Dataset:

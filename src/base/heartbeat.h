@@ -11,7 +11,8 @@ constexpr std::chrono::milliseconds kHeartbeatInterval{50};
 /// or stop the operation by throwing. It is cheap, and does nothing without a scope.
 void heartbeat();
 
-/// Has `listener` called from this thread's heartbeats, at most once an interval.
+/// Has `listener` called from this thread's heartbeats, at most once an interval. It must end on
+/// the thread that made it, before any scope that was made earlier.
 class HeartbeatScope {
  public:
   explicit HeartbeatScope(std::function<void()> listener);

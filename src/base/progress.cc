@@ -22,10 +22,17 @@ void draw(const std::string& line) { std::fputs(("\r" + line + "\x1b[K").c_str()
 
 }  // namespace
 
+ProgressMeter::ProgressMeter(Idle /*idle*/, bool quiet, ProgressCallback callback)
+    : draws_(!quiet && isatty(STDERR_FILENO) != 0), callback_(std::move(callback)) {}
+
 ProgressMeter::ProgressMeter(bool quiet, ProgressCallback callback)
-    : draws_(!quiet && isatty(STDERR_FILENO) != 0),
-      callback_(std::move(callback)),
-      scope_([this] { report(); }) {}
+    : ProgressMeter(Idle(), quiet, std::move(callback)) {
+  scope_.emplace([this] { report(); });
+}
+
+HeartbeatScope ProgressMeter::listen() {
+  return HeartbeatScope([this] { report(); });
+}
 
 ProgressMeter::~ProgressMeter() {
   if (draws_) draw("");

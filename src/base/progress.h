@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/heartbeat.h"
@@ -15,10 +16,14 @@ namespace shardsmith {
 class ProgressMeter {
  public:
   ProgressMeter(bool quiet, ProgressCallback callback);
+  /// For a meter that outlives a call, and may change threads. It reports only during listen().
+  struct Idle {};
+  ProgressMeter(Idle /*idle*/, bool quiet, ProgressCallback callback);
   ProgressMeter(const ProgressMeter&) = delete;
   ProgressMeter& operator=(const ProgressMeter&) = delete;
   ~ProgressMeter();
 
+  [[nodiscard]] HeartbeatScope listen();
   double seconds() const;
 
   std::atomic<int64_t> rows = 0;
@@ -34,7 +39,7 @@ class ProgressMeter {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool draws_;
   ProgressCallback callback_;
-  HeartbeatScope scope_;
+  std::optional<HeartbeatScope> scope_;
 };
 
 /// One line of at most `width` characters.

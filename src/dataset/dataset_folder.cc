@@ -43,14 +43,18 @@ Manifest DatasetFolder::manifest(int64_t revision) const {
   return io::exists(path) ? parse_manifest(io::read_file(path), path) : manifest();
 }
 
-std::optional<Manifest> DatasetFolder::find_manifest() const {
+std::string DatasetFolder::newest_manifest() const {
   int64_t newest = 0;
   for (const io::Entry& entry : io::list(private_folder())) {
     const std::string_view name = entry.name;
     if (!name.starts_with("manifest-") || !name.ends_with(".json")) continue;
     newest = std::max(newest, parse_number<int64_t>(name.substr(9, name.size() - 14)).value_or(0));
   }
-  const std::string path = newest > 0 ? numbered_manifest(newest) : file(kManifestFile);
+  return newest > 0 ? numbered_manifest(newest) : file(kManifestFile);
+}
+
+std::optional<Manifest> DatasetFolder::find_manifest() const {
+  const std::string path = newest_manifest();
   if (!io::exists(path)) return std::nullopt;
   return parse_manifest(io::read_file(path), path);
 }
@@ -100,10 +104,20 @@ void DatasetFolder::commit(const Manifest& manifest, io::Sync sync) const {
 void DatasetFolder::move_into_place(const Manifest& manifest, io::Sync sync) const {
   std::set<std::string> folders;
   for (const auto& [path, staged] : manifest.cleanup.staged) {
+    folders.insert(io::parent_of(file(path)));
+  }
+  // A file that moved into a folder whose own name was lost would be lost with it.
+  std::set<std::string> above;
+  for (const std::string& folder : folders) {
+    io::make_folders(folder);
+    for (std::string at = folder; at.size() > root_.size();) above.insert(at = io::parent_of(at));
+  }
+  for (const std::string& folder : above) io::sync_path(folder, sync);
+  for (const auto& [path, staged] : manifest.cleanup.staged) {
     heartbeat();
-    const std::string target = file(path);
-    if (folders.insert(io::parent_of(target)).second) io::make_folders(io::parent_of(target), sync);
-    if (const std::string now = locate(manifest, path); now != target) io::rename(now, target);
+    if (const std::string now = locate(manifest, path); now != file(path)) {
+      io::rename(now, file(path));
+    }
   }
   for (const std::string& folder : folders) io::sync_path(folder, sync);
 }

@@ -36,7 +36,8 @@ class DatasetFolder {
   /// That version if it is still recorded, else the newest.
   Manifest manifest(int64_t revision) const;
 
-  /// The newest committed version, if there is one.
+  /// The file that holds the newest committed version, if there is one.
+  std::string newest_manifest() const;
   std::optional<Manifest> find_manifest() const;
   /// Throws NotFoundError if there is none.
   Manifest manifest() const;

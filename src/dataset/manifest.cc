@@ -13,6 +13,10 @@
 namespace shardsmith {
 namespace {
 
+constexpr int kDeepestManifest = 100;
+constexpr const char* kRejectsChecksum = "rejects_checksum";
+constexpr const char* kOwnChecksum = "manifest_checksum";
+
 // One line for each member, and for each element of a list.
 std::string dump_by_lines(const Json& object) {
   std::string text = "{";
@@ -39,6 +43,17 @@ void require_inside(const std::string& path) {
 }
 
 void validate(const Manifest& manifest) {
+  if (manifest.revision < 1 || manifest.revision > INT32_MAX || manifest.rejected < 0) {
+    throw DataError("its revision or its count of rejects is impossible");
+  }
+  for (const InputEntry& input : manifest.inputs) {
+    for (int64_t end = 0; const Span& span : input.spans) {
+      if (span.first < end || span.records < 0 ||
+          __builtin_add_overflow(span.first, span.records, &end)) {
+        fail<DataError>("the entry of '{}' is impossible", printable(input.name));
+      }
+    }
+  }
   int64_t rows = 0;
   int64_t bytes = 0;
   int64_t tokens = 0;
@@ -82,6 +97,7 @@ Manifest read_fields(const Json& json, std::vector<ShardEntry> shards) {
         {input.at("name"), input.at("head"), input.at("split"), input.at("spans")});
   }
   json.at("rejected").get_to(manifest.rejected);
+  manifest.rejects_checksum = json.value(kRejectsChecksum, "");
   json.at("next_numbers").get_to(manifest.next_numbers);
   if (const auto cleanup = json.find("cleanup"); cleanup != json.end()) {
     for (const Json& move : cleanup->at("staged")) manifest.cleanup.staged[move.at(0)] = move.at(1);
@@ -150,6 +166,7 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
                {"dataset_hash", manifest.dataset_hash},
                {"rows", rows},
                {"rejected", manifest.rejected},
+               {kRejectsChecksum, manifest.rejects_checksum},
                {"columns", describe_columns(*manifest.schema)},
                {"schema", manifest.schema_text},
                {"shards", manifest.shards},
@@ -170,7 +187,18 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
                        {"superseded", manifest.cleanup.superseded},
                        {"overwrote", manifest.cleanup.overwrote}};
   }
+  json[kOwnChecksum] = checksum(dump(json));
   return dump_by_lines(json);
+}
+
+bool has_its_checksum(std::string_view json) {
+  Json parsed = Json::parse(json);
+  const auto own = parsed.find(kOwnChecksum);
+  // The two came together, so that damage to one's name does not hide it.
+  if (own == parsed.end()) return !parsed.contains(kRejectsChecksum);
+  const Json stated = *own;
+  parsed.erase(own);
+  return stated == checksum(dump(parsed));
 }
 
 Manifest parse_manifest(std::string_view json, const std::string& path) {
@@ -178,6 +206,7 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
   std::vector<ShardEntry> shards;
   bool in_shards = false;
   const auto take_shard = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > kDeepestManifest) fail<DataError>("{} is damaged: it is nested too deeply", path);
     if (depth == 1 && event == Json::parse_event_t::key) in_shards = value == "shards";
     if (depth != 2 || event != Json::parse_event_t::object_end || !in_shards) return true;
     try {

@@ -76,6 +76,8 @@ struct Manifest {
   std::string dataset_hash;
   std::vector<InputEntry> inputs;
   int64_t rejected = 0;
+  /// Of rejects.jsonl; empty if there is none, or if it was not recorded.
+  std::string rejects_checksum;
   /// For each split that ever had shards, the lowest number above all that were used.
   std::map<std::string, int64_t> next_numbers;
   Cleanup cleanup;
@@ -91,6 +93,9 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup);
 
 /// Throws DataError, naming `path`, for one that is damaged, too new, or points outside its folder.
 Manifest parse_manifest(std::string_view json, const std::string& path);
+
+/// Whether a manifest that parses has the values that it was written with, as far as it can tell.
+bool has_its_checksum(std::string_view json);
 
 /// The splits that have rows: train, validation and test, then the others by name.
 std::vector<std::string> split_names(const std::vector<ShardEntry>& shards);

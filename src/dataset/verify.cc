@@ -10,6 +10,8 @@
 namespace shardsmith {
 namespace {
 
+constexpr const char* kChecksumDiffers = "damaged: its checksum differs";
+
 std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
                          const ShardEntry& shard) {
   try {
@@ -19,7 +21,7 @@ std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
       if (status.size != shard.bytes) {
         return fmt::format("damaged: it has {} bytes, not {}", status.size, shard.bytes);
       }
-      return io::checksum_file(path) == shard.checksum ? "" : "damaged: its checksum differs";
+      return io::checksum_file(path) == shard.checksum ? "" : kChecksumDiffers;
     });
   } catch (const NotFoundError&) {
     return "missing";
@@ -34,7 +36,9 @@ std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& m
   const std::string path = folder.file(kManifestFile);
   if (!io::exists(path)) return "missing";
   try {
-    const Manifest copy = parse_manifest(io::read_file(path), path);
+    const std::string text = io::read_file(path);
+    const Manifest copy = parse_manifest(text, path);
+    if (!has_its_checksum(text)) return kChecksumDiffers;
     const bool same =
         std::ranges::equal(copy.shards, manifest.shards, {}, &ShardEntry::path, &ShardEntry::path);
     if (copy.revision > manifest.revision || (same && copy.dataset_hash == manifest.dataset_hash)) {
@@ -46,11 +50,22 @@ std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& m
   return "damaged: it differs from the committed manifest";
 }
 
+// A copy may leave the rejects out, and a later pack may have added to them.
+bool are_rejects_damaged(const DatasetFolder& folder, const Manifest& manifest) {
+  const std::string path = folder.locate(manifest, std::string(kRejectsFile));
+  return !manifest.rejects_checksum.empty() && io::exists(path) &&
+         io::checksum_file(path) != manifest.rejects_checksum &&
+         folder.manifest().revision == manifest.revision;
+}
+
 }  // namespace
 
 VerifyReport verify(const std::string& path, const VerifyOptions& options) {
   const DatasetFolder folder(path);
   const Manifest manifest = folder.manifest();
+  if (const std::string newest = folder.newest_manifest(); !has_its_checksum(io::read_file(newest))) {
+    fail<DataError>("{} is {}", newest, kChecksumDiffers);
+  }
   const DatasetInfo found = describe(folder, manifest);
   VerifyReport report{.shards = found.total.shards,
                       .bytes = found.total.bytes + found.blob_bytes,
@@ -60,6 +75,9 @@ VerifyReport verify(const std::string& path, const VerifyOptions& options) {
     files.push_back({blob.path, "", 0, blob.bytes, blob.checksum});
   if (std::string problem = find_manifest_problem(folder, manifest); !problem.empty()) {
     report.damage.push_back({std::string(kManifestFile), std::move(problem)});
+  }
+  if (are_rejects_damaged(folder, manifest)) {
+    report.damage.push_back({std::string(kRejectsFile), kChecksumDiffers});
   }
 
   ProgressMeter meter(options.quiet, options.on_progress);

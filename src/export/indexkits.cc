@@ -13,6 +13,7 @@
 #include "load/buckets.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/inspect.h"
+#include "io/replacement.h"
 
 namespace shardsmith {
 namespace {
@@ -42,15 +43,14 @@ class IndexWriter {
     base["group_length"] = count_by_shard(all);
     base["indices"] = all.size() > kMostListed ? std::vector<int64_t>() : all;
     base["example_indices"] = std::vector<int64_t>();
-    if (all.size() > kMostListed)
-      write_arrays(stem, base, written, [&](NpzWriter& npz) { npz.add("x", all); });
-    write_index(stem, base, written);
+    const auto list_all = [&](NpzWriter& npz) { npz.add("x", all); };
+    write_index(stem, base, written, all.size() > kMostListed ? Fill(list_all) : Fill());
     if (options_.buckets.empty()) return written;
 
     nlohmann::ordered_json index = start("multi-resolution-bucket-v2");
     index["indices"] = index["example_indices"] = index["group_length"] = nlohmann::json::object();
     const std::vector<RowSet> buckets = fill_buckets(kept_, options_.buckets, options_.min_size);
-    write_arrays(stem + "_buckets", index, written, [&](NpzWriter& npz) {
+    write_index(stem + "_buckets", index, written, [&](NpzWriter& npz) {
       for (size_t i = 0; i < buckets.size(); ++i) {
         if (buckets[i].size() == 0) continue;
         const std::string key =
@@ -60,11 +60,12 @@ class IndexWriter {
         npz.add(key, rows);
       }
     });
-    write_index(stem + "_buckets", index, written);
     return written;
   }
 
  private:
+  using Fill = std::function<void(NpzWriter&)>;
+
   std::vector<int64_t> rows_of(const RowSet& set) const {
     const StorePtr store = kept_.store();
     std::vector<int64_t> rows(set.size());
@@ -86,28 +87,24 @@ class IndexWriter {
             {"cum_length", std::vector(shards_.starts().begin() + 1, shards_.starts().end())}};
   }
 
-  // The old index goes first, so that none ever lies beside arrays that are not its own.
-  static void write_arrays(const std::string& stem, nlohmann::ordered_json& index,
-                           std::vector<std::string>& written,
-                           const std::function<void(NpzWriter&)>& fill) {
-    const std::string path = stem + ".index.npz";
-    NpzWriter npz(io::OutputFile(path + ".partial", io::Sync::kYes));
-    fill(npz);
-    npz.close();
-    if (io::exists(stem + ".json")) io::remove_file(stem + ".json");
-    io::sync_path(io::parent_of(path), io::Sync::kYes);
-    io::rename(path + ".partial", path);
-    io::sync_path(io::parent_of(path), io::Sync::kYes);
-    index["indices_file"] = io::name_of(path);
-    written.push_back(path);
-  }
-
-  static void write_index(const std::string& stem, const nlohmann::ordered_json& index,
-                          std::vector<std::string>& written) {
+  // `fill`, if given, writes the arrays that the index refers to, and may add to the index.
+  static void write_index(const std::string& stem, nlohmann::ordered_json& index,
+                          std::vector<std::string>& written, const Fill& fill) {
+    io::Replacement new_index(stem + ".json", io::Sync::kYes);
+    std::unique_ptr<io::Replacement> new_arrays;
+    if (fill) {
+      const std::string& path = written.emplace_back(stem + ".index.npz");
+      new_arrays = std::make_unique<io::Replacement>(path, io::Sync::kYes);
+      NpzWriter npz(io::OutputFile(new_arrays->staged(), io::Sync::kYes));
+      fill(npz);
+      npz.close();
+      index["indices_file"] = io::name_of(path);
+    }
+    io::OutputFile file(new_index.staged(), io::Sync::kYes);
     // Python reads it in the locale's encoding, so it is ASCII.
-    io::replace_file(stem + ".json", index.dump(-1, ' ', true) + "\n", stem + ".json.partial",
-                     io::Sync::kYes);
-    io::sync_path(io::parent_of(stem), io::Sync::kYes);
+    file.write(index.dump(-1, ' ', true) + "\n");
+    file.close();
+    new_arrays ? new_arrays->publish_with(new_index) : new_index.publish();
     written.push_back(stem + ".json");
   }
 
@@ -134,7 +131,8 @@ std::vector<std::string> export_indexkits(const std::string& dataset, const std:
         printable(dataset, 1000));
   }
   const ProgressMeter meter(true, options.on_progress);
-  io::make_folders(output, io::Sync::kYes);
+  io::make_folders(output);
+  io::sync_way_to(output, io::Sync::kYes);
   std::vector<std::string> written;
   for (const auto& [split, counts] : found.splits) {
     const std::string name = options.split.value_or(split);

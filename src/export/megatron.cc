@@ -13,8 +13,7 @@
 #include "columns/cells.h"
 #include "columns/conform.h"
 #include "columns/tokens.h"
-#include "io/file_lock.h"
-#include "io/folder.h"
+#include "io/replacement.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/inspect.h"
@@ -39,21 +38,13 @@ TypePtr token_type(const arrow::Field& tokens) {
 
 class MegatronWriter {
  public:
-  MegatronWriter(std::string prefix, TypePtr type)
-      : prefix_(std::move(prefix)),
-        type_(std::move(type)),
-        tokens_(staged("bin"), io::Sync::kYes),
-        lengths_(staged("lengths"), io::Sync::kNo) {}
-  MegatronWriter(const MegatronWriter&) = delete;
-  MegatronWriter& operator=(const MegatronWriter&) = delete;
-
-  ~MegatronWriter() {
-    try {
-      for (const char* part : {"bin", "idx", "lengths"}) io::remove_file(staged(part));
-    } catch (const std::exception&) {
-      return;  // The next export replaces them.
-    }
-  }
+  MegatronWriter(const std::string& prefix, TypePtr type)
+      : type_(std::move(type)),
+        new_tokens_(prefix + ".bin", io::Sync::kYes),
+        new_index_(prefix + ".idx", io::Sync::kYes),
+        scratch_(prefix + ".lengths", io::Sync::kNo),
+        tokens_(new_tokens_.staged(), io::Sync::kYes),
+        lengths_(scratch_.staged(), io::Sync::kNo) {}
 
   void add(const arrow::ArrayData& lists) {
     const DataPtr ids = conform(lists.child_data[0], type_);
@@ -77,22 +68,14 @@ class MegatronWriter {
     tokens_.close();
     lengths_.close();
     write_index();
-    const std::string folder = io::parent_of(prefix_);
-    io::remove_file(prefix_ + ".idx");
-    for (const char* part : {"bin", "idx"}) {
-      io::sync_path(folder, io::Sync::kYes);
-      io::rename(staged(part), prefix_ + "." + part);
-    }
-    io::sync_path(folder, io::Sync::kYes);
+    new_tokens_.publish_with(new_index_);
   }
 
  private:
-  std::string staged(const char* part) const { return prefix_ + "." + part + ".staged"; }
-
   void write_index() {
-    const BufferPtr mapped = io::map_file(staged("lengths"));
+    const BufferPtr mapped = io::map_file(scratch_.staged());
     const std::span lengths(mapped->data_as<int32_t>(), documents_);
-    io::OutputFile index(staged("idx"), io::Sync::kYes);
+    io::OutputFile index(new_index_.staged(), io::Sync::kYes);
     index.write("MMIDIDX\0\0"sv);
     put<uint64_t>(index, 1);
     put<uint8_t>(index, type_->id() == arrow::Type::UINT16 ? 8 : 4);
@@ -111,8 +94,11 @@ class MegatronWriter {
     index.close();
   }
 
-  std::string prefix_;
   TypePtr type_;
+  io::Replacement new_tokens_;
+  io::Replacement new_index_;
+  /// Never published.
+  io::Replacement scratch_;
   io::OutputFile tokens_;
   /// Of every document. They wait in a file, since there may be billions.
   io::OutputFile lengths_;
@@ -144,9 +130,8 @@ std::vector<std::string> export_megatron(const std::string& dataset, const std::
     if (splits.contains(name)) continue;
     rows += splits.emplace(name, open_tokens(dataset, {.split = name})).first->second.size();
   }
-  io::make_folders(output, io::Sync::kYes);
-  const auto lock = io::FileLock::try_acquire(io::join(output, ".shardsmith-lock"));
-  if (!lock) fail<ConflictError>("another export is writing to {}. Wait for it to end.", output);
+  io::make_folders(output);
+  io::sync_way_to(output, io::Sync::kYes);
 
   ProgressMeter meter(options.quiet, options.on_progress);
   std::vector<std::string> written;

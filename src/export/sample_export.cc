@@ -3,8 +3,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
-#include <random>
-
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
@@ -53,17 +51,12 @@ SampleExport::SampleExport(const std::string& dataset, const std::string& output
     if (splits_.contains(name)) continue;
     visits_ += passes * splits_.emplace(name, open(dataset, {.split = name})).first->second.size();
   }
+  if (io::is_url(output)) throw UsageError("samples are exported to a local folder");
   check_vacant(output);
-  hidden_ = io::join(io::parent_of(output_),
-                     fmt::format(".shardsmith-export-{:08x}", std::random_device()()));
-  io::make_folders(hidden_, io::Sync::kYes);
-}
-
-SampleExport::~SampleExport() {
-  try {
-    if (io::exists(hidden_)) io::remove_tree(hidden_);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to tell.
-  }
+  io::make_folders(io::parent_of(output_));
+  io::sync_way_to(io::parent_of(output_), io::Sync::kYes);
+  hidden_ = std::make_unique<io::Replacement>(output_, io::Sync::kYes, io::Kind::kFolder);
+  io::make_folders(hidden_->staged());
 }
 
 void SampleExport::for_each(
@@ -86,8 +79,8 @@ void SampleExport::for_each(
 }
 
 std::string SampleExport::file(const std::string& name) const {
-  std::string path = io::join(hidden_, name);
-  io::make_folders(io::parent_of(path), io::Sync::kNo);
+  std::string path = io::join(hidden_->staged(), name);
+  io::make_folders(io::parent_of(path));
   return path;
 }
 
@@ -98,10 +91,9 @@ void SampleExport::write(const std::string& name, std::string_view contents) con
 }
 
 void SampleExport::publish() {
-  sync_tree(hidden_);
+  sync_tree(hidden_->staged());
   check_vacant(output_);
-  io::rename(hidden_, output_);
-  io::sync_path(io::parent_of(output_), io::Sync::kYes);
+  hidden_->publish();
 }
 
 }  // namespace shardsmith

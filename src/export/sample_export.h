@@ -10,6 +10,7 @@
 #include "shardsmith/dataset.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/sample.h"
+#include "io/replacement.h"
 
 namespace shardsmith {
 
@@ -19,10 +20,6 @@ class SampleExport {
   /// `passes` times.
   SampleExport(const std::string& dataset, const std::string& output, const ExportOptions& options,
                int passes);
-  /// Removes the hidden folder, unless it was published.
-  ~SampleExport();
-  SampleExport(const SampleExport&) = delete;
-  SampleExport& operator=(const SampleExport&) = delete;
 
   const std::map<std::string, Dataset>& splits() const { return splits_; }
 
@@ -40,7 +37,7 @@ class SampleExport {
  private:
   std::map<std::string, Dataset> splits_;
   std::string output_;
-  std::string hidden_;
+  std::unique_ptr<io::Replacement> hidden_;
   SampleReader reader_;
   ProgressMeter meter_;
   int64_t visits_ = 0;

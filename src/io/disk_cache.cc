@@ -38,7 +38,7 @@ std::unique_ptr<DiskCache> DiskCache::from_environment() {
   const char* const limit = std::getenv("SHARDSMITH_CACHE_SIZE");
   const int64_t slots = parse_size(limit != nullptr ? limit : "10GB") / kSlotBytes;
   if (slots == 0) return nullptr;
-  make_folders(folder, Sync::kNo);
+  make_folders(folder);
   const std::string path = join(folder, "shardsmith-blocks");
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (file.get() < 0) fail_system("open", path);

@@ -9,6 +9,13 @@
 
 #include <vector>
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#endif
+
 #include "base/hash.h"
 #include "base/heartbeat.h"
 #include "io/file_bytes.h"
@@ -55,10 +62,17 @@ class Mapping : public arrow::Buffer {
   Mapping(void* start, int64_t bytes, bool is_writable = false)
       : Buffer(static_cast<uint8_t*>(start), bytes), start_(start) {
     is_mutable_ = is_writable;
+    ASAN_POISON_MEMORY_REGION(data() + size(), rest_of_page());
   }
-  ~Mapping() override { munmap(start_, size()); }
+  ~Mapping() override {
+    ASAN_UNPOISON_MEMORY_REGION(data() + size(), rest_of_page());
+    munmap(start_, size());
+  }
 
  private:
+  // It can be read without a fault, so only a sanitizer that is told of it sees an overrun.
+  int64_t rest_of_page() const { return -size() & 4095; }
+
   void* start_;
 };
 
@@ -183,7 +197,8 @@ void OutputFile::rewrite_start(std::string_view bytes) {
   }
 }
 
-void OutputFile::close() {
+// Not inlined, so that the power-loss test can tell its callers apart.
+[[gnu::noinline]] void OutputFile::close() {
   write_through(buffer_);
   buffer_.clear();
   if (sync_ == Sync::kYes && fsync(descriptor_.get()) != 0) fail_system("sync", path_);

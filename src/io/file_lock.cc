@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -34,6 +35,14 @@ HeldLocks& held() {
   return *locks;
 }
 
+// The last holder may have removed the file after we opened it.
+bool still_names(const std::string& path, const Descriptor& descriptor) {
+  struct stat opened{};
+  struct stat named{};
+  if (fstat(descriptor.get(), &opened) != 0) fail_system("examine", path);
+  return stat(path.c_str(), &named) == 0 && named.st_ino == opened.st_ino;
+}
+
 }  // namespace
 
 std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
@@ -42,17 +51,21 @@ std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
     if (!lease) return std::nullopt;
     return FileLock(std::move(lease));
   }
-  Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (descriptor.get() < 0) fail_system("create", path);
-  if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno == EWOULDBLOCK) return std::nullopt;
-    // Some cluster file systems have no locks. There, a commit still lets only one writer win.
-    if (errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP) fail_system("lock", path);
+  while (true) {
+    Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (descriptor.get() < 0) fail_system("create", path);
+    if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
+      if (errno == EWOULDBLOCK) return std::nullopt;
+      // Some cluster file systems have no locks. There, a commit still lets only one writer win.
+      if (errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP) fail_system("lock", path);
+      return FileLock(std::move(descriptor), false);
+    }
+    if (still_names(path, descriptor)) return FileLock(std::move(descriptor), true);
   }
-  return FileLock(std::move(descriptor));
 }
 
-FileLock::FileLock(Descriptor descriptor) : descriptor_(std::move(descriptor)) {
+FileLock::FileLock(Descriptor descriptor, bool is_exclusive)
+    : descriptor_(std::move(descriptor)), is_exclusive_(is_exclusive) {
   const std::scoped_lock lock(held().mutex);
   held().descriptors.insert(descriptor_.get());
 }

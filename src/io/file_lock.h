@@ -9,7 +9,7 @@
 namespace shardsmith::io {
 
 /// An exclusive lock on a file, which is created if need be. It ends with the object or with the
-/// process, and is not inherited by fork.
+/// process, and is not inherited by fork. Its holder may remove the file.
 class FileLock {
  public:
   /// Returns nothing if another thread or process holds the lock.
@@ -20,11 +20,15 @@ class FileLock {
   /// In an object store, a lock can lapse. This throws ConflictError if it has.
   void confirm() const;
 
+  /// False on a file system that has no locks, where every process acquires this one.
+  bool is_exclusive() const { return is_exclusive_; }
+
  private:
-  explicit FileLock(Descriptor descriptor);
+  FileLock(Descriptor descriptor, bool is_exclusive);
   explicit FileLock(std::unique_ptr<Lease> lease) : descriptor_(-1), lease_(std::move(lease)) {}
   Descriptor descriptor_;
   std::unique_ptr<Lease> lease_;
+  bool is_exclusive_ = true;
 };
 
 }  // namespace shardsmith::io

@@ -146,20 +146,29 @@ std::vector<std::string> glob(const std::string& pattern) {
   return found;
 }
 
-void make_folders(const std::string& path, Sync sync) {
+void make_folders(const std::string& path) {
   if (is_url(path) || status(path).kind == Kind::kFolder) return;
   const std::string parent = parent_of(path);
-  if (parent != path) make_folders(parent, sync);
-  if (mkdir(path.c_str(), 0777) != 0) {
-    const int code = errno;
-    if (code != EEXIST || status(path).kind != Kind::kFolder) {
-      fail_system("create the folder", path, code);
-    }
+  if (parent != path) make_folders(parent);
+  if (mkdir(path.c_str(), 0777) == 0) return;
+  const int code = errno;
+  if (code != EEXIST || status(path).kind != Kind::kFolder) {
+    fail_system("create the folder", path, code);
   }
-  sync_path(parent, sync);
 }
 
-void sync_path(const std::string& path, Sync sync) {
+void sync_way_to(const std::string& path, Sync sync) {
+  if (sync == Sync::kNo || is_url(path)) return;
+  // No folder was made in one that may not be changed, nor above it.
+  for (std::string at = canonical(path); at != "/";) {
+    at = parent_of(at);
+    if (access(at.c_str(), R_OK | W_OK) != 0) return;
+    sync_path(at, sync);
+  }
+}
+
+// Not inlined, so that the power-loss test can tell its callers apart.
+[[gnu::noinline]] void sync_path(const std::string& path, Sync sync) {
   if (sync == Sync::kNo || is_url(path)) return;
   const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   // EINVAL comes from file systems that have nothing to sync for a folder.

@@ -47,9 +47,11 @@ std::vector<std::string> glob(const std::string& pattern);
 /// A new name in the local folder for temporary files.
 std::string temporary_path();
 
-void make_folders(const std::string& path, Sync sync);
+void make_folders(const std::string& path);
 /// Forces a file's contents, or a folder's names, to the disk.
 void sync_path(const std::string& path, Sync sync);
+/// Forces to the disk the names that lead to a path, whoever made them and whenever.
+void sync_way_to(const std::string& path, Sync sync);
 
 void rename(const std::string& from, const std::string& to);
 /// Returns false, and changes nothing, if `to` exists. In an object store that needs a lock.

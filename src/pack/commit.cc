@@ -185,14 +185,23 @@ void join_rejects(const Staged& staged, Manifest& manifest) {
   }
   if (parts.empty()) return;
   if (keeps_old) parts.insert(parts.begin(), staged.folder.file(name));
+  if (keeps_old && !manifest.rejects_checksum.empty() &&
+      io::checksum_file(parts[0]) != manifest.rejects_checksum) {
+    staged.warnings.add(name + " has been edited or damaged; the new rejects follow what it holds");
+  }
   io::OutputFile joined(staged.work.file(manifest.cleanup.staged[name] = "rejects.staged"),
                         staged.work.sync());
   std::vector<char> buffer(1 << 20);
+  Hasher hasher;
   for (const std::string& part : parts) {
     io::InputFile file(part);
-    while (const size_t count = file.read_some(buffer)) joined.write({buffer.data(), count});
+    while (const size_t count = file.read_some(buffer)) {
+      joined.write({buffer.data(), count});
+      hasher.add({buffer.data(), count});
+    }
   }
   joined.close();
+  manifest.rejects_checksum = hasher.hex();
 }
 
 }  // namespace
@@ -210,6 +219,7 @@ Manifest settle(const Staged& staged) {
     if (!staged.plan.overwrites) {
       manifest.inputs = staged.base->inputs;
       manifest.rejected = staged.base->rejected;
+      manifest.rejects_checksum = staged.base->rejects_checksum;
     }
   }
   std::vector<BlobEntry> blobs = staged_blobs(staged);

@@ -143,17 +143,28 @@ class Expander {
     return true;
   }
 
+  // metadata.csv beside metadata.jsonl may list other rows, or be the same list saved again.
+  void add_metadata(const std::string& path) {
+    const auto [first, is_first] = metadata_.emplace(io::parent_of(path), path);
+    if (!is_first && first->second != path) {
+      fail<DataError>("both {} and {} list their folder's files. Name those to be read as inputs.",
+                      printable(first->second, 1000), printable(path, 1000));
+    }
+    add_path(path);
+  }
+
   // A table called metadata lists the samples, with their other columns.
   void add_sample_folder(const std::string& path) {
-    for (const io::Entry& entry : io::list(path)) {
-      if (ascii_lower(entry.name).starts_with("metadata.") &&
-          is_table_extension(format_extension(entry.name))) {
-        add_path(io::join(path, entry.name));
-        return;
-      }
-    }
-    // As `export cgns` leaves them.
     const std::vector<io::Entry> entries = io::list(path);
+    const auto is_metadata = [](const io::Entry& entry) {
+      return ascii_lower(entry.name).starts_with("metadata.") &&
+             is_table_extension(format_extension(entry.name));
+    };
+    for (const io::Entry& entry : entries) {
+      if (is_metadata(entry)) add_metadata(io::join(path, entry.name));
+    }
+    if (std::ranges::any_of(entries, is_metadata)) return;
+    // As `export cgns` leaves them.
     const auto table_of = [&](const io::Entry& split) {
       return io::join(path, split.name + "/metadata.arrow");
     };
@@ -202,7 +213,9 @@ class Expander {
     }
     const auto chosen = std::ranges::find_if(choices, [](auto* paths) { return !paths->empty(); });
     if (chosen != choices.end()) {
-      for (const std::string& file : **chosen) add_path(file);
+      for (const std::string& file : **chosen) {
+        *chosen == &survey.metadata_files ? add_metadata(file) : add_path(file);
+      }
     } else if (images) {
       add_local(InputFile::Kind::kImageFolder, path, 0);
     } else if (arrays) {
@@ -235,6 +248,8 @@ class Expander {
   const PackOptions& options_;
   Warnings& warnings_;
   std::set<std::string> seen_;
+  /// By folder.
+  std::map<std::string, std::string> metadata_;
 };
 
 }  // namespace

@@ -101,7 +101,7 @@ void Job::write(const WorkFolder& work) {
   Json::to_msgpack(json, contents);
   id = checksum(contents);
   work.replace(id + ".job", contents);
-  io::make_folders(work.shared_as(id).scratch_folder(), work.sync());
+  io::make_folders(work.shared_as(id).scratch_folder());
   work.replace(kJobFile, dump({{"version", version}, {"id", id}, {"tasks", tasks.size()}}));
 }
 

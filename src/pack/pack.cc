@@ -36,6 +36,16 @@ CsvType csv_type_of(arrow::Type::type type) {
   return type == arrow::Type::BOOL ? CsvType::kBoolean : CsvType::kText;
 }
 
+void warn_of_alike_columns(const std::vector<std::string>& names, Warnings& warnings) {
+  std::map<std::string, std::string> by_key;
+  for (const std::string& name : names) {
+    const auto& [key, first] = *by_key.try_emplace(name_key(name), name).first;
+    if (first == name || key.size() < 2) continue;
+    warnings.add(fmt::format("'{}' and '{}' are separate columns, though their names are alike",
+                             printable(first), printable(name)));
+  }
+}
+
 PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest) {
   const DatasetInfo info = describe(folder, manifest);
   PackSummary result{.path = info.path,
@@ -61,13 +71,14 @@ Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string&
       folder_(output),
       sync_(options.no_sync ? io::Sync::kNo : io::Sync::kYes),
       threads_(thread_count(options.threads)),
-      meter_(options.quiet, options.on_progress),
+      meter_(ProgressMeter::Idle(), options.quiet, options.on_progress),
       limit_(options.max_rejects, [this] { return count_records(inputs_, context_); }),
       context_{.settings = with_options(default_settings(kind), kind, options),
                .output = folder_.file(""),
                .scratch = folder_.private_folder(),
-               .warnings = &warnings_},
-      expanded_(expand_inputs(inputs, kind, output, options, warnings_)) {
+               .warnings = &warnings_} {
+  const HeartbeatScope reporting = meter_.listen();
+  expanded_ = expand_inputs(inputs, kind, output, options, warnings_);
   if (options.root && io::status(*options.root).kind != io::Kind::kFolder) {
     fail<NotFoundError>("--root: {} is not a folder", printable(*options.root, 1000));
   }
@@ -78,6 +89,7 @@ Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string&
 }
 
 PackSummary Pack::run() {
+  const HeartbeatScope reporting = meter_.listen();
   lock_.emplace(lock_folder());
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
@@ -111,7 +123,7 @@ std::string Pack::root_place() const {
 }
 
 io::FileLock Pack::lock_folder() const {
-  io::make_folders(folder_.private_folder(), sync_);
+  io::make_folders(folder_.private_folder());
   while (true) {
     if (auto lock = io::FileLock::try_acquire(folder_.private_file("lock"))) {
       return std::move(*lock);
@@ -244,7 +256,11 @@ bool Pack::begin(const WorkFolder& work, const Plan& plan, bool may_discard) con
   // A one-pass input cannot be read again if it turns out to differ.
   const bool resumes =
       earlier && difference.empty() && !(options_.overwrite && has_one_pass_input());
-  if (!resumes) work.start(plan);
+  if (resumes) {
+    io::sync_way_to(work.path(), sync_);
+  } else {
+    work.start(plan);
+  }
   return resumes;
 }
 
@@ -280,6 +296,8 @@ std::vector<std::string> Pack::shard_folders() const {
 SchemaPtr Pack::prepare_inputs() {
   const Manifest* const kept = options_.overwrite ? nullptr : base_.get();
   SchemaPtr kept_schema = kept != nullptr ? inherit(*kept) : nullptr;
+  if (kept != nullptr) context_.spellings.add(kept->schema->field_names());
+  context_.spellings.add_usual(kind_, context_.settings);
   identify_inputs(kept);
   places_.root = root_place();
   return kept_schema;
@@ -372,6 +390,7 @@ PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager&
                          const RejectLimit& limit) {
   if (!stager.schema()) fail_without_rows();
   check_declared_columns(*stager.schema());
+  warn_of_alike_columns(stager.schema()->field_names(), warnings_);
 
   const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
                                     stager.schema(), is_drop_in(), threads_, warnings_});

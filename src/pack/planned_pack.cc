@@ -69,6 +69,7 @@ PackSummary Pack::write_job(const WorkFolder& work, const SchemaPtr& kept_schema
 }
 
 void Pack::take_up(const Job& job) {
+  const HeartbeatScope reporting = meter_.listen();
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   kept_schema_ = prepare_inputs();
   const std::optional<Plan> planned = work_folder().plan();
@@ -81,6 +82,7 @@ void Pack::take_up(const Job& job) {
 }
 
 PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool redo_rejects) {
+  const HeartbeatScope reporting = meter_.listen();
   const WorkFolder work = work_folder().shared_as(job.id);
   std::ranges::sort(tasks);
   tasks.erase(std::ranges::unique(tasks).begin(), tasks.end());
@@ -131,6 +133,7 @@ PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool r
 }
 
 PackSummary Pack::commit_planned(const Job& job) {
+  const HeartbeatScope reporting = meter_.listen();
   lock_.emplace(lock_folder());
   const WorkFolder work = work_folder();
   if (const std::optional<Job> now = Job::read(work); !now || now->id != job.id) {

@@ -63,16 +63,14 @@ std::optional<Plan> WorkFolder::plan() const {
 
 void WorkFolder::discard() const {
   // Without its plan, nothing that is left here is ever used.
-  if (io::exists(file(kPlanFile))) {
-    io::remove_file(file(kPlanFile));
-    io::sync_path(path_, sync_);
-  }
+  if (io::exists(file(kPlanFile))) io::remove_file(file(kPlanFile));
   io::remove_tree(path_);
 }
 
 void WorkFolder::start(const Plan& plan) const {
   discard();
-  io::make_folders(path_, sync_);
+  io::make_folders(path_);
+  io::sync_way_to(path_, sync_);
   const Json json = {{"version", plan.version},
                      {"recipe", plan.recipe},
                      {"options", Json::parse(to_json(plan.settings))},
@@ -110,7 +108,13 @@ bool WorkFolder::is_whole(const ShardEntry& staged, bool synced) const {
   const io::Status status = io::status(path);
   if (status.kind != io::Kind::kFile || status.size != staged.bytes) return false;
   if (synced) return true;
-  io::sync_path(path, sync_);
+  try {
+    io::sync_path(path, sync_);
+  } catch (const StorageError&) {
+    // Linux then takes the pages for written: they read well, and another sync would succeed.
+    io::remove_file(path);
+    throw;
+  }
   return io::checksum_file(path) == staged.checksum;
 }
 

@@ -30,7 +30,7 @@ def test_a_row_keeps_its_columns_and_gains_its_image():
     assert (summary.rows, summary.rejected) == (1, 0)
     contents = Path("in/a.jpg").read_bytes()
     assert list(rows()[0].items()) == [
-        ("Image_Path", "a.jpg"),
+        ("image_path", "a.jpg"),
         ("caption", "007"),
         ("input_width", 99),
         ("score", 0.5),

@@ -16,15 +16,10 @@
 #include "base/units.h"
 #include "columns/gather.h"
 #include "formats/arrow_ipc/ipc_messages.h"
+#include "formats/expansion.h"
 
 namespace shardsmith {
 namespace {
-
-arrow::ipc::IpcReadOptions read_options() {
-  arrow::ipc::IpcReadOptions options;
-  options.use_threads = false;
-  return options;
-}
 
 // Gives Arrow's stream reader only the chosen messages.
 class ChosenMessages : public arrow::ipc::MessageReader {
@@ -106,7 +101,7 @@ class IpcFile : public ShardFile {
  private:
   std::vector<int64_t> open_file() {
     file_ = unwrap(arrow::ipc::RecordBatchFileReader::Open(
-        std::make_shared<arrow::io::BufferReader>(contents_), read_options()));
+        std::make_shared<arrow::io::BufferReader>(contents_), ipc_read_options(contents_->size())));
     schema_ = file_->schema();
     std::vector<int64_t> counts = listed_batch_rows(file_->metadata().get());
     if (std::ssize(counts) == file_->num_record_batches()) return counts;
@@ -144,7 +139,7 @@ class IpcFile : public ShardFile {
     }
     if (!last.empty()) add(last);
     return unwrap(arrow::ipc::RecordBatchStreamReader::Open(
-        std::make_unique<ChosenMessages>(std::move(messages)), read_options()));
+        std::make_unique<ChosenMessages>(std::move(messages)), ipc_read_options(contents_->size())));
   }
 
   BatchPtr load_batch(size_t group) const {
@@ -178,6 +173,13 @@ class IpcFile : public ShardFile {
 };
 
 }  // namespace
+
+arrow::ipc::IpcReadOptions ipc_read_options(int64_t file_bytes) {
+  arrow::ipc::IpcReadOptions options;
+  options.use_threads = false;
+  options.memory_pool = pool_for_file_of(file_bytes);
+  return options;
+}
 
 void check_all_dictionaries(const arrow::RecordBatch& batch) {
   check(batch.Validate());

@@ -4,6 +4,10 @@
 
 #include "formats/shard_file.h"
 
+namespace arrow::ipc {
+struct IpcReadOptions;
+}
+
 namespace shardsmith {
 
 /// The footer's metadata lists each batch's rows under this key, in decimal with commas between.
@@ -13,6 +17,8 @@ constexpr std::string_view kBatchRowsKey = "shardsmith:batch_rows";
 std::unique_ptr<ShardFile> open_ipc(BufferPtr contents);
 /// For the file format alone. `tail` is some of the file's last bytes.
 std::unique_ptr<ShardFile> open_remote_ipc(io::FileBytes file, BufferPtr tail);
+
+arrow::ipc::IpcReadOptions ipc_read_options(int64_t file_bytes);
 
 /// What the two share. The first is empty unless the footer is one of ours.
 std::vector<int64_t> listed_batch_rows(const arrow::KeyValueMetadata* footer);

@@ -6,12 +6,14 @@
 #include <exception>
 #include <utility>
 
+#include "formats/arrow_ipc/ipc_file.h"
+#include "formats/expansion.h"
+
 namespace shardsmith {
 namespace {
 
-arrow::ipc::IpcReadOptions scan_options() {
-  arrow::ipc::IpcReadOptions options;
-  options.use_threads = false;
+arrow::ipc::IpcReadOptions scan_options(int64_t file_bytes = INT64_MAX) {
+  arrow::ipc::IpcReadOptions options = ipc_read_options(file_bytes);
   options.ensure_alignment = arrow::ipc::Alignment::kDataTypeSpecificAlignment;
   return options;
 }
@@ -49,7 +51,7 @@ class StreamScan : public arrow::io::InputStream {
   }
 
   arrow::Result<BufferPtr> Read(int64_t bytes) override {
-    ARROW_ASSIGN_OR_RAISE(const BufferPtr buffer, arrow::AllocateBuffer(bytes));
+    ARROW_ASSIGN_OR_RAISE(const BufferPtr buffer, arrow::AllocateBuffer(bytes, pool_for_file_of(INT64_MAX)));
     ARROW_ASSIGN_OR_RAISE(const int64_t count, Read(bytes, buffer->mutable_data()));
     return arrow::SliceBuffer(buffer, 0, count);
   }
@@ -81,7 +83,7 @@ BatchScan scan_ipc_stream(io::Reader input) {
 BatchScan scan_ipc_file(const BufferPtr& contents, const std::string& name) {
   const std::string subject = name + " is damaged";
   const auto file = unwrap(arrow::ipc::RecordBatchFileReader::Open(
-                               std::make_shared<arrow::io::BufferReader>(contents), scan_options()),
+                               std::make_shared<arrow::io::BufferReader>(contents), scan_options(contents->size())),
                            subject);
   const auto done = std::make_shared<int>(0);
   const int count = file->num_record_batches();

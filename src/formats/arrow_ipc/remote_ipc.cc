@@ -270,8 +270,7 @@ class RemoteIpcFile : public ShardFile {
   std::pair<std::shared_ptr<ArrowAdapter>, std::shared_ptr<arrow::ipc::RecordBatchFileReader>>
   open_reader() const {
     auto adapter = std::make_shared<ArrowAdapter>(file_, tail_);
-    arrow::ipc::IpcReadOptions options;
-    options.use_threads = false;
+    const arrow::ipc::IpcReadOptions options = ipc_read_options(file_.size());
     return {adapter, adapter->result_of(arrow::ipc::RecordBatchFileReader::Open(adapter, options))};
   }
 

@@ -44,9 +44,11 @@ void put_data(hid_t group, const char* name, const std::string& dtype, Shape sha
               const void* bytes) {
   std::ranges::reverse(shape);
   const Id type = hdf5::make_type(parse_dtype(dtype == "|S1" ? "|i1" : dtype));
-  const Id dataset(H5Dcreate2(group, name, type, hdf5::make_space(shape), H5P_DEFAULT,
+  Id dataset(H5Dcreate2(group, name, type, hdf5::make_space(shape), H5P_DEFAULT,
                               hdf5::timeless(H5P_DATASET_CREATE), H5P_DEFAULT));
   if (volume(shape) > 0) checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes));
+  // Small values are written only now.
+  checked(H5Dclose(dataset.release()));
 }
 
 // Returns the node's CGNS type.

@@ -10,6 +10,9 @@
 namespace shardsmith::hdf5 {
 namespace {
 
+// What comes before the operating system's words, where a call to it has failed.
+constexpr std::string_view kSystem = "error message = '";
+
 std::mutex mutex;
 thread_local int depth = 0;
 
@@ -42,8 +45,10 @@ Lock::~Lock() {
 std::string last_error() {
   std::string cause;
   const auto note = [](unsigned /*level*/, const H5E_error2_t* error, void* found) -> herr_t {
-    if (error->desc != nullptr && !std::string_view(error->func_name).starts_with("H5PL")) {
-      *static_cast<std::string*>(found) = error->desc;
+    std::string& innermost = *static_cast<std::string*>(found);
+    if (error->desc != nullptr && !std::string_view(error->func_name).starts_with("H5PL") &&
+        innermost.find(kSystem) == std::string::npos) {
+      innermost = error->desc;
     }
     return 0;
   };
@@ -53,10 +58,16 @@ std::string last_error() {
 
 void fail_library() {
   const std::string cause = last_error();
-  constexpr std::string_view kSystem = "error message = '";
   if (const size_t at = cause.find(kSystem); at != std::string::npos) {
     const std::string rest = cause.substr(at + kSystem.size());
-    fail<StorageError>("libhdf5 failed on a file: {}", printable(rest.substr(0, rest.find('\''))));
+    constexpr std::string_view kName = "name = '";
+    const size_t name = cause.find(kName);
+    const size_t end = cause.rfind("', ", at);
+    const std::string file = name < end && end != std::string::npos
+                                 ? cause.substr(name + kName.size(), end - name - kName.size())
+                                 : "a file";
+    fail<StorageError>("libhdf5 failed on {}: {}", printable(file, 1000),
+                       printable(rest.substr(0, rest.find('\''))));
   }
   if (ascii_lower(cause).find("version") != std::string::npos) {
     fail<DataError>(

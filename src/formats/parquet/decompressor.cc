@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "formats/parquet/bytes.h"
+#include "formats/expansion.h"
 
 namespace shardsmith::pages {
 namespace {
@@ -25,6 +26,7 @@ std::string_view Decompressor::expand(std::string_view stored, int64_t size) {
   if (codec_ == arrow::Compression::UNCOMPRESSED) return stored;
   if (size < 0) fail_page();
   if (size == 0) return "";
+  check_expansion(std::ssize(stored), size);
   if (!buffer_ || buffer_->size() < size) buffer_ = allocate<char>(size + (size / 8));
   int64_t produced = 0;
   if (codec_ == arrow::Compression::ZSTD) {

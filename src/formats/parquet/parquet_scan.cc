@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/expansion.h"
+
 namespace shardsmith {
 namespace {
 
@@ -14,7 +16,7 @@ class ParquetScan {
  public:
   ParquetScan(const BufferPtr& contents, const std::string& name)
       : subject_(name + " cannot be read as Parquet"), bytes_(contents->size()) {
-    parquet::ReaderProperties pages;
+    parquet::ReaderProperties pages(pool_for_file_of(bytes_));
     pages.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties columns(false);
     columns.set_pre_buffer(false);

@@ -40,8 +40,9 @@ struct Column {
   CsvTypeGuess guess;
 };
 
-std::vector<Column> columns_of(const std::vector<std::string>& names,
-                               const SourceContext& context) {
+std::vector<Column> columns_of(const CsvScanner& scanner, const InputFile& input,
+                               const SourceContext& context, Warnings& warnings) {
+  const std::vector<std::string> names = context.spellings.of(scanner.names(), input.name, warnings);
   std::vector<Column> columns;
   for (const std::string& written : names) {
     std::string name = written.empty() ? fmt::format("column_{}", columns.size() + 1) : written;
@@ -153,10 +154,12 @@ class CsvSource : public Source {
   CsvSource(io::Reader text, const InputFile& input, const SourceContext& context)
       : input_(input),
         scanner_(std::move(text), hints_for(input, context.settings), *context.warnings) {
-    std::vector<Column> columns = columns_of(scanner_.names(), context);
+    std::vector<Column> columns = columns_of(scanner_, input, context, *context.warnings);
     const Cells sample = input.is_one_pass() ? scanner_.look_ahead(1 << 20) : Cells();
     for (size_t i = 0; i < sample.size(); ++i) columns[i % columns.size()].guess.add(sample[i]);
-    for (const Column& column : columns) seeds_.push_back(hash64(column.name));
+    for (const Column& column : columns) {
+      seeds_.push_back(hash64(column.unnamed ? column.name : scanner_.names()[seeds_.size()]));
+    }
     columns_ = std::make_shared<const std::vector<Column>>(std::move(columns));
   }
 
@@ -206,7 +209,7 @@ std::unique_ptr<Source> csv_source(io::Reader text, const InputFile& input,
 void survey_csv(io::Reader text, const InputFile& input, SourceContext& context) {
   Warnings said_later;
   CsvScanner scanner(std::move(text), hints_for(input, context.settings), said_later);
-  std::vector<Column> columns = columns_of(scanner.names(), context);
+  std::vector<Column> columns = columns_of(scanner, input, context, said_later);
   const auto is_settled = [](const Column& column) {
     return column.guess.type() == CsvType::kText;
   };
@@ -224,7 +227,10 @@ void survey_csv(io::Reader text, const InputFile& input, SourceContext& context)
           input.name, row->line, printable(columns[i].name), printable(cells[i], 60)));
     }
   }
-  for (const Column& column : columns) context.csv_types[column.name] = column.guess;
+  for (const Column& column : columns) {
+    context.csv_types[column.name] = column.guess;
+    context.spellings.add({column.name});
+  }
 }
 
 }  // namespace shardsmith

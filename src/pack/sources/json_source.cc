@@ -37,7 +37,8 @@ struct JsonRecords {
   ByteSink text;
   std::vector<Place> places;
 
-  Rows decode(const std::string& input, const Settings& settings) const {
+  Rows decode(const std::string& input, const SourceContext& context) const {
+    const Settings& settings = context.settings;
     // A declared column is parsed from its text, which loses nothing on the way.
     JsonColumns columns([&](std::string_view name) {
       const TypePtr declared = settings.declared_type(name);
@@ -61,15 +62,17 @@ struct JsonRecords {
                         conflict.what(), column_type_advice(conflict.column));
       }
     }
-    rows.batch = columns.finish();
+    const BatchPtr batch = columns.finish();
+    rows.batch = unwrap(batch->RenameColumns(
+        context.spellings.of(batch->schema()->field_names(), input, *context.warnings)));
     return rows;
   }
 };
 
 class JsonSource : public Source {
  public:
-  JsonSource(io::Reader text, const InputFile& input, const Settings& settings)
-      : input_(input), settings_(settings), scanner_(std::move(text)) {}
+  JsonSource(io::Reader text, const InputFile& input, const SourceContext& context)
+      : input_(input), context_(context), scanner_(std::move(text)) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     const auto records = std::make_shared<JsonRecords>();
@@ -84,8 +87,8 @@ class JsonSource : public Source {
     }
     last_bytes_ = std::min(text.size(), kJsonChunkBytes);
     return {std::ssize(records->places), text.size(),
-            [records, &input = input_, &settings = settings_] {
-              return records->decode(input.name, settings);
+            [records, &input = input_, &context = context_] {
+              return records->decode(input.name, context);
             }};
   }
 
@@ -93,7 +96,7 @@ class JsonSource : public Source {
 
  private:
   const InputFile& input_;
-  const Settings& settings_;
+  const SourceContext& context_;
   JsonScanner scanner_;
   int64_t last_bytes_ = 0;
 };
@@ -102,7 +105,7 @@ class JsonSource : public Source {
 
 std::unique_ptr<Source> json_source(io::Reader text, const InputFile& input,
                                     const SourceContext& context) {
-  return std::make_unique<JsonSource>(std::move(text), input, context.settings);
+  return std::make_unique<JsonSource>(std::move(text), input, context);
 }
 
 }  // namespace shardsmith

@@ -130,7 +130,7 @@ bool is_of_arrays(const InputFile& input, const SourceContext& context) {
 // For the formats whose index is at the end.
 BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceContext& context) {
   if (opened.in_place) return io::map_file(input.location);
-  io::make_folders(context.scratch, io::Sync::kNo);
+  io::make_folders(context.scratch);
   // Several workers may share the folder.
   const std::string temporary = io::temporary_path();
   const std::string path = io::is_url(context.scratch)

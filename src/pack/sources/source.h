@@ -11,6 +11,7 @@
 #include "formats/csv/csv_types.h"
 #include "pack/inputs.h"
 #include "pack/rows.h"
+#include "pack/spellings.h"
 
 namespace shardsmith {
 
@@ -50,6 +51,7 @@ struct SourceContext {
   std::string output;
   std::string scratch;
   Warnings* warnings = nullptr;
+  Spellings spellings;
 };
 
 /// Finds the format by content, then by name.

@@ -1,7 +1,6 @@
 #include "simulation/plaid/hf_writer.h"
 
 #include <arrow/array/util.h>
-#include <arrow/io/file.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <yaml-cpp/yaml.h>
@@ -211,10 +210,6 @@ HfTableWriter::HfTableWriter(SchemaPtr schema,
 
 namespace {
 
-void check_written(const arrow::Status& status) {
-  if (!status.ok()) throw StorageError(status.message());
-}
-
 }  // namespace
 
 void HfTableWriter::write(const arrow::RecordBatch& row) {
@@ -222,20 +217,18 @@ void HfTableWriter::write(const arrow::RecordBatch& row) {
   constexpr int64_t kTableBytes = 500'000'000;
   if (!writer_) {
     names_.push_back(fmt::format("data-{:05}.arrow", names_.size()));
-    const auto file = arrow::io::FileOutputStream::Open(path_of_(names_.back()));
-    check_written(file.status());
-    file_ = *file;
+    file_ = std::make_shared<HashedStream>(io::OutputFile(path_of_(names_.back()), io::Sync::kNo));
     writer_ = unwrap(arrow::ipc::MakeStreamWriter(file_, schema_));
   }
-  check_written(writer_->WriteRecordBatch(row));
+  file_->check_written(writer_->WriteRecordBatch(row), names_.back());
   contents_.add_number(static_cast<int64_t>(hash_rows(row)[0]));
-  if (unwrap(file_->Tell()) >= kTableBytes) close();
+  if (file_->size() >= kTableBytes) close();
 }
 
 void HfTableWriter::close() {
   if (!writer_) return;
-  check_written(std::exchange(writer_, nullptr)->Close());
-  check_written(file_->Close());
+  file_->check_written(std::exchange(writer_, nullptr)->Close(), names_.back());
+  file_->finish().file.close();
 }
 
 std::string HfTableWriter::finish(const std::string& split) {

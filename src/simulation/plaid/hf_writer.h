@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "simulation/plaid/flat_sample.h"
+#include "formats/hashed_stream.h"
 
 namespace arrow::ipc {
 class RecordBatchWriter;
@@ -54,7 +55,7 @@ class HfTableWriter {
 
   SchemaPtr schema_;
   std::function<std::string(const std::string&)> path_of_;
-  std::shared_ptr<arrow::io::OutputStream> file_;
+  std::shared_ptr<HashedStream> file_;
   std::shared_ptr<arrow::ipc::RecordBatchWriter> writer_;
   std::vector<std::string> names_;
   Hasher contents_;

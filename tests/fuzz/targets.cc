@@ -1,0 +1,195 @@
+#include "targets.h"
+
+#include <arrow/buffer.h>
+#include <arrow/table.h>
+
+#include <algorithm>
+#include <array>
+
+#include "../cpp/support.h"
+#include "base/shape.h"
+#include "base/warnings.h"
+#include "dataset/manifest.h"
+#include "formats/cgns/containers.h"
+#include "formats/cgns/file.h"
+#include "formats/csv/csv_scanner.h"
+#include "formats/hdf5/chunk_tree.h"
+#include "formats/hdf5/dataset.h"
+#include "formats/image/image.h"
+#include "formats/json/json_columns.h"
+#include "formats/json/json_scanner.h"
+#include "formats/shard_file.h"
+#include "formats/tar/tar_reader.h"
+#include "io/folder.h"
+#include "pack/settings.h"
+#include "shardsmith/shardsmith.h"
+#include "simulation/tree_schema.h"
+
+namespace shardsmith::fuzz {
+namespace {
+
+// A small file can rightly describe a great deal. Targets ask for no more than this of it.
+constexpr int64_t kMostBytesRead = 1 << 20;
+
+std::string in_a_file(std::string_view bytes) {
+  static const ScratchFolder folder;
+  io::remove_file(folder.path("input"));
+  return folder.write("input", bytes);
+}
+
+io::Reader text_of(std::string_view bytes) {
+  return io::transcoded(io::Reader(io::InputFile(in_a_file(bytes)), "input"), "");
+}
+
+void read_manifest(std::string_view bytes) {
+  const Manifest manifest = parse_manifest(bytes, "manifest.json");
+  parse_manifest(to_json(manifest, WithCleanup::kYes), "manifest.json");
+  split_names(manifest.shards);
+  to_text(TreeSchema::parse(manifest.trees).describe());
+  parse_settings(manifest.options);
+}
+
+void read_image(std::string_view bytes) {
+  has_image_signature(bytes.substr(0, kImageSignatureBytes));
+  const ImageInfo image = probe_image(bytes);
+  if (image.width <= 0 || image.height <= 0 || image.orientation < 1 || image.orientation > 8) {
+    throw std::logic_error("an impossible image was accepted");
+  }
+}
+
+void read_tar(std::string_view bytes) {
+  is_tar(bytes);
+  TarReader tar(io::Reader(io::InputFile(in_a_file(bytes)), "input"));
+  while (const std::optional<TarMember> member = tar.next()) {
+    if (member->is_plain_file && member->size <= kMostBytesRead) tar.read();
+  }
+}
+
+void read_tokenizer(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  const bool is_ranks = !bytes.empty() && std::isalnum(static_cast<unsigned char>(bytes[0])) != 0;
+  TokenizerOptions options{.parse_special = bytes.size() % 2 == 0};
+  if (is_ranks) options.pattern = "cl100k_base";
+  const Tokenizer tokenizer = Tokenizer::from_bytes(bytes, options);
+  for (const std::string_view text :
+       {""sv, " the  text's <s> 12345\0\n\t<unk>▁ nooooo "sv, "ﬁ Ａé́ 中文😀<|endoftext|>"sv}) {
+    for (const uint32_t id : tokenizer.encode(text)) {
+      if (id >= tokenizer.info().vocab_size) throw std::logic_error("an id is out of range");
+    }
+  }
+}
+
+void read_selection(const Array& array, const Key& key) {
+  const int64_t bytes = volume(array.shape_of(key), array.item_bytes());
+  if (bytes > kMostBytesRead) return;
+  std::vector<std::byte> out(bytes);
+  array.read(key, out);
+  if (bytes < 2000) array.print(key, [](std::string_view) {});
+}
+
+void read_array(std::string_view bytes) {
+  if (hdf5::is_hdf5(bytes)) return;  // That is for libhdf5 to parse.
+  const Array array = open_array(std::make_shared<arrow::Buffer>(bytes));
+  for (const Slice& slice : {Slice{.stop = 40}, Slice{.start = -1, .stop = -9, .step = -3}}) {
+    read_selection(array, Key(array.shape().size(), slice));
+  }
+  array.info().to_text();
+  array.info().to_json();
+}
+
+void read_slice(std::string_view bytes) {
+  static const std::array<int16_t, 60> kValues{};
+  static const Array plain = Array::from_memory(kValues.data(), {{3, 4, 5}, "<i2"});
+  static const Array chunked =
+      open_array(write_array(plain, {.layout = {.chunks = {{2, 3, 4}}, .blocks = {{1, 2, 3}}}}));
+  const Key key = parse_key(bytes);
+  read_selection(plain, key);
+  read_selection(chunked, key);
+}
+
+// The file holds the address of a dataset's header in its first eight bytes, for a signature.
+void read_chunk_tree(std::string_view bytes) {
+  uint64_t header = 0;
+  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
+  const auto tree = hdf5::ChunkTree::find(bytes, header);
+  if (!tree) throw DataError("there is no tree");
+  for (const Shape& origin : {Shape{0, 0}, Shape{6, 4}, Shape{38, 8}}) {
+    if (const auto chunk = tree->chunk_at(origin)) std::ignore = std::string(chunk->bytes);
+  }
+}
+
+void read_adf(std::string_view bytes) {
+  if (!cgns::is_adf(bytes)) throw DataError("it is not ADF");
+  for (const cgns::FlatNode& node :
+       cgns::read_contents(std::make_shared<arrow::Buffer>(bytes)).tree) {
+    if (node.value) node.value.load();
+  }
+}
+
+void read_rows(std::string_view bytes) {
+  const Dataset rows = open(in_a_file(bytes));
+  const int64_t last = rows.size() - 1;
+  if (last < 0) return;
+  to_json_lines(*rows.take(std::array{last, int64_t{0}, last / 2, last / 2}));
+  to_text(*rows.slice(0, std::min<int64_t>(last + 1, 50)));
+}
+
+void read_arrow(std::string_view bytes) {
+  if (!starts_parquet(bytes)) read_rows(bytes);
+}
+
+void read_parquet(std::string_view bytes) {
+  if (starts_parquet(bytes)) read_rows(bytes);
+}
+
+void read_csv(std::string_view bytes) {
+  Warnings warnings;
+  CsvScanner scanner(text_of(bytes), {.is_usual_name = [](auto name) { return name == "text"; }},
+                     warnings);
+  for (Cells cells; const std::optional<CsvScanner::Row> row = scanner.next(cells);) {
+    if (cells.size() != (row->problem.empty() ? scanner.names().size() : 0)) {
+      throw std::logic_error("a row has the wrong number of cells");
+    }
+    cells.truncate(0);
+  }
+}
+
+void read_json(std::string_view bytes) {
+  JsonScanner scanner(text_of(bytes));
+  JsonTokenizer tokenizer;
+  JsonColumns columns([](std::string_view name) { return name == "text"; });
+  while (const std::optional<JsonScanner::Record> record = scanner.next()) {
+    columns.append(tokenizer.tokenize(record->text));
+  }
+  if (!columns.finish()->ValidateFull().ok()) throw std::logic_error("the columns are not valid");
+}
+
+constexpr std::array<Target, 12> kTargets = {{{"manifest", read_manifest},
+                                              {"image", read_image},
+                                              {"tar", read_tar},
+                                              {"tokenizer", read_tokenizer},
+                                              {"array", read_array},
+                                              {"adf", read_adf},
+                                              {"arrow", read_arrow},
+                                              {"parquet", read_parquet},
+                                              {"slice", read_slice},
+                                              {"csv", read_csv},
+                                              {"json", read_json},
+                                              {"chunk_tree", read_chunk_tree}}};
+
+}  // namespace
+
+bool Target::run(std::string_view bytes) const {
+  // In a block of just its size, a read past either end is seen.
+  const std::vector<char> copy(bytes.begin(), bytes.end());
+  try {
+    read({copy.empty() ? "" : copy.data(), copy.size()});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::span<const Target> targets() { return kTargets; }
+
+}  // namespace shardsmith::fuzz

@@ -1,0 +1,195 @@
+"""Writes the valid files that the fuzzers start from: python fuzz_inputs.py FOLDER."""
+
+import io
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import blosc2
+import h5py
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import recipes
+import shardsmith as ss
+import tokenizers_for_tests as tokenizers
+from hypothesis import HealthCheck, given, settings
+from PIL import Image
+from random_tables import tables
+from support import csv_text, jsonl_text, picture, run, write
+from trees import base, node, root, save, step
+
+
+def manifest():
+    for recipe in recipes.RECIPES:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            run("pack", *recipes.write_input(recipe), "-o", "out", "--no-sync")
+            yield Path("out/.shardsmith/manifest-00001.json").read_bytes()
+
+
+def image():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    frames = {"save_all": True, "append_images": [Image.new("RGB", (8, 6))]}
+    for name in ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"]:
+        yield picture(size=(8, 6), format=name)
+        yield picture(size=(8, 6), format=name, exif=exif, progressive=True, lossless=True)
+        if name not in ("JPEG", "BMP"):
+            yield picture(size=(8, 6), format=name, **frames)
+    yield picture(size=(8, 6), format="TIFF", big_tiff=True)
+
+
+def tar():
+    for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        file = io.BytesIO()
+        with tarfile.open(fileobj=file, mode="w", format=kind) as archive:
+            for name in ("a.txt", "long/" * 25 + "é.json"):
+                member = tarfile.TarInfo(name)
+                member.size = 3
+                archive.addfile(member, io.BytesIO(b"abc"))
+        yield file.getvalue().rstrip(b"\0") + bytes(509 + 1024)
+
+
+def tokenizer():
+    write("rules.tsv", "FB01\t66 69\nFF21\t41\n65 301\tE9\n")
+    for kind, rules in itertools.product(["bpe", "unigram"], [False, True]):
+        options = {"normalization_rule_tsv": "rules.tsv"} if rules else {}
+        options |= {"normalization_rule_name": "identity", "byte_fallback": rules}
+        yield Path(tokenizers.write_sentencepiece(model_type=kind, **options)).read_bytes()
+    marks = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": True}
+    for by_bytes, parts in [(True, {"normalizer": {"type": "NFC"}}), (False, {"pre_tokenizer": marks})]:
+        added = [tokenizers.added("<s>", special=True, lstrip=True)]
+        path = tokenizers.write_json(by_bytes=by_bytes, added_tokens=added, **parts)
+        whole = json.loads(Path(path).read_text())
+        model = whole["model"]
+        dropped = {left + right for left, right in model["merges"][30:]}
+        model["merges"] = model["merges"][:30]
+        model["vocab"] = {token: i for token, i in model["vocab"].items() if token not in dropped}
+        yield json.dumps(whole, separators=",:", ensure_ascii=False).encode()
+    yield b"".join(Path(tokenizers.write_ranks()).read_bytes().splitlines(True)[:290])
+
+
+def array():
+    values = (np.arange(6 * 7 * 8) // 3).reshape(6, 7, 8)
+    shapes = {"chunks": (4, 4, 8), "blocks": (2, 4, 8)}
+    for codec, filters, dtype in itertools.product(
+        ["lz4", "zstd", "zlib", "blosclz"],
+        [[], ["shuffle"], ["bitshuffle"], ["shuffle", "bytedelta"]],
+        ["u1", ">f4", "i2,f8"],
+    ):
+        yield bytes(ss.write_array(None, values.astype(dtype), codec=codec, filters=filters, **shapes))
+    for other in (blosc2.zeros((9, 9)), blosc2.full((9, 9), 1.5), blosc2.asarray(values, **shapes)):
+        other.vlmeta["units"] = {"a": [1, 2.5, "m", b"\0"]}
+        yield other.to_cframe()
+    for dtype in ["<U2", "S3", "M8[s]", "c8", "?", [("a", "f2", (2,)), ("b", [("c", ">i4")])]]:
+        np.save(file := io.BytesIO(), np.zeros((2, 3), dtype, order="F"))
+        yield file.getvalue()
+
+
+def adf():
+    links = [["", "", "/Base_2_2/a", "/Base_2_2/b"]]
+    for tree, links in [(step(points=4), []), (root(base(node("a", np.eye(2)))), links)]:  # noqa: B020
+        subprocess.run(["cgnsconvert", "-a", "-f", save("h.cgns", tree, links), "a.cgns"], check=True)
+        yield Path("a.cgns").read_bytes()
+
+
+def some_tables():
+    found = []
+
+    @settings(max_examples=60, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+    @given(tables())
+    def collect(table):
+        found.append(table.slice(0, 12))
+
+    collect()
+    words = pa.array(["a", None, "long enough to lie in a buffer", "a"])
+    return [*found, pa.table({"d": words.dictionary_encode(), "t": [[1, 2], [], [3], [400]]})]
+
+
+def own_shard(table, kind):
+    ss.pack_table(table, "out", format=kind, overwrite=True, no_sync=True)
+    return next(Path("out/train").iterdir()).read_bytes()
+
+
+def arrow():
+    words = pa.array(["a", None, "long enough to lie in a buffer", "a"])
+    unusual = {
+        "view": words.cast(pa.string_view()),
+        "runs": pa.RunEndEncodedArray.from_arrays([3, 4], words[1:3]),
+        "lists": pa.array([[1], None, [], [2, 3]], pa.list_view(pa.int8())),
+        "union": pa.UnionArray.from_sparse(pa.array([0, 1, 1, 0], "int8"), [words, pa.nulls(4)]),
+    }
+    for i, table in enumerate(some_tables() + [pa.table(dict([pair])) for pair in unusual.items()]):
+        options = pa.ipc.IpcWriteOptions(compression=[None, None, "lz4"][i % 3])
+        new = pa.ipc.new_file if i % 2 else pa.ipc.new_stream
+        with new(file := io.BytesIO(), table.schema, options=options) as writer:
+            writer.write_table(table, max_chunksize=7)
+        yield file.getvalue()
+    yield own_shard(some_tables()[-1], "arrow")
+
+
+def parquet():
+    for i, table in enumerate(some_tables()):
+        pq.write_table(
+            table,
+            file := io.BytesIO(),
+            compression=["none", "none", "snappy", "lz4", "zstd"][i % 5],
+            use_dictionary=i % 3 == 0,
+            data_page_version=["1.0", "2.0"][i // 2 % 2],
+            write_page_index=i % 2 == 0,
+            write_statistics=False,
+            store_schema=i % 4 == 0,
+            max_rows_per_page=5,
+        )
+        yield file.getvalue()
+    for encoding, values in [
+        ("DELTA_BINARY_PACKED", range(40)),
+        ("BYTE_STREAM_SPLIT", [0.5] * 9),
+        ("DELTA_BYTE_ARRAY", ["ab", "abc"] * 5),
+        ("DELTA_LENGTH_BYTE_ARRAY", ["ab", ""] * 5),
+    ]:
+        plain = {"compression": "none", "use_dictionary": False, "store_schema": False}
+        pq.write_table(pa.table({"a": values}), file := io.BytesIO(), column_encoding=encoding, **plain)
+        yield file.getvalue()
+    yield own_shard(some_tables()[-1], "parquet")
+
+
+def slice():
+    yield from (b"1, ..., ::-2", b"[2, -1], None, 1:3", b"(:, 9223372036854775807:-5:-1, )")
+
+
+def csv():
+    rows = [["text", "n"], ['a "b"\nc', "1"], [], ["é", "2.5"]]
+    for delimiter in ",;\t":
+        yield f"sep={delimiter}\nA title\n\n{csv_text(rows, delimiter=delimiter)}".encode()
+    yield csv_text(rows).encode("utf-16")
+
+
+def json_lines():
+    rows = [{"text": [1], "a": {"b": [1, 2.5, None]}, "c": "😀\n"}, {"a": {"d": True}, "e": 2**63}]
+    yield from (jsonl_text(rows).encode(), json.dumps(rows, indent=1).encode())
+
+
+def chunk_tree():
+    with h5py.File("x.h5", "w", libver="earliest") as file:
+        data = file.create_dataset("x", data=np.ones((40, 10), "u1"), chunks=(2, 2))
+        header = h5py.h5o.get_info(data.id).addr
+    yield header.to_bytes(8, "little") + Path("x.h5").read_bytes()[8:]
+
+
+MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
+MAKERS |= {"slice": slice, "csv": csv, "json": json_lines, "chunk_tree": chunk_tree}
+
+if __name__ == "__main__":
+    output = Path(sys.argv[1]).resolve()
+    for target, make in MAKERS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            for number, contents in enumerate(make()):
+                write(output / target / f"valid-{number}", contents)

@@ -1,0 +1,241 @@
+"""Every kind of write, each small, for faults.py to disturb. They write within the folder `disk`."""
+
+import json
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shardsmith as ss
+from support import files, image_list, jsonl_text, write
+from tokenizers_for_tests import write_sentencepiece
+from trees import contents, step
+
+OUT = "disk/new/out"
+SMALL = {"shard_rows": 2, "threads": 1, "quiet": True}
+
+
+def dataset_version():
+    """All that a reader gets, or None if it is told that there is no dataset yet."""
+    try:
+        report = ss.verify(OUT)
+    except ss.NotFoundError:
+        return None
+    assert report.ok, report
+    return [
+        {name: _plain(value) for name, value in row.items()}
+        for split in ss.info(OUT)["splits"]
+        for row in ss.open(OUT, split=split)
+    ]
+
+
+def _plain(value):
+    if isinstance(value, ss.Sample):
+        return contents(value)
+    return value[...].tolist() if isinstance(value, ss.Array) else value
+
+
+def visible_files():
+    return {path: data for path, data in files("disk").items() if "/." not in f"/{path}"} or None
+
+
+def indexed_files():
+    """Each index, with the file that it describes. That file counts only while it has an index."""
+    found = visible_files() or {}
+    described = {".idx": ".bin", ".json": ".index.npz"}
+    return {
+        path: (data, found.get(path.removesuffix(end) + other))
+        for path, data in found.items()
+        for end, other in described.items()
+        if path.endswith(end)
+    }
+
+
+@dataclass
+class Writer:
+    """`before` makes the old version, and `unsynced` what a process that then died had added."""
+
+    write: Callable
+    version: Callable = dataset_version
+    before: Callable = lambda: None
+    unsynced: Callable = lambda: None
+    # Whether each file is replaced on its own, so that some may be old and others new.
+    by_file: bool = False
+    # Whether what it has finished stays in the way of a second run.
+    once: bool = False
+
+
+def _rows(name, numbers, bad=0):
+    return write(name, jsonl_text({"id": str(i), "n": i} for i in numbers) + "{\n" * bad)
+
+
+def pack():
+    rows = _rows("a.jsonl", [0, 1, 2, 3, 4.5], bad=1)
+    return Writer(lambda: ss.pack_table(rows, OUT, max_rejects=1, **SMALL))
+
+
+def _stopped(**options):
+    """A pack whose program fails after two tasks."""
+
+    def rows():
+        yield from ({"n": i} for i in range(5))
+        raise KeyError
+
+    with suppress(KeyError):
+        ss.pack_table(rows(), OUT, **SMALL, **options)
+
+
+def _whole():
+    return ss.pack_table(({"n": i} for i in range(6)), OUT, **SMALL)
+
+
+def resume():
+    return Writer(_whole, unsynced=lambda: _stopped(no_sync=True))
+
+
+def resume_with_a_cut_shard():
+    def before():
+        _stopped()
+        min(Path(OUT).rglob("*-train-0.staged")).write_bytes(b"cut")
+
+    return Writer(_whole, before=before)
+
+
+def append():
+    old, new = _rows("a.jsonl", [0, 1], bad=1), _rows("b.jsonl", [2.5], bad=1)
+    options = {"max_rejects": 1, "format": "parquet", **SMALL}
+    return Writer(
+        lambda: ss.pack_table(new, OUT, append=True, **options),
+        before=lambda: ss.pack_table(old, OUT, **options),
+    )
+
+
+def overwrite():
+    old, new = _rows("a.jsonl", [0, 1], bad=1), _rows("b.jsonl", [2, 3])
+    return Writer(
+        lambda: ss.pack_table(new, OUT, overwrite=True, **SMALL),
+        before=lambda: ss.pack_table(old, OUT, split="test", max_rejects=1, **SMALL),
+    )
+
+
+def workers():
+    rows = _rows("a.jsonl", range(3))
+
+    def write():
+        if ss.pack_table(rows, OUT, plan_only=True, **SMALL).tasks:
+            ss.run(OUT, threads=1)
+            ss.commit(OUT)
+
+    return Writer(write)
+
+
+def arrays():
+    np.save("a.npy", np.arange(9))
+    return Writer(lambda: ss.pack_arrays("a.npy", OUT, **SMALL))
+
+
+def samples():
+    trees = [step(seed, points=12) for seed in range(2)]
+    return Writer(lambda: ss.pack_cgns(trees, OUT, **SMALL | {"shard_rows": 1}))
+
+
+def _export(export, **options):
+    return Writer(
+        lambda: export("second", OUT, **options),
+        indexed_files,
+        before=lambda: export("first", OUT, **options),
+        by_file=True,
+    )
+
+
+def megatron():
+    for name, ids in [("first", [1]), ("second", [2, 3])]:
+        ss.pack_table([{"tokens": ids}], name)
+    return _export(ss.export_megatron)
+
+
+def first_megatron():
+    return Writer(megatron().write, indexed_files)
+
+
+def indexkits():
+    for name, count in [("first", 1), ("second", 2)]:
+        image_list(count)
+        ss.pack_images("list.csv", name)
+    return _export(ss.export_indexkits, buckets=[(16, 24)])
+
+
+def first_indexkits():
+    return Writer(indexkits().write, indexed_files, by_file=True)
+
+
+def _export_samples(export):
+    ss.pack_cgns([step(points=12)], "samples")
+    return Writer(lambda: export("samples", OUT), visible_files, once=True)
+
+
+def cgns():
+    return _export_samples(ss.export_cgns)
+
+
+def plaid():
+    return _export_samples(ss.export_plaid)
+
+
+def b2nd():
+    return Writer(
+        lambda: ss.write_array("disk/a.b2nd", np.arange(50_000) ** 2, level=0, threads=1),
+        visible_files,
+        before=lambda: ss.write_array("disk/a.b2nd", [1]),
+    )
+
+
+def hdf5():
+    def version():
+        found = {"/kept": ss.open_array("disk/a.h5", name="/kept")[:].tolist()}
+        with suppress(ss.UsageError):
+            found["/new"] = ss.open_array("disk/a.h5", name="/new")[:].tolist()
+        return found
+
+    def write():
+        ss.write_array("disk/a.h5", np.arange(9), name="/new", chunks=(4,), threads=1)
+
+    return Writer(write, version, lambda: ss.write_array("disk/a.h5", [1], name="/kept"), once=True)
+
+
+def write_shards():
+    tokenizer = ss.Tokenizer(write_sentencepiece())
+    record = dict.fromkeys(["id", "domain_tag", "quality_tier", "lang"], "a")
+
+    def write(*texts):
+        records = [{**record, "text": text} for text in texts]
+        ss.compat.write_shards(records, tokenizer, ss.compat.ShardConfig(OUT, shard_size=1))
+
+    def version():
+        if not Path(OUT, "manifest.json").exists():
+            return {}
+        listed = json.loads(Path(OUT, "manifest.json").read_text())["shards"]
+        return {"shards": [Path(OUT, name).read_bytes() for name in listed]}
+
+    return Writer(lambda: write("new"), version, lambda: write("old", "rows"), by_file=True)
+
+
+def put(state):
+    """Makes `disk` hold these paths, with these contents."""
+    shutil.rmtree("disk", ignore_errors=True)
+    Path("disk").mkdir()
+    for path, data in state:
+        Path("disk", path).mkdir() if path.endswith("/") else Path("disk", path).write_bytes(data)
+
+
+def get():
+    paths = ((str(path.relative_to("disk")), path) for path in Path("disk").rglob("*"))
+    return sorted((f"{n}/", b"") if p.is_dir() else (n, p.read_bytes()) for n, p in paths)
+
+
+PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
+OTHERS = [megatron, first_megatron, indexkits, first_indexkits, cgns, plaid, b2nd, hdf5]
+OTHERS += [write_shards]
+WRITERS = {make.__name__: make for make in PACKS + OTHERS}
