@@ -6,13 +6,15 @@ EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders \
-              scale_out
+              scale_out growth
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?=
 
 venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')
 groups = $(addprefix $(venv)/group-,$(1))
 
-.PHONY: build demo test bench lint format sanitize clean
+.PHONY: build demo test bench lint format sanitize fuzz clean
 .NOTPARALLEL:
 
 # Leaves the package and the command installed in .venv.
@@ -46,6 +48,13 @@ sanitize: $(call groups,build)
 	  cmake --preset $$preset --log-level=WARNING && \
 	  cmake --build --preset $$preset --target shardsmith_tests && ctest --preset $$preset || exit; \
 	done
+
+fuzz: build $(call groups,test)
+	scripts/system-packages clang-19 libclang-rt-19-dev llvm-19
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build --preset fuzz
+	$(venv)/bin/python tests/python/fuzz_inputs.py build/fuzz/inputs
+	scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 clean:
 	rm -rf build $(venv)

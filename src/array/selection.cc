@@ -104,6 +104,9 @@ Selection select(const Key& key, const Shape& shape, int64_t item_bytes) {
       extents.emplace(first ? extents.begin() : extents.end(), picked.count, &picked);
     }
   });
+  if (selection.shape.size() > kMostAxes) {
+    fail<RangeError>("the key gives more than {} axes", kMostAxes);
+  }
   selection.bytes = volume(selection.shape, item_bytes);
   int64_t stride = item_bytes;
   for (auto extent = extents.rbegin(); extent != extents.rend(); stride *= extent++->first) {

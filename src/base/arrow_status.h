@@ -14,7 +14,8 @@ namespace shardsmith {
 /// Throws DataError, led by `subject` if there is one, unless the status is OK.
 inline void check(const arrow::Status& status, std::string_view subject = {}) {
   if (status.ok()) return;
-  if (status.IsOutOfMemory()) throw std::bad_alloc();
+  // Arrow also says so of a length that no memory could hold, which is damage.
+  if (status.IsOutOfMemory() && status.message().ends_with("failed")) throw std::bad_alloc();
   fail<DataError>("{}{}{}", subject, subject.empty() ? "" : ": ", status.message());
 }
 

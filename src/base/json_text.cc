@@ -2,9 +2,27 @@
 
 #include <fmt/core.h>
 
+#include "base/fail.h"
 #include "base/text.h"
 
 namespace shardsmith {
+
+void check_json_depth(std::string_view text) {
+  int64_t depth = 0;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      at += c == '\\' ? 1 : 0;
+      continue;
+    }
+    depth += int{c == '[' || c == '{'} - int{c == ']' || c == '}'};
+    if (depth > kDeepestDocument) {
+      fail<DataError>("its JSON is nested deeper than the limit of {}", kDeepestDocument);
+    }
+  }
+}
 
 std::string as_utf8(std::string_view text) {
   return is_utf8(text) ? std::string(text) : printable(text, std::string::npos);

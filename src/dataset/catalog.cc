@@ -85,7 +85,7 @@ class Finder {
     const bool has_splits = split.empty() && io::exists(splits);
     const std::string& listing = has_splits ? splits : state;
     try {
-      const Json json = Json::parse(io::read_file(listing));
+      const Json json = parse_json(io::read_file(listing));
       for (const Json& entry : json.at(has_splits ? "splits" : "_data_files")) {
         const std::string name = has_splits ? entry : entry.at("filename");
         if (name.empty() || name.find('/') != std::string::npos || name.starts_with('.')) {

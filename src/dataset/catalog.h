@@ -29,6 +29,12 @@ struct Catalog {
   bool is_remote = false;
 };
 
+class DatasetFolder;
+struct OpenOptions;
+
+/// Reads only the manifest.
+Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options);
+
 /// Lists the Arrow and Parquet files among files, folders and globs, with their splits but without
 /// their rows. Throws NotFoundError if a path gives none.
 std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths);

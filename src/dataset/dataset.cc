@@ -32,34 +32,6 @@ std::shared_ptr<arrow::Table> to_table(const SchemaPtr& schema,
   return arrow::Table::Make(schema, std::move(chunked), rows);
 }
 
-// A version is the revision, a dash and the dataset's hash.
-Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
-  const std::string wanted = options.version.value_or("");
-  const auto manifest = std::make_shared<Manifest>(
-      folder.manifest(parse_number<int64_t>(wanted.substr(0, wanted.find('-'))).value_or(0)));
-  if (!is_one_of(manifest->format, {"arrow", "parquet"})) {
-    fail<DataError>("{} has shards in the format '{}', which this shardsmith does not read",
-                    folder.name(), printable(manifest->format));
-  }
-  choose_split(manifest->shards, options.split, folder.name());
-  manifest->inputs = {};
-  manifest->blobs = {};
-  if (!io::exists(folder.work_folder(manifest->revision))) manifest->cleanup = {};
-  return {folder.name(),
-          std::move(manifest->shards),
-          manifest->schema,
-          manifest->format,
-          fmt::format("{}-{}", manifest->revision, manifest->dataset_hash),
-          [folder](const ShardEntry& shard) { return io::join(folder.name(), shard.path); },
-          [folder, manifest](const ShardEntry& shard) {
-            return folder.with_shard(*manifest, shard.path, [&](const std::string& path) {
-              return io::FileBytes(path, shard.bytes, shard.checksum);
-            });
-          },
-          [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); },
-          io::is_url(folder.file(""))};
-}
-
 // Shards lie a folder below their dataset. A blob is named by its content, so any that has it
 // serves.
 BlobFinder finder_beside(const std::vector<ShardEntry>& shards) {

@@ -13,7 +13,6 @@
 namespace shardsmith {
 namespace {
 
-constexpr int kDeepestManifest = 100;
 constexpr const char* kRejectsChecksum = "rejects_checksum";
 constexpr const char* kOwnChecksum = "manifest_checksum";
 
@@ -206,7 +205,7 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
   std::vector<ShardEntry> shards;
   bool in_shards = false;
   const auto take_shard = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > kDeepestManifest) fail<DataError>("{} is damaged: it is nested too deeply", path);
+    if (depth > kDeepestDocument) fail<DataError>("{} is damaged: it is nested too deeply", path);
     if (depth == 1 && event == Json::parse_event_t::key) in_shards = value == "shards";
     if (depth != 2 || event != Json::parse_event_t::object_end || !in_shards) return true;
     try {

@@ -2,14 +2,11 @@
 
 // How the manifest's parts look in JSON. Receipts hold them too.
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "dataset/manifest.h"
 #include "shardsmith/tokenizer.h"
 
 namespace shardsmith {
-
-using Json = nlohmann::ordered_json;
 
 inline void to_json(Json& json, const Span& span) {
   json = {{"first", span.first}, {"records", span.records}, {"digest", span.digest}};
@@ -46,10 +43,5 @@ inline void from_json(const Json& json, BlobEntry& blob) {
 Json describe_columns(const arrow::Schema& schema);
 
 Json describe_tokenizer(const TokenizerInfo& tokenizer);
-
-/// Compact, with any bytes that are not UTF-8 replaced.
-inline std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 }  // namespace shardsmith

@@ -239,7 +239,7 @@ class ShardStore : public RowStore {
       });
     } catch (const NotFoundError&) {
       fail<NotFoundError>(
-          "{} is missing. If the dataset was overwritten after it was opened, open it again.",
+          "{} is missing. If the dataset was replaced after it was opened, open it again.",
           shard->name);
     }
     shard->naming_errors([&] {

@@ -2,18 +2,17 @@
 
 #include <arrow/type.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "dataset/row_store.h"
 #include "formats/numpy/npz_writer.h"
 #include "io/folder.h"
+#include "io/replacement.h"
 #include "load/buckets.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/inspect.h"
-#include "io/replacement.h"
 
 namespace shardsmith {
 namespace {
@@ -39,7 +38,7 @@ class IndexWriter {
     // IndexKits itself lists up to this many in the JSON.
     constexpr size_t kMostListed = 5'000'000;
     const std::vector<int64_t> all = rows_of(fill_buckets(kept_, {{1, 1}}, options_.min_size)[0]);
-    nlohmann::ordered_json base = start("shardsmith");
+    Json base = start("shardsmith");
     base["group_length"] = count_by_shard(all);
     base["indices"] = all.size() > kMostListed ? std::vector<int64_t>() : all;
     base["example_indices"] = std::vector<int64_t>();
@@ -47,8 +46,8 @@ class IndexWriter {
     write_index(stem, base, written, all.size() > kMostListed ? Fill(list_all) : Fill());
     if (options_.buckets.empty()) return written;
 
-    nlohmann::ordered_json index = start("multi-resolution-bucket-v2");
-    index["indices"] = index["example_indices"] = index["group_length"] = nlohmann::json::object();
+    Json index = start("multi-resolution-bucket-v2");
+    index["indices"] = index["example_indices"] = index["group_length"] = Json::object();
     const std::vector<RowSet> buckets = fill_buckets(kept_, options_.buckets, options_.min_size);
     write_index(stem + "_buckets", index, written, [&](NpzWriter& npz) {
       for (size_t i = 0; i < buckets.size(); ++i) {
@@ -79,7 +78,7 @@ class IndexWriter {
     return counts;
   }
 
-  nlohmann::ordered_json start(const char* kind) const {
+  Json start(const char* kind) const {
     return {{"data_type", {kind, fmt::format("min_size={}", options_.min_size)}},
             {"config_file", ""},
             {"indices_file", ""},
@@ -88,8 +87,8 @@ class IndexWriter {
   }
 
   // `fill`, if given, writes the arrays that the index refers to, and may add to the index.
-  static void write_index(const std::string& stem, nlohmann::ordered_json& index,
-                          std::vector<std::string>& written, const Fill& fill) {
+  static void write_index(const std::string& stem, Json& index, std::vector<std::string>& written,
+                          const Fill& fill) {
     io::Replacement new_index(stem + ".json", io::Sync::kYes);
     std::unique_ptr<io::Replacement> new_arrays;
     if (fill) {

@@ -96,7 +96,10 @@ Status status(const std::string& path) {
     if (names_nothing(errno)) return {};
     fail_system("examine", path);
   }
-  if (S_ISREG(found.st_mode)) return {.kind = Kind::kFile, .size = found.st_size};
+  if (S_ISREG(found.st_mode)) {
+    const auto modified = (uint64_t{1'000'000'000} * found.st_mtim.tv_sec) + found.st_mtim.tv_nsec;
+    return {Kind::kFile, found.st_size, static_cast<int64_t>(modified)};
+  }
   return {.kind = S_ISDIR(found.st_mode) ? Kind::kFolder : Kind::kOther};
 }
 

@@ -24,6 +24,8 @@ enum class Kind : uint8_t { kMissing, kFile, kFolder, kOther };
 struct Status {
   Kind kind = Kind::kMissing;
   int64_t size = 0;
+  /// Of a local file, in nanoseconds.
+  int64_t modified = 0;
 };
 
 /// Follows links. A path that cannot name anything is missing; one that may not be seen throws.

@@ -1,6 +1,7 @@
 #include "io/reader.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -35,17 +36,25 @@ Reader::Reader(std::unique_ptr<ByteStream> stream, std::string name)
 Reader::Reader(InputFile file, std::string name)
     : Reader(std::make_unique<FileStream>(std::move(file)), std::move(name)) {}
 
+void Reader::Free::operator()(char* bytes) const { std::free(bytes); }
+
 bool Reader::extend() {
   if (ended_) return false;
   const size_t kept = end_ - begin_;
   const size_t block = total_ == 0 ? kFirstBlockBytes : kBlockBytes;
-  if (buffer_.size() - end_ < block / 4) {
-    if (kept > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, kept);
+  if (capacity_ - end_ < block / 4) {
+    if (kept > 0 && begin_ > 0) std::memmove(buffer_.get(), buffer_.get() + begin_, kept);
     begin_ = 0;
     end_ = kept;
-    buffer_.resize(std::max({buffer_.size(), kept + block, kept + (kept / 2)}));
+    if (const size_t wanted = kept + std::max(block, kept / 4); wanted > capacity_) {
+      void* const grown = std::realloc(buffer_.get(), wanted);
+      if (grown == nullptr) throw std::bad_alloc();
+      std::ignore = buffer_.release();
+      buffer_.reset(static_cast<char*>(grown));
+      capacity_ = wanted;
+    }
   }
-  const size_t count = stream_->read_some(std::span(buffer_).subspan(end_));
+  const size_t count = stream_->read_some({buffer_.get() + end_, capacity_ - end_});
   end_ += count;
   total_ += static_cast<int64_t>(count);
   ended_ = count == 0;

@@ -31,7 +31,7 @@ class Reader {
   const std::string& name() const { return name_; }
 
   /// The bytes that have been read ahead.
-  std::string_view buffered() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  std::string_view buffered() const { return {buffer_.get() + begin_, end_ - begin_}; }
   /// The next `bytes` bytes, or fewer at the end of the stream.
   std::string_view peek(size_t bytes);
   /// Reads further ahead. Returns false at the end of the stream.
@@ -48,7 +48,12 @@ class Reader {
  private:
   std::unique_ptr<ByteStream> stream_;
   std::string name_;
-  std::vector<char> buffer_;
+  struct Free {
+    void operator()(char* bytes) const;
+  };
+  /// realloc grows a large one without a copy, so a long record takes just its own size.
+  std::unique_ptr<char, Free> buffer_;
+  size_t capacity_ = 0;
   size_t begin_ = 0;
   size_t end_ = 0;
   int64_t total_ = 0;

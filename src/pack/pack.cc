@@ -410,6 +410,10 @@ PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager&
 void Pack::check_declared_columns(const arrow::Schema& schema) const {
   const std::vector<std::string> names = schema.field_names();
   for (const auto& [column, type] : options_.column_type) {
+    if (kind_ == RecipeKind::kText && is_added(column) && !find_name(names, "input_" + column)) {
+      fail<DataError>("--column-type: no input has a column '{}'; the pack makes it, and its type",
+                      printable(column));
+    }
     if (!(options_.drop_text && is_text_column(column, context_.settings)) &&
         !find_name(names, column) && !find_name(names, "input_" + column)) {
       fail<DataError>("--column-type: no input has a column '{}'. The columns are {}.",

@@ -18,10 +18,13 @@ void Spellings::add_usual(RecipeKind kind, const Settings& settings) {
   if (kind == RecipeKind::kText) {
     names = {"text", "domain_tag", "quality_tier", "lang", "split", settings.text_column};
   } else if (is_of_images(kind)) {
-    names = {"img_path", "image_path", "file_name", "path", "caption",
-             "text", "text_zh", "text_en", "md5", "width", "height", settings.image_column};
+    names = {"img_path", "image_path", "file_name", "path",  "caption", "text",
+             "text_zh",  "text_en",    "md5",       "width", "height",  settings.image_column};
   } else if (kind == RecipeKind::kTable) {
     return;
+  } else {
+    names = {"path", "file_name", "caption", "array", "array_path", "sample", "sample_path"};
+    names.insert(names.end(), settings.array_column.begin(), settings.array_column.end());
   }
   names.emplace_back("id");
   for (const std::string& name : names) known_[name_key(name)].usual = name;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "columns/blobs.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
@@ -81,6 +82,7 @@ StoredNode decode_node(const arrow::ArrayData& nodes, int64_t position) {
   const int64_t row = nodes.offset + position;
   const std::vector<DataPtr>& parts = nodes.child_data;
   StoredNode node{std::string(bytes_at(*parts[0], row)), std::string(bytes_at(*parts[1], row))};
+  if (!is_utf8(node.path) || !is_utf8(node.label)) fail_sample();
   if (!is_valid(*parts[2], row)) return node;
   node.dtype = bytes_at(*parts[2], row);
   node.shape = numbers_at<int64_t>(*parts[3], row);

@@ -2,26 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/cgns/tree.h"
 
 namespace shardsmith {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // JSON has no infinity, and writes null for one.
 double number_in(const Json& json) { return json.is_null() ? INFINITY : json.get<double>(); }
 
 Json json_of(const NodeType& type) {
   return {{"label", type.label}, {"dtype", type.dtype}, {"rank", type.rank}, {"first", type.first}};
-}
-
-std::string compact(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -135,11 +129,11 @@ std::string TreeSchema::to_json() const {
       json["moments"] = {m.count, m.non_finite, m.minimum, m.maximum, m.mean, m.squares};
     }
   }
-  return compact({{"splits", counts_json(splits_)},
-                  {"array_bytes", array_bytes_},
-                  {"stored_bytes", stored_bytes},
-                  {"kept_whole", kept_whole},
-                  {"paths", std::move(paths)}});
+  return dump({{"splits", counts_json(splits_)},
+               {"array_bytes", array_bytes_},
+               {"stored_bytes", stored_bytes},
+               {"kept_whole", kept_whole},
+               {"paths", std::move(paths)}});
 }
 
 TreeSchema TreeSchema::parse(const std::string& json) {
@@ -201,12 +195,12 @@ std::string to_json(const TreeInfo& trees) {
       json["conflicts"].push_back(json_of(path.types[i]));
     }
   }
-  return compact({{"steps", trees.steps},
-                  {"array_bytes", trees.array_bytes},
-                  {"stored_bytes", trees.stored_bytes},
-                  {"saved_bytes", trees.array_bytes - trees.stored_bytes},
-                  {"kept_whole", trees.kept_whole},
-                  {"paths", std::move(paths)}});
+  return dump({{"steps", trees.steps},
+               {"array_bytes", trees.array_bytes},
+               {"stored_bytes", trees.stored_bytes},
+               {"saved_bytes", trees.array_bytes - trees.stored_bytes},
+               {"kept_whole", trees.kept_whole},
+               {"paths", std::move(paths)}});
 }
 
 }  // namespace shardsmith

@@ -118,7 +118,9 @@ class Disk:
             elif event.site != without and event.contents is not None:
                 synced[event.node] = event.contents
             elif event.site != without:
-                pending = [i for i in pending if (changes[i].new or changes[i].old)[0] != event.node]
+                pending = [
+                    i for i in pending if (changes[i].new or changes[i].old)[0] != event.node
+                ]
         every = frozenset(pending)
         unsynced = {node: data for node, data in live.items() if synced.get(node) != data}
         zeros = {node: bytes(len(data)) for node, data in unsynced.items()}
@@ -150,7 +152,9 @@ class Disk:
         return os.pread(self._changed[node], 1 << 24, 0)
 
     def _mark(self):
-        self._moments.append((len(self._events), {node: self._read(node) for node in self._changed}))
+        self._moments.append(
+            (len(self._events), {node: self._read(node) for node in self._changed})
+        )
 
     def _change(self, *parts):
         self._events.append(change := Change(*parts))

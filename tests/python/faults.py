@@ -123,7 +123,9 @@ def fail_each_call(name):
             if error:
                 failures += 1
                 assert isinstance(error, OSError), place
-                assert any(os.strerror(n) in str(error) for n in (errno.EIO, errno.ENOSPC, NOT_MADE)), place
+                assert any(
+                    os.strerror(n) in str(error) for n in (errno.EIO, errno.ENOSPC, NOT_MADE)
+                ), place
                 assert "disk" in str(error) or name == "write_shards", place
             else:
                 assert without_litter(get()) == trial.end, place

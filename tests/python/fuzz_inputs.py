@@ -63,7 +63,10 @@ def tokenizer():
         options |= {"normalization_rule_name": "identity", "byte_fallback": rules}
         yield Path(tokenizers.write_sentencepiece(model_type=kind, **options)).read_bytes()
     marks = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": True}
-    for by_bytes, parts in [(True, {"normalizer": {"type": "NFC"}}), (False, {"pre_tokenizer": marks})]:
+    for by_bytes, parts in [
+        (True, {"normalizer": {"type": "NFC"}}),
+        (False, {"pre_tokenizer": marks}),
+    ]:
         added = [tokenizers.added("<s>", special=True, lstrip=True)]
         path = tokenizers.write_json(by_bytes=by_bytes, added_tokens=added, **parts)
         whole = json.loads(Path(path).read_text())
@@ -83,7 +86,9 @@ def array():
         [[], ["shuffle"], ["bitshuffle"], ["shuffle", "bytedelta"]],
         ["u1", ">f4", "i2,f8"],
     ):
-        yield bytes(ss.write_array(None, values.astype(dtype), codec=codec, filters=filters, **shapes))
+        yield bytes(
+            ss.write_array(None, values.astype(dtype), codec=codec, filters=filters, **shapes)
+        )
     for other in (blosc2.zeros((9, 9)), blosc2.full((9, 9), 1.5), blosc2.asarray(values, **shapes)):
         other.vlmeta["units"] = {"a": [1, 2.5, "m", b"\0"]}
         yield other.to_cframe()
@@ -95,14 +100,18 @@ def array():
 def adf():
     links = [["", "", "/Base_2_2/a", "/Base_2_2/b"]]
     for tree, links in [(step(points=4), []), (root(base(node("a", np.eye(2)))), links)]:  # noqa: B020
-        subprocess.run(["cgnsconvert", "-a", "-f", save("h.cgns", tree, links), "a.cgns"], check=True)
+        subprocess.run(
+            ["cgnsconvert", "-a", "-f", save("h.cgns", tree, links), "a.cgns"], check=True
+        )
         yield Path("a.cgns").read_bytes()
 
 
 def some_tables():
     found = []
 
-    @settings(max_examples=60, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+    @settings(
+        max_examples=60, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    )
     @given(tables())
     def collect(table):
         found.append(table.slice(0, 12))
@@ -155,7 +164,9 @@ def parquet():
         ("DELTA_LENGTH_BYTE_ARRAY", ["ab", ""] * 5),
     ]:
         plain = {"compression": "none", "use_dictionary": False, "store_schema": False}
-        pq.write_table(pa.table({"a": values}), file := io.BytesIO(), column_encoding=encoding, **plain)
+        pq.write_table(
+            pa.table({"a": values}), file := io.BytesIO(), column_encoding=encoding, **plain
+        )
         yield file.getvalue()
     yield own_shard(some_tables()[-1], "parquet")
 

@@ -54,7 +54,11 @@ def holding(path, data):
 
 def checked_files():
     found = [path for path in sorted(Path("out").rglob("*")) if path.is_file()]
-    return [path for path in found if path.name.startswith(("0", "manifest", "rej")) or "blobs" in path.parts]
+    return [
+        path
+        for path in found
+        if path.name.startswith(("0", "manifest", "rej")) or "blobs" in path.parts
+    ]
 
 
 def means_the_same(path, data, original):
@@ -119,7 +123,16 @@ def test_an_append_says_that_the_rejects_were_changed():
         ss.pack_table(write("b.jsonl", '{"text": "a"}\n{\n'), "out", append=True)
 
 
-OUTSIDE = ["../secret", "/etc/passwd", "train/../../secret", "train//x", "", "s3://b/k", "a\0b", "."]
+OUTSIDE = [
+    "../secret",
+    "/etc/passwd",
+    "train/../../secret",
+    "train//x",
+    "",
+    "s3://b/k",
+    "a\0b",
+    ".",
+]
 
 
 @pytest.mark.parametrize("path", OUTSIDE)

@@ -14,7 +14,9 @@ WATCHED_DISK = HERE.parents[1] / "build/release/tests/libwatched_disk.so"
 def disturb(*arguments):
     assert WATCHED_DISK.exists(), "`make build` makes it"
     # They make and remove some hundred thousand files, which is quicker in memory.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else ".") as folder:
+    with tempfile.TemporaryDirectory(
+        dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else "."
+    ) as folder:
         result = subprocess.run(
             [sys.executable, HERE / "faults.py", *arguments],
             env=os.environ | {"LD_PRELOAD": str(WATCHED_DISK)},

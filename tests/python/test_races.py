@@ -77,7 +77,9 @@ def test_a_killed_write_array_leaves_a_whole_array_and_the_next_clears_its_litte
     ss.write_array(name, np.full((300, 300), -1))
     rng = random.Random(name)
     for _ in range(10):
-        process = multiprocessing.get_context("fork").Process(target=_write_arrays_for_ever, args=[name])
+        process = multiprocessing.get_context("fork").Process(
+            target=_write_arrays_for_ever, args=[name]
+        )
         process.start()
         time.sleep(rng.uniform(0.01, 0.05))
         process.kill()
@@ -172,17 +174,16 @@ def test_a_reader_gets_its_own_rows_or_after_an_overwrite_an_error(mode, format)
 def test_a_reader_of_arrays_never_gets_those_that_replaced_them():
     ss.pack_arrays([np.arange(5)], "out")
     dataset = ss.open("out")
-    handle = dataset[0]["array"]
     ss.pack_arrays([np.arange(5) + 1], "out", overwrite=True)
     with pytest.raises(ss.NotFoundError):
         dataset[0]["array"][:]
-    del handle
 
 
 def test_a_dataset_that_was_deleted_and_packed_again_is_not_read_as_the_old_one():
     ss.pack_table([{"n": i} for i in range(4)], "out", shard_rows=2)
     dataset = ss.open("out")
     assert dataset[0] == {"n": 0}
+    time.sleep(0.02)  # A file's time has steps of some milliseconds.
     shutil.rmtree("out")
     ss.pack_table([{"n": -i} for i in range(4)], "out", shard_rows=2)
     assert dataset[1] == {"n": 1}

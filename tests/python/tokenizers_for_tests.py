@@ -129,10 +129,12 @@ def trained_merges(by_bytes, count=700):
     return [bytes([b]) for b in range(256)] if by_bytes else atoms, merges
 
 
+_SHOWN = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_HIDDEN = {byte: 256 + i for i, byte in enumerate(sorted(set(range(256)) - set(_SHOWN)))}
+
+
 def _spelled(token):
-    shown = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-    hidden = [byte for byte in range(256) if byte not in shown]
-    return "".join(chr(byte if byte in shown else 256 + hidden.index(byte)) for byte in token)
+    return token.decode("latin-1").translate(_HIDDEN)
 
 
 def added(content, **flags):

@@ -1,4 +1,4 @@
-"""Every kind of write, each small, for faults.py to disturb. They write within the folder `disk`."""
+"""Every kind of write, each small, for faults.py to disturb. They write in the folder `disk`."""
 
 import json
 import shutil

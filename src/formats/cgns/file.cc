@@ -37,6 +37,9 @@ class LinkFollower {
   File read(const std::string& path, const BufferPtr& contents) {
     const Opened& first = *files_.emplace(path, read_container(contents)).first;
     result_.tree = {usual_root()};
+    if (count_nodes({&first, &first.second}, 0) > kMostNodes) {
+      fail<DataError>("its tree has more than {} nodes", kMostNodes);
+    }
     add_children({&first, &first.second}, "/");
     if (result_.tree.size() == 1) throw DataError("it has no CGNS node");
     check_paths(result_.tree);
@@ -101,6 +104,20 @@ class LinkFollower {
     return place;
   }
 
+  // Links to links can make a small file's tree vast. It is measured before it is built.
+  size_t count_nodes(Place place, int depth) {
+    if (place.node->children.empty() || depth > kDeepestNode) return 1;
+    // A node that lies within itself counts once here, and is refused for its depth later.
+    const auto [count, is_new] = counts_.try_emplace(place.node, 1);
+    size_t total = count->second;
+    for (size_t i = 0; is_new && i < place.node->children.size(); ++i) {
+      int links = 0;
+      const Place child = follow({place.file, &place.node->children[i]}, links);
+      total = std::min(total + count_nodes(child, depth + 1), kMostNodes + 1);
+    }
+    return count->second = total;
+  }
+
   void add_children(Place parent, const std::string& path) {
     heartbeat();
     for (const FileNode& child : parent.node->children) {
@@ -116,6 +133,7 @@ class LinkFollower {
 
   const std::string& encoding_;
   std::map<std::string, FileNode> files_;
+  std::map<const FileNode*, size_t> counts_;
   File result_;
 };
 

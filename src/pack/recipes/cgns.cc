@@ -147,19 +147,33 @@ class CgnsRecipe : public Recipe {
   }
 
  private:
+  static std::optional<size_t> find_usual_column(const std::vector<std::string>& names,
+                                                 const InputFile& input) {
+    using Keys = std::initializer_list<std::string_view>;
+    for (const Keys keys :
+         {Keys{"cgns", "samplepath"}, Keys{"path", "filepath", "filename", "file", "folder"},
+          Keys{"sample"}}) {
+      std::vector<std::string> found = names;
+      std::erase_if(found,
+                    [&](const std::string& name) { return !is_one_of(name_key(name), keys); });
+      if (found.size() == 1) return find_name(names, found[0]);
+      if (found.empty()) continue;
+      fail<DataError>("{}: any of {} could have the samples. Name one with --sample-column.",
+                      input.name, quoted_list(found));
+    }
+    return {};
+  }
+
   int find_column(const arrow::RecordBatch& batch, const InputFile& input, bool starts) const {
     const std::vector<std::string> names = batch.schema()->field_names();
     std::optional<size_t> found;
     if (!settings_.sample_column.empty()) {
       found = find_name(names, settings_.sample_column);
     } else {
-      for (const char* usual : {"cgns", "sample_path", "path", "file_path", "file_name", "filepath",
-                                "filename", "file", "folder", "sample"}) {
-        if (!found) found = find_name(names, usual);
-      }
       for (size_t i = 0; i < names.size(); ++i) {
         if (holds_samples(*batch.schema()->fields()[i])) found = i;
       }
+      if (!found) found = find_usual_column(names, input);
     }
     if (!found && !starts) return -1;
     const FieldPtr field = found ? batch.schema()->fields()[*found] : nullptr;

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "columns/batch.h"
 #include "formats/arrow_ipc/ipc_scan.h"
@@ -59,7 +59,7 @@ void read_constants(const std::string& folder, HfReader::Shared& shared) {
   const std::string layout = io::read_file(io::join(folder, "layout.json"));
   const BufferPtr data = io::map_file(io::join(folder, "data.mmap"));
   shared.hash = hash64(layout) ^ hash64(std::string_view(*data));
-  const nlohmann::json entries = nlohmann::json::parse(layout);
+  const SortedJson entries = parse_json<SortedJson>(layout);
   for (const auto& [path, entry] : entries.items()) {
     std::optional<Dense>& constant = shared.constants[path];
     if (entry.is_null()) continue;
@@ -89,7 +89,7 @@ std::deque<std::string> table_files(const std::string& data, const std::string& 
   std::deque<std::string> files;
   const std::string state = io::join(data, split + "/state.json");
   if (io::exists(state)) {
-    const nlohmann::json parsed = nlohmann::json::parse(io::read_file(state));
+    const SortedJson parsed = parse_json<SortedJson>(io::read_file(state));
     for (const auto& file : parsed.at("_data_files")) {
       files.push_back(io::join(data, split + "/" + file.at("filename").get<std::string>()));
     }
@@ -239,7 +239,7 @@ HfReader::HfReader(const std::string& folder, const std::string& split) {
     }
   } catch (const YAML::Exception& error) {
     malformed(error);
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const SortedJson::exception& error) {
     malformed(error);
   }
   shared_ = std::move(shared);

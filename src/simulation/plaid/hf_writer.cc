@@ -5,10 +5,10 @@
 #include <arrow/record_batch.h>
 #include <yaml-cpp/yaml.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "columns/batch.h"
 #include "columns/builders.h"
@@ -134,11 +134,11 @@ void HfPlan::add_constants(const std::string& split,
                            std::map<std::string, std::string>& files) const {
   std::string& schema = files["constants/" + split + "/constant_schema.yaml"];
   std::string& data = files["constants/" + split + "/data.mmap"];
-  nlohmann::json layout = nlohmann::json::object();
+  SortedJson layout = SortedJson::object();
   for (const compat::PlaidFeature& feature : splits_.at(split).features) {
     if (columns_.contains(feature.path)) continue;
     schema += schema_entry(feature);
-    nlohmann::json& entry = layout[feature.path];
+    SortedJson& entry = layout[feature.path];
     if (!feature.value) continue;
     const Dense& value = *feature.value;
     const bool is_text = value.dtype.empty();
@@ -168,7 +168,7 @@ std::map<std::string, std::string> HfPlan::files(const std::string& owner,
     }
   };
   add_label("CGNSLibraryVersion", "CGNSLibraryVersion_t");
-  nlohmann::json names;
+  SortedJson names;
   for (const auto& [split, survey] : splits_) {
     names.push_back(split);
     infos += fmt::format("  {} {}\n", yaml_key(split), survey.samples);
@@ -182,7 +182,7 @@ std::map<std::string, std::string> HfPlan::files(const std::string& owner,
       add_label(path + "/Time/TimeValues", "DataArray_t");
     }
   }
-  files["data/dataset_dict.json"] = nlohmann::json{{"splits", names}}.dump();
+  files["data/dataset_dict.json"] = SortedJson{{"splits", names}}.dump();
   std::string& schema = files["variable_schema.yaml"];
   for (const auto& [path, feature] : columns_) schema += schema_entry(feature);
   return files;
@@ -208,9 +208,7 @@ HfTableWriter::HfTableWriter(SchemaPtr schema,
                              std::function<std::string(const std::string&)> path_of)
     : schema_(std::move(schema)), path_of_(std::move(path_of)) {}
 
-namespace {
-
-}  // namespace
+namespace {}  // namespace
 
 void HfTableWriter::write(const arrow::RecordBatch& row) {
   // The size at which `datasets` itself starts another file.
@@ -233,15 +231,15 @@ void HfTableWriter::close() {
 
 std::string HfTableWriter::finish(const std::string& split) {
   close();
-  nlohmann::json files = nlohmann::json::array();
+  SortedJson files = SortedJson::array();
   for (const std::string& name : names_) files.push_back({{"filename", name}});
-  return nlohmann::json{{"_data_files", files},
-                        {"_fingerprint", contents_.hex().substr(0, 16)},
-                        {"_format_columns", nullptr},
-                        {"_format_kwargs", nlohmann::json::object()},
-                        {"_format_type", nullptr},
-                        {"_output_all_columns", false},
-                        {"_split", split}}
+  return SortedJson{{"_data_files", files},
+                    {"_fingerprint", contents_.hex().substr(0, 16)},
+                    {"_format_columns", nullptr},
+                    {"_format_kwargs", SortedJson::object()},
+                    {"_format_type", nullptr},
+                    {"_output_all_columns", false},
+                    {"_split", split}}
       .dump(1);
 }
 

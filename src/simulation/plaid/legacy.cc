@@ -3,10 +3,10 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "columns/builders.h"
@@ -115,7 +115,7 @@ LegacySplits legacy_splits(const std::string& folder, Warnings& warnings) {
   }
   try {
     using Lists = std::map<std::string, std::vector<double>>;
-    for (const auto& [name, numbers] : nlohmann::json::parse(io::read_file(path)).get<Lists>()) {
+    for (const auto& [name, numbers] : parse_json<SortedJson>(io::read_file(path)).get<Lists>()) {
       for (const double number : numbers) {
         const auto [entry, is_new] = splits.by_number.emplace(number, name);
         if (is_new || entry->second == name) continue;
@@ -126,7 +126,7 @@ LegacySplits legacy_splits(const std::string& folder, Warnings& warnings) {
         return {};
       }
     }
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const SortedJson::exception& error) {
     fail<DataError>("{} does not map splits to lists of numbers: {}", path, error.what());
   }
   return splits;

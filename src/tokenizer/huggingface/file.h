@@ -2,16 +2,16 @@
 
 // Reading a tokenizer.json, of version 1.0 or 2.0.
 
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "tokenizer/bpe/patterns.h"
 #include "tokenizer/huggingface/rewrites.h"
 
 namespace shardsmith::tokenizer {
 
-using Json = nlohmann::json;
+using Json = SortedJson;
 
 /// A member, or null if it is absent.
 inline const Json& member(const Json& object, const char* key) {

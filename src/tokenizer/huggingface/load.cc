@@ -201,11 +201,12 @@ Loaded load(const Json& file, const Json& config, const TokenizerOptions& option
 
 Loaded load_huggingface(std::string_view file, std::string_view config,
                         const TokenizerOptions& options) {
+  check_json_depth(config);
   const Json parsed_config = config.empty() ? Json() : Json::parse(config, nullptr, false);
   if (parsed_config.is_discarded())
     throw DataError("the tokenizer_config.json beside it is not JSON");
   try {
-    return load(Json::parse(file), parsed_config, options);
+    return load(parse_json<Json>(file), parsed_config, options);
   } catch (const Json::exception& error) {
     fail<DataError>("it is not a whole tokenizer.json: {}", printable(error.what()));
   }

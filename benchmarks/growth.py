@@ -1,0 +1,193 @@
+"""Each way to pack and to read, at a usual size and at ten times that: its time and its memory."""
+
+import io
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.csv
+import pyarrow.parquet as pq
+import sentencepiece
+import shardsmith as ss
+from harness import arguments, describe_machine, duration, markdown_table, publish
+from PIL import Image
+
+ROWS, IMAGES, ARRAYS, SAMPLES, PLANES = 200_000, 1000, 100, 100, 100
+PACK: dict[str, Any] = {"no_sync": True, "quiet": True, "overwrite": True}
+
+
+def text_rows(count: int) -> pa.Table:
+    random = np.random.default_rng(0)
+    letters = np.array(list("etaoinshrdlcumwfgypbvk"))
+    words = ["".join(random.choice(letters, random.integers(2, 9))) for _ in range(20_000)]
+    chosen = pa.array(words).take(random.zipf(1.2, count * 60) % len(words))
+    lists = pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32) * 60, chosen)
+    texts = pa.compute.binary_join(lists, " ")
+    return pa.table(
+        {"n": np.arange(count), "score": random.integers(0, 800, count) / 8, "text": texts}
+    )
+
+
+def trees(count: int) -> Iterator[list[Any]]:
+    random = np.random.default_rng(0)
+    mesh = ["CoordinateX", random.random(50_000), [], "DataArray_t"]
+    for _ in range(count):
+        fields = [[name, random.random(50_000), [], "DataArray_t"] for name in "puv"]
+        zone = ["Zone", np.int32([[50_000, 0, 0]]), [mesh, *fields], "Zone_t"]
+        yield ["CGNSTree", None, [["Base", np.int32([1, 1]), [zone], "CGNSBase_t"]], "CGNSTree_t"]
+
+
+def make_inputs(folder: Path, scale: int) -> None:
+    """The larger tables and lists repeat the smaller. Arrays and samples are all distinct."""
+    table, random = text_rows(ROWS), np.random.default_rng(0)
+    lines = "".join(json.dumps(row) + "\n" for row in table.to_pylist())
+    with (
+        pa.csv.CSVWriter(folder / "rows.csv", table.schema) as as_csv,
+        pq.ParquetWriter(folder / "rows.parquet", table.schema) as as_parquet,
+        (folder / "rows.jsonl").open("w") as as_json,
+    ):
+        for _ in range(scale):
+            as_csv.write_table(table)
+            as_parquet.write_table(table)
+            as_json.write(lines)
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(table["text"][:3000].to_pylist()),
+        model_prefix=str(folder / "words"),
+        model_type="bpe",
+        vocab_size=8000,
+        minloglevel=2,
+    )
+    for i in range(100):
+        Image.fromarray(random.integers(0, 255, (400, 400, 3), np.uint8)).save(folder / f"{i}.jpg")
+    names = [f"{i % 100}.jpg" for i in range(IMAGES * scale)]
+    (folder / "images.csv").write_text("path,caption\n" + "".join(f"{n},noise\n" for n in names))
+    with tarfile.open(folder / "images.tar", "w") as archive:
+        for i, name in enumerate(names):
+            member, contents = tarfile.TarInfo(f"{i}.jpg"), (folder / name).read_bytes()
+            member.size = len(contents)
+            archive.addfile(member, io.BytesIO(contents))
+    (folder / "npy").mkdir()
+    for i in range(ARRAYS * scale):
+        np.save(folder / f"npy/{i}.npy", random.integers(0, 4000, (64, 64, 64), np.int32))
+    whole = np.lib.format.open_memmap(
+        folder / "big.npy", "w+", np.int32, (PLANES * scale, 512, 512)
+    )
+    for plane in whole:
+        plane[:] = random.integers(0, 4000, (512, 512))
+
+
+def drain(batches: Any) -> int:
+    return sum(1 for _ in batches)
+
+
+def in_order(name: str) -> int:
+    rows = ss.open(name)
+    return sum(rows.take(slice(i, i + 4096)).num_rows for i in range(0, len(rows), 4096))
+
+
+def at_random(name: str) -> int:
+    rows, random = ss.open(name), np.random.default_rng(0)
+    return drain(rows.take(random.integers(0, len(rows), 1024)) for _ in range(len(rows) // 2048))
+
+
+def loaded(name: str, **options: Any) -> int:
+    return drain(ss.Loader(ss.open(name), 25, rank=0, world_size=1, **options))
+
+
+def planes() -> int:
+    array = ss.open_array("big.b2nd")
+    return drain(array[i] for i in range(len(array)))
+
+
+def exported(export: Callable[[str, str], object], name: str, output: str) -> int:
+    shutil.rmtree(output, ignore_errors=True)
+    export(name, output)
+    return len(ss.open(name))
+
+
+def written() -> int:
+    ss.write_array("big.b2nd", ss.open_array("big.npy"), no_sync=True)
+    return len(ss.open_array("big.b2nd"))
+
+
+# Each returns a count of its work, which has to grow tenfold. Some read what others wrote.
+PATHS: dict[str, Callable[[int], int]] = {
+    "Pack CSV": lambda _: ss.pack_table("rows.csv", "arrow", **PACK).rows,
+    "Pack Parquet": lambda _: ss.pack_table("rows.parquet", "arrow", **PACK).rows,
+    "Pack JSON Lines into Parquet": lambda _: (
+        ss.pack_table("rows.jsonl", "parquet", format="parquet", **PACK).rows
+    ),
+    "Pack text": lambda _: (
+        ss.pack_text("rows.jsonl", "text", "words.model", split="train", **PACK).rows
+    ),
+    "Pack a tar of images": lambda _: ss.pack_images("images.tar", "images", **PACK).rows,
+    "Pack a list of images": lambda _: ss.pack_images("images.csv", "images", **PACK).rows,
+    "Pack arrays": lambda _: ss.pack_arrays("npy", "arrays", **PACK).rows,
+    "Pack trees": lambda scale: ss.pack_cgns(trees(SAMPLES * scale), "samples", **PACK).rows,
+    "Export CGNS": lambda _: exported(ss.export_cgns, "samples", "cgns"),
+    "Pack CGNS files": lambda _: ss.pack_cgns("cgns", "samples", **PACK).rows,
+    "Export PLAID": lambda _: exported(ss.export_plaid, "samples", "plaid"),
+    "Export Megatron": lambda _: exported(ss.export_megatron, "text", "megatron"),
+    "`write_array`": lambda _: written(),
+    "Read every plane": lambda _: planes(),
+    "Read Arrow in order": lambda _: in_order("arrow"),
+    "Read Parquet in order": lambda _: in_order("parquet"),
+    "Take half of Arrow": lambda _: at_random("arrow"),
+    "Take half of Parquet": lambda _: at_random("parquet"),
+    "An epoch of windows": lambda _: loaded("text", context=2048),
+    "An epoch of images": lambda _: loaded("images"),
+    "An epoch of crops": lambda _: loaded("arrays", crop=(32, 32, 32)),
+    "An epoch of samples": lambda _: loaded("samples", fields="p", points=1000),
+    "`verify`": lambda _: ss.verify("images").bytes,
+}
+
+
+def measure(name: str, folder: Path, scale: int) -> tuple[float, int, int]:
+    """The seconds, the peak of anonymous memory, and the count, from a process of its own."""
+    peak = 0
+    command = [sys.executable, __file__, name, str(scale)]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text().partition("RssAnon:")[2]
+            peak = max(peak, int(status.split()[0]) * 1024 if status else 0)
+            time.sleep(0.005)
+        seconds, count = process.communicate()[0].split()
+    return float(seconds), peak, int(count)
+
+
+def main() -> None:
+    given = arguments(__doc__).parse_args()
+    results = []
+    for scale in (1, 10):
+        folder = given.work.resolve() / "growth"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make_inputs(folder, scale)
+        results.append([min(measure(name, folder, scale) for _ in range(2)) for name in PATHS])
+        shutil.rmtree(folder)
+    rows = []
+    for name, (short, small, few), (long, large, many) in zip(PATHS, *results, strict=True):
+        assert 9.5 < many / few < 10.5, name
+        times = [duration(short), duration(long), f"{long / short:.1f}×"]
+        rows.append([name, *times, f"{small / 1e6:.0f} MB", f"{large / 1e6:.0f} MB"])
+    header = ["", "Time", "At ten times", "Ratio", "Memory", "At ten times"]
+    publish(
+        given.report, "growth", f"{describe_machine(['pyarrow'])}\n\n{markdown_table(header, rows)}"
+    )
+
+
+if __name__ == "__main__" and sys.argv[1] in PATHS:
+    start = time.perf_counter()
+    done = PATHS[sys.argv[1]](int(sys.argv[2]))
+    print(time.perf_counter() - start, done)
+elif __name__ == "__main__":
+    main()

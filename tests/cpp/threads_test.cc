@@ -1,0 +1,107 @@
+// Every way that threads share an object, for ThreadSanitizer to watch.
+
+#include <arrow/array/array_binary.h>
+#include <arrow/table.h>
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <thread>
+
+#include "shardsmith/shardsmith.h"
+#include "support.h"
+
+namespace shardsmith {
+namespace {
+
+void on_four_threads(const std::function<void(int)>& work) {
+  set_threads(3);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int i = 0; i < 4; ++i) threads.emplace_back(work, i);
+  }
+  set_threads(0);
+}
+
+std::string numbered_rows(int count) {
+  std::string csv = "text\n";
+  for (int i = 0; i < count; ++i) csv += "row " + std::to_string(i) + "\n";
+  return csv;
+}
+
+TEST(Threads, ShareADatasetWhileItIsAppendedToAndVerified) {
+  for (const char* format : {"arrow", "parquet"}) {
+    const ScratchFolder folder;
+    PackOptions options{.format = format, .shard_rows = 50, .threads = 3, .no_sync = true};
+    pack_table({folder.write("a.csv", numbered_rows(2000))}, folder.path("out"), options);
+    const Dataset rows = open(folder.path("out")).shuffle(1);
+    const std::vector<int64_t> order = rows.source_rows();
+    options.append = true;
+    on_four_threads([&](int thread) {
+      if (thread == 0) {
+        pack_table({folder.write("b.csv", numbered_rows(200))}, folder.path("out"), options);
+        EXPECT_TRUE(verify(folder.path("out"), {.threads = 2}).ok());
+      }
+      const auto texts = rows.slice(0, 600)->column(0);
+      for (int64_t i = 0; i < 600; i += 37) {
+        EXPECT_EQ((*texts->GetScalar(i))->ToString(), "row " + std::to_string(order[i]));
+      }
+    });
+  }
+}
+
+TEST(Threads, ShareAnArrayInEitherKindOfFile) {
+  std::vector<int32_t> values(size_t{64} * 64 * 64);
+  std::iota(values.begin(), values.end(), 0);
+  const Array source = Array::from_memory(values.data(), {{64, 64, 64}, "<i4"});
+  const ScratchFolder folder;
+  for (const char* name : {"a.b2nd", "a.h5"}) {
+    write_array(folder.path(name), source, {.layout = {.chunks = {{16, 32, 32}}}, .threads = 3});
+    const Array array = open_array(folder.path(name));
+    on_four_threads([&](int /*thread*/) {
+      std::vector<int32_t> read(values.size());
+      array.read({}, std::as_writable_bytes(std::span(read)));
+      EXPECT_EQ(read, values);
+    });
+  }
+}
+
+TEST(Threads, RunTheSameTasksOfAPlanAtOnce) {
+  const ScratchFolder folder;
+  const std::string input = folder.write("a.csv", numbered_rows(400));
+  PackOptions options{.shard_rows = 50, .no_sync = true};
+  const PackSummary alone = pack_table({input}, folder.path("alone"), options);
+  options.plan_only = true;
+  pack_table({input}, folder.path("out"), options);
+  on_four_threads([&](int thread) {
+    PlannedPack plan(folder.path("out"), {.threads = 2});
+    plan.run(plan.share(thread % 2, 2));
+  });
+  EXPECT_EQ(PlannedPack(folder.path("out"), {}).commit().dataset_hash, alone.dataset_hash);
+}
+
+TEST(Threads, PackSamplesAndShareThem) {
+  const auto field_of = [](int sample) { return std::string(400, static_cast<char>(sample % 5)); };
+  const SampleProducer events = [&, made = 0]() mutable -> SampleEvent {
+    const int sample = made / 2;
+    if (sample == 20) return {};
+    if (made++ % 2 == 1) return {.kind = SampleEvent::Kind::kEndOfSample};
+    const NodeValue value{"<i4", {100}, arrow::Buffer::FromString(field_of(sample))};
+    return {.kind = SampleEvent::Kind::kStep,
+            .tree = {"CGNSTree", {}, {{"p", value, {}, "DataArray_t"}}, "CGNSTree_t"}};
+  };
+  const ScratchFolder folder;
+  pack_cgns({events}, folder.path("out"), {.shard_rows = 4, .threads = 3, .no_sync = true});
+  const Dataset rows = open(folder.path("out")).select_columns({"sample"});
+  const SampleReader reader;
+  on_four_threads([&](int /*thread*/) {
+    for (int row = 0; row < 20; ++row) {
+      const auto sample = reader.read(*rows.slice(row, row + 1)->column(0)->chunk(0), 0);
+      const auto value = sample ? sample->field("p")[0] : std::nullopt;
+      EXPECT_EQ(value ? value->bytes->ToString() : "", field_of(row));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace shardsmith
