@@ -14,7 +14,7 @@ venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')
 groups = $(addprefix $(venv)/group-,$(1))
 
-.PHONY: build demo test bench lint format sanitize fuzz clean
+.PHONY: build wheel demo test bench lint format sanitize fuzz clean
 .NOTPARALLEL:
 
 # Leaves the package and the command installed in .venv.
@@ -24,10 +24,15 @@ build: $(call groups,build)
 	cmake --install build/release --component python --prefix "$(packages)" >/dev/null
 	ln -sfr "$(packages)/shardsmith/shardsmith" $(venv)/bin/shardsmith
 
+# Leaves the source archive and a wheel in dist/.
+wheel: $(call groups,wheel)
+	$(venv)/bin/python scripts/build-wheel $(CMAKE_FLAGS:-D%=-C cmake.define.%)
+
 demo: build $(call groups,demo)
 	$(venv)/bin/python examples/demo.py build/demo
 
 test: build $(call groups,test $(EXTRA_GROUPS))
+	scripts/system-packages chromium
 	ctest --preset release
 	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
@@ -35,6 +40,7 @@ bench: build $(call groups,bench torch)
 	for name in $(BENCHMARKS); do \
 	  $(venv)/bin/python benchmarks/$$name.py --work build/bench --report docs/performance.md || exit; \
 	done
+	$(venv)/bin/python benchmarks/chart.py docs/performance.md docs/ratios.svg
 
 lint: build $(call groups,lint)
 	scripts/lint
@@ -57,7 +63,7 @@ fuzz: build $(call groups,test)
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 clean:
-	rm -rf build $(venv)
+	rm -rf build dist $(venv)
 
 $(venv)/ready: scripts/system-packages
 	scripts/system-packages

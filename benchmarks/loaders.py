@@ -19,10 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import arguments, describe_machine, duration, markdown_table, publish, verdict
+from harness import CORES, arguments, describe_machine, duration, markdown_table, publish, verdict
 
 CONTEXT, WINDOWS, IMAGES, BATCH = 2048, 65_536, 10_240, 32
-CORES = len(os.sched_getaffinity(0))
 # MosaicML Streaming wants older versions of what the tests use, so the peers have a place apart.
 PEERS = ["litdata", "mosaicml-streaming", "webdataset"]
 Batches = Callable[[], Iterable[Any]]

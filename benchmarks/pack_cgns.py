@@ -19,6 +19,7 @@ import CGNS.MAP
 import numpy as np
 import shardsmith as ss
 from harness import (
+    CORES,
     arguments,
     describe_machine,
     duration,
@@ -30,7 +31,6 @@ from harness import (
 
 SAMPLES, STEPS, ROWS, COLUMNS = 100, 10, 200, 150
 FIELDS = ("pressure", "density", "u", "v")
-CORES = len(os.sched_getaffinity(0))
 # Each of PLAID's back ends, and whether it rounds to float32.
 BACK_ENDS = {"hf_datasets": True, "zarr": False, "cgns": False}
 Tree = list[Any]

@@ -19,6 +19,7 @@ from harness import (
     peak_private_bytes,
     publish,
     seconds_of,
+    verdict,
 )
 from PIL import Image
 
@@ -161,7 +162,7 @@ def report(times: dict[str, list[float]], memory: dict[str, int], memory_at_ten:
             markdown_table(["Program", "Median", "Range", "Peak private memory"], programs),
             markdown_table(
                 ["Measure", "Result", "Target", "Met"],
-                [[*row[:3], "yes" if row[3] else "no"] for row in targets],
+                [verdict(*row) for row in targets],
             ),
         ]
     )

@@ -1,5 +1,3 @@
-find_package(CLI11 2.1 CONFIG REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(shardsmith_command ${sources})
 set_target_properties(shardsmith_command PROPERTIES OUTPUT_NAME shardsmith)

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "commands.h"
+#include "shardsmith/detail/front_end.h"
 #include "shardsmith/exports.h"
 
 namespace shardsmith::cli {
@@ -18,7 +19,7 @@ using Exporter = std::function<void(const std::string&, const std::string&, cons
 
 void print_paths(const std::vector<std::string>& paths, const ExportOptions& options) {
   for (const std::string& path : paths) {
-    if (!options.quiet) print(path + "\n");
+    if (!options.quiet) print(for_terminal(path) + "\n");
   }
 }
 
@@ -37,9 +38,7 @@ ExportOptions& add_layout(CLI::App& command, const char* dataset_help, const Exp
       ->required();
   command.add_option("--split", arguments->options.split, "Only this one")->type_name("NAME");
   command.add_flag("-q,--quiet", arguments->options.quiet, "No progress bar or list of files");
-  arguments->options.on_warning = [](const std::string& message) {
-    std::fputs(("warning: " + message + "\n").c_str(), stderr);
-  };
+  arguments->options.on_warning = [](const std::string& message) { tell("warning: " + message); };
   command.callback([arguments, exporter] {
     exporter(arguments->dataset, arguments->output, arguments->options);
   });
@@ -97,6 +96,7 @@ void add_indexkits(CLI::App& layouts) {
 void add_export_commands(CLI::App& app) {
   CLI::App& layouts = *app.add_subcommand("export", "Write a dataset in another tool's layout")
                            ->require_subcommand(1);
+  layouts.footer("Example: shardsmith export megatron dataset -o megatron");
   add_layout(*layouts.add_subcommand("megatron", "Write a .bin and an .idx for each split"),
              "A dataset with tokens", write_megatron);
   add_layout(*layouts.add_subcommand("cgns", "Write samples as CGNS files"),

@@ -13,17 +13,21 @@ int run(int count, char** arguments) {
   CLI::App app("Packs training data into standard shards, and reads any row back.", "shardsmith");
   app.set_version_flag("--version", "shardsmith " + std::string(version()));
   app.require_subcommand(1);
+  app.footer("Example: shardsmith pack images captions.csv -o dataset");
   add_pack_commands(app);
   add_read_commands(app);
   add_array_commands(app);
   add_export_commands(app);
+  add_completion_command(app);
   try {
     app.parse(count, arguments);
     return 0;
   } catch (const CLI::RuntimeError&) {
     return kFailure;
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kWrongUsage;
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const std::string mistake = find_mistake(app, std::span(arguments, count).subspan(1));
+    throw UsageError((mistake.empty() ? error.what() : mistake) + "\nRun with --help for more.");
   }
 }
 

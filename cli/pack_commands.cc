@@ -1,8 +1,4 @@
-#include <unistd.h>
-#include <sstream>
-
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,35 +7,9 @@
 #include "shardsmith/compat.h"
 #include "shardsmith/error.h"
 #include "shardsmith/pack.h"
-#include "shardsmith/planned_pack.h"
 
 namespace shardsmith::cli {
 namespace {
-
-// A pack is safe to kill at any moment, so Ctrl-C only has to say what comes next.
-extern "C" void on_interrupt(int signal) {
-  constexpr std::string_view kMessage = "\nshardsmith: interrupted. The same command resumes.\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
-void prepare_signals() {
-  std::signal(SIGINT, on_interrupt);
-  // A limit on file size is then reported like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-}
-
-void report(const PackSummary& summary, bool quiet, bool json) {
-  for (const std::string& warning : summary.warnings) tell("warning: " + warning);
-  if (json) {
-    print(summary.to_json());
-  } else if (!quiet) {
-    print(summary.to_text());
-  } else if (!summary.reject_kinds.empty()) {
-    tell("warning: rows were rejected; see " + summary.path + "/rejects.jsonl");
-  }
-}
 
 struct PackArguments {
   std::vector<std::string> inputs;
@@ -104,10 +74,15 @@ std::shared_ptr<PackArguments> add_recipe(CLI::App& command, decltype(&pack_tabl
   command.callback([arguments, pack] {
     prepare_signals();
     const std::vector<Input> inputs(arguments->inputs.begin(), arguments->inputs.end());
-    report(pack(inputs, arguments->output, arguments->complete_options()), arguments->options.quiet,
-           arguments->json);
+    print_summary(pack(inputs, arguments->output, arguments->complete_options()),
+                  arguments->options.quiet, arguments->json);
   });
   return arguments;
+}
+
+void add_root(CLI::App& command, PackOptions& options) {
+  command.add_option("--root", options.root, "The folder that relative paths start from")
+      ->type_name("DIR");
 }
 
 void add_text(CLI::App& pack) {
@@ -136,75 +111,11 @@ void add_text(CLI::App& pack) {
   text.get_option("--test")->description("Share of rows for test, by id (0.001)");
 }
 
-struct WorkerArguments {
-  std::string folder;
-  std::string worker = "0/1";
-  WorkerOptions options;
-  bool json = false;
-};
-
-std::shared_ptr<WorkerArguments> add_worker_options(CLI::App& command) {
-  auto arguments = std::make_shared<WorkerArguments>();
-  command.add_option("DIR", arguments->folder, "The output of `pack ... --plan-only`")->required();
-  command.add_option("--threads", arguments->options.threads, "By default every core")
-      ->type_name("N");
-  command.add_flag("-q,--quiet", arguments->options.quiet, "No progress bar or summary");
-  command.add_flag("--json", arguments->json, "Print the summary as JSON");
-  return arguments;
-}
-
-void run_share(const WorkerArguments& arguments) {
-  prepare_signals();
-  std::istringstream text(arguments.worker);
-  int64_t worker = 0;
-  int64_t workers = 0;
-  char slash = 0;
-  if (!(text >> worker >> slash >> workers) || slash != '/' || !text.eof()) {
-    throw UsageError("--worker takes K/N, with K from 0 to N - 1");
-  }
-  PlannedPack plan(arguments.folder, arguments.options);
-  const std::vector<int64_t> tasks = plan.share(worker, workers);
-  const PackSummary summary = plan.run(tasks);
-  for (const std::string& warning : summary.warnings) tell("warning: " + warning);
-  if (arguments.json) {
-    print(summary.to_json());
-  } else if (!arguments.options.quiet) {
-    print("Worker " + arguments.worker + " is done with its " + std::to_string(tasks.size()) +
-          " of " + std::to_string(plan.tasks()) + " tasks. It staged " +
-          std::to_string(summary.rows) + " rows and rejected " + std::to_string(summary.rejected) +
-          ".\n");
-  }
-}
-
-void add_run_and_commit(CLI::App& app) {
-  CLI::App& run = *app.add_subcommand("run", "Do one worker's share of a planned pack");
-  run.footer("Example: shardsmith run dataset --worker 3/100");
-  const auto running = add_worker_options(run);
-  run.add_option("--worker", running->worker, "Which of how many, counted from 0")
-      ->type_name("K/N");
-  run.add_flag("--redo-rejects", running->options.redo_rejects,
-               "Also redo tasks that rejected rows");
-  run.callback([running] { run_share(*running); });
-
-  CLI::App& commit =
-      *app.add_subcommand("commit", "Publish a planned pack whose tasks are all done");
-  commit.footer("Example: shardsmith commit dataset");
-  const auto committing = add_worker_options(commit);
-  commit.add_option("--max-rejects", committing->options.max_rejects, "In place of the plan's")
-      ->type_name("N|P%");
-  commit.callback([committing] {
-    prepare_signals();
-    report(PlannedPack(committing->folder, committing->options).commit(), committing->options.quiet,
-           committing->json);
-  });
-}
-
 void add_cgns(CLI::App& pack) {
   CLI::App& cgns = *pack.add_subcommand("cgns", "Pack simulation samples, storing each mesh once");
   cgns.footer("Example: shardsmith pack cgns runs/ -o dataset");
   PackOptions& options = add_recipe(cgns, pack_cgns)->options;
-  cgns.add_option("--root", options.root, "The folder that relative paths start from")
-      ->type_name("DIR");
+  add_root(cgns, options);
   cgns.add_option("--sample-column", options.sample_column, "A table's column of paths or bytes")
       ->type_name("NAME");
   cgns.add_option("--sample-per", options.sample_per,
@@ -223,7 +134,7 @@ void add_arrays(CLI::App& pack) {
   const auto add = [&](const char* name, auto& value, const char* placeholder, const char* help) {
     return arrays.add_option(name, value, help)->type_name(placeholder)->allow_extra_args(false);
   };
-  add("--root", options.root, "DIR", "The folder that relative paths start from");
+  add_root(arrays, options);
   add("--array-column", options.array_column, "NAME",
       "A column of paths or bytes; may be repeated");
   add("--name", options.name, "DATASET", "The one dataset to take from each HDF5 file");
@@ -259,8 +170,9 @@ void add_csv2arrow(CLI::App& app) {
       ->check(CLI::Range(1, 1 << 20));
   command.callback([arguments] {
     prepare_signals();
-    report(compat::make_arrow(arguments->csv, arguments->folder, {.threads = arguments->threads}),
-           false, false);
+    print_summary(
+        compat::make_arrow(arguments->csv, arguments->folder, {.threads = arguments->threads}),
+        false, false);
   });
 }
 
@@ -268,13 +180,13 @@ void add_csv2arrow(CLI::App& app) {
 
 void add_pack_commands(CLI::App& app) {
   CLI::App& pack = *app.add_subcommand("pack", "Pack inputs into a dataset")->require_subcommand(1);
+  pack.footer("Example: shardsmith pack table rows.csv -o dataset");
 
   CLI::App& images =
       *pack.add_subcommand("images", "Pack images with their captions and other columns");
   images.footer("Example: shardsmith pack images captions.csv -o dataset --validation 0.01");
   PackOptions& options = add_recipe(images, pack_images)->options;
-  images.add_option("--root", options.root, "The folder that relative paths start from")
-      ->type_name("DIR");
+  add_root(images, options);
   images.add_option("--image-column", options.image_column, "The column of paths or bytes")
       ->type_name("NAME");
   images.add_flag("--hf-images", options.hf_images, "Write Hugging Face's Image feature");
@@ -287,7 +199,7 @@ void add_pack_commands(CLI::App& app) {
   table.footer("Example: shardsmith pack table 'logs/*.jsonl.gz' -o dataset");
   add_recipe(table, pack_table);
 
-  add_run_and_commit(app);
+  add_worker_commands(app);
   add_csv2arrow(app);
 }
 

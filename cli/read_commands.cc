@@ -10,6 +10,7 @@
 #include "shardsmith/dataset.h"
 #include "shardsmith/error.h"
 #include "shardsmith/inspect.h"
+#include "shardsmith/report.h"
 
 namespace shardsmith::cli {
 namespace {
@@ -99,6 +100,17 @@ std::pair<CLI::App&, ReadArguments&> add_command(CLI::App& app, const char* name
   return {command, *arguments};
 }
 
+void add_report(CLI::App& app) {
+  const auto paths = std::make_shared<std::pair<std::string, std::string>>();
+  CLI::App& command = *app.add_subcommand("report", "Write a page that shows what a dataset holds");
+  command.footer("Example: shardsmith report dataset -o page.html");
+  command
+      .add_option("PATH", paths->first, "A dataset, other Arrow or Parquet files, or an array file")
+      ->required();
+  command.add_option("-o,--output", paths->second, "The page")->type_name("PAGE.html")->required();
+  command.callback([paths] { write_report(paths->first, paths->second); });
+}
+
 }  // namespace
 
 void add_read_commands(CLI::App& app) {
@@ -128,6 +140,8 @@ void add_read_commands(CLI::App& app) {
       ->allow_extra_args(false);
   checking.add_option("--threads", checked.verify.threads, "Shards read at once")->type_name("N");
   checking.add_flag("-q,--quiet", checked.verify.quiet, "No progress bar");
+
+  add_report(app);
 }
 
 }  // namespace shardsmith::cli

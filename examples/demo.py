@@ -154,3 +154,6 @@ def simulations(folder: Path) -> None:
 if __name__ == "__main__":
     for demo in (images, text, arrays, simulations):
         demo(Path(sys.argv[1]))
+    for name in ("dataset", "text", "arrays", "heat"):
+        shardsmith("report", name, "-o", f"{name}.html", folder=Path(sys.argv[1]))
+    print(f"\nOpen the .html files in {sys.argv[1]} to see what was packed.")

@@ -14,10 +14,10 @@ compile_by_folder(_core)
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # The component `python` is the whole package, laid out as in site-packages, next to pyarrow.
-set_target_properties(shardsmith shardsmith_command _core PROPERTIES INSTALL_RPATH
-                                                                     "$ORIGIN;$ORIGIN/../pyarrow")
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../pyarrow")
+set(only_there COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS shardsmith shardsmith_command _core
-        LIBRARY DESTINATION shardsmith COMPONENT python
-        RUNTIME DESTINATION shardsmith COMPONENT python)
-install(DIRECTORY shardsmith DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
-install(FILES _shardsmith_command.py DESTINATION . COMPONENT python)
+        LIBRARY DESTINATION shardsmith ${only_there}
+        RUNTIME DESTINATION shardsmith ${only_there})
+install(DIRECTORY shardsmith DESTINATION . ${only_there} PATTERN __pycache__ EXCLUDE)
+install(FILES _shardsmith_command.py DESTINATION . ${only_there})

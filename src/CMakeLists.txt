@@ -1,17 +1,4 @@
 include("${PROJECT_SOURCE_DIR}/cmake/Blosc2.cmake")
-find_package(fmt 9 CONFIG REQUIRED)
-find_package(hwy 1.0 CONFIG REQUIRED)
-find_package(nlohmann_json 3.11 CONFIG REQUIRED)
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-find_package(Threads REQUIRED)
-find_package(yaml-cpp CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(hdf5 REQUIRED IMPORTED_TARGET hdf5>=1.10.7)
-pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
-pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-find_library(DEFLATE_LIBRARY deflate REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 
@@ -36,9 +23,11 @@ endif()
 
 add_library(shardsmith SHARED)
 add_library(shardsmith::shardsmith ALIAS shardsmith)
-target_include_directories(shardsmith INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(shardsmith INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+                                                "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_compile_features(shardsmith INTERFACE cxx_std_20)
 # pyarrow's Parquet library exports a copy of OpenSSL. The system's must come before it, or it would
 # be bound to parts of that copy, and crash in whatever uses it next, such as Python's hashlib.
-target_link_libraries(shardsmith PRIVATE OpenSSL::Crypto shardsmith_objects PUBLIC shardsmith::arrow)
+target_link_libraries(shardsmith PRIVATE OpenSSL::Crypto shardsmith_objects
+                                 PUBLIC $<BUILD_INTERFACE:shardsmith::arrow>)
 target_link_options(shardsmith PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")

@@ -1,5 +1,3 @@
-find_package(GTest CONFIG REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS cpp/*.cc)
 add_executable(shardsmith_tests ${sources} "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/targets.cc")
 target_link_libraries(shardsmith_tests PRIVATE shardsmith_objects shardsmith_warnings GTest::gtest_main)
@@ -21,3 +19,7 @@ endif()
 
 add_library(watched_disk MODULE faults/watched_disk.cc)
 target_link_libraries(watched_disk PRIVATE shardsmith_warnings ${CMAKE_DL_LIBS})
+
+# tests/python builds this against an installed shardsmith. Here it is compiled for the linters.
+add_library(cpp_example OBJECT ../examples/cpp/pack_and_read.cc)
+target_link_libraries(cpp_example PRIVATE shardsmith::shardsmith shardsmith_warnings)

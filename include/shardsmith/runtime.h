@@ -28,12 +28,4 @@ struct Progress {
 /// exception that it throws stops the operation and reaches the caller.
 using ProgressCallback = std::function<void(const Progress&)>;
 
-/// Calls job(0) to job(count - 1) on the threads that reads share, the caller's among them.
-SHARDSMITH_API void run_on_all_cores(size_t count, const std::function<void(size_t)>& job);
-
-/// Runs `work`. Meanwhile, long calls on this thread that take no callback of their own, such as
-/// Dataset::unique, call `check` now and then, which may throw to stop them.
-SHARDSMITH_API void run_with_checks(const std::function<void()>& work,
-                                    const ProgressCallback& check);
-
 }  // namespace shardsmith

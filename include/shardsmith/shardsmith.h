@@ -10,7 +10,7 @@
 #include "shardsmith/loader.h"
 #include "shardsmith/pack.h"
 #include "shardsmith/planned_pack.h"
+#include "shardsmith/report.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/sample.h"
-#include "shardsmith/tensor.h"
 #include "shardsmith/tokenizer.h"

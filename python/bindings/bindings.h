@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "shardsmith/detail/front_end.h"
 #include "shardsmith/error.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/sample.h"

@@ -12,7 +12,7 @@
 
 #include "bindings.h"
 #include "shardsmith/array.h"
-#include "shardsmith/tensor.h"
+#include "shardsmith/detail/front_end.h"
 
 namespace shardsmith::python {
 namespace {
@@ -87,7 +87,6 @@ void bind_dataset(nb::module_& module) {
       .def("array_columns", columns_that<holds_arrays>)
       .def("sample_columns", columns_that<holds_samples>)
       .def("version", &Dataset::version)
-      .def("fingerprint", &Dataset::fingerprint, without_gil)
       .def("shard_rows", &Dataset::shard_rows)
       .def("batches", [](const Dataset& self) { return self.batches(); })
       .def("repeats", &Dataset::repeats)

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "shardsmith/report.h"
 
 namespace shardsmith::python {
 
@@ -13,6 +14,13 @@ void bind_inspect(nb::module_& module) {
     const std::vector<std::string> paths = paths_of(given);
     return Interruptible().checking([&] { return info(paths).to_json(); });
   });
+  module.def("write_report", [](const nb::bytes& path, const nb::bytes& page) {
+    Interruptible().checking([from = path_of(path), to = path_of(page)] {
+      write_report(from, to);
+      return true;
+    });
+  });
+  module.def("to_html", to_html, nb::call_guard<nb::gil_scoped_release>());
   module.def("verify", [](const nb::bytes& folder, int threads, bool quiet) {
     const std::string path = path_of(folder);
     Interruptible work;

@@ -1,9 +1,10 @@
 #include <arrow/python/pyarrow.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-
-#include <cstring>
+#include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "shardsmith/detail/front_end.h"
 
 namespace shardsmith::python {
 namespace {
@@ -22,9 +23,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("shardsmith._errors").attr(class_name(error));
-    const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
-    PyErr_SetObject(type.ptr(),
-                    own(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace")).ptr());
+    PyErr_SetString(type.ptr(), for_terminal(error.what()).c_str());
   }
 }
 
@@ -37,6 +36,8 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(shardsmith::python::translate);
   module.def("version", &shardsmith::version);
+  module.def("did_you_mean", &shardsmith::did_you_mean);
+  module.def("for_terminal", &shardsmith::for_terminal);
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_array(module);
   shardsmith::python::bind_samples(module);

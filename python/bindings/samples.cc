@@ -14,7 +14,7 @@
 
 #include "bindings.h"
 #include "numpy_api.h"
-#include "shardsmith/compat.h"
+#include "shardsmith/detail/plaid_survey.h"
 #include "shardsmith/sample.h"
 
 namespace shardsmith::python {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "bindings.h"
-#include "shardsmith/tensor.h"
+#include "shardsmith/detail/front_end.h"
 
 namespace shardsmith::python {
 namespace {

@@ -1,8 +1,8 @@
 """Pack training data once into standard files, and read any row back at random."""
 
-# Importing pyarrow loads the Arrow libraries that the native module links.
-import pyarrow as _pyarrow  # noqa: F401
+from . import _arrow  # noqa: F401
 
+# isort: split
 from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets
@@ -17,7 +17,7 @@ from ._errors import (
     UsageError,
 )
 from ._export import export_cgns, export_indexkits, export_megatron, export_plaid
-from ._inspect import VerifyReport, info, verify
+from ._inspect import VerifyReport, info, verify, write_report
 from ._loader import Loader
 from ._pack import (
     PackSummary,
@@ -73,6 +73,7 @@ __all__ = [
     "set_threads",
     "verify",
     "write_array",
+    "write_report",
 ]
 
 

@@ -90,11 +90,13 @@ def _build_declared(values: list[Any], declared: str | None) -> Built:
         except Conflict:
             if declared is None:
                 raise
-    return pa.array([_as_text(value) for value in values], pa.string()), None
+    return pa.array([_as_text(value, row) for row, value in enumerate(values)], pa.string()), None
 
 
-def _as_text(value: Any) -> str | None:
+def _as_text(value: Any, row: int) -> str | None:
     def plain(other: Any) -> Any:
+        if isinstance(other, bytes | bytearray | memoryview):
+            raise Conflict("it has bytes among values of other kinds, which text cannot hold", row)
         other = other.array if isinstance(other, Tensor) else other
         return (
             other.tolist() if isinstance(other, np.ndarray | np.number | np.bool_) else str(other)
@@ -104,7 +106,7 @@ def _as_text(value: Any) -> str | None:
         return value
     if isinstance(value, numbers.Real | np.bool_ | list | dict | Tensor):
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
-    return str(value)
+    return str(plain(value))
 
 
 def _first_where(values: Sequence[Any], test: Any) -> int:
@@ -132,6 +134,8 @@ def _build(values: list[Any]) -> Built:
             return pa.array(values, pa.struct([])), None
         return pa.StructArray.from_arrays(arrays, fields=fields, mask=_null_mask(values)), None
     try:
+        if kind == "a duration" and any(getattr(value, "nanoseconds", 0) for value in values):
+            return pa.array(values, pa.duration("ns")), None
         return (_times(values) if kind in ("a datetime", "a time") else pa.array(values)), None
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise Conflict(str(error), _first_where(values, lambda _: True)) from None

@@ -23,6 +23,7 @@ Path = str | os.PathLike[str]
 # A function and its arguments, which make the dataset again after it is pickled.
 Origin = tuple[Callable[..., "Dataset"], tuple[Any, ...]]
 
+_MOST_COLUMNS_SHOWN = 20
 _FORMAT_NAMES: dict[str | None, Format] = {
     None: None,
     "python": None,
@@ -54,7 +55,17 @@ class Dataset:
         return _rebuild, (self._origin, self._format)
 
     def __repr__(self) -> str:
-        return f"<shardsmith.Dataset of {self._size:,} rows: {', '.join(self.schema.names)}>"
+        kinds = dict.fromkeys(self._arrays, "array") | dict.fromkeys(self._samples, "sample")
+        columns = [f"{field.name}: {kinds.get(field.name, field.type)}" for field in self.schema]
+        if len(columns) > _MOST_COLUMNS_SHOWN:
+            columns[_MOST_COLUMNS_SHOWN:] = [f"and {len(columns) - _MOST_COLUMNS_SHOWN:,} more"]
+        shown = _core.for_terminal(", ".join(columns)).replace("\n", "\\n")
+        rows = f"{self._size:,} row{'s' * (self._size != 1)}"
+        form = f" as {self._format}" if self._format else ""
+        return f"<shardsmith.Dataset of {rows}{form}: {shown}>"
+
+    def _repr_html_(self) -> str:
+        return _core.to_html(self._rows)
 
     @property
     def schema(self) -> pa.Schema:
@@ -63,7 +74,10 @@ class Dataset:
     def with_format(self, format: str | None = None) -> Dataset:
         """The same rows, indexed as "numpy", "torch" or "arrow" values, or Python's for None."""
         if format not in _FORMAT_NAMES:
-            raise UsageError(f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None")
+            hint = _core.did_you_mean(str(format), ["numpy", "torch", "arrow"])
+            raise UsageError(
+                f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None.{hint}"
+            )
         return Dataset(self._rows, self._origin, _FORMAT_NAMES[format])
 
     def _view(self, rows: _core.Dataset, method: str, *arguments: Any) -> Dataset:

@@ -46,3 +46,8 @@ def verify(path: Path, *, threads: int = 0, quiet: bool = False) -> VerifyReport
     found = json.loads(report)
     found["damage"] = {entry["file"]: entry["problem"] for entry in found["damage"]}
     return VerifyReport(**found, _text=text.rstrip())
+
+
+def write_report(path: Path, output: Path) -> None:
+    """Write one self-contained HTML page about a dataset, other shards, or an array file."""
+    _core.write_report(os.fsencode(path), os.fsencode(output))

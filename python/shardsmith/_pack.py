@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -221,8 +222,12 @@ def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
 def _column_types(given: Any) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {name: _type_name(kind) for name, kind in given.items()}
-    pairs = [pair.partition("=") for pair in ([given] if isinstance(given, str) else given)]
-    return {name: kind for name, _, kind in pairs}
+    # A name may hold "=", and so may the brackets of a timestamp's type.
+    pairs = [given] if isinstance(given, str) else given
+    parts = [re.fullmatch(r"(.*)=([^=\[\]]*(?:\[.*\])?)", pair, re.DOTALL) for pair in pairs]
+    if not all(parts):
+        raise UsageError("column_type takes NAME=TYPE, as in zip=string")
+    return {part[1]: part[2] for part in parts if part}
 
 
 def _type_name(kind: Any) -> str:
@@ -256,9 +261,9 @@ def _pack(
     executor = options.pop("executor", None)
     for name, value in options.items():
         if name not in known.__annotations__:
-            raise TypeError(
-                f"{name!r} is not an option. They are {', '.join(known.__annotations__)}."
-            )
+            names = list(known.__annotations__)
+            hint = _core.did_you_mean(name, names)
+            raise TypeError(f"{name!r} is not an option.{hint} They are {', '.join(names)}.")
         if value is None:
             continue
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -49,7 +50,10 @@ def row_test(
     fields = list(schema)
     if error := complaint(fields):
         reason = error.splitlines()[0].split(" in ")[0]
-        raise UsageError(f"the filter does not fit the columns {', '.join(schema.names)}: {reason}")
+        missing = re.search(r"No match for FieldRef\.Name\((.*)\)", reason)
+        hint = _core.did_you_mean(missing[1], schema.names) if missing else ""
+        message = f"the filter does not fit the columns {', '.join(schema.names)}: {reason}.{hint}"
+        raise UsageError(_core.for_terminal(message))
     if "FieldPath(" in str(expression):  # It names columns by position.
         return schema.names, evaluate
     # An expression does not tell its columns, but fails without any one of them.

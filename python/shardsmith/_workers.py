@@ -81,9 +81,9 @@ def run_everywhere(executor: Any, work: Work, tasks: list[int], quiet: bool) -> 
 
 
 def _on_ray(work: Work, calls: list[list[int]]) -> Iterator[list[str]]:
-    from .ray import import_ray
+    from .ray import _import_ray
 
-    ray = import_ray()
+    ray = _import_ray()
     options = {"num_cpus": work.threads, "max_retries": _TRIES, "retry_exceptions": [StorageError]}
     remote = ray.remote(**options)(_call)
     shared = ray.put(work)

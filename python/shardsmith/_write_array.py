@@ -115,6 +115,11 @@ class _Source:
         )
         rank = len(self._data.shape)
         within_items: Any = (..., *box[rank:])
-        values = np.asarray(self._data[box[:rank]])[within_items]
+        part = self._data[box[:rank]]
+        values = np.asarray(part)[within_items]
+        if np.ma.is_masked(part):
+            raise UsageError("the array's slices are masked; fill them, or turn its masking off")
+        if not np.can_cast(values.dtype, self._dtype):
+            raise UsageError(f"the array says that it is {self._dtype}, but gives {values.dtype}")
         np.frombuffer(out, np.uint8)[:] = 0  # Copying skips the gaps between fields.
         np.frombuffer(out, self._dtype).reshape(shape)[...] = values

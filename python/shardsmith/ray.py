@@ -15,7 +15,7 @@ from ._errors import UsageError
 __all__ = ["read"]
 
 
-def import_ray() -> Any:
+def _import_ray() -> Any:
     try:
         import ray
     except ImportError:
@@ -30,7 +30,7 @@ def _tables(dataset: _dataset.Dataset, begin: int, end: int) -> Iterator[pa.Tabl
 
 def read(path: Any, split: str | None = None, columns: _dataset.Columns = None) -> Any:
     """A Ray Dataset of what `ss.open` takes, or of a view, with a read task for each shard."""
-    import_ray()
+    _import_ray()
     import ray.data
     from ray.data.block import BlockMetadata
 

@@ -24,7 +24,8 @@ Value named(const std::array<std::pair<const char*, Value>, kCount>& choices,
     if (name_key(name) == known) return value;
     names.emplace_back(known);
   }
-  fail<UsageError>("the {} '{}' is not one of {}", what, printable(name), quoted_list(names));
+  fail<UsageError>("the {} '{}' is not one of {}.{}", what, printable(name), quoted_list(names),
+                   did_you_mean(name, names));
 }
 
 // A cell of about `items`, within `limits`, whose extents are in proportion to `weights`.

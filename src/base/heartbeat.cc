@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "shardsmith/detail/front_end.h"
+
 namespace shardsmith {
 namespace {
 

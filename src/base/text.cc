@@ -59,13 +59,13 @@ bool is_utf8(std::string_view text) {
   return arrow::util::ValidateUTF8(text);
 }
 
-std::string printable(std::string_view text, size_t limit) {
+std::string printable(std::string_view text, size_t limit, Lines lines) {
   std::string result;
   while (!text.empty()) {
     if (result.size() >= limit) return result + "...";
     const size_t length = character_length(text);
     const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
-    if (length == 0 || is_control(character)) {
+    if (length == 0 || (is_control(character) && (character != "\n" || lines == Lines::kEscaped))) {
       for (const char byte : character) result += escape(byte);
     } else {
       result += character;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shardsmith/detail/front_end.h"
+
 namespace shardsmith {
 
 std::string ascii_lower(std::string_view text);
@@ -15,9 +17,11 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> ch
 
 bool is_utf8(std::string_view text);
 
+enum class Lines : bool { kEscaped, kKept };
+
 /// Text that is safe in a terminal: control characters and bytes that are not UTF-8 are escaped,
 /// and anything past `limit` bytes is replaced by an ellipsis.
-std::string printable(std::string_view text, size_t limit = 200);
+std::string printable(std::string_view text, size_t limit = 200, Lines lines = Lines::kEscaped);
 
 /// The text as one word of a POSIX shell command.
 std::string shell_quoted(std::string_view text);

@@ -7,6 +7,7 @@
 
 #include "base/crew.h"
 #include "base/fail.h"
+#include "shardsmith/detail/front_end.h"
 #include "shardsmith/runtime.h"
 
 namespace shardsmith {

@@ -6,12 +6,15 @@
 #include <utility>
 #include <vector>
 
+#include "shardsmith/detail/front_end.h"
+
 namespace shardsmith {
 
 /// Collects remarks for the user: each once, and only so many. Thread-safe.
 class Warnings {
  public:
   void add(std::string message) {
+    message = for_terminal(message);
     const std::scoped_lock lock(mutex_);
     if (messages_.size() > kMost || std::ranges::count(messages_, message) > 0) return;
     messages_.push_back(messages_.size() < kMost ? std::move(message)

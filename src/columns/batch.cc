@@ -49,4 +49,13 @@ std::optional<size_t> find_name(const std::vector<std::string>& names, std::stri
   return std::ranges::find_if(names, alike) - names.begin();
 }
 
+std::string kept_name(const std::string& name, const std::vector<std::string>& names,
+                      const std::function<bool(std::string_view)>& is_added) {
+  std::string kept = name;
+  while (is_added(kept) || (kept != name && std::ranges::count(names, kept) > 0)) {
+    kept.insert(0, "input_");
+  }
+  return kept;
+}
+
 }  // namespace shardsmith

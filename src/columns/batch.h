@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -45,5 +46,9 @@ std::vector<uint64_t> hash_rows(const arrow::RecordBatch& batch);
 /// The column with exactly this name, else the only one whose name differs just in case or in
 /// separators.
 std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name);
+
+/// What one of `names` is called beside the columns that are added to it.
+std::string kept_name(const std::string& name, const std::vector<std::string>& names,
+                      const std::function<bool(std::string_view)>& is_added);
 
 }  // namespace shardsmith

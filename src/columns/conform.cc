@@ -1,9 +1,12 @@
 #include "columns/conform.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
 #include <arrow/compute/cast.h>
 #include <arrow/datum.h>
+#include <arrow/type_traits.h>
 
+#include <cmath>
 #include <unordered_map>
 
 #include "columns/builders.h"
@@ -78,6 +81,29 @@ DataPtr decoded(const ArrayData& array) {
   return rows_of(values, runs);
 }
 
+// Arrow's cast does not check these: 7 as a bool, noon as a date, and 1e300 as a float32.
+bool was_changed(const DataPtr& before, const DataPtr& after) {
+  const auto as = [](const DataPtr& values, const TypePtr& type) {
+    return unwrap(arrow::compute::Cast(values, type)).make_array();
+  };
+  const Type::type from = before->type->id();
+  const Type::type to = after->type->id();
+  if ((to == Type::BOOL && arrow::is_numeric(from)) ||
+      (arrow::is_date(to) && from == Type::TIMESTAMP)) {
+    return !as(after, before->type)->Equals(arrow::MakeArray(before));
+  }
+  if (to != Type::FLOAT && to != Type::HALF_FLOAT) return false;
+  const DataPtr exact = as(before, arrow::float64())->data();
+  const DataPtr rounded = as(after, arrow::float64())->data();
+  for (int64_t row = 0; row < exact->length; ++row) {
+    if (is_valid(*exact, row) && std::isinf(rounded->GetValues<double>(1)[row]) &&
+        !std::isinf(exact->GetValues<double>(1)[row])) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted) {
@@ -120,7 +146,9 @@ DataPtr conform(const DataPtr& array, const TypePtr& type) {
   if (cast.status().IsNotImplemented()) {
     fail<DataError>("{} cannot become {}", type_name(from), type_name(*type));
   }
-  return unwrap(cast).array();
+  DataPtr result = unwrap(cast).array();
+  if (was_changed(array, result)) fail<DataError>("a value would change as {}", type_name(*type));
+  return result;
 }
 
 BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema) {

@@ -6,7 +6,7 @@
 //   anything else                   ragged_tensor: a struct of `shape` and `data`
 
 #include "columns/buffers.h"
-#include "shardsmith/tensor.h"
+#include "shardsmith/detail/front_end.h"
 
 namespace shardsmith {
 

@@ -4,8 +4,8 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "columns/conform.h"
 #include "columns/tensors.h"
 #include "columns/type_names.h"
 
@@ -42,24 +42,20 @@ FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
 }
 
 arrow::FieldVector widen_fields(const arrow::FieldVector& first, const arrow::FieldVector& second) {
-  // Names may repeat; the nth of a name in one is the nth of that name in the other.
-  std::unordered_map<std::string_view, std::vector<size_t>> unmatched;
-  for (size_t i = first.size(); i-- > 0;) unmatched[first[i]->name()].push_back(i);
   arrow::FieldVector result;
   for (const FieldPtr& field : first) result.push_back(field->WithNullable(true));
-  for (const FieldPtr& field : second) {
-    std::vector<size_t>& places = unmatched[field->name()];
-    if (places.empty()) {
-      result.push_back(field->WithNullable(true));
+  const std::vector<int> places = match_fields(first, second);
+  for (size_t i = 0; i < second.size(); ++i) {
+    if (places[i] < 0) {
+      result.push_back(second[i]->WithNullable(true));
       continue;
     }
     try {
-      result[places.back()] = widen_field(first[places.back()], field);
+      result[places[i]] = widen_field(first[places[i]], second[i]);
     } catch (TypeConflict& conflict) {
-      conflict.path.insert(conflict.path.begin(), field->name());
+      conflict.path.insert(conflict.path.begin(), second[i]->name());
       throw;
     }
-    places.pop_back();
   }
   return result;
 }

@@ -27,6 +27,8 @@ struct Catalog {
   /// Unset without a manifest.
   BlobFinder find_blob;
   bool is_remote = false;
+  /// What shards' paths are relative to, if not the working folder.
+  std::string folder;
 };
 
 class DatasetFolder;

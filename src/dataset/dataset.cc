@@ -72,7 +72,8 @@ Dataset Dataset::select_columns(const std::vector<std::string>& names) const {
   for (const std::string& name : names) {
     const std::vector<int> positions = schema_->GetAllFieldIndices(name);
     if (positions.empty()) {
-      fail<UsageError>("there is no column '{}'. The columns are {}.", printable(name),
+      fail<UsageError>("there is no column '{}'.{} The columns are {}.", printable(name),
+                       did_you_mean(name, schema_->field_names()),
                        quoted_list(schema_->field_names()));
     }
     for (const int position : positions) {

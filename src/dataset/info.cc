@@ -48,6 +48,11 @@ void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
 
 }  // namespace
 
+std::string column_type_name(const arrow::Field& field) {
+  if (refers_to_blobs(field)) return holds_arrays(field) ? "array" : "sample";
+  return printable(type_name(*field.type()));
+}
+
 DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
   DatasetInfo result{.path = folder.name(),
                      .format_version = kFormatVersion,
@@ -113,13 +118,12 @@ std::string DatasetInfo::to_text() const {
   }
   std::vector<std::pair<std::string, std::string>> lines;
   lines.reserve(splits.size());
-  for (const auto& [name, counts] : splits) lines.emplace_back(name, counts_text(counts));
+  for (const auto& [name, counts] : splits)
+    lines.emplace_back(printable(name), counts_text(counts));
   text += section("Splits", lines);
   lines.clear();
   for (const FieldPtr& field : schema->fields()) {
-    std::string type = printable(type_name(*field->type()));
-    if (refers_to_blobs(*field)) type = holds_arrays(*field) ? "array" : "sample";
-    lines.emplace_back(printable(field->name()), type);
+    lines.emplace_back(printable(field->name()), column_type_name(*field));
   }
   return text + section("Columns", lines) + (trees ? shardsmith::to_text(*trees) : "");
 }

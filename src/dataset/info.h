@@ -7,4 +7,7 @@ namespace shardsmith {
 
 DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest);
 
+/// For a person: "array", "sample", or an Arrow type.
+std::string column_type_name(const arrow::Field& field);
+
 }  // namespace shardsmith

@@ -65,7 +65,9 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
           manifest->schema,
           manifest->format,
           fmt::format("{}-{}", manifest->revision, manifest->dataset_hash),
-          [folder](const ShardEntry& shard) { return io::join(folder.name(), shard.path); },
+          [folder](const ShardEntry& shard) {
+            return io::join(folder.name(), printable(shard.path, 1000));
+          },
           [folder, manifest, continuity](const ShardEntry& shard) {
             const auto open_at = [&](const std::string& path) {
               return io::FileBytes(path, shard.bytes, shard.checksum);
@@ -75,7 +77,8 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
             return bytes;
           },
           [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); },
-          io::is_url(folder.file(""))};
+          io::is_url(folder.file("")),
+          folder.file("")};
 }
 
 }  // namespace shardsmith

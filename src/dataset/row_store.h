@@ -22,6 +22,7 @@ struct ShardSummary {
   int64_t rows;
   /// Negative if it is not known.
   int64_t tokens;
+  int64_t bytes;
 };
 
 /// Where a Dataset's rows come from. Thread-safe.
@@ -48,7 +49,8 @@ class RowStore {
   virtual bool has_mixture() const { return false; }
   virtual const Mixture* mixture() const { return nullptr; }
 
-  /// For each column, copies of the ranges' rows in order. The ranges lie within the store.
+  /// For each column, the ranges' rows in order: copies, but see SharingLargeValues. The ranges lie
+  /// within the store.
   virtual std::vector<Chunks> read(std::span<const RowRange> ranges,
                                    std::span<const int> columns) const = 0;
 };

@@ -17,6 +17,7 @@
 #include "columns/conform.h"
 #include "dataset/staged_column.h"
 #include "formats/shard_file.h"
+#include "io/folder.h"
 #include "io/store.h"
 
 namespace shardsmith {
@@ -183,7 +184,8 @@ class ShardStore : public RowStore {
     std::vector<ShardSummary> all;
     all.reserve(catalog_.shards.size());
     for (const ShardEntry& shard : catalog_.shards) {
-      all.push_back({catalog_.name_of(shard), shard.rows, shard.tokens.value_or(-1)});
+      all.push_back({io::join(catalog_.folder, shard.path), shard.rows, shard.tokens.value_or(-1),
+                     shard.bytes});
     }
     return all;
   }

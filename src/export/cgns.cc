@@ -6,7 +6,6 @@
 #include "formats/cgns/file.h"
 #include "formats/shard_file.h"
 #include "io/folder.h"
-#include "pack/recipes/recipe.h"
 #include "simulation/sample_state.h"
 
 namespace shardsmith {

@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "dataset/row_store.h"
+#include "export/splits.h"
 #include "formats/numpy/npz_writer.h"
 #include "io/folder.h"
 #include "io/replacement.h"
@@ -133,12 +134,10 @@ std::vector<std::string> export_indexkits(const std::string& dataset, const std:
   io::make_folders(output);
   io::sync_way_to(output, io::Sync::kYes);
   std::vector<std::string> written;
-  for (const auto& [split, counts] : found.splits) {
-    const std::string name = options.split.value_or(split);
+  for (const std::string& name : splits_to_export(found, options)) {
     const std::vector<std::string> paths =
         IndexWriter(open(dataset, {.split = name}), index).write(io::join(output, name));
     written.insert(written.end(), paths.begin(), paths.end());
-    if (options.split) break;
   }
   return written;
 }

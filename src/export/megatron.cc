@@ -8,11 +8,12 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "base/heartbeat.h"
 #include "base/progress.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
 #include "columns/tokens.h"
+#include "dataset/views/views.h"
+#include "export/splits.h"
 #include "io/replacement.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/exports.h"
@@ -125,9 +126,7 @@ std::vector<std::string> export_megatron(const std::string& dataset, const std::
   const DatasetInfo found = info(dataset);
   std::map<std::string, Dataset> splits;
   int64_t rows = 0;
-  for (const auto& [split, counts] : found.splits) {
-    const std::string name = options.split.value_or(split);
-    if (splits.contains(name)) continue;
+  for (const std::string& name : splits_to_export(found, options)) {
     rows += splits.emplace(name, open_tokens(dataset, {.split = name})).first->second.size();
   }
   io::make_folders(output);
@@ -138,21 +137,13 @@ std::vector<std::string> export_megatron(const std::string& dataset, const std::
   for (const auto& [split, tokens] : splits) {
     const std::string prefix = io::join(output, split + "_text_document");
     MegatronWriter writer(prefix, token_type(*tokens.schema()->field(0)));
-    // Slices grow or shrink to about this many bytes.
-    constexpr int64_t kSliceBytes = 16 << 20;
-    for (int64_t begin = 0, step = 16; begin < tokens.size();) {
-      heartbeat();
-      const int64_t end = std::min(begin + step, tokens.size());
+    scan_rows(tokens, [&](int64_t /*first*/, const BatchPtr& batch) {
       const int64_t before = writer.bytes();
-      const auto slice = tokens.slice(begin, end);
-      for (const auto& chunk : slice->column(0)->chunks()) writer.add(*chunk->data());
-      step = writer.bytes() - before < kSliceBytes ? std::min<int64_t>(2 * step, 1 << 20)
-                                                   : (step + 1) / 2;
+      writer.add(*batch->column_data(0));
       meter.bytes += writer.bytes() - before;
-      meter.rows += end - begin;
-      begin = end;
-      meter.fraction = static_cast<double>(meter.rows) / static_cast<double>(rows);
-    }
+      meter.fraction =
+          static_cast<double>(meter.rows += batch->num_rows()) / static_cast<double>(rows);
+    });
     writer.finish();
     written.insert(written.end(), {prefix + ".bin", prefix + ".idx"});
   }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/warnings.h"
 #include "export/sample_export.h"
+#include "shardsmith/detail/plaid_survey.h"
 #include "simulation/plaid/hf_writer.h"
 #include "simulation/sample_state.h"
 

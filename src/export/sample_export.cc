@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
+#include "export/splits.h"
 #include "io/file.h"
 #include "io/folder.h"
 #include "shardsmith/inspect.h"
@@ -46,9 +47,7 @@ SampleExport::SampleExport(const std::string& dataset, const std::string& output
     fail<DataError>("{} has no column of samples. `pack cgns` makes one.",
                     printable(dataset, 1000));
   }
-  for (const auto& [split, counts] : found.splits) {
-    const std::string name = options.split.value_or(split);
-    if (splits_.contains(name)) continue;
+  for (const std::string& name : splits_to_export(found, options)) {
     visits_ += passes * splits_.emplace(name, open(dataset, {.split = name})).first->second.size();
   }
   if (io::is_url(output)) throw UsageError("samples are exported to a local folder");

@@ -21,7 +21,7 @@ struct TypedValues {
 };
 
 struct Texts {
-  /// With no axis or one.
+  /// More than one axis is flattened when it is packed.
   Shape shape;
   std::vector<std::string> texts;
 };

@@ -66,7 +66,8 @@ class ShardFileWriter {
   /// About the size of the batches that it wants.
   virtual int64_t batch_bytes() const { return kBatchBytes; }
 
-  /// No less than the size of the file if one more batch were written, leaving out its values.
+  /// No less than the size of the file if one more batch were written, leaving out its values. For
+  /// Parquet, an estimate.
   virtual int64_t size_with_empty_batch() const = 0;
 
   struct Finished {

@@ -3,18 +3,10 @@
 #include <arrow/buffer.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <vector>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, bytes)
-#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
-#endif
 
 #include "base/hash.h"
 #include "base/heartbeat.h"
@@ -55,34 +47,6 @@ Descriptor create(const std::string& path) {
   // Unlinking first leaves alone whatever else the old name was linked to.
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("replace", path);
   return open_descriptor(path, O_WRONLY | O_CREAT | O_EXCL, "create");
-}
-
-class Mapping : public arrow::Buffer {
- public:
-  Mapping(void* start, int64_t bytes, bool is_writable = false)
-      : Buffer(static_cast<uint8_t*>(start), bytes), start_(start) {
-    is_mutable_ = is_writable;
-    ASAN_POISON_MEMORY_REGION(data() + size(), rest_of_page());
-  }
-  ~Mapping() override {
-    ASAN_UNPOISON_MEMORY_REGION(data() + size(), rest_of_page());
-    munmap(start_, size());
-  }
-
- private:
-  // It can be read without a fault, so only a sanitizer that is told of it sees an overrun.
-  int64_t rest_of_page() const { return -size() & 4095; }
-
-  void* start_;
-};
-
-std::shared_ptr<arrow::Buffer> map_descriptor(const Descriptor& descriptor,
-                                              const std::string& path) {
-  const int64_t size = status_of(descriptor, path).st_size;
-  if (size == 0) return std::make_shared<arrow::Buffer>(std::string_view(""));
-  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor.get(), 0);
-  if (start == MAP_FAILED) fail_system("map", path);
-  return std::make_shared<Mapping>(start, size);
 }
 
 void write_all(const Descriptor& descriptor, std::string_view bytes, const std::string& path) {
@@ -202,7 +166,7 @@ void OutputFile::rewrite_start(std::string_view bytes) {
   write_through(buffer_);
   buffer_.clear();
   if (sync_ == Sync::kYes && fsync(descriptor_.get()) != 0) fail_system("sync", path_);
-  if (is_url(path_)) store::put(path_, map_descriptor(descriptor_, path_));
+  if (is_url(path_)) store::put(path_, map_descriptor(descriptor_, size_, path_));
   if (::close(descriptor_.release()) != 0 && errno != EINTR) fail_system("close", path_);
   if (!target_.empty()) rename(path_, target_);
 }
@@ -228,8 +192,10 @@ std::string checksum_file(const std::string& path) {
 }
 
 std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
-  if (!is_url(path))
-    return map_descriptor(open_descriptor(path, O_RDONLY | O_NONBLOCK, "open"), path);
+  if (!is_url(path)) {
+    const Descriptor file = open_descriptor(path, O_RDONLY | O_NONBLOCK, "open");
+    return map_descriptor(file, status_of(file, path).st_size, path);
+  }
   const FileBytes object(path, FileBytes(path).size(), "");
   if (object.size() <= kLargestReadAhead) return object.read(0, object.size());
   const Descriptor copy = create_nameless();
@@ -238,34 +204,7 @@ std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
     const auto part = object.read(at, std::min(kLargestReadAhead, object.size() - at));
     write_all(copy, std::string_view(*part), "a temporary copy of " + path);
   }
-  return map_descriptor(copy, path);
-}
-
-std::shared_ptr<arrow::Buffer> reserve_memory(int64_t bytes) {
-  void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  return std::make_shared<Mapping>(start, bytes, true);
-}
-
-void bring_in(std::span<const std::string_view> parts) {
-  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  for (const std::string_view part : parts) {
-    const char* const middle = part.data() + (part.size() / 2);
-    unsigned char is_there = 0;
-    mincore(const_cast<char*>(middle) - (reinterpret_cast<uintptr_t>(middle) % page), 1, &is_there);
-    if ((is_there & 1) == 0) prefetch(part);
-  }
-  for (const std::string_view part : parts) {
-    for (size_t at = 0; at < part.size(); at += page)
-      std::ignore = +*static_cast<const volatile char*>(&part[at]);
-  }
-}
-
-void prefetch(std::string_view mapped) {
-  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const size_t before = reinterpret_cast<uintptr_t>(mapped.data()) % page;
-  madvise(const_cast<char*>(mapped.data()) - before, before + mapped.size(), MADV_WILLNEED);
+  return map_descriptor(copy, object.size(), path);
 }
 
 }  // namespace shardsmith::io

@@ -89,9 +89,11 @@ std::string read_file(const std::string& path);
 /// The file's checksum, with heartbeats as it is read.
 std::string checksum_file(const std::string& path);
 
-/// The whole file as a read-only memory map, which holds no descriptor. An object is first
-/// copied to a nameless temporary file.
+/// The whole file as a read-only memory map, which holds no descriptor. An object is fetched into
+/// memory or, past 32 MiB, into a nameless temporary file.
 std::shared_ptr<arrow::Buffer> map_file(const std::string& path);
+std::shared_ptr<arrow::Buffer> map_descriptor(const Descriptor& descriptor, int64_t size,
+                                              const std::string& path);
 
 /// Zeros that take memory only where they are written.
 std::shared_ptr<arrow::Buffer> reserve_memory(int64_t bytes);

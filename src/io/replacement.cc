@@ -25,7 +25,8 @@ Replacement::Replacement(const std::string& path, Sync sync, Kind kind) : sync_(
     lock_.emplace(std::move(*lock));
   }
   const bool is_alone = lock_ && lock_->is_exclusive();
-  staged_ = (is_alone ? stem_ : join(parent_of(path_), "." + name_of(temporary_path()))) + ".staged";
+  staged_ =
+      (is_alone ? stem_ : join(parent_of(path_), "." + name_of(temporary_path()))) + ".staged";
   if (is_alone) clear();
 }
 
@@ -38,7 +39,9 @@ Replacement::~Replacement() {
   }
 }
 
-void Replacement::clear() const { kind_ == Kind::kFile ? remove_file(staged_) : remove_tree(staged_); }
+void Replacement::clear() const {
+  kind_ == Kind::kFile ? remove_file(staged_) : remove_tree(staged_);
+}
 
 void Replacement::publish() {
   rename(staged_, path_);
@@ -59,14 +62,15 @@ bool Replacement::set_aside() const {
 
 void Replacement::publish_with(Replacement& index) {
   const bool had_index = index.set_aside();
-  bool had_file = false;
+  std::optional<bool> had_file;
   try {
     sync_path(parent_of(path_), sync_);
     had_file = set_aside();
     publish();
     rename(index.staged_, index.path_);
   } catch (const StorageError&) {
-    if (had_file) rename(stem_ + ".old", path_);
+    if (had_file == true) rename(stem_ + ".old", path_);
+    if (had_file == false) remove_file(path_);
     sync_path(parent_of(path_), sync_);
     if (had_index) rename(index.stem_ + ".old", index.path_);
     throw;

@@ -13,8 +13,8 @@
 #include "io/folder.h"
 #include "load/feed.h"
 #include "simulation/field.h"
-#include "simulation/plaid/dense.h"
 #include "simulation/sample_state.h"
+#include "simulation/transpose.h"
 
 namespace shardsmith {
 namespace {
@@ -132,8 +132,8 @@ class SampleFeed : public RowFeed {
         shape.insert(shape.begin(), length);
         if (t == 0) room = room_in(tensors[k], i, count, value.dtype, shape);
         const BufferPtr bytes =
-            plaid::transposed(value.bytes, Shape(value.shape.rbegin(), value.shape.rend()),
-                              parse_dtype(value.dtype).bytes);
+            transposed(value.bytes, Shape(value.shape.rbegin(), value.shape.rend()),
+                       parse_dtype(value.dtype).bytes);
         std::copy_n(bytes->data_as<std::byte>(), bytes->size(), room.data() + (t * bytes->size()));
       }
     }

@@ -87,7 +87,8 @@ class WindowFeed : public Feed {
     for (const std::string& name : fields.empty() ? all : fields) {
       const size_t kind = std::ranges::find(all, name) - all.begin();
       if (kind == all.size())
-        fail<UsageError>("a window has no '{}', but {}", printable(name), quoted_list(all));
+        fail<UsageError>("a window has no '{}', but {}.{}", printable(name), quoted_list(all),
+                         did_you_mean(name, all));
       kinds_.push_back(static_cast<WindowArray>(kind));
     }
   }

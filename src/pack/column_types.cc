@@ -28,7 +28,8 @@ DataPtr as_json(const arrow::ArrayData& column) {
 }  // namespace
 
 void apply_column_types(Rows& rows, const Settings& settings, const std::string& input) {
-  for (int i = 0; !settings.column_type.empty() && i < rows.batch->num_columns(); ++i) {
+  if (settings.column_type.empty() || !rows.batch) return;
+  for (int i = 0; i < rows.batch->num_columns(); ++i) {
     const FieldPtr field = rows.batch->schema()->field(i);
     const TypePtr type = settings.declared_type(field->name());
     if (!type) continue;

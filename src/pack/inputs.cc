@@ -178,8 +178,9 @@ class Expander {
     }
     for (const io::Entry& entry : entries) {
       if (io::is_litter(entry.name)) continue;
+      const size_t before = files.size();
       add_path(table_of(entry));
-      files.back().split = entry.name;
+      if (files.size() > before) files.back().split = entry.name;
     }
   }
 

@@ -66,7 +66,11 @@ std::optional<Job> Job::read(const WorkFolder& work) {
                           printable(job.version), shardsmith::version());
     }
     // MessagePack holds paths that are not UTF-8.
-    const Json json = Json::from_msgpack(io::read_file(work.file(job.id + ".job")));
+    const std::string contents = io::read_file(work.file(job.id + ".job"));
+    if (checksum(contents) != job.id) {
+      fail<DataError>("the plan in {} is damaged, so plan the pack again", work.path());
+    }
+    const Json json = Json::from_msgpack(contents);
     job.kind = json.at("kind");
     job.working_folder = json.at("working_folder");
     json.at("sizes").get_to(job.sizes);

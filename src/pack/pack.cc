@@ -3,8 +3,6 @@
 
 #include "shardsmith/pack.h"
 
-#include <arrow/record_batch.h>
-
 #include <arrow/type_traits.h>
 
 #include <algorithm>
@@ -21,7 +19,6 @@
 #include "pack/history.h"
 #include "pack/pack_call.h"
 #include "pack/run.h"
-#include "shardsmith/compat.h"
 
 namespace shardsmith {
 namespace {
@@ -90,7 +87,7 @@ Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string&
 
 PackSummary Pack::run() {
   const HeartbeatScope reporting = meter_.listen();
-  lock_.emplace(lock_folder());
+  const io::FileLock lock = lock_folder();
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
   if (was_unfinished) finish(*base_);
@@ -111,7 +108,7 @@ PackSummary Pack::run() {
                           folder_.name());
     }
   }
-  return write_version();
+  return write_version(lock);
 }
 
 bool Pack::has_one_pass_input() const {
@@ -305,8 +302,8 @@ SchemaPtr Pack::prepare_inputs() {
 
 WorkFolder Pack::work_folder() const { return {folder_, base_ ? base_->revision + 1 : 1, sync_}; }
 
-PackSummary Pack::write_version() {
-  const SchemaPtr kept_schema = kept_schema_ = prepare_inputs();
+PackSummary Pack::write_version(const io::FileLock& lock) {
+  kept_schema_ = prepare_inputs();
   check_room(folder_, base_.get(), context_.settings.format, shard_folders());
   if (!options_.plan_only) {
     for (const InputFile& input : inputs_) survey_csv_types(input, context_);
@@ -319,15 +316,15 @@ PackSummary Pack::write_version() {
   const bool resumes = begin(work, plan, may_discard);
   work.set_stop_reason(std::nullopt);
   try {
-    if (options_.plan_only) return write_job(work, kept_schema);
+    if (options_.plan_only) return write_job(work);
     try {
-      return stage_and_commit(work, plan, kept_schema, resumes && stop_reason == limit_.text());
+      return stage_and_commit(work, plan, lock, resumes && stop_reason == limit_.text());
     } catch (const InputChanged& change) {
       if (change.committed) throw;
       if (!may_discard || has_one_pass_input()) fail_unfinished(work, change.what());
     }
     work.start(plan);
-    return stage_and_commit(work, plan, kept_schema, false);
+    return stage_and_commit(work, plan, lock, false);
   } catch (const InputChanged& change) {
     note_failure(work, "input");
     fail<ConflictError>(
@@ -362,21 +359,21 @@ void Pack::note_failure(const WorkFolder& work,
 }
 
 PackSummary Pack::stage_and_commit(const WorkFolder& work, const Plan& plan,
-                                   const SchemaPtr& kept_schema, bool redo_rejects) {
+                                   const io::FileLock& lock, bool redo_rejects) {
   const Settings& settings = context_.settings;
   const auto recipe = make_recipe(work);
   RejectLimit limit = limit_;
   Planner planner(inputs_, entries_, context_, range_);
-  Stager stager(work, settings, kept_schema, recipe->makes_whole_batches(), threads_, limit,
+  Stager stager(work, settings, kept_schema_, recipe->makes_whole_batches(), threads_, limit,
                 meter_);
   const int64_t resumed =
       run_tasks(planner, *recipe, work, stager, settings, meter_, threads_, redo_rejects);
-  limit.check_at_end(kept_schema != nullptr);
-  if (stager.receipts().empty() && kept_schema) {
+  limit.check_at_end(kept_schema_ != nullptr);
+  if (stager.receipts().empty() && kept_schema_) {
     work.discard();
     return summary(*base_);
   }
-  PackSummary result = commit(work, plan, stager, limit);
+  PackSummary result = commit(work, plan, stager, limit, lock);
   result.resumed = resumed;
   return result;
 }
@@ -387,7 +384,7 @@ void Pack::fail_without_rows() const {
 }
 
 PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
-                         const RejectLimit& limit) {
+                         const RejectLimit& limit, const io::FileLock& lock) {
   if (!stager.schema()) fail_without_rows();
   check_declared_columns(*stager.schema());
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);
@@ -395,7 +392,7 @@ PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager&
   const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
                                     stager.schema(), is_drop_in(), threads_, warnings_});
   places_.write(folder_, manifest.revision, sync_);
-  if (lock_) lock_->confirm();
+  lock.confirm();
   folder_.commit(manifest, sync_);
   committed_ = true;
   finish(manifest);
@@ -416,8 +413,8 @@ void Pack::check_declared_columns(const arrow::Schema& schema) const {
     }
     if (!(options_.drop_text && is_text_column(column, context_.settings)) &&
         !find_name(names, column) && !find_name(names, "input_" + column)) {
-      fail<DataError>("--column-type: no input has a column '{}'. The columns are {}.",
-                      printable(column), quoted_list(names));
+      fail<DataError>("--column-type: no input has a column '{}'.{} The columns are {}.",
+                      printable(column), did_you_mean(column, names), quoted_list(names));
     }
   }
 }
@@ -436,59 +433,6 @@ PackSummary finish_commit(const DatasetFolder& folder) {
   const Manifest manifest = folder.manifest();
   if (io::exists(folder.work_folder(manifest.revision))) folder.finish(manifest, io::Sync::kYes);
   return summary_of(folder, manifest);
-}
-
-namespace {
-
-bool has_samples(const Input& input) {
-  SchemaPtr schema = input.reader ? input.reader->schema() : nullptr;
-  if (!input.path.empty() && DatasetFolder(input.path).holds_dataset()) {
-    schema = DatasetFolder(input.path).manifest().schema;
-  }
-  return schema &&
-         std::ranges::any_of(schema->fields(), [](auto& field) { return holds_samples(*field); });
-}
-
-}  // namespace
-
-PackSummary pack_table(const std::vector<Input>& inputs, const std::string& output,
-                       const PackOptions& options) {
-  // Only that recipe can store samples.
-  if (std::ranges::any_of(inputs, has_samples)) return pack_cgns(inputs, output, options);
-  return Pack(RecipeKind::kTable, inputs, output, options).run();
-}
-
-PackSummary pack_images(const std::vector<Input>& inputs, const std::string& output,
-                        const PackOptions& options) {
-  return Pack(RecipeKind::kImages, inputs, output, options).run();
-}
-
-PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
-                      const PackOptions& options) {
-  return Pack(RecipeKind::kText, inputs, output, options).run();
-}
-
-PackSummary pack_cgns(const std::vector<Input>& inputs, const std::string& output,
-                      const PackOptions& options) {
-  return Pack(RecipeKind::kCgns, inputs, output, options).run();
-}
-
-PackSummary pack_arrays(const std::vector<Input>& inputs, const std::string& output,
-                        const PackOptions& options) {
-  return Pack(RecipeKind::kArrays, inputs, output, options).run();
-}
-
-PackSummary compat::make_arrow(const std::string& csv_root, const std::string& dataset_root,
-                               const MakeArrowOptions& options) {
-  if (options.start_id < 0) throw UsageError("start_id cannot be negative");
-  const PackOptions pack{.append = true,
-                         .max_rejects = "100%",
-                         .root = ".",
-                         .threads = options.threads,
-                         .on_progress = options.on_progress};
-  const RecordRange range{options.start_id,
-                          options.end_id < 0 ? RecordRange().end : options.end_id};
-  return Pack(RecipeKind::kCsv2Arrow, {csv_root}, dataset_root, pack, range).run();
 }
 
 }  // namespace shardsmith

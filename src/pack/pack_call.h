@@ -57,15 +57,15 @@ class Pack {
   // Returns the schema of the rows that the dataset keeps, if any.
   SchemaPtr prepare_inputs();
   WorkFolder work_folder() const;
-  PackSummary write_version();
-  PackSummary write_job(const WorkFolder& work, const SchemaPtr& kept_schema);
+  PackSummary write_version(const io::FileLock& lock);
+  PackSummary write_job(const WorkFolder& work);
   void note_failure(const WorkFolder& work,
                     const std::optional<std::string>& reason) const noexcept;
-  PackSummary stage_and_commit(const WorkFolder& work, const Plan& plan,
-                               const SchemaPtr& kept_schema, bool redo_rejects);
+  PackSummary stage_and_commit(const WorkFolder& work, const Plan& plan, const io::FileLock& lock,
+                               bool redo_rejects);
   [[noreturn]] void fail_without_rows() const;
   PackSummary commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
-                     const RejectLimit& limit);
+                     const RejectLimit& limit, const io::FileLock& lock);
   void check_declared_columns(const arrow::Schema& schema) const;
   PackSummary summary(const Manifest& manifest) const;
 
@@ -88,7 +88,6 @@ class Pack {
   std::vector<InputEntry> entries_;
   Places places_;
   SchemaPtr kept_schema_;
-  std::optional<io::FileLock> lock_;
   bool committed_ = false;
 
   // Where a worker stands in the inputs.

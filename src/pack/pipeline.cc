@@ -95,8 +95,9 @@ Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) co
     const std::string id = recipe_.id_column(settings_.id_column);
     const std::vector<std::string> names = rows.batch->schema()->field_names();
     if (starts_input && !find_name(names, id)) {
-      fail<DataError>("{} has no column '{}' to choose splits by. Name one of {} with --id-column.",
-                      input.name, printable(id), quoted_list(names));
+      fail<DataError>(
+          "{} has no column '{}' to choose splits by.{} Name one of {} with --id-column.",
+          input.name, printable(id), did_you_mean(id, names), quoted_list(names));
     }
     output.splits = deal(rows, settings_, id, recipe_.takes_empty_ids());
   } else if (!rows.lines.empty()) {

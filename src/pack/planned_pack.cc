@@ -26,7 +26,7 @@ int64_t next_revision(const DatasetFolder& folder) {
 
 }  // namespace
 
-PackSummary Pack::write_job(const WorkFolder& work, const SchemaPtr& kept_schema) {
+PackSummary Pack::write_job(const WorkFolder& work) {
   Job job{std::string(version()), kind_, given_, options_};
   const auto absolute = [&](const std::string& path) {
     return io::is_absolute(path) ? path : io::join(working_folder_, path);
@@ -46,7 +46,7 @@ PackSummary Pack::write_job(const WorkFolder& work, const SchemaPtr& kept_schema
   }
   if (job.tasks.empty()) {
     work.discard();
-    if (!kept_schema) fail_without_rows();
+    if (!kept_schema_) fail_without_rows();
     return summary(*base_);
   }
 
@@ -134,7 +134,7 @@ PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool r
 
 PackSummary Pack::commit_planned(const Job& job) {
   const HeartbeatScope reporting = meter_.listen();
-  lock_.emplace(lock_folder());
+  const io::FileLock lock = lock_folder();
   const WorkFolder work = work_folder();
   if (const std::optional<Job> now = Job::read(work); !now || now->id != job.id) {
     fail<ConflictError>("the plan in {} has just been committed or replaced", folder_.name());
@@ -164,7 +164,7 @@ PackSummary Pack::commit_planned(const Job& job) {
         "{}\nMend the files and `run --redo-rejects`, or `commit` with a higher --max-rejects.",
         error.what());
   }
-  return commit(work, make_plan(), stager, limit);
+  return commit(work, make_plan(), stager, limit, lock);
 }
 
 struct PlannedPack::State {
@@ -248,9 +248,8 @@ PackSummary PlannedPack::run(std::span<const int64_t> tasks) {
 }
 
 PackSummary PlannedPack::commit() {
-  const std::unique_ptr<Pack> pack = std::move(state_->pack);
-  if (pack && !state_->is_committed()) return pack->commit_planned(state_->job);
-  return finish_commit(state_->folder);
+  if (!state_->pack || state_->is_committed()) return finish_commit(state_->folder);
+  return state_->pack->commit_planned(state_->job);
 }
 
 }  // namespace shardsmith

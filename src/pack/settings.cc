@@ -87,8 +87,9 @@ void check(const Settings& settings, RecipeKind recipe, const PackOptions& optio
     throw UsageError("--append and --overwrite exclude each other");
   }
   if (!is_one_of(settings.format, {"arrow", "parquet"})) {
-    fail<UsageError>("--format: shards cannot be written as '{}'. Use arrow or parquet.",
-                     printable(settings.format));
+    fail<UsageError>("--format: shards cannot be written as '{}'. Use arrow or parquet.{}",
+                     printable(settings.format),
+                     did_you_mean(settings.format, {"arrow", "parquet"}));
   }
   if (settings.shard_rows < 1) throw UsageError("--shard-rows must be at least 1");
   if (settings.shard_size < 1) throw UsageError("--shard-size must be at least 1");
@@ -102,7 +103,7 @@ void check(const Settings& settings, RecipeKind recipe, const PackOptions& optio
     throw UsageError("--image-column and --hf-images are for packing images");
   }
   if (!is_of_images(recipe) && !settings.arrays && !settings.samples && options.root) {
-    throw UsageError("--root is for packing images or arrays");
+    throw UsageError("--root is for packing images, arrays or samples");
   }
   if (!settings.arrays &&
       (!options.array_column.empty() || options.name || options.layout != ArrayLayout())) {

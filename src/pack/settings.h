@@ -45,12 +45,6 @@ struct Settings {
   /// True for arrays, for which alone those below are set.
   bool arrays = false;
   std::vector<std::string> array_column;
-
-  /// Whether the recipe is cgns, which alone has the next three.
-  bool samples = false;
-  std::string sample_column;
-  std::string sample_per;
-  bool float32 = false;
   std::string name;
   Shape chunks;
   Shape blocks;
@@ -59,6 +53,12 @@ struct Settings {
   int level = -1;
   std::vector<std::string> filters;
   ArrayLayout layout() const;
+
+  /// Whether the recipe is cgns, which alone has the next three.
+  bool samples = false;
+  std::string sample_column;
+  std::string sample_per;
+  bool float32 = false;
 
   bool operator==(const Settings&) const = default;
 

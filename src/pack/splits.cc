@@ -20,14 +20,6 @@ bool is_hex_digest(std::string_view id) {
          id.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
 }
 
-}  // namespace
-
-std::string id_text(const arrow::ArrayData& ids, int64_t row) {
-  const arrow::Type::type type = storage_of(ids.type)->id();
-  const bool is_bytes = arrow::is_base_binary_like(type) || type == arrow::Type::FIXED_SIZE_BINARY;
-  return is_bytes ? std::string(bytes_at(ids, row)) : scalar_text(ids, row);
-}
-
 std::string_view split_of(std::string_view id, double validation, double test) {
   uint32_t lead = 0;
   if (is_hex_digest(id)) {
@@ -39,6 +31,14 @@ std::string_view split_of(std::string_view id, double validation, double test) {
   const double place = lead / double{0xFFFFFFFF};
   if (place < test) return "test";
   return place < test + validation ? "validation" : "train";
+}
+
+}  // namespace
+
+std::string id_text(const arrow::ArrayData& ids, int64_t row) {
+  const arrow::Type::type type = storage_of(ids.type)->id();
+  const bool is_bytes = arrow::is_base_binary_like(type) || type == arrow::Type::FIXED_SIZE_BINARY;
+  return is_bytes ? std::string(bytes_at(ids, row)) : scalar_text(ids, row);
 }
 
 std::vector<SplitRows> deal(Rows& rows, const Settings& settings, const std::string& id_column,

@@ -9,9 +9,6 @@
 
 namespace shardsmith {
 
-/// "test", "validation" or "train", by the rule in docs/format.md.
-std::string_view split_of(std::string_view id, double validation, double test);
-
 /// The text by which a valid value of any type but a nested one is an id.
 std::string id_text(const arrow::ArrayData& ids, int64_t row);
 

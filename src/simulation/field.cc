@@ -46,8 +46,10 @@ std::vector<bool> find_matches(const Sample& sample, std::string_view path) {
     }
     if (std::ranges::count(matches, true) > 0) return matches;
   }
-  fail<UsageError>("the sample has no field '{}'. Its paths are {}.", printable(path),
-                   quoted_list(sample.paths()));
+  std::vector<std::string> names = sample.paths();
+  for (std::string& name : names) name.erase(0, name.rfind('/') + 1);
+  fail<UsageError>("the sample has no field '{}'.{} Its paths are {}.", printable(path),
+                   did_you_mean(path, names), quoted_list(sample.paths()));
 }
 
 template <size_t kBytes>

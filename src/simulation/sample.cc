@@ -33,7 +33,6 @@ void flatten_into(const Node& node, const std::string& path, cgns::Tree& tree) {
 }
 
 std::string describe_times(const std::vector<double>& times) {
-  if (times.empty()) return "It has no steps.";
   if (times.size() == 1) return fmt::format("Its one time is {}.", times[0]);
   return fmt::format("Its {} times go from {} to {}.", times.size(), times.front(), times.back());
 }

@@ -153,7 +153,7 @@ StoredSample decode_sample(const arrow::ArrayData& column, int64_t row) {
     sample.nodes.push_back(decode_node(*nodes.array, nodes.start + i));
   }
   const Run steps = elements_at(*parts[1], at);
-  if (steps.length != std::ssize(sample.times)) fail_sample();
+  if (steps.length == 0 || steps.length != std::ssize(sample.times)) fail_sample();
   for (int64_t i = 0; i < steps.length; ++i) {
     const auto& step =
         sample.steps.emplace_back(numbers_at<int32_t>(*steps.array, steps.start + i));

@@ -67,6 +67,8 @@ class TreeSchema {
 /// NumPy's name for a dtype, such as "float64"; "text" for characters.
 std::string dtype_name(const std::string& dtype);
 
+/// "constant", "varies", or "constant in" some splits.
+std::string constancy(const PathInfo& path);
 /// Such as "DataArray_t float64, 1-D".
 std::string to_text(const NodeType& type);
 std::string to_text(const TreeInfo& trees);

@@ -11,16 +11,6 @@
 namespace shardsmith {
 namespace {
 
-std::string constancy(const PathInfo& path) {
-  std::string splits;
-  size_t count = 0;
-  for (const auto& [split, constant] : path.constant) {
-    if (constant) splits += (count++ > 0 ? ", " : "") + printable(split);
-  }
-  if (count == 0) return "varies";
-  return count == path.constant.size() ? "constant" : "constant in " + splits;
-}
-
 std::string remarks_on(const PathInfo& path, int64_t samples) {
   std::string text = to_text(path.types[0]);
   if (!path.types[0].dtype.empty()) text += "; " + constancy(path);
@@ -40,6 +30,16 @@ std::string remarks_on(const PathInfo& path, int64_t samples) {
 }
 
 }  // namespace
+
+std::string constancy(const PathInfo& path) {
+  std::string splits;
+  size_t count = 0;
+  for (const auto& [split, constant] : path.constant) {
+    if (constant) splits += (count++ > 0 ? ", " : "") + printable(split);
+  }
+  if (count == 0) return "varies";
+  return count == path.constant.size() ? "constant" : "constant in " + splits;
+}
 
 std::string dtype_name(const std::string& dtype) {
   if (dtype == "|S1") return "text";

@@ -1,6 +1,6 @@
 // Every way that threads share an object, for ThreadSanitizer to watch.
 
-#include <arrow/array/array_binary.h>
+#include <arrow/scalar.h>
 #include <arrow/table.h>
 #include <gtest/gtest.h>
 

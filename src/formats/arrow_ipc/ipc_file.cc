@@ -90,11 +90,7 @@ class IpcFile : public ShardFile {
     return {{cost, [=, this, wanted = std::vector(ranges.begin(), ranges.end())] {
                const DataPtr array = copies_ ? copied_batch(group)->column_data()[column]
                                              : (*in_place(group))[column];
-               std::vector<Run> runs;
-               for (const auto [begin, end] : wanted) {
-                 append_run(runs, {array.get(), begin, end - begin});
-               }
-               return gather_chunks(array->type, runs);
+               return gather_ranges(array, wanted);
              }}};
   }
 
@@ -139,7 +135,8 @@ class IpcFile : public ShardFile {
     }
     if (!last.empty()) add(last);
     return unwrap(arrow::ipc::RecordBatchStreamReader::Open(
-        std::make_unique<ChosenMessages>(std::move(messages)), ipc_read_options(contents_->size())));
+        std::make_unique<ChosenMessages>(std::move(messages)),
+        ipc_read_options(contents_->size())));
   }
 
   BatchPtr load_batch(size_t group) const {
@@ -195,6 +192,12 @@ std::vector<int64_t> listed_batch_rows(const arrow::KeyValueMetadata* footer) {
     rest.remove_prefix(std::min(comma + 1, rest.size()));
   }
   return counts;
+}
+
+std::vector<DataPtr> gather_ranges(const DataPtr& array, std::span<const RowRange> ranges) {
+  std::vector<Run> runs;
+  for (const auto [begin, end] : ranges) append_run(runs, {array.get(), begin, end - begin});
+  return gather_chunks(array->type, runs);
 }
 
 RowIndex index_of_counts(std::span<const int64_t> counts) {

@@ -23,6 +23,7 @@ arrow::ipc::IpcReadOptions ipc_read_options(int64_t file_bytes);
 /// What the two share. The first is empty unless the footer is one of ours.
 std::vector<int64_t> listed_batch_rows(const arrow::KeyValueMetadata* footer);
 RowIndex index_of_counts(std::span<const int64_t> counts);
+std::vector<DataPtr> gather_ranges(const DataPtr& array, std::span<const RowRange> ranges);
 /// Also checks that the buffers are large enough.
 void check_all_dictionaries(const arrow::RecordBatch& batch);
 

@@ -70,14 +70,9 @@ class ArrowAdapter : public arrow::io::RandomAccessFile {
   int64_t position_ = 0;
 };
 
-const arrow::DataType& storage_of(const TypePtr& type) {
-  if (type->id() != arrow::Type::EXTENSION) return *type;
-  return *static_cast<const arrow::ExtensionType&>(*type).storage_type();
-}
-
 // Whether a row of this type is a run of each buffer.
 bool has_plain_layout(const FieldPtr& field) {
-  const arrow::DataType& type = storage_of(field->type());
+  const arrow::DataType& type = *storage_of(field->type());
   const arrow::Type::type id = type.id();
   const bool is_plain = (arrow::is_fixed_width(id) && id != arrow::Type::DICTIONARY) ||
                         arrow::is_base_binary_like(id) || arrow::is_list_like(id) ||
@@ -92,20 +87,20 @@ class RowPicker {
       : file_(file), layout_(layout), kept_(kept) {}
 
   void skip(const TypePtr& given) {
-    const arrow::DataType& type = storage_of(given);
+    const arrow::DataType& type = *storage_of(given);
     ++node_;
     if (type.id() != arrow::Type::NA) buffer_ += type.layout().buffers.size();
     for (const FieldPtr& child : type.fields()) skip(child->type());
   }
 
   DataPtr pick(const TypePtr& given, std::span<const RowRange> ranges) {
-    const arrow::DataType& type = storage_of(given);
+    const arrow::DataType& type = *storage_of(given);
     const arrow::Type::type id = type.id();
-    if (node_ >= layout_.nodes.size()) damaged();
+    if (node_ >= layout_.nodes.size()) fail_offsets();
     const auto [length, nulls] = layout_.nodes[node_++];
     int64_t count = 0;
     for (const auto [begin, end] : ranges) {
-      if (begin < 0 || begin > end || end > length || length > int64_t{1} << 40) damaged();
+      if (begin < 0 || begin > end || end > length || length > int64_t{1} << 40) fail_offsets();
       count += end - begin;
     }
     if (id == arrow::Type::NA) return arrow::ArrayData::Make(given, count, {nullptr}, count);
@@ -119,8 +114,8 @@ class RowPicker {
     } else if (arrow::is_fixed_width(id)) {
       array->buffers.push_back(joined(items(next_buffer(), ranges, type.byte_width())));
     } else if (id == arrow::Type::FIXED_SIZE_LIST) {
-      const int64_t size = static_cast<const arrow::FixedSizeListType&>(type).list_size();
-      if (length > INT64_MAX / std::max<int64_t>(size, 1)) damaged();
+      const int64_t size = list_size(type);
+      if (length > INT64_MAX / std::max<int64_t>(size, 1)) fail_offsets();
       for (RowRange& range : inner) range = {range.begin * size, range.end * size};
     } else if (id != arrow::Type::STRUCT) {
       array->buffers.push_back(arrow::offset_bit_width(id) == 64 ? offsets<int64_t>(inner, count)
@@ -134,14 +129,12 @@ class RowPicker {
   }
 
  private:
-  [[noreturn]] static void damaged() { throw DataError("an offset points outside its data"); }
-
   static BufferPtr joined(const std::vector<BufferPtr>& parts) {
     return unwrap(arrow::ConcatenateBuffers(parts));
   }
 
   io::ByteRange next_buffer() {
-    if (buffer_ >= layout_.buffers.size()) damaged();
+    if (buffer_ >= layout_.buffers.size()) fail_offsets();
     return layout_.buffers[buffer_++];
   }
 
@@ -152,7 +145,7 @@ class RowPicker {
     std::vector<io::ByteRange> wanted;
     wanted.reserve(ranges.size());
     for (const auto [begin, end] : ranges) {
-      if (width > 0 && end > buffer.length / width) damaged();
+      if (width > 0 && end > buffer.length / width) fail_offsets();
       wanted.push_back({begin * width, (end - begin) * width});
     }
     if (buffer.length > kLargestKept || buffer.length == 0 || ranges.empty()) {
@@ -193,11 +186,11 @@ class RowPicker {
     int64_t last = 0;
     for (size_t i = 0; i < ranges.size(); ++i) {
       const int64_t first = load<Offset>(*parts[i], 0);
-      if (first < last) damaged();
+      if (first < last) fail_offsets();
       last = first;
       for (int64_t k = 1; k < ranges[i].end - ranges[i].begin; ++k, ++out) {
         const int64_t next = load<Offset>(*parts[i], k);
-        if (next < last) damaged();
+        if (next < last) fail_offsets();
         out[1] = static_cast<Offset>(out[0] + (next - std::exchange(last, next)));
       }
       ranges[i] = {first, last};
@@ -258,11 +251,7 @@ class RemoteIpcFile : public ShardFile {
              for (int i = 0; i < column; ++i) picker.skip(schema_->field(i)->type());
              return {picker.pick(schema_->field(column)->type(), wanted)};
            }
-           const DataPtr array = whole_batch(group)->column_data(column);
-           std::vector<Run> runs;
-           for (const auto [begin, end] : wanted)
-             append_run(runs, {array.get(), begin, end - begin});
-           return gather_chunks(array->type, runs);
+           return gather_ranges(whole_batch(group)->column_data(column), wanted);
          }}};
   }
 

@@ -20,20 +20,13 @@ Id ordered_group(hid_t kind) {
   return properties;
 }
 
-void put_attribute(hid_t group, const char* name, hid_t type, const Shape& shape,
-                   const void* value) {
-  const Id attribute(
-      H5Acreate2(group, name, type, hdf5::make_space(shape), H5P_DEFAULT, H5P_DEFAULT));
-  checked(H5Awrite(attribute, type, value));
-}
-
 void put_header(hid_t group, const std::string& name, const std::string& label,
                 const std::string& type) {
   const auto put = [&](const char* key, std::string text, size_t bytes) {
     const Id string(H5Tcopy(H5T_C_S1));
     checked(H5Tset_size(string, bytes + 1));
     text.resize(bytes);
-    put_attribute(group, key, string, {}, text.c_str());
+    hdf5::write_attribute(group, key, string, {}, text.c_str());
   };
   put("name", name, kNameBytes);
   put("label", label, kNameBytes);
@@ -45,7 +38,7 @@ void put_data(hid_t group, const char* name, const std::string& dtype, Shape sha
   std::ranges::reverse(shape);
   const Id type = hdf5::make_type(parse_dtype(dtype == "|S1" ? "|i1" : dtype));
   Id dataset(H5Dcreate2(group, name, type, hdf5::make_space(shape), H5P_DEFAULT,
-                              hdf5::timeless(H5P_DATASET_CREATE), H5P_DEFAULT));
+                        hdf5::timeless(H5P_DATASET_CREATE), H5P_DEFAULT));
   if (volume(shape) > 0) checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes));
   // Small values are written only now.
   checked(H5Dclose(dataset.release()));
@@ -79,7 +72,7 @@ void put_children(hid_t parent, const Node& node, const std::string& parent_name
                               ordered_group(H5P_GROUP_CREATE), H5P_DEFAULT));
     put_header(group, child.name, child.label, type);
     const int32_t flags = 1;
-    put_attribute(group, "flags", H5T_NATIVE_INT32, {1}, &flags);
+    hdf5::write_attribute(group, "flags", H5T_NATIVE_INT32, {1}, &flags);
     if (const auto& value = child.value) {
       put_data(group, " data", value->dtype, value->shape, value->bytes->data());
     }

@@ -31,6 +31,14 @@ std::vector<double> widened_numbers(const arrow::Buffer& bytes) {
   return numbers;
 }
 
+size_t end_of_subtree(const Tree& tree, size_t node) {
+  const int depth = depth_of(tree[node].path);
+  do {
+    ++node;
+  } while (node < tree.size() && depth_of(tree[node].path) > depth);
+  return node;
+}
+
 }  // namespace
 
 LazyValue held_value(std::string dtype, Shape shape, BufferPtr bytes) {
@@ -54,14 +62,6 @@ std::string_view parent_path(std::string_view path) {
 std::string child_path(std::string_view parent, std::string_view name) {
   if (parent.empty() || parent.starts_with('/')) return std::string(name);
   return std::string(parent).append("/").append(name);
-}
-
-size_t end_of_subtree(const Tree& tree, size_t node) {
-  const int depth = depth_of(tree[node].path);
-  do {
-    ++node;
-  } while (node < tree.size() && depth_of(tree[node].path) > depth);
-  return node;
 }
 
 std::vector<size_t> children_of(const Tree& tree, size_t node) {

@@ -49,8 +49,6 @@ int depth_of(std::string_view path);
 std::string_view parent_path(std::string_view path);
 std::string child_path(std::string_view parent, std::string_view name);
 
-/// The position after a node's last descendant.
-size_t end_of_subtree(const Tree& tree, size_t node);
 std::vector<size_t> children_of(const Tree& tree, size_t node);
 
 /// Throws DataError if a name cannot be part of a path, or if the node passes a limit.

@@ -49,14 +49,14 @@ std::string read_attribute(hid_t attribute) {
   return pack_attribute(texts);
 }
 
+}  // namespace
+
 void write_attribute(hid_t object, const std::string& name, hid_t type, const Shape& shape,
                      const void* values) {
   const Id attribute(
       H5Acreate2(object, name.c_str(), type, make_space(shape), H5P_DEFAULT, H5P_DEFAULT));
   if (volume(shape) > 0) checked(H5Awrite(attribute, type, values));
 }
-
-}  // namespace
 
 Attributes read_attributes(hid_t object) {
   std::vector<std::string> names;

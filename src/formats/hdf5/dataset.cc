@@ -56,9 +56,9 @@ Id open_dataset(hid_t file, const std::optional<std::string>& given, std::string
   if (!given && names.size() == 1) name = names[0];
   if (std::ranges::count(names, name) > 0) return Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
   fail<UsageError>(
-      "{}. Name one of {}.",
+      "{}.{} Name one of {}.",
       given ? fmt::format("it has no dataset '{}'", printable(*given)) : "it has several datasets",
-      quoted_list(names));
+      did_you_mean(name, names), quoted_list(names));
 }
 
 std::vector<Filter> read_filters(hid_t properties) {
@@ -109,13 +109,13 @@ Dataset::Dataset(const std::string& path, BufferPtr contents,
   open->dataset = open_dataset(open->file, given, name);
   // An external link leads to another file.
   const std::string holder = file_name(open->dataset);
-  if (holder != file_name(open->file)) contents_ = io::map_file(holder);
   const bool is_own = holder == file_name(open->file);
+  if (!is_own && path.empty()) throw DataError("it is in memory, and links to another file");
+  if (!is_own) contents_ = io::map_file(holder);
   describe(*open);
   attributes = read_attributes(open->dataset);
   if (access == Access::kLibrary || (access == Access::kChunks && !tree_) || !is_own)
     open_ = std::move(open);
-  if (!is_own && path.empty()) throw DataError("it is in memory, and links to another file");
 }
 
 Dataset::Dataset(Id dataset, BufferPtr contents) : contents_(std::move(contents)) {

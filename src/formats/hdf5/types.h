@@ -24,8 +24,11 @@ Id make_type(const Dtype& dtype);
 Shape shape_of(hid_t space);
 Id make_space(const Shape& shape);
 
-/// Those that refer to other objects, as NetCDF's lists of dimensions do, are left out.
+/// Those that cannot be read or have no dtype, such as NetCDF's references to dimensions, are left
+/// out.
 Attributes read_attributes(hid_t object);
+void write_attribute(hid_t object, const std::string& name, hid_t type, const Shape& shape,
+                     const void* values);
 void write_attributes(hid_t object, const Attributes& attributes);
 
 }  // namespace shardsmith::hdf5

@@ -31,12 +31,22 @@ std::string float_text(T value) {
   return fmt::format("{}", value);
 }
 
-std::string float_at(const char* item, int64_t bytes, bool big) {
+// Calls `use` with the float in its own precision.
+auto with_float(const char* item, int64_t bytes, bool big, auto use) {
   if (bytes == 2)
-    return float_text(arrow::util::Float16::FromBits(number_at<uint16_t>(item, 2, big)).ToFloat());
-  if (bytes == 4) return float_text(number_at<float>(item, 4, big));
-  if (bytes == 8) return float_text(number_at<double>(item, 8, big));
-  return float_text(number_at<long double>(item, bytes, big));
+    return use(arrow::util::Float16::FromBits(number_at<uint16_t>(item, 2, big)).ToFloat());
+  if (bytes == 4) return use(number_at<float>(item, 4, big));
+  if (bytes == 8) return use(number_at<double>(item, 8, big));
+  return use(number_at<long double>(item, bytes, big));
+}
+
+std::string float_at(const char* item, int64_t bytes, bool big) {
+  return with_float(item, bytes, big, [](auto value) { return float_text(value); });
+}
+
+int64_t signed_at(const char* item, int64_t bytes, bool big) {
+  const int64_t unused = 64 - (8 * bytes);
+  return static_cast<int64_t>(number_at<uint64_t>(item, bytes, big) << unused) >> unused;
 }
 
 void append_record(std::string& text, const Dtype& dtype, const char* item) {
@@ -81,13 +91,24 @@ void append_item(std::string& text, const Dtype& dtype, const char* item) {
           '"' + to_hex({reinterpret_cast<const uint8_t*>(item), static_cast<size_t>(bytes)}) + '"';
       return;
     default:
-      const int64_t unused = 64 - (8 * bytes);
-      text += std::to_string(
-          static_cast<int64_t>(number_at<uint64_t>(item, bytes, big) << unused) >> unused);
+      text += std::to_string(signed_at(item, bytes, big));
   }
 }
 
 }  // namespace
+
+double real_at(const Dtype& dtype, const char* item) {
+  const auto part = [&](int64_t at, int64_t bytes) {
+    return with_float(item + at, bytes, dtype.big_endian,
+                      [](auto value) { return static_cast<double>(value); });
+  };
+  if (dtype.kind == 'f') return part(0, dtype.bytes);
+  if (dtype.kind == 'c')
+    return std::hypot(part(0, dtype.bytes / 2), part(dtype.bytes / 2, dtype.bytes / 2));
+  return dtype.kind == 'i'
+             ? static_cast<double>(signed_at(item, dtype.bytes, dtype.big_endian))
+             : static_cast<double>(number_at<uint64_t>(item, dtype.bytes, dtype.big_endian));
+}
 
 void append_items(std::string& text, const Dtype& dtype, std::span<const int64_t> shape,
                   const char* items) {

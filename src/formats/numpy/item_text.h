@@ -12,4 +12,7 @@ namespace shardsmith {
 void append_items(std::string& text, const Dtype& dtype, std::span<const int64_t> shape,
                   const char* items);
 
+/// A boolean, an integer or a float; or the magnitude of a complex number.
+double real_at(const Dtype& dtype, const char* item);
+
 }  // namespace shardsmith

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "formats/numpy/npy.h"
 
 namespace shardsmith {
 namespace {
@@ -16,10 +17,7 @@ std::string little_endian(Numbers... numbers) {
 }  // namespace
 
 void NpzWriter::add(const std::string& name, std::span<const int64_t> values) {
-  std::string header =
-      fmt::format("{{'descr': '<i8', 'fortran_order': False, 'shape': ({},), }}", values.size());
-  header.resize(117, ' ');
-  header = "\x93NUMPY" + little_endian(uint16_t{1}, uint16_t{118}) + header + "\n";
+  const std::string header = npy_header({'i', 8}, {std::ssize(values)});
   const std::string_view data = bytes_of(values);
   const auto offset = static_cast<uint64_t>(file_.size());
   if (offset + data.size() > 4'000'000'000 || ++entries_ == UINT16_MAX) {

@@ -22,10 +22,10 @@ namespace shardsmith::pages {
 
 /// One leaf column of one row group: its dictionary, and which page starts each row. That comes
 /// from the file's offset index if it has one. Otherwise it comes from the page headers or, for
-/// lists in version 1 pages, from counting the repetition levels. Thread-safe; throws DataError.
+/// lists, from counting the repetition levels. Thread-safe; throws DataError.
 class ColumnChunk {
  public:
-  /// The file's bytes must outlive it.
+  /// The leaf's descriptor must outlive it.
   ColumnChunk(const io::FileBytes& file, const Leaf& leaf,
               const parquet::ColumnChunkMetaData& metadata, int64_t rows);
 

@@ -3,8 +3,8 @@
 #include <arrow/util/compression.h>
 #include <zstd.h>
 
-#include "formats/parquet/bytes.h"
 #include "formats/expansion.h"
+#include "formats/parquet/bytes.h"
 
 namespace shardsmith::pages {
 namespace {

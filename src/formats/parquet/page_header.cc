@@ -98,7 +98,7 @@ PageHeader take_page(std::string_view& bytes) {
       take_numbers(bytes, {&page.values, &page.encoding}, page);
     } else if (type == kStruct && number == 8) {
       take_numbers(bytes,
-                   {&page.values, nullptr, &page.rows, &page.encoding, &page.definition_bytes,
+                   {&page.values, nullptr, nullptr, &page.encoding, &page.definition_bytes,
                     &page.repetition_bytes},
                    page);
     } else {

@@ -19,7 +19,6 @@ struct PageHeader {
   int32_t definition_encoding = 0;
   int32_t repetition_encoding = 0;
   /// Version 2 only.
-  int32_t rows = 0;
   int32_t definition_bytes = 0;
   int32_t repetition_bytes = 0;
   bool compressed = true;

@@ -83,9 +83,6 @@ class ArraysRecipe : public Recipe {
     return steps;
   }
 
-  std::string id_column(const std::string& named) const override {
-    return named.empty() ? "id" : named;
-  }
   bool makes_whole_batches() const override { return false; }
 
  private:
@@ -104,9 +101,9 @@ class ArraysRecipe : public Recipe {
                 : arrow::ArrayData::Make(arrow::null(), batch.num_rows(), {nullptr});
       if ((!found && starts) || (!holds_paths(*places->type) && !holds_bytes(*places->type))) {
         fail<DataError>(
-            "{} has no column '{}' of paths or files' bytes. Its columns are {}. Name each that "
+            "{} has no column '{}' of paths or files' bytes.{} Its columns are {}. Name each that "
             "has arrays with --array-column.",
-            input.name, printable(name), quoted_list(names));
+            input.name, printable(name), did_you_mean(name, names), quoted_list(names));
       }
       const bool own_name = wanted.size() > 1 ||
                             (found && holds_arrays(*batch.schema()->fields()[*found])) ||

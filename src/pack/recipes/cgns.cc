@@ -129,10 +129,6 @@ class CgnsRecipe : public Recipe {
     return steps;
   }
 
-  std::string id_column(const std::string& named) const override {
-    return named.empty() ? "id" : named;
-  }
-
   BatchPtr finish(BatchPtr rows, const std::string& split) const override {
     depot_.keep(last_.stored);
     trees_.add(last_.stored, last_.moments, split, last_id_);
@@ -180,11 +176,11 @@ class CgnsRecipe : public Recipe {
     if (!found ||
         !(holds_samples(*field) || holds_paths(*field->type()) || holds_bytes(*field->type()))) {
       fail<DataError>(
-          "{} has no column '{}' of paths or files' bytes. Its columns are {}. Name the one that "
+          "{} has no column '{}' of paths or files' bytes.{} Its columns are {}. Name the one that "
           "has the samples with --sample-column.",
           input.name,
           printable(settings_.sample_column.empty() ? "sample" : settings_.sample_column),
-          quoted_list(names));
+          did_you_mean(settings_.sample_column, names), quoted_list(names));
     }
     return static_cast<int>(*found);
   }

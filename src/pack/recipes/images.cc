@@ -71,7 +71,8 @@ class ImagesRecipe : public Recipe {
       const std::string wanted = settings_.image_column.empty()
                                      ? "img_path, image_path, file_name or path"
                                      : printable(settings_.image_column);
-      fail<DataError>("{} has no column {}. Its columns are {}.{}", input.name, wanted,
+      fail<DataError>("{} has no column {}.{} Its columns are {}.{}", input.name, wanted,
+                      did_you_mean(settings_.image_column, schema.field_names()),
                       quoted_list(schema.field_names()),
                       drop_in_ ? "" : " Name the one with the images with --image-column.");
     }

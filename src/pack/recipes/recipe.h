@@ -35,7 +35,9 @@ class Recipe {
                                     bool starts_input) const = 0;
 
   /// The column that chooses a row's split, given what the user named, if anything.
-  virtual std::string id_column(const std::string& named) const = 0;
+  virtual std::string id_column(const std::string& named) const {
+    return named.empty() ? "id" : named;
+  }
   /// Whether that column's empty text is an id like any other.
   virtual bool takes_empty_ids() const { return false; }
 
@@ -56,10 +58,6 @@ bool is_image_output(std::string_view column);
 /// The same for the text recipe.
 bool is_text_output(std::string_view column);
 bool is_cgns_output(std::string_view column);
-
-/// What one of `names` is called beside the columns that a recipe adds.
-std::string kept_name(const std::string& name, const std::vector<std::string>& names,
-                      const std::function<bool(std::string_view)>& is_added);
 
 std::unique_ptr<Recipe> table_recipe();
 /// The same recipe, which also stages the arrays that rows of another dataset name.

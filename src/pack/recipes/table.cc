@@ -14,22 +14,10 @@ class TableRecipe : public Recipe {
              [kept = Rows{rows.batch, rows.lines}]() mutable { return std::move(kept); }}};
   }
 
-  std::string id_column(const std::string& named) const override {
-    return named.empty() ? "id" : named;
-  }
   bool makes_whole_batches() const override { return false; }
 };
 
 }  // namespace
-
-std::string kept_name(const std::string& name, const std::vector<std::string>& names,
-                      const std::function<bool(std::string_view)>& is_added) {
-  std::string kept = name;
-  while (is_added(kept) || (kept != name && std::ranges::count(names, kept) > 0)) {
-    kept.insert(0, "input_");
-  }
-  return kept;
-}
 
 std::unique_ptr<Recipe> table_recipe() { return std::make_unique<TableRecipe>(); }
 

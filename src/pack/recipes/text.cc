@@ -104,9 +104,9 @@ class TextRecipe : public Recipe {
       text = find_name(names, "caption");
     if (!text && starts) {
       fail<DataError>(
-          "{} has no column '{}'. Its columns are {}. Name the one with the text with "
+          "{} has no column '{}'.{} Its columns are {}. Name the one with the text with "
           "--text-column.",
-          input.name, printable(column_), quoted_list(names));
+          input.name, printable(column_), did_you_mean(column_, names), quoted_list(names));
     }
     std::vector<std::string> kept(names.size());
     for (size_t i = 0; i < names.size(); ++i) kept[i] = kept_name(names[i], names, is_text_output);

@@ -55,20 +55,11 @@ std::set<std::string> link_targets(const std::vector<std::string>& files,
   return targets;
 }
 
-}  // namespace
-
 bool has_cgns_name(std::string_view name) {
   return is_one_of(extension_of(name), {"cgns", "adf", "hdf", "hdf5", "h5"});
 }
 
-bool is_cgns_file(const std::string& path) {
-  if (has_cgns_name(io::name_of(path))) return true;
-  std::array<char, 24> start{};
-  io::InputFile(path).read_some(start);
-  const std::string_view text(start.data(), start.size());
-  return text.starts_with("\x89HDF\r\n") || text.substr(4).starts_with("ADF Database");
-}
-
+// Numbers are compared by value, as in run_2 and run_10.
 bool is_naturally_before(std::string_view a, std::string_view b) {
   const auto take_digits = [](std::string_view& text) {
     std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
@@ -91,6 +82,16 @@ bool is_naturally_before(std::string_view a, std::string_view b) {
     }
   }
   return left == right ? a < b : left < right;
+}
+
+}  // namespace
+
+bool is_cgns_file(const std::string& path) {
+  if (has_cgns_name(io::name_of(path))) return true;
+  std::array<char, 24> start{};
+  io::InputFile(path).read_some(start);
+  const std::string_view text(start.data(), start.size());
+  return text.starts_with("\x89HDF\r\n") || text.substr(4).starts_with("ADF Database");
 }
 
 SampleFolder list_sample_folder(const std::string& folder, const std::string& encoding,

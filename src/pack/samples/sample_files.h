@@ -11,10 +11,6 @@ namespace shardsmith {
 
 /// Whether a file's name or, failing that, its first bytes say that it is CGNS.
 bool is_cgns_file(const std::string& path);
-bool has_cgns_name(std::string_view name);
-
-/// Whether `a` comes before `b` when numbers are compared by value, as in run_2 and run_10.
-bool is_naturally_before(std::string_view a, std::string_view b);
 
 struct SampleFolder {
   /// Paths of the CGNS files, in natural order, without those that only serve the others' links.

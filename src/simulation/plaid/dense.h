@@ -7,7 +7,7 @@
 
 #include "columns/batch.h"
 #include "formats/cgns/tree.h"
-#include "shardsmith/compat.h"
+#include "shardsmith/detail/plaid_survey.h"
 
 namespace shardsmith::plaid {
 
@@ -22,8 +22,5 @@ std::optional<Dense> dense_at(const arrow::ArrayData& column, int64_t row);
 /// The part from `start` to `end`, along the second axis if there is one. An end of -1 is the
 /// whole. Throws DataError.
 cgns::LazyValue block_of(const Dense& dense, int64_t start, int64_t end);
-
-/// Turns C order into Fortran order. With the shape reversed, it does the opposite.
-BufferPtr transposed(const BufferPtr& values, const Shape& shape, int64_t item_bytes);
 
 }  // namespace shardsmith::plaid

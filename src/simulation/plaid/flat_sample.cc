@@ -9,8 +9,10 @@
 #include "base/text.h"
 #include "columns/buffers.h"
 #include "formats/numpy/dtype.h"
+#include "shardsmith/detail/plaid_survey.h"
 #include "simulation/sample_state.h"
 #include "simulation/stored_sample.h"
+#include "simulation/transpose.h"
 #include "simulation/tree_schema.h"
 
 namespace shardsmith {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "shardsmith/compat.h"
+#include "shardsmith/detail/plaid_survey.h"
 #include "simulation/plaid/dense.h"
 
 namespace shardsmith::plaid {

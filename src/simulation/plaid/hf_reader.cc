@@ -91,7 +91,11 @@ std::deque<std::string> table_files(const std::string& data, const std::string& 
   if (io::exists(state)) {
     const SortedJson parsed = parse_json<SortedJson>(io::read_file(state));
     for (const auto& file : parsed.at("_data_files")) {
-      files.push_back(io::join(data, split + "/" + file.at("filename").get<std::string>()));
+      const std::string name = file.at("filename");
+      if (name.empty() || name.find('/') != std::string::npos || name.starts_with('.')) {
+        fail<DataError>("{} names '{}', which does not lie in its folder", state, printable(name));
+      }
+      files.push_back(io::join(io::join(data, split), name));
     }
     return files;
   }

@@ -13,6 +13,7 @@
 #include "columns/batch.h"
 #include "columns/builders.h"
 #include "columns/conform.h"
+#include "shardsmith/detail/plaid_survey.h"
 #include "simulation/tree_schema.h"
 
 namespace shardsmith::plaid {
@@ -207,8 +208,6 @@ BatchPtr HfPlan::row_of(const FlatSample& sample) const {
 HfTableWriter::HfTableWriter(SchemaPtr schema,
                              std::function<std::string(const std::string&)> path_of)
     : schema_(std::move(schema)), path_of_(std::move(path_of)) {}
-
-namespace {}  // namespace
 
 void HfTableWriter::write(const arrow::RecordBatch& row) {
   // The size at which `datasets` itself starts another file.

@@ -7,14 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "simulation/plaid/flat_sample.h"
 #include "formats/hashed_stream.h"
+#include "shardsmith/detail/plaid_survey.h"
+#include "simulation/plaid/flat_sample.h"
 
 namespace arrow::ipc {
 class RecordBatchWriter;
-}
-namespace arrow::io {
-class OutputStream;
 }
 
 namespace shardsmith::plaid {
