@@ -18,6 +18,12 @@ Html middle_of(const Array& array, const Dtype& dtype, size_t first_axis, size_t
   constexpr int64_t kLongestPart = 1536;
   constexpr int64_t kMostItems = 256;
   heartbeat();
+  // One step for both axes keeps the proportions, unless it would leave little of one.
+  int64_t longest = 1;
+  for (size_t axis = 0; axis < array.shape().size(); ++axis) {
+    if (axis == first_axis || axis == second_axis) longest = std::max(longest, array.shape()[axis]);
+  }
+  const int64_t shared_step = divide_up(std::min(longest, kLongestPart), kMostItems);
   Key key;
   std::vector<std::string> spelled;
   for (const int64_t size : array.shape()) {
@@ -28,7 +34,7 @@ Html middle_of(const Array& array, const Dtype& dtype, size_t first_axis, size_t
     }
     const int64_t length = std::min(size, kLongestPart);
     const int64_t start = (size - length) / 2;
-    const int64_t step = divide_up(length, kMostItems);
+    const int64_t step = length > 64 ? shared_step : 1;
     key.emplace_back(Slice{start, start + length, step});
     spelled.push_back(length == size ? ":" : fmt::format("{}:{}", start, start + length));
     if (step > 1) spelled.back() += fmt::format(":{}", step);

@@ -26,6 +26,7 @@ table {{ border-collapse: collapse; font-size: 14px }}
 th, td {{ text-align: left; vertical-align: top; padding: 4px 20px 4px 0; border-bottom: 1px solid var(--line) }}
 th {{ color: var(--faint); font-weight: 500 }}
 td {{ max-width: 440px; overflow-wrap: break-word; unicode-bidi: plaintext }}
+.rows td {{ white-space: nowrap; overflow: hidden; text-overflow: ellipsis; max-width: 280px }}
 .number {{ text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }}
 .bar {{ display: inline-block; width: 120px; height: 9px; background: var(--tint) }}
 .bar span {{ display: block; height: 9px; background: var(--mark) }}

@@ -37,7 +37,7 @@ Html rows_table(const Dataset& dataset, std::span<const int64_t> rows,
       cells[i].emplace_back(printable(text, 120));
     }
   }
-  Html result = table(headings, cells);
+  Html result = Html::of(R"(<div class="rows">{}</div>)", table(headings, cells));
   return more > 0 ? result += note(format_count(more, "more column") + " not shown.") : result;
 }
 
@@ -54,8 +54,9 @@ Html splits_section(const Subject& subject) {
   }
   Html contents = table(
       {"Split", "#Rows", "Share", "#Shards", "#Size", info.total.tokens ? "#Tokens" : ""}, rows);
-  contents += histogram("Shard size", subject.shard_bytes(),
-                        [](double bytes) { return format_size(std::llround(bytes)); });
+  contents += side_by_side(histogram("Shard size", subject.shard_bytes(), [](double bytes) {
+    return format_size(std::llround(bytes));
+  }));
   for (const std::string& remark : info.slow) contents += note(remark);
   return section("Splits", contents);
 }

@@ -80,7 +80,7 @@ Html histogram(std::string_view title, std::vector<double> values, const Label& 
                     label(low));
   }
   const double shift = low > 0 ? 0 : 1;
-  const bool is_logarithmic = high + shift > 50 * (low + shift);
+  const bool is_logarithmic = high + shift > 10 * (values[values.size() / 2] + shift);
   const auto scaled = [&](double value) {
     return is_logarithmic ? std::log(value + shift) : value;
   };

@@ -16,7 +16,7 @@ using Label = std::function<std::string(double)>;
 std::string count_label(double value);
 std::string short_label(double value);
 
-/// Of numbers that are not negative. A range of more than fiftyfold gets a logarithmic axis.
+/// Of numbers that are not negative. A long tail gets a logarithmic axis.
 Html histogram(std::string_view title, std::vector<double> values,
                const Label& label = count_label);
 

@@ -75,7 +75,7 @@ Html rejects_section(const Subject& subject, const std::string& path) {
          share_bar(share), Html(reason.example, 300)});
   }
   Html contents =
-      note(seen == total ? fmt::format("From all {}.", all)
+      note(seen == total ? fmt::format("{} lists the {}.", kRejectsFile, all)
                          : fmt::format("From a sample of {} of the {}.", format_count(seen), all));
   return section("Rejects", contents += table({"Reason", "#Rows", "Share", "Example"}, rows));
 }
