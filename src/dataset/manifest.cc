@@ -195,7 +195,7 @@ bool has_its_checksum(std::string_view json) {
   const auto own = parsed.find(kOwnChecksum);
   // The two came together, so that damage to one's name does not hide it.
   if (own == parsed.end()) return !parsed.contains(kRejectsChecksum);
-  const Json stated = *own;
+  const Json stated = std::move(*own);
   parsed.erase(own);
   return stated == checksum(dump(parsed));
 }

@@ -63,7 +63,8 @@ bool are_rejects_damaged(const DatasetFolder& folder, const Manifest& manifest) 
 VerifyReport verify(const std::string& path, const VerifyOptions& options) {
   const DatasetFolder folder(path);
   const Manifest manifest = folder.manifest();
-  if (const std::string newest = folder.newest_manifest(); !has_its_checksum(io::read_file(newest))) {
+  if (const std::string newest = folder.newest_manifest();
+      !has_its_checksum(io::read_file(newest))) {
     fail<DataError>("{} is {}", newest, kChecksumDiffers);
   }
   const DatasetInfo found = describe(folder, manifest);

@@ -7,10 +7,10 @@
 
 #include "base/progress.h"
 #include "columns/batch.h"
+#include "io/replacement.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/sample.h"
-#include "io/replacement.h"
 
 namespace shardsmith {
 

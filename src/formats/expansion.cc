@@ -23,8 +23,9 @@ int limit_for(int64_t stored) {
 }
 
 std::string too_large(int64_t size, int limit) {
-  return fmt::format("it claims that one buffer holds {}, which is past the limit of {} for its size",
-                     format_size(size), format_size(int64_t{1} << limit));
+  return fmt::format(
+      "it claims that one buffer holds {}, which is past the limit of {} for its size",
+      format_size(size), format_size(int64_t{1} << limit));
 }
 
 class LimitedPool : public arrow::MemoryPool {
@@ -47,7 +48,9 @@ class LimitedPool : public arrow::MemoryPool {
   int limit = 0;
 
  private:
-  arrow::Status refuse(int64_t size) const { return arrow::Status::Invalid(too_large(size, limit)); }
+  arrow::Status refuse(int64_t size) const {
+    return arrow::Status::Invalid(too_large(size, limit));
+  }
 
   arrow::MemoryPool* pool_ = arrow::default_memory_pool();
 };

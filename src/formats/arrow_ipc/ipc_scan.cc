@@ -51,7 +51,8 @@ class StreamScan : public arrow::io::InputStream {
   }
 
   arrow::Result<BufferPtr> Read(int64_t bytes) override {
-    ARROW_ASSIGN_OR_RAISE(const BufferPtr buffer, arrow::AllocateBuffer(bytes, pool_for_file_of(INT64_MAX)));
+    ARROW_ASSIGN_OR_RAISE(const BufferPtr buffer,
+                          arrow::AllocateBuffer(bytes, pool_for_file_of(INT64_MAX)));
     ARROW_ASSIGN_OR_RAISE(const int64_t count, Read(bytes, buffer->mutable_data()));
     return arrow::SliceBuffer(buffer, 0, count);
   }
@@ -82,9 +83,10 @@ BatchScan scan_ipc_stream(io::Reader input) {
 
 BatchScan scan_ipc_file(const BufferPtr& contents, const std::string& name) {
   const std::string subject = name + " is damaged";
-  const auto file = unwrap(arrow::ipc::RecordBatchFileReader::Open(
-                               std::make_shared<arrow::io::BufferReader>(contents), scan_options(contents->size())),
-                           subject);
+  const auto file = unwrap(
+      arrow::ipc::RecordBatchFileReader::Open(std::make_shared<arrow::io::BufferReader>(contents),
+                                              scan_options(contents->size())),
+      subject);
   const auto done = std::make_shared<int>(0);
   const int count = file->num_record_batches();
   return {[=]() -> BatchPtr {

@@ -42,7 +42,8 @@ struct Column {
 
 std::vector<Column> columns_of(const CsvScanner& scanner, const InputFile& input,
                                const SourceContext& context, Warnings& warnings) {
-  const std::vector<std::string> names = context.spellings.of(scanner.names(), input.name, warnings);
+  const std::vector<std::string> names =
+      context.spellings.of(scanner.names(), input.name, warnings);
   std::vector<Column> columns;
   for (const std::string& written : names) {
     std::string name = written.empty() ? fmt::format("column_{}", columns.size() + 1) : written;
