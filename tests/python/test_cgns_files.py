@@ -151,8 +151,8 @@ def test_a_table_lists_samples_and_keeps_its_columns():
     write("data/metadata.csv", csv_text(lines, delimiter=";"))
     pack("data", max_rejects=2)
     assert table().drop("sample").to_pylist() == [
-        {"id": "a", "Mach": 0.5, "Path": "a"},
-        {"id": "b.cgns", "Mach": 0.7, "Path": "b.cgns"},
+        {"id": "a", "Mach": 0.5, "path": "a"},
+        {"id": "b.cgns", "Mach": 0.7, "path": "b.cgns"},
     ]
     assert [contents(sample) for sample in samples()] == expected
     assert [reject["line"] for reject in rejects()] == [3, 5]

@@ -202,7 +202,7 @@ def test_the_old_version_stays_until_the_new_one_is_committed():
         ss.pack_table([], "out", overwrite=True)
     ss.pack_table(({"n": n} for n in [5]), "out", overwrite=True, shard_rows=2)
     assert column() == [5]
-    with pytest.raises(ss.NotFoundError, match="overwritten"):
+    with pytest.raises(ss.NotFoundError, match="replaced"):
         early_reader[0]
 
 
