@@ -65,8 +65,6 @@ struct SHARDSMITH_API ArrayInfo {
   int64_t stored_bytes = 0;
   Attributes attributes;
 
-  /// Whether NetCDF's `scale_factor` or `add_offset` is there. Reads do not apply them.
-  bool is_scaled() const;
   std::string to_text() const;
   std::string to_json() const;
 };

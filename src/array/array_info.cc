@@ -23,11 +23,18 @@ std::string json_string(std::string_view text) {
 
 std::string json_list(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
 
-}  // namespace
+// A tiny file may hold a vast attribute, which would take minutes to spell out.
+std::string shown_attribute(std::string_view value) {
+  constexpr int64_t kLargestShown = 1 << 20;
+  return std::ssize(value) > kLargestShown ? fmt::format("\"<{}>\"", format_size(std::ssize(value)))
+                                           : attribute_json(value);
+}
 
-bool ArrayInfo::is_scaled() const {
+bool is_scaled(const Attributes& attributes) {
   return attributes.contains("scale_factor") || attributes.contains("add_offset");
 }
+
+}  // namespace
 
 std::string ArrayInfo::to_text() const {
   std::string text = fmt::format("{}{}{}: {} of {}, {}\n  {}", printable(path, 1000),
@@ -38,10 +45,10 @@ std::string ArrayInfo::to_text() const {
   text += fmt::format("\n  stored in {}{}{}", format_size(stored_bytes),
                       compression.empty() ? "" : " with ", compression);
   text += stored_bytes > 0 ? fmt::format(": compression ratio {:.2f}\n", ratio_of(*this)) : "\n";
-  if (is_scaled())
+  if (is_scaled(attributes))
     text += "  It has NetCDF scaling. Reads give raw values, without scale_factor or add_offset.\n";
   for (const auto& [key, value] : attributes) {
-    text += fmt::format("  {} = {}\n", printable(key), printable(attribute_json(value)));
+    text += fmt::format("  {} = {}\n", printable(key), printable(shown_attribute(value)));
   }
   return text;
 }
@@ -50,7 +57,7 @@ std::string ArrayInfo::to_json() const {
   std::string values;
   for (const auto& [key, value] : attributes) {
     values +=
-        fmt::format("{}{}:{}", values.empty() ? "" : ",", json_string(key), attribute_json(value));
+        fmt::format("{}{}:{}", values.empty() ? "" : ",", json_string(key), shown_attribute(value));
   }
   return fmt::format(
       R"({{"path":{},"name":{},"format":{},"shape":{},"dtype":{},"chunks":{},"blocks":{},"compression":{},)"
@@ -58,7 +65,7 @@ std::string ArrayInfo::to_json() const {
       "\n",
       json_string(path), json_string(name), json_string(format), json_list(shape),
       json_string(dtype), json_list(chunks), json_list(blocks), json_string(compression), bytes,
-      stored_bytes, ratio_of(*this), is_scaled(), values);
+      stored_bytes, ratio_of(*this), is_scaled(attributes), values);
 }
 
 }  // namespace shardsmith

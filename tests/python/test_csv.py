@@ -59,6 +59,9 @@ def test_group_headings_above_the_header_are_passed_over():
     with pytest.warns(UserWarning, match="line 2 is read as the header"):
         out = packed(write("a.csv", "Size,,Place,\nw,h,x,y\n1,2,3,4\n"))
     assert rows(out) == [{"w": 1, "h": 2, "x": 3, "y": 4}]
+    with pytest.warns(UserWarning, match="line 2 is read as the header"):
+        out = packed(write("b.csv", "Details,,Values\nid,name,score\n1,a,3\n"))
+    assert rows(out) == [{"id": 1, "name": "a", "score": 3}]
 
 
 def test_a_header_that_may_be_a_row_is_mentioned():

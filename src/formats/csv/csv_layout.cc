@@ -66,8 +66,10 @@ bool is_title(std::span<const Row> rows, const CsvHints& hints) {
                                                   std::ranges::all_of(next.cells, is_word));
   if (row.filled() > 1 || row.cells[0].empty()) {
     // A spreadsheet's row of group headings has gaps, and the names below it have none.
+    // One gap may as well be a column without a name, unless the next row has a usual one.
+    const size_t least_gaps = has_usual_name(next, hints) && !row.cells[0].empty() ? 1 : 2;
     const bool heads_groups =
-        row.filled() + 1 < next.filled() && row.cells.size() == next.cells.size();
+        row.filled() + least_gaps <= next.filled() && row.cells.size() == next.cells.size();
     if (heads_groups && names_follow && next.filled() == next.cells.size()) return true;
     const bool stands_apart =
         next.follows_blank || row.text.starts_with('#') || has_usual_name(next, hints);
