@@ -51,6 +51,13 @@ bool holds_samples(const arrow::Field& field) {
          field.type()->Equals(sample_type());
 }
 
+int find_sample_column(const arrow::Schema& schema) {
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    if (holds_samples(*schema.field(i))) return i;
+  }
+  return -1;
+}
+
 bool refers_to_blobs(const arrow::Field& field) {
   return holds_arrays(field) || holds_samples(field);
 }

@@ -14,6 +14,8 @@ FieldPtr array_field(std::string name);
 
 const TypePtr& sample_type();
 FieldPtr sample_field(std::string name);
+/// The first column of samples, or -1.
+int find_sample_column(const arrow::Schema& schema);
 /// Which of that type's fields lists a sample's blobs.
 constexpr int kSampleFilesField = 3;
 

@@ -47,7 +47,7 @@ void validate(const Manifest& manifest) {
   }
   for (const InputEntry& input : manifest.inputs) {
     for (int64_t end = 0; const Span& span : input.spans) {
-      if (span.first < end || span.records < 0 ||
+      if (span.first < 0 || span.records < 0 ||
           __builtin_add_overflow(span.first, span.records, &end)) {
         fail<DataError>("the entry of '{}' is impossible", printable(input.name));
       }

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
+#include "columns/blobs.h"
 #include "export/splits.h"
 #include "io/file.h"
 #include "io/folder.h"
@@ -13,13 +14,6 @@
 
 namespace shardsmith {
 namespace {
-
-int sample_column(const arrow::Schema& schema) {
-  for (int i = 0; i < schema.num_fields(); ++i) {
-    if (holds_samples(*schema.field(i))) return i;
-  }
-  return -1;
-}
 
 void check_vacant(const std::string& output) {
   const io::Kind kind = io::status(output).kind;
@@ -43,7 +37,7 @@ SampleExport::SampleExport(const std::string& dataset, const std::string& output
                            const ExportOptions& options, int passes)
     : output_(io::canonical(output)), meter_(options.quiet, options.on_progress) {
   const DatasetInfo found = info(dataset);
-  if (sample_column(*found.schema) < 0) {
+  if (find_sample_column(*found.schema) < 0) {
     fail<DataError>("{} has no column of samples. `pack cgns` makes one.",
                     printable(dataset, 1000));
   }
@@ -62,7 +56,7 @@ void SampleExport::for_each(
     const std::string& split,
     const std::function<void(int64_t, const Sample&, const BatchPtr&)>& visit) {
   const Dataset& rows = splits_.at(split);
-  const int column = sample_column(*rows.schema());
+  const int column = find_sample_column(*rows.schema());
   for (int64_t row = 0; row < rows.size(); ++row) {
     heartbeat();
     const BatchPtr batch = unwrap(rows.take({&row, 1})->CombineChunksToBatch());

@@ -51,7 +51,9 @@ std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
     if (!lease) return std::nullopt;
     return FileLock(std::move(lease));
   }
-  while (true) {
+  // A file system whose inode numbers wander would fail every try.
+  constexpr int kMostTries = 20;
+  for (int tries = 1;; ++tries) {
     Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
     if (descriptor.get() < 0) fail_system("create", path);
     if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -60,7 +62,8 @@ std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
       if (errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP) fail_system("lock", path);
       return FileLock(std::move(descriptor), false);
     }
-    if (still_names(path, descriptor)) return FileLock(std::move(descriptor), true);
+    const bool is_named = still_names(path, descriptor);
+    if (is_named || tries == kMostTries) return FileLock(std::move(descriptor), is_named);
   }
 }
 

@@ -122,11 +122,15 @@ void make_folders(const std::string& path) {
 
 void sync_way_to(const std::string& path, Sync sync) {
   if (sync == Sync::kNo || is_url(path)) return;
-  // No folder was made in one that may not be changed, nor above it.
-  for (std::string at = canonical(path); at != "/";) {
-    at = parent_of(at);
-    if (access(at.c_str(), R_OK | W_OK) != 0) return;
-    sync_path(at, sync);
+  const auto device_of = [](const std::string& folder) {
+    struct stat found{};
+    return stat(folder.c_str(), &found) == 0 ? found.st_dev : 0;
+  };
+  // No folder was made in one that may not be changed, nor above it, nor above a mount.
+  for (std::string at = canonical(path); at != "/"; at = parent_of(at)) {
+    const std::string above = parent_of(at);
+    if (access(above.c_str(), R_OK | W_OK) != 0 || device_of(above) != device_of(at)) return;
+    sync_path(above, sync);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/permutation.h"
 #include "base/text.h"
+#include "columns/blobs.h"
 #include "formats/numpy/dtype.h"
 #include "io/folder.h"
 #include "load/feed.h"
@@ -41,11 +42,8 @@ class SampleFeed : public RowFeed {
  public:
   SampleFeed(const Dataset& rows, const LoaderOptions& options)
       : RowFeed(rows), steps_(options.steps), points_(options.points), fields_(options.fields) {
-    const arrow::FieldVector& fields = rows.schema()->fields();
-    column_ = static_cast<int>(
-        std::ranges::find_if(fields, [](auto& field) { return holds_samples(*field); }) -
-        fields.begin());
-    if (column_ == std::ssize(fields)) {
+    column_ = find_sample_column(*rows.schema());
+    if (column_ < 0) {
       throw UsageError("steps, points and fields need a column of samples, as `pack cgns` makes");
     }
     if (steps_.value_or(1) < 1 || points_.value_or(1) < 1) {

@@ -88,6 +88,10 @@ Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string&
 PackSummary Pack::run() {
   const HeartbeatScope reporting = meter_.listen();
   const io::FileLock lock = lock_folder();
+  if (!lock.is_exclusive()) {
+    warnings_.add(folder_.name() +
+                  " lies on a file system without locks. Run one pack at a time in it.");
+  }
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
   if (was_unfinished) finish(*base_);

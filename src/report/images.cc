@@ -105,6 +105,14 @@ Html images_section(const Subject& subject) {
   }
   Html contents =
       note("Sizes as stored, from " + subject.extent_of(std::ssize(sizes.widths)) + ".");
+  if (const auto orientation = subject.find({"orientation"}, holds_integers)) {
+    const std::vector<double> turns =
+        integers_of(*subject.survey({*orientation})->column_data()[0]);
+    if (const auto swapped = std::ranges::count_if(turns, [](double turn) { return turn >= 5; })) {
+      contents += note("To be shown with width and height swapped: " + format_count(swapped) +
+                       " of those.");
+    }
+  }
   contents += sizes.plots();
   return section("Images", contents += sheet);
 }

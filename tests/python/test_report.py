@@ -74,6 +74,9 @@ def test_images_have_a_contact_sheet_sizes_splits_and_rejects(report):
     write("images/5.jpg", "<html>")
     write("images/6.jpg", picture(6, (60, 20), "PNG"))
     write("images/7.jpg", picture(7, (24, 16), "TIFF"))
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    write("images/8.jpg", picture(8, exif=turned))
     summary = ss.pack_images("list.csv", "out", test=0.4)
     page = report()
     assert {row[0]: int(row[1]) for row in cells(page, "Splits")} == summary.splits
@@ -89,6 +92,7 @@ def test_images_have_a_contact_sheet_sizes_splits_and_rejects(report):
         else:
             assert embedded(figure.locator("img")) == Path(f"images/{number}.jpg").read_bytes()
     text = section(page, "Images").inner_text()
+    assert "To be shown with width and height swapped: 1" in text
     for expected in (
         "all 9 rows",
         "Width: median 24",

@@ -11,6 +11,9 @@
 namespace shardsmith {
 namespace {
 
+// A longer record is taken for a quote that never closes, or refused if it is one line.
+constexpr size_t kLongestCsvRecord = 128 << 20;
+
 using Status = CsvRecord::Status;
 
 bool is_number(std::string_view cell) {

@@ -11,9 +11,6 @@
 
 namespace shardsmith {
 
-/// A longer record is taken for a quote that never closes, or refused if it is one line.
-constexpr size_t kLongestCsvRecord = 128 << 20;
-
 /// Reads the rows of UTF-8 CSV or TSV, passing over blank ones. Throws DataError, with the line,
 /// for text that is not UTF-8 and for a header that names a column twice.
 class CsvScanner {

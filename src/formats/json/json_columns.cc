@@ -12,6 +12,9 @@
 namespace shardsmith {
 namespace {
 
+// The most keys, at all depths together, in one batch.
+constexpr size_t kMostJsonFields = 10'000;
+
 using Kind = JsonToken::Kind;
 
 // Numbers are int64 until one needs uint64 or float64, which must then hold them all exactly.

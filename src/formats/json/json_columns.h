@@ -18,9 +18,6 @@ class JsonConflict : public DataError {
   std::string column;
 };
 
-/// The most keys, at all depths together, in one batch.
-constexpr size_t kMostJsonFields = 10'000;
-
 /// Turns JSON objects into columns of the narrowest lossless types, in order of first appearance.
 class JsonColumns {
  public:

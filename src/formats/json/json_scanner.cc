@@ -7,6 +7,11 @@
 #include "base/text.h"
 
 namespace shardsmith {
+namespace {
+
+constexpr size_t kLongestJsonRecord = 1 << 30;
+
+}  // namespace
 
 JsonScanner::JsonScanner(io::Reader input) : input_(std::move(input)) {
   const std::string_view head = input_.peek(64 << 10);

@@ -8,8 +8,6 @@
 
 namespace shardsmith {
 
-constexpr size_t kLongestJsonRecord = 1 << 30;
-
 /// Cuts UTF-8 text into records, without parsing them: the lines of JSON Lines, the elements of a
 /// JSON array, or objects that are printed over several lines. Throws DataError where one of the
 /// last two is cut off or loses its structure.

@@ -16,6 +16,8 @@
 namespace shardsmith {
 namespace {
 
+constexpr int kDeepestJson = 60;
+
 using Kind = JsonToken::Kind;
 
 bool ends_plain_text(char c) {

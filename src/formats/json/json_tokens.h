@@ -22,8 +22,6 @@ class BadJson : public DataError {
   using DataError::DataError;
 };
 
-constexpr int kDeepestJson = 60;
-
 /// Checks a JSON object and lists its parts. NaN, Infinity and numbers of any length are allowed.
 class JsonTokenizer {
  public:
