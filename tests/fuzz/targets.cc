@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 #include <arrow/table.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -57,9 +58,22 @@ void read_image(std::string_view bytes) {
   }
 }
 
+// Few changes to a header would leave its checksum right, so those of ustar's are mended.
+std::string with_tar_checksums(std::string archive) {
+  for (size_t at = 0; at + kTarBlockBytes <= archive.size(); at += kTarBlockBytes) {
+    if (archive.compare(at + 257, 5, "ustar") != 0) continue;
+    archive.replace(at + 148, 8, 8, ' ');
+    unsigned sum = 0;
+    for (size_t i = 0; i < kTarBlockBytes; ++i) sum += static_cast<unsigned char>(archive[at + i]);
+    archive.replace(at + 148, 6, fmt::format("{:06o}", sum));
+  }
+  return archive;
+}
+
 void read_tar(std::string_view bytes) {
   is_tar(bytes);
-  TarReader tar(io::Reader(io::InputFile(in_a_file(bytes)), "input"));
+  TarReader tar(
+      io::Reader(io::InputFile(in_a_file(with_tar_checksums(std::string(bytes)))), "input"));
   while (const std::optional<TarMember> member = tar.next()) {
     if (member->is_plain_file && member->size <= kMostBytesRead) tar.read();
   }
