@@ -52,7 +52,8 @@ format: $(call groups,lint)
 sanitize: $(call groups,build)
 	for preset in $(SANITIZERS); do \
 	  cmake --preset $$preset --log-level=WARNING && \
-	  cmake --build --preset $$preset --target shardsmith_tests && ctest --preset $$preset || exit; \
+	  cmake --build --preset $$preset --target shardsmith_tests && \
+	  ctest --preset $$preset --parallel $$(nproc) || exit; \
 	done
 
 fuzz: build $(call groups,test)
