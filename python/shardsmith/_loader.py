@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from enum import Enum, auto
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,12 +27,23 @@ Transform = Callable[[Any, np.random.Generator], Any]
 _Read = tuple[bytes, int, _core.Rows | None, dict[str, Any]]
 
 
+class _End(Enum):
+    """What is known once an epoch's last batch is out. A loop that counts never asks for more."""
+
+    OPEN = auto()  # Its pass may yet be asked, so the epoch lasts.
+    AGAIN = auto()  # The same, but set_epoch has since named this epoch for the next pass.
+    OVER = auto()  # Its pass was dropped, or was that of another run.
+
+
 class Loader:
     """Shuffled batches, read ahead on native threads. One pass is one epoch.
 
     Every row comes once an epoch across the ranks, and all ranks take `len(loader)` steps.
     `batch_size` is for each rank. docs/training.md has the options for each kind of data.
     """
+
+    _end: _End | None = None
+    _resumed = False  # The place comes from a state, and no pass has started from it.
 
     def __init__(
         self,
@@ -102,22 +115,30 @@ class Loader:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if self._end is _End.OPEN:
+            self._end, self._resumed = _End.OVER, True
         self._native = self._plan()
 
     def __len__(self) -> int:
         return self._native.steps()
 
     def __repr__(self) -> str:
-        return f"<shardsmith.Loader at step {self._step:,} of {len(self):,} in epoch {self._epoch}>"
+        return f"<shardsmith.Loader at step {self.step:,} of {len(self):,} in epoch {self.epoch}>"
 
     @property
     def epoch(self) -> int:
-        return self._epoch
+        return self._epoch + 1 if self._end is _End.OVER else self._epoch
 
     @property
     def step(self) -> int:
         """How many batches of this epoch have been handed out."""
-        return self._step
+        return 0 if self._end is _End.OVER else self._step
+
+    @property
+    def batch_sampler(self) -> Any:
+        """For Lightning, which calls its `sampler.set_epoch` before each loop that it runs."""
+        sampler = SimpleNamespace(set_epoch=self._start_loop)
+        return SimpleNamespace(sampler=sampler, batch_size=self._options["batch_size"])
 
     @property
     def repeats(self) -> list[float]:
@@ -135,6 +156,19 @@ class Loader:
             raise UsageError(f"there is no epoch {epoch}")
         if epoch != self._epoch:
             self._move(int(epoch), 0)
+        elif self._resumed:  # What is left of this epoch may be nothing.
+            self._end = None
+        elif self._end is _End.OVER:
+            self._move(self._epoch, 0)
+        elif self._end is _End.OPEN:
+            self._end = _End.AGAIN
+
+    def _start_loop(self, epoch: int) -> None:
+        """A loop that was cut short, such as a sanity check, must not shorten the next one."""
+        if not self._resumed:
+            self._move(max(epoch, self.epoch), 0)
+        elif epoch >= self._epoch:
+            self.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was handed out. It is the same on every rank."""
@@ -156,22 +190,34 @@ class Loader:
         if state["epoch"] < 0 or not 0 <= state["step"] <= len(self):
             raise UsageError(f"there is no step {state['step']} in epoch {state['epoch']}")
         self._move(int(state["epoch"]), int(state["step"]))
+        self._end = _End.OVER if 0 < self._step == len(self) else None
+        self._resumed = True
 
     def _move(self, epoch: int, step: int) -> None:
         self._epoch, self._step = epoch, step
+        self._end, self._resumed = None, False
         self._passes += 1
 
     def __iter__(self) -> Iterator[Any]:
         """The rest of the current epoch. At its end, the loader moves to the next."""
-        self._passes += 1
-        own = self._passes
-        with closing(self._batches(self._epoch, self._step)) as batches:
-            for batch in batches:
-                self._step += 1
-                yield batch
-                if own != self._passes:
-                    raise UsageError("the loader was moved, or iterated anew, during this pass")
-        self._move(self._epoch + 1, 0)
+        if self._end is None:
+            self._move(self._epoch, self._step)
+        else:
+            self._move(self._epoch if self._end is _End.AGAIN else self._epoch + 1, 0)
+        own, steps = self._passes, len(self)
+        try:
+            with closing(self._batches(self._epoch, self._step)) as batches:
+                for batch in batches:
+                    self._step += 1
+                    if self._step == steps:
+                        self._end = _End.OPEN
+                    yield batch
+                    if own != self._passes:
+                        raise UsageError("the loader was moved, or iterated anew, during this pass")
+            self._move(self._epoch + 1, 0)
+        finally:
+            if own == self._passes and self._end is _End.OPEN:
+                self._end = _End.OVER
 
     def _batches(self, epoch: int, step: int) -> Generator[Any, None, None]:
         with closing(self._native.stream(epoch, step)) as stream:
