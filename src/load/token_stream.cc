@@ -4,6 +4,7 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 #include "columns/tokens.h"
 #include "dataset/staged_column.h"
 #include "dataset/views/views.h"
+#include "load/token_masks.h"
 
 namespace shardsmith {
 
@@ -40,6 +42,25 @@ std::string token_column(const arrow::Schema& schema) {
   fail<UsageError>(
       "context needs a column of token ids called 'tokens' or 'input_ids'. The columns are {}.",
       quoted_list(schema.field_names()));
+}
+
+Dataset tokens_and_masks(const Dataset& dataset, std::vector<std::string> columns) {
+  const std::string tokens = token_column(*dataset.schema());
+  std::erase(columns, tokens);
+  columns = mask_columns(*dataset.schema(), columns);
+  columns.insert(columns.begin(), tokens);
+  return dataset.select_columns(columns);
+}
+
+// Each row's list. That of a null has no array.
+std::vector<Run> lists_in(const Chunks& column) {
+  std::vector<Run> lists;
+  for (const DataPtr& chunk : column) {
+    for (int64_t i = 0; i < chunk->length; ++i) {
+      lists.push_back(is_valid(*chunk, i) ? elements_at(*chunk, i) : Run{});
+    }
+  }
+  return lists;
 }
 
 std::span<const int32_t> offsets_of(const arrow::ArrayData& lists) {
@@ -73,11 +94,11 @@ void read_in_place(const arrow::ArrayData& lists, int64_t first, TokenStream::Pi
 
 }  // namespace
 
-TokenStream::TokenStream(const Dataset& dataset)
-    : lists_(dataset.select_columns({token_column(*dataset.schema())})),
-      lengths_(lists_),
+TokenStream::TokenStream(const Dataset& dataset, const std::vector<std::string>& columns)
+    : lists_(tokens_and_masks(dataset, columns)),
+      lengths_(lists_.select_columns({lists_.schema()->field(0)->name()})),
       store_(lists_.store()) {
-  const bool is_own = find_token_column(*lists_.schema()) >= 0;
+  const bool is_own = find_token_column(*lengths_.schema()) >= 0;
   const FieldPtr counts = dataset.schema()->GetFieldByName(kLengthColumn);
   if (is_own && counts && arrow::is_integer(counts->type()->id())) {
     lengths_ = dataset.select_columns({kLengthColumn});
@@ -125,7 +146,8 @@ std::vector<int64_t> TokenStream::measure(int64_t begin, int64_t end) const {
 std::shared_ptr<const TokenStream::Block> TokenStream::block(size_t number) const {
   if (auto found = blocks_.find<Block>(static_cast<int64_t>(number))) return found;
   auto block = std::make_shared<Block>();
-  if (blocks_are_shards_) block->chunks = store_->in_place(number, 0);
+  const bool has_masks = lists_.schema()->num_fields() > 1;
+  if (blocks_are_shards_ && !has_masks) block->chunks = store_->in_place(number, 0);
   if (block->chunks && std::ranges::all_of(*block->chunks, has_plain_offsets)) {
     std::vector<int64_t> starts = {0};
     for (const DataPtr& lists : *block->chunks) {
@@ -188,24 +210,37 @@ void TokenStream::read(std::span<const RowRange> ranges,
   }
   if (wanted.empty()) return;
 
-  auto next = wanted.begin();
-  const std::vector<Chunks> columns = store_->read(rows, std::array{0});
-  for (const DataPtr& lists : columns[0]) {
-    for (int64_t i = 0; i < lists->length; ++i, ++next) {
-      const Run run = elements_at(*lists, i);
-      if (run.length != next->length || !is_valid(*lists, i)) {
-        fail<DataError>("{} has {} tokens, but its {} says {}. Leave that column out.",
-                        store_->place_of(next->row), run.length, kLengthColumn, next->length);
-      }
-      for (int64_t k = 0; run.array->MayHaveNulls() && k < run.length; ++k) {
-        if (!is_valid(*run.array, run.start + k)) {
-          fail<DataError>("{} has a null among its tokens", store_->place_of(next->row));
-        }
-      }
-      next->piece.values = run.array;
-      next->piece.start += run.start;
-      take(next->piece);
+  std::vector<int> numbers(lists_.schema()->num_fields());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const std::vector<Chunks> columns = store_->read(rows, numbers);
+  std::vector<std::vector<Run>> lists(columns.size());
+  std::ranges::transform(columns, lists.begin(), lists_in);
+  std::vector<float> weights;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    auto& [piece, row, length] = wanted[i];
+    const Run run = lists[0][i];
+    if (run.length != length || run.array == nullptr) {
+      fail<DataError>("{} has {} tokens, but its {} says {}. Leave that column out.",
+                      store_->place_of(row), run.length, kLengthColumn, length);
     }
+    for (int64_t k = 0; run.array->MayHaveNulls() && k < run.length; ++k) {
+      if (!is_valid(*run.array, run.start + k)) {
+        fail<DataError>("{} has a null among its tokens", store_->place_of(row));
+      }
+    }
+    for (const int mask : std::span(numbers).subspan(1)) {
+      if (lists[mask][i].array == nullptr) continue;
+      if (piece.weights == nullptr) weights.assign(piece.length, 1.0F);
+      piece.weights = weights.data();
+      try {
+        apply_mask(lists_.schema()->field(mask)->name(), lists[mask][i], run, piece.start, weights);
+      } catch (const DataError& error) {
+        fail<DataError>("{}: {}", store_->place_of(row), error.what());
+      }
+    }
+    piece.values = run.array;
+    piece.start += run.start;
+    take(piece);
   }
 }
 

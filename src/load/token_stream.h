@@ -20,8 +20,8 @@ namespace shardsmith {
 /// of the documents' lengths that is built when first needed and cached.
 class TokenStream {
  public:
-  /// Throws UsageError if there is no column of tokens.
-  explicit TokenStream(const Dataset& dataset);
+  /// Only the `columns` can be masks. Throws UsageError if there is no column of tokens.
+  TokenStream(const Dataset& dataset, const std::vector<std::string>& columns);
 
   int64_t size() const { return tokens_.rows(); }
   std::string place_of(int64_t token) const;
@@ -36,6 +36,8 @@ class TokenStream {
     int64_t start;
     int64_t length;
     bool ends_document;
+    /// How much each of the `length` tokens counts in the loss. Null if there is no mask.
+    const float* weights = nullptr;
   };
   /// Gives the ranges' pieces, in no particular order. Throws DataError.
   void read(std::span<const RowRange> ranges, const std::function<void(const Piece&)>& take) const;
@@ -47,8 +49,9 @@ class TokenStream {
   /// The running total of the lengths of these rows, from zero.
   std::vector<int64_t> measure(int64_t begin, int64_t end) const;
 
+  /// The tokens, and then their masks.
   Dataset lists_;
-  /// The column that `pack text` adds with the lists' lengths, or else the lists again.
+  /// The column that `pack text` adds with the lists' lengths, or else the tokens again.
   Dataset lengths_;
   StorePtr store_;
   bool blocks_are_shards_ = false;

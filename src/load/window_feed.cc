@@ -12,6 +12,7 @@
 #include "columns/cells.h"
 #include "dataset/views/mixture.h"
 #include "load/feed.h"
+#include "load/token_masks.h"
 #include "load/token_stream.h"
 
 namespace shardsmith {
@@ -24,13 +25,17 @@ constexpr std::array kWindowArrays = {"input_ids", "labels", "position_ids", "do
 // The windows of one dataset, or of the sources of a mix.
 class Windows {
  public:
-  Windows(const Dataset& dataset, int64_t context) : context_(context) {
+  // A mix's sources still have the columns that were left out of the mix, so `columns` names those
+  // that count.
+  Windows(const Dataset& dataset, int64_t context, std::vector<std::string> columns)
+      : context_(context) {
+    std::erase_if(columns, [&](auto& name) { return dataset.schema()->GetFieldIndex(name) < 0; });
     const StorePtr store = dataset.store();
     if (const Mixture* const mixture = store->mixture()) {
       std::vector<int64_t> sizes;
       sizes.reserve(mixture->parts.size());
       for (const Dataset& part : mixture->parts)
-        sizes.push_back(sources_.emplace_back(part, context).size());
+        sizes.push_back(sources_.emplace_back(part, context, columns).size());
       MixOptions options = mixture->options;
       if (options.length) *options.length /= context;
       plan_ = std::make_unique<MixPlan>(std::move(sizes), options);
@@ -39,7 +44,7 @@ class Windows {
           "with context, a mix's weights count tokens, so the mix must come last: select, filter "
           "and join its sources instead, and leave the shuffling to the loader");
     } else {
-      stream_ = std::make_unique<TokenStream>(dataset);
+      stream_ = std::make_unique<TokenStream>(dataset, columns);
     }
   }
 
@@ -82,7 +87,7 @@ void widen_tokens(const arrow::ArrayData& values, int64_t start, int64_t count, 
 class WindowFeed : public Feed {
  public:
   WindowFeed(const Dataset& dataset, int64_t context, const std::vector<std::string>& fields)
-      : context_(context), windows_(dataset, context) {
+      : context_(context), windows_(dataset, context, dataset.schema()->field_names()) {
     const std::vector<std::string> all(kWindowArrays.begin(), kWindowArrays.end());
     for (const std::string& name : fields.empty() ? all : fields) {
       const size_t kind = std::ranges::find(all, name) - all.begin();
@@ -140,6 +145,7 @@ class WindowFeed : public Feed {
       if (kinds_[i] == kLossMask) {
         float* const mask = bytes.mutable_data_as<float>() + at;
         std::fill_n(mask, inputs, 1.0F);
+        if (piece.weights != nullptr) std::copy_n(piece.weights + 1, piece.length - 1, mask);
         if (ends) mask[inputs - 1] = 0;
         continue;
       }
@@ -149,6 +155,9 @@ class WindowFeed : public Feed {
       } else if (kinds_[i] == kLabels) {
         widen_tokens(*piece.values, piece.start + skipped, piece.length - skipped,
                      out + (skipped - 1));
+        for (int64_t k = skipped; piece.weights != nullptr && k < piece.length; ++k) {
+          if (piece.weights[k] == 0) out[k - 1] = kIgnoredLabel;
+        }
       } else if (kinds_[i] == kPositionIds) {
         std::iota(out, out + inputs, int64_t{0});
       } else {
