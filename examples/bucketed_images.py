@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import shardsmith as ss
 import skimage.data
-from PIL import Image
+from PIL import Image, ImageOps
 
 
 def write_list(folder: Path) -> Path:
@@ -33,10 +33,10 @@ def write_list(folder: Path) -> Path:
 
 
 def decode(batch: dict[str, Any], random: np.random.Generator) -> dict[str, Any]:
-    """Scales each image to cover its bucket, and crops it at random."""
+    """Turns each image upright, scales it to cover its bucket, and crops it at random."""
     pixels = []
     for data, (height, width) in zip(batch["image"], batch["bucket"].tolist(), strict=True):
-        image = Image.open(io.BytesIO(data)).convert("RGB")
+        image = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
         scale = min(image.width / width, image.height / height)
         left = random.uniform(0, max(image.width - scale * width, 0))
         top = random.uniform(0, max(image.height - scale * height, 0))

@@ -51,14 +51,18 @@ struct OpenStream {
   }
 };
 
-nb::list write_indexkits(const nb::bytes& dataset, const nb::bytes& output,
-                         const std::optional<std::string>& split, const Sizes& buckets,
-                         int64_t min_size, bool unique) {
+// The paths that it wrote, and its warnings.
+std::pair<nb::list, std::vector<std::string>> write_indexkits(
+    const nb::bytes& dataset, const nb::bytes& output, const std::optional<std::string>& split,
+    const Sizes& buckets, int64_t min_size, bool unique) {
   Interruptible work;
-  return paths_object(work.run([&, from = path_of(dataset), to = path_of(output)] {
-    return export_indexkits(from, to, {split, true, work.signal_check()},
+  std::vector<std::string> warnings;
+  const auto keep = [&](const std::string& warning) { warnings.push_back(warning); };
+  const nb::list paths = paths_object(work.run([&, from = path_of(dataset), to = path_of(output)] {
+    return export_indexkits(from, to, {split, true, work.signal_check(), keep},
                             {buckets_of(buckets), min_size, unique});
   }));
+  return {paths, warnings};
 }
 
 }  // namespace

@@ -51,5 +51,7 @@ def export_indexkits(
 ) -> list[str]:
     """Write HunyuanDiT's base index, and with `buckets` its bucket index. Returns their paths."""
     paths = os.fsencode(dataset), os.fsencode(output)
-    written = _core.export_indexkits(*paths, split, as_sizes(buckets), min_size, unique)
+    written, messages = _core.export_indexkits(*paths, split, as_sizes(buckets), min_size, unique)
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
     return [os.fsdecode(path) for path in written]

@@ -31,14 +31,17 @@ class IndexWriter {
     }
     shards_ = RowIndex(std::move(starts));
     if (options.unique) kept_ = images.unique({"md5"});
+    listed_ = std::move(in_buckets({{1, 1}})[0]);
   }
+
+  bool is_empty() const { return listed_.size() == 0; }
 
   /// Returns the paths that it wrote.
   std::vector<std::string> write(const std::string& stem) const {
     std::vector<std::string> written;
     // IndexKits itself lists up to this many in the JSON.
     constexpr size_t kMostListed = 5'000'000;
-    const std::vector<int64_t> all = rows_of(fill_buckets(kept_, {{1, 1}}, options_.min_size)[0]);
+    const std::vector<int64_t> all = rows_of(listed_);
     Json base = start("shardsmith");
     base["group_length"] = count_by_shard(all);
     base["indices"] = all.size() > kMostListed ? std::vector<int64_t>() : all;
@@ -49,7 +52,7 @@ class IndexWriter {
 
     Json index = start("multi-resolution-bucket-v2");
     index["indices"] = index["example_indices"] = index["group_length"] = Json::object();
-    const std::vector<RowSet> buckets = fill_buckets(kept_, options_.buckets, options_.min_size);
+    const std::vector<RowSet> buckets = in_buckets(options_.buckets);
     write_index(stem + "_buckets", index, written, [&](NpzWriter& npz) {
       for (size_t i = 0; i < buckets.size(); ++i) {
         if (buckets[i].size() == 0) continue;
@@ -65,6 +68,12 @@ class IndexWriter {
 
  private:
   using Fill = std::function<void(NpzWriter&)>;
+
+  // HunyuanDiT ignores orientation, and takes the pixels as Pillow opens them, which turns only
+  // TIFF.
+  std::vector<RowSet> in_buckets(const std::vector<Bucket>& buckets) const {
+    return fill_buckets(kept_, buckets, options_.min_size, Turning::kOnlyTiff).rows;
+  }
 
   std::vector<int64_t> rows_of(const RowSet& set) const {
     const StorePtr store = kept_.store();
@@ -110,6 +119,7 @@ class IndexWriter {
 
   const IndexKitsOptions& options_;
   Dataset kept_;
+  RowSet listed_;
   std::vector<std::string> files_;
   RowIndex shards_;
 };
@@ -126,17 +136,43 @@ std::vector<std::string> export_indexkits(const std::string& dataset, const std:
   if (found.format != "arrow" || !has_bytes) {
     fail<DataError>(
         "IndexKits reads Arrow shards with the images' bytes in a column `image`, which {} does "
-        "not "
-        "have. `pack images` makes them, without --format parquet and --hf-images.",
+        "not have. `pack images` makes them, without --format parquet and --hf-images.",
         printable(dataset, 1000));
   }
   const ProgressMeter meter(true, options.on_progress);
+  const auto warn = [&](const std::string& message) {
+    if (options.on_warning) options.on_warning(message);
+  };
+  std::vector<std::pair<std::string, IndexWriter>> writers;
+  for (const std::string& name : splits_to_export(found, options)) {
+    const Dataset images = open(dataset, {.split = name});
+    if (images.size() == 0 && !options.split) {
+      warn(fmt::format("split '{}' has no rows, and gets no index", printable(name)));
+      continue;
+    }
+    if (writers.emplace_back(name, IndexWriter(images, index)).second.is_empty()) {
+      fail<DataError>(
+          "{}: split '{}' has no image with both sides of at least {}, and IndexKits cannot load "
+          "an "
+          "empty index. Lower --min-size, or name another split with --split.",
+          printable(dataset, 1000), printable(name), std::max<int64_t>(index.min_size, 1));
+    }
+  }
+  if (writers.empty()) {
+    fail<DataError>("{} has no rows, and IndexKits cannot load an empty index",
+                    printable(dataset, 1000));
+  }
+  if (found.schema->GetFieldIndex("text_zh") < 0) {
+    warn(fmt::format(
+        "{} has no column 'text_zh', so HunyuanDiT will train on one fixed caption for every "
+        "image. Give the captions that name and pack again. The columns are {}.",
+        printable(dataset, 1000), quoted_list(found.schema->field_names())));
+  }
   io::make_folders(output);
   io::sync_way_to(output, io::Sync::kYes);
   std::vector<std::string> written;
-  for (const std::string& name : splits_to_export(found, options)) {
-    const std::vector<std::string> paths =
-        IndexWriter(open(dataset, {.split = name}), index).write(io::join(output, name));
+  for (const auto& [name, writer] : writers) {
+    const std::vector<std::string> paths = writer.write(io::join(output, name));
     written.insert(written.end(), paths.begin(), paths.end());
   }
   return written;

@@ -44,6 +44,36 @@ Bucket parse_sides(std::string_view text, char separator) {
   return {*height, *width};
 }
 
+// The height and the width; then the orientation, if it counts; then the format, if that does.
+Dataset shape_columns(const Dataset& images, Turning turning) {
+  std::vector<std::string> names = {"height", "width"};
+  const Dataset sides = images.select_columns(names);
+  for (const FieldPtr& field : sides.schema()->fields()) {
+    if (!arrow::is_integer(field->type()->id())) {
+      fail<UsageError>("column '{}' does not hold integers", field->name());
+    }
+  }
+  const auto has = [&](const char* name, bool (*accepts)(arrow::Type::type)) {
+    const FieldPtr field = images.schema()->GetFieldByName(name);
+    return field && accepts(field->type()->id());
+  };
+  if (!has("orientation", arrow::is_integer)) return sides;
+  names.emplace_back("orientation");
+  if (turning == Turning::kOnlyTiff) {
+    if (!has("format", arrow::is_string)) return sides;
+    names.emplace_back("format");
+  }
+  return images.select_columns(names);
+}
+
+// EXIF's orientations from 5 to 8 do.
+bool swaps_sides(const std::vector<DataPtr>& columns, int64_t row) {
+  if (columns.size() < 3 || !is_valid(*columns[2], row)) return false;
+  const int64_t orientation = integer_at(*columns[2], row);
+  if (orientation < 5 || orientation > 8) return false;
+  return columns.size() < 4 || (is_valid(*columns[3], row) && bytes_at(*columns[3], row) == "TIFF");
+}
+
 }  // namespace
 
 std::vector<Bucket> buckets_by_step(int64_t base, int64_t step) {
@@ -81,32 +111,30 @@ std::vector<Bucket> buckets_of_sizes(const std::vector<std::string>& sizes) {
   return in_order(std::move(buckets));
 }
 
-std::vector<RowSet> fill_buckets(const Dataset& images, const std::vector<Bucket>& buckets,
-                                 int64_t min_size) {
+FilledBuckets fill_buckets(const Dataset& images, const std::vector<Bucket>& buckets,
+                           int64_t min_size, Turning turning) {
   std::ranges::for_each(buckets, check_bucket);
-  const Dataset sizes = images.select_columns({"height", "width"});
-  for (const FieldPtr& field : sizes.schema()->fields()) {
-    if (!arrow::is_integer(field->type()->id())) {
-      fail<UsageError>("column '{}' does not hold integers", field->name());
-    }
-  }
   std::vector<double> ratios(buckets.size());
   std::ranges::transform(buckets, ratios.begin(), ratio_of);
-  std::vector<RowSet> rows(buckets.size());
-  scan_rows(sizes, [&](int64_t first, const BatchPtr& batch) {
-    const std::vector<DataPtr> sides = batch->column_data();
+  const auto nearest = [&](const Bucket& size) {
+    const auto distance = [own = ratio_of(size)](double ratio) { return std::abs(ratio - own); };
+    return std::ranges::min_element(ratios, {}, distance) - ratios.begin();
+  };
+  FilledBuckets filled{std::vector<RowSet>(buckets.size())};
+  scan_rows(shape_columns(images, turning), [&](int64_t first, const BatchPtr& batch) {
+    const std::vector<DataPtr> columns = batch->column_data();
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      if (!is_valid(*sides[0], row) || !is_valid(*sides[1], row)) continue;
-      const Bucket size{integer_at(*sides[0], row), integer_at(*sides[1], row)};
+      if (!is_valid(*columns[0], row) || !is_valid(*columns[1], row)) continue;
+      const Bucket size{integer_at(*columns[0], row), integer_at(*columns[1], row)};
       if (std::min(size.height, size.width) < std::max<int64_t>(min_size, 1)) continue;
-      const double own = ratio_of(size);
-      const auto nearest = std::ranges::min_element(
-          ratios, {}, [own](double ratio) { return std::abs(ratio - own); });
-      rows[nearest - ratios.begin()].add(first + row);
+      const bool swaps = swaps_sides(columns, row);
+      const auto bucket = nearest(swaps ? Bucket{size.width, size.height} : size);
+      if (swaps && bucket != nearest(size)) filled.turning_matters = true;
+      filled.rows[bucket].add(first + row);
     }
   });
-  for (RowSet& set : rows) set.finish();
-  return rows;
+  for (RowSet& set : filled.rows) set.finish();
+  return filled;
 }
 
 }  // namespace shardsmith

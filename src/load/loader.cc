@@ -23,6 +23,7 @@ struct Loader::Plan {
   LoaderOptions options;
   std::unique_ptr<Feed> feed;
   std::vector<RowSet> buckets;
+  bool turning_matters;
   Schedule schedule;
 };
 
@@ -70,14 +71,15 @@ int64_t bytes_in(const Batch& batch) {
 Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
   std::unique_ptr<Feed> feed = choose_feed(dataset, options);
   std::vector<int64_t> sizes = {feed->size()};
-  std::vector<RowSet> buckets;
+  FilledBuckets buckets;
   if (!options.buckets.empty()) {
-    buckets = fill_buckets(dataset, options.buckets, options.min_size);
-    sizes.resize(buckets.size());
-    std::ranges::transform(buckets, sizes.begin(), &RowSet::size);
+    buckets = fill_buckets(dataset, options.buckets, options.min_size, Turning::kAll);
+    sizes.resize(buckets.rows.size());
+    std::ranges::transform(buckets.rows, sizes.begin(), &RowSet::size);
   }
-  plan_ = std::make_shared<Plan>(Plan{dataset, options, std::move(feed), std::move(buckets),
-                                      Schedule(std::move(sizes), options)});
+  plan_ =
+      std::make_shared<Plan>(Plan{dataset, options, std::move(feed), std::move(buckets.rows),
+                                  buckets.turning_matters, Schedule(std::move(sizes), options)});
 }
 
 int64_t Loader::steps() const { return plan_->schedule.steps(); }
@@ -104,6 +106,8 @@ std::string Loader::fingerprint() const {
                               fmt::join(o.crop, " ")));
   hasher.add_item(bytes_of(std::span(o.buckets)));
   for (const std::string& field : o.fields) hasher.add_item(field);
+  // A state of batches that went by the stored shapes names other rows.
+  if (plan_->turning_matters) hasher.add_item("turned");
   return hasher.hex();
 }
 

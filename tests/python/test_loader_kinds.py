@@ -1,5 +1,6 @@
 """Windows of tokens, buckets of images, crops of arrays and windows of simulations."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import shardsmith as ss
-from support import picture, run, table
+from PIL import Image, ImageOps
+from support import image_list, picture, run, table
 from tokenizers_for_tests import write_sentencepiece
 from trees import pack, pressure, run_of
 
@@ -128,6 +130,63 @@ def test_all_ranks_get_the_same_bucket_at_each_step():
     assert sorted(seen) == np.flatnonzero(np.minimum(height, width) >= 150).tolist()
     assert loaders[0].left_out == 500 - len(seen)
     assert order != sorted(order)
+
+
+def turned_pictures():
+    """Stored 24 wide and 16 high, with each orientation."""
+    rows = []
+    for format in ("JPEG", "PNG", "WEBP", "TIFF", "AVIF"):
+        for orientation in range(1, 9):
+            exif = Image.Exif()
+            exif[0x0112] = orientation
+            rows.append({"text_zh": "猫", "image": picture(0, (24, 16), format, exif=exif)})
+    ss.pack_images(rows, "out", quiet=True)
+    return [row["image"] for row in rows]
+
+
+def test_an_image_goes_to_the_bucket_of_its_displayed_shape():
+    count = len(turned_pictures())
+    batches = list(ss.Loader(ss.open("out"), 4, buckets=["24x16", "16x24"]))
+    assert sum(len(batch["image"]) for batch in batches) == count
+    for batch in batches:
+        for data, bucket in zip(batch["image"], batch["bucket"].tolist(), strict=True):
+            shown = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+            assert bucket == [shown.height, shown.width]
+
+
+@pytest.mark.parametrize("orientation", ["portrait", 90, None, pa.scalar(None, pa.int8())])
+def test_an_orientation_that_is_not_exifs_turns_nothing(orientation):
+    dataset = ss.from_arrow(pa.table({"height": [2], "width": [3], "orientation": [orientation]}))
+    [batch] = ss.Loader(dataset, buckets=["2x3", "3x2"])
+    assert batch["bucket"].tolist() == [[2, 3]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_indexkits_buckets_fit_the_pixels_that_hunyuandit_decodes():
+    images = turned_pictures()
+    ss.export_indexkits("out", "index", buckets=["24x16", "16x24"])
+    buckets = np.load("index/train_buckets.index.npz")
+    assert sum(map(len, buckets.values())) == len(images)
+    for size, rows in buckets.items():
+        for row in rows:
+            decoded = Image.open(io.BytesIO(images[row])).convert("RGB")
+            assert size == f"{decoded.height}x{decoded.width}"
+
+
+def test_an_empty_indexkits_index_is_refused_before_anything_is_written():
+    ss.pack_images([{"image": picture(0, (32, 32))}], "out", split="test", quiet=True)
+    image_list(1, size=(16, 32))
+    ss.pack_images("list.csv", "out", split="train", append=True, quiet=True)
+    with pytest.raises(ss.DataError, match="split 'train' has no image .* at least 17"):
+        ss.export_indexkits("out", "index", min_size=17)
+    assert not Path("index").exists()
+
+
+def test_indexkits_warns_of_captions_that_hunyuandit_will_not_find():
+    ss.pack_images([{"image": picture(), "caption": "a cat"}], "out", quiet=True)
+    with pytest.warns(UserWarning, match="no column 'text_zh'.*'caption'"):
+        ss.export_indexkits("out", "index")
+    assert "no column 'text_zh'" in run("export", "indexkits", "out", "-o", "index", "-q").stderr
 
 
 def test_indexkits_files_name_the_rows_of_the_shards():
