@@ -73,7 +73,8 @@ void bind_tokenizer(nb::module_& module) {
       .def_rw("bos_id", &TokenizerInfo::bos_id)
       .def_rw("eos_id", &TokenizerInfo::eos_id)
       .def_rw("pad_id", &TokenizerInfo::pad_id)
-      .def_rw("unk_id", &TokenizerInfo::unk_id);
+      .def_rw("unk_id", &TokenizerInfo::unk_id)
+      .def_rw("parse_special", &TokenizerInfo::parse_special);
 
   nb::class_<Tokenizer>(module, "Tokenizer")
       .def_static("from_file",

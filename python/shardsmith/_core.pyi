@@ -103,6 +103,7 @@ class TokenizerInfo:
     eos_id: int | None
     pad_id: int | None
     unk_id: int | None
+    parse_special: bool
 
 class Tokenizer:
     @staticmethod

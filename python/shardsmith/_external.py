@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
 import operator
 import threading
+import warnings
 from typing import Any
 
 from . import _core
+from ._encoders import comes_from, plain_encoder, special_tokens
 from ._errors import DataError
 
 # Such a tokenizer has no file to hash, so it is known by what it makes of this.
@@ -33,31 +34,34 @@ def sentencepiece_model(model: Any) -> bytes | None:
 class ExternalTokenizer:
     """Calls the tokenizer from one thread at a time, and checks what it returns."""
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
+    def __init__(self, model: Any, parse_special: bool) -> None:
+        # From tokenizers 1.0, a Tokenizer is a description, and what it compiles to encodes.
+        is_description = not hasattr(model, "encode") and comes_from(model, "tokenizers")
+        self._model = model.compile() if is_description and hasattr(model, "compile") else model
+        self._parse_special = parse_special
+        self._encode = plain_encoder(self._model, parse_special)
+        specials = {} if parse_special else special_tokens(self._model)
+        # The unknown token rightly stands for text, its own spelling too.
+        self._unwanted = {id: text for id, text in specials.items() if "unk" not in text.lower()}
         self._lock = threading.Lock()
-        try:
-            accepted = set(inspect.signature(model.encode).parameters)
-        except (TypeError, ValueError):
-            accepted = set()
-        # What makes each library add nothing, and take a special token's spelling as text.
-        wanted = {
-            "out_type": int,
-            "add_special_tokens": False,
-            "encode_special_tokens": True,
-            "disallowed_special": (),
-        }
-        self._arguments = {name: value for name, value in wanted.items() if name in accepted}
 
     def __call__(self, text: str) -> list[int]:
         with self._lock:
-            result = self._model.encode(text, **self._arguments)
+            result: Any = self._encode(text)
         try:
             ids = list(map(operator.index, getattr(result, "ids", result)))
         except TypeError:
             raise DataError(f"the tokenizer returned {result!r:.60}, not a list of ids") from None
         if ids and not 0 <= min(ids) <= max(ids) < 2**32:
             raise DataError("the tokenizer returned an id that is negative or above 32 bits")
+        for special in self._unwanted.keys() & ids if self._unwanted else ():
+            if self._unwanted[special] in text:
+                warnings.warn(
+                    f"the text {self._unwanted.pop(special)!r} gives that special token, since it "
+                    "is a piece of the tokenizer's model itself. Take it out of the documents, or "
+                    "give parse_special=True if that is meant.",
+                    stacklevel=2,
+                )
         return ids
 
     def describe(self) -> _core.TokenizerInfo:
@@ -67,6 +71,7 @@ class ExternalTokenizer:
         info.eos_id = self._number("eos_token_id", "eos_id", "eot_token")
         info.pad_id = self._number("pad_token_id", "pad_id")
         info.unk_id = self._number("unk_token_id", "unk_id")
+        info.parse_special = self._parse_special
         try:
             probed: object = self(_PROBE)
         except (LookupError, ValueError) as error:  # It may know only its own corpus.

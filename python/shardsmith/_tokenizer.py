@@ -55,15 +55,10 @@ class Tokenizer:
                 return _core.Tokenizer.from_bytes(contents, options)
             except DataError:
                 pass  # The processor itself can do what we cannot.
-        if not callable(getattr(model, "encode", None)):
-            raise UsageError(
-                f"a tokenizer is a path or has an encode method, unlike a {type(model).__name__}"
-            )
-        if any(self._options):
-            raise UsageError(
-                "pattern, bos_token, eos_token and parse_special are for a tokenizer's file"
-            )
-        self._external = ExternalTokenizer(model)
+        *for_files, parse_special = self._options
+        self._external = ExternalTokenizer(model, bool(parse_special))
+        if any(for_files):
+            raise UsageError("pattern, bos_token and eos_token are for a tokenizer's file")
         return _core.Tokenizer.from_function(self._external, self._external.describe())
 
     def encode(self, text: str | bytes, *, bos: bool = False, eos: bool = False) -> list[int]:

@@ -12,12 +12,11 @@
 #include "io/folder.h"
 #include "io/reader.h"
 #include "tokenizer/engine.h"
+#include "tokenizer/folder.h"
 
 namespace shardsmith {
 namespace tokenizer {
 namespace {
-
-constexpr int64_t kLargestFile = 1 << 30;
 
 class External : public Model {
  public:
@@ -72,15 +71,6 @@ std::shared_ptr<const Tokenizer::Engine> load(std::string_view file, std::string
   } catch (const UsageError& error) {
     fail<UsageError>("{}: {}", printable(name, 1000), error.what());
   }
-}
-
-std::string file_at(const std::string& path) {
-  if (io::status(path).kind != io::Kind::kFolder) return path;
-  for (const char* name : {"spiece.model", "tokenizer.json", "tokenizer.model"}) {
-    if (io::exists(io::join(path, name))) return io::join(path, name);
-  }
-  fail<NotFoundError>("{} holds no tokenizer.json, tokenizer.model or spiece.model",
-                      printable(path, 1000));
 }
 
 std::shared_ptr<const Tokenizer::Engine> load_file(const std::string& path,

@@ -33,7 +33,6 @@ std::optional<std::string> bytes_of_token(std::string_view token) {
 void check_model(const Json& model) {
   std::string type = model.value("type", model.contains("merges") ? "BPE" : "");
   if (type.empty()) type = model.at("vocab").is_array() ? "Unigram" : "WordPiece or WordLevel";
-  if (type == "Unigram") refuse("the model Unigram (its SentencePiece .model file would work)");
   if (type != "BPE") refuse("the model " + printable(type));
   if (!member(model, "dropout").is_null() && model.at("dropout") != 0) refuse("dropout");
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
