@@ -2,6 +2,9 @@
 
 #include <arrow/record_batch.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "columns/file_column.h"
@@ -23,11 +26,23 @@ std::optional<ImageInfo> image_in(std::optional<std::string_view> bytes) {
   }
 }
 
+// Masks are pictures too, so the names that images usually have come first.
+int rank_as_image(const FieldPtr& field) {
+  const std::string name = ascii_lower(field->name());
+  if (field->name() == "image") return 0;
+  if (is_one_of(name, {"image", "img", "binary", "image_bytes", "photo", "jpg", "jpeg"})) return 1;
+  const auto is_in_name = [&](const char* part) { return name.find(part) != std::string::npos; };
+  return std::ranges::any_of(std::array{"mask", "seg", "label", "annot", "depth"}, is_in_name) ? 3
+                                                                                               : 2;
+}
+
 std::optional<std::string> find_image_column(const Subject& subject) {
-  for (const FieldPtr& field : subject.rows().schema()->fields()) {
+  arrow::FieldVector fields = subject.rows().schema()->fields();
+  std::ranges::stable_sort(fields, {}, rank_as_image);
+  for (const FieldPtr& field : fields) {
     const arrow::DataType& type = *field->type();
     if (!holds_bytes(type) || holds_text(type)) continue;
-    for (const int64_t row : subject.spread_rows(4)) {
+    for (const int64_t row : subject.spread_rows(rank_as_image(field) < 2 ? kMostImages : 4)) {
       const BatchPtr one = subject.take({&row, 1}, {field->name()});
       if (image_in(part_at(*one->column_data()[0], 0, "bytes"))) return field->name();
     }

@@ -69,6 +69,14 @@ def embedded(image):
     return base64.b64decode(image.get_attribute("src").partition(",")[2])
 
 
+@pytest.mark.parametrize(("mask", "image"), [("parts.png", "image"), ("label", "pixels")])
+def test_the_contact_sheet_shows_the_images_and_not_their_masks(mask, image):
+    ss.pack_table([{mask: picture(1, format="PNG"), image: picture(2)}], "out", quiet=True)
+    ss.write_report("out", "page.html")
+    [shown] = re.findall(r'src="data:image/\w+;base64,(.*?)"', Path("page.html").read_text())
+    assert base64.b64decode(shown) == picture(2)
+
+
 def test_images_have_a_contact_sheet_sizes_splits_and_rejects(report):
     image_list(12, missing=[3, 4])
     write("images/5.jpg", "<html>")
