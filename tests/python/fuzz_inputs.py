@@ -54,6 +54,12 @@ def tar():
                 member.size = 3
                 archive.addfile(member, io.BytesIO(b"abc"))
         yield file.getvalue().rstrip(b"\0") + bytes(509 + 1024)
+    with write("sparse.bin", b"").open("r+b") as file:
+        file.seek(20_000)
+        file.write(b"abc")
+    pax = [["--format=pax", f"--sparse-version={version}"] for version in ("0.0", "0.1", "1.0")]
+    for form in [["--format=gnu"], *pax]:
+        yield subprocess.check_output(["tar", "-Sb1", *form, "-cf-", "sparse.bin"])
 
 
 def tokenizer():

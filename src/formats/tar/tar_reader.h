@@ -5,14 +5,16 @@
 #include <string>
 #include <string_view>
 
+#include "formats/tar/sparse_map.h"
 #include "io/reader.h"
 
 namespace shardsmith {
 
 struct TarMember {
   std::string name;
+  /// With its holes, if it is sparse.
   int64_t size = 0;
-  /// False for a link, a device or a sparse file, whose contents are not simply in the archive.
+  /// False for a link or a device, and for a sparse file whose map is damaged or too long.
   bool is_plain_file = true;
 };
 
@@ -34,6 +36,10 @@ class TarReader {
   int64_t file_position() const { return input_.file_position(); }
 
  private:
+  struct Overrides;
+
+  void read_old_sparse_map(std::string block, Overrides& overrides);
+  void read_leading_sparse_map(SparseMap& map);
   void pass(int64_t bytes, std::string* into);
   [[noreturn]] void damaged(std::string_view cause) const;
 
@@ -41,6 +47,9 @@ class TarReader {
   int64_t unread_ = 0;
   int64_t padding_ = 0;
   std::string last_name_;
+  /// If the current member is sparse, its map and its whole size.
+  std::optional<SparseMap> sparse_;
+  int64_t whole_size_ = 0;
 };
 
 }  // namespace shardsmith

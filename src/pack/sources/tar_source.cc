@@ -2,21 +2,25 @@
 // sample, and what follows that dot names the column.
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <utility>
 
 #include "base/json_text.h"
 #include "base/text.h"
 #include "columns/builders.h"
-#include "formats/image/image.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
 #include "pack/sources/sources.h"
+#include "pack/sources/tar_images.h"
 
 namespace shardsmith {
 namespace {
 
 constexpr int64_t kLargestMember = INT32_MAX - kChunkBytes;
+// This much of an archive's start is looked at before a sample there gets a doubtful image.
+constexpr int64_t kSurveySamples = 1000;
+constexpr int64_t kSurveyBytes = 16 << 20;
 
 struct Member {
   std::string name;
@@ -29,19 +33,17 @@ struct Sample {
   std::string key;
   std::vector<Member> members;
   std::string problem;
+  /// The member that becomes `image`.
+  std::optional<size_t> image;
+  /// Whether it has none, in an archive that holds pictures.
+  bool lacks_image = false;
 };
 
-// The member that becomes `image`: the one asked for, else the first whose whole suffix is an
-// image's, else the first whose last extension is.
-const Member* main_image(const Sample& sample, const Settings& settings) {
-  const auto rank = [&](const Member& member) {
-    if (member.suffix == ascii_lower(settings.image_column)) return 0;
-    if (!settings.image_column.empty()) return 3;
-    if (is_image_extension(member.suffix)) return 1;
-    return is_image_extension(extension_of(member.name)) ? 2 : 3;
-  };
-  const auto best = std::ranges::min_element(sample.members, {}, rank);
-  return best != sample.members.end() && rank(*best) < 3 ? &*best : nullptr;
+std::vector<std::string_view> suffixes_of(const Sample& sample) {
+  std::vector<std::string_view> suffixes;
+  suffixes.reserve(sample.members.size());
+  for (const Member& member : sample.members) suffixes.emplace_back(member.suffix);
+  return suffixes;
 }
 
 class SampleColumns {
@@ -51,14 +53,15 @@ class SampleColumns {
   // Returns what is wrong with the sample, or adds it.
   std::string add(Sample& sample) {
     if (!is_utf8(sample.key)) return "its name is not UTF-8";
-    const Member* const image = main_image(sample, settings_);
+    const Member* const image = sample.image ? &sample.members[*sample.image] : nullptr;
+    const std::string image_column =
+        settings_.image_column.empty() ? "image" : settings_.image_column;
     std::vector<Value> values = {{"key", sample.key, true}};
     for (Member& member : sample.members) {
       if (!is_utf8(member.name)) return "a member's name is not UTF-8";
       if (&member == image) {
         values.push_back({"file_name", member.name, true});
-        values.push_back({settings_.image_column.empty() ? "image" : settings_.image_column,
-                          member.contents, false});
+        values.push_back({image_column, member.contents, false});
         continue;
       }
       const bool is_text =
@@ -82,6 +85,10 @@ class SampleColumns {
       Column& column = columns_[value.column];
       column.is_text = column.is_text && value.is_text;
       pad(column).append(value.bytes);
+    }
+    if (sample.lacks_image) {
+      columns_.try_emplace("file_name");
+      columns_[image_column].is_text = false;
     }
     ++rows_;
     return "";
@@ -150,22 +157,30 @@ Rows decode(std::vector<Sample>& samples, const Settings& settings) {
 
 class TarSource : public Source {
  public:
-  TarSource(io::Reader bytes, const InputFile& input, const Settings& settings)
-      : input_(input), settings_(settings), archive_(std::move(bytes)) {
+  TarSource(io::Reader bytes, const InputFile& input, const SourceContext& context)
+      : input_(input),
+        settings_(context.settings),
+        warnings_(context.warnings),
+        archive_(std::move(bytes)),
+        images_(ascii_lower(settings_.image_column)) {
     advance();
   }
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     const auto samples = std::make_shared<std::vector<Sample>>();
     Chunk chunk{.decode = [samples, &settings = settings_] { return decode(*samples, settings); }};
-    for (; next_ && chunk.records < max_records && chunk.bytes < kChunkBytes; ++chunk.records) {
-      samples->push_back(read_sample(key_of(next_->name)));
+    for (; (next_ || !ahead_.empty()) && chunk.records < max_records && chunk.bytes < kChunkBytes;
+         ++chunk.records) {
+      samples->push_back(next_sample());
       digest.add_item(samples->back().key);
       for (const Member& member : samples->back().members) {
         digest.add_item(member.suffix);
         digest.add_item(member.contents);
         chunk.bytes += std::ssize(member.contents);
       }
+    }
+    for (const std::string& warning : images_.take_warnings()) {
+      if (warnings_ != nullptr) warnings_->add(fmt::format("{}: {}", input_.name, warning));
     }
     return chunk;
   }
@@ -185,8 +200,23 @@ class TarSource : public Source {
     return name.substr(0, name.find('.', name.rfind('/') + 1));
   }
 
-  Sample read_sample(std::string key) {
-    Sample sample{++samples_, std::move(key)};
+  // How far this reads ahead depends only on the archive, so neither threads nor resuming change
+  // it.
+  Sample next_sample() {
+    if (ahead_.empty()) read_sample();
+    if (!images_.is_plain(suffixes_of(ahead_.front()))) {
+      while (next_ && samples_ < kSurveySamples && bytes_ < kSurveyBytes) read_sample();
+    }
+    Sample sample = std::move(ahead_.front());
+    ahead_.pop_front();
+    sample.image = images_.choose(suffixes_of(sample));
+    sample.lacks_image = !sample.image && images_.has_pictures();
+    return sample;
+  }
+
+  void read_sample() {
+    if (!next_) return;
+    Sample& sample = ahead_.emplace_back(Sample{++samples_, key_of(next_->name)});
     for (; next_ && key_of(next_->name) == sample.key; advance()) {
       const std::string& name = next_->name;
       if (!next_->is_plain_file || name == sample.key || next_->size > kLargestMember) {
@@ -195,23 +225,29 @@ class TarSource : public Source {
       } else {
         sample.members.push_back(
             {name, ascii_lower(name.substr(sample.key.size() + 1)), archive_.read()});
+        bytes_ += next_->size;
       }
     }
-    return sample;
+    images_.learn(suffixes_of(sample));
   }
 
   const InputFile& input_;
   const Settings& settings_;
+  Warnings* warnings_;
   TarReader archive_;
+  TarImages images_;
   std::optional<TarMember> next_;
+  std::deque<Sample> ahead_;
+  /// Read from the archive so far.
   int64_t samples_ = 0;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Source> tar_source(io::Reader bytes, const InputFile& input,
                                    const SourceContext& context) {
-  return std::make_unique<TarSource>(std::move(bytes), input, context.settings);
+  return std::make_unique<TarSource>(std::move(bytes), input, context);
 }
 
 }  // namespace shardsmith
