@@ -47,7 +47,7 @@ Bucket parse_sides(std::string_view text, char separator) {
 // The height and the width; then the orientation, if it counts; then the format, if that does.
 Dataset shape_columns(const Dataset& images, Turning turning) {
   std::vector<std::string> names = {"height", "width"};
-  const Dataset sides = images.select_columns(names);
+  Dataset sides = images.select_columns(names);
   for (const FieldPtr& field : sides.schema()->fields()) {
     if (!arrow::is_integer(field->type()->id())) {
       fail<UsageError>("column '{}' does not hold integers", field->name());

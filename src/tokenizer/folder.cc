@@ -48,7 +48,7 @@ bool gives_other_ids(const std::string& model_path, const std::string& json_path
 
 std::string file_at(const std::string& path) {
   if (io::status(path).kind != io::Kind::kFolder) return path;
-  const std::string pieces = io::join(path, "spiece.model");
+  std::string pieces = io::join(path, "spiece.model");
   const std::string json = io::join(path, "tokenizer.json");
   if (io::exists(pieces) && !(io::exists(json) && gives_other_ids(pieces, json))) return pieces;
   for (const std::string& file : {json, io::join(path, "tokenizer.model")}) {
