@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import recipes
 import shardsmith as ss
 import tokenizers_for_tests as tokenizers
+from heif_boxes import box, clap, heif
 from hypothesis import HealthCheck, given, settings
 from PIL import Image
 from random_tables import tables
@@ -43,6 +44,7 @@ def image():
         if name not in ("JPEG", "BMP"):
             yield picture(size=(8, 6), format=name, **frames)
     yield picture(size=(8, 6), format="TIFF", big_tiff=True)
+    yield heif([clap(40, 30, -12, -9), box(b"irot", b"\1"), box(b"imir", b"\0")])
 
 
 def tar():
@@ -173,6 +175,10 @@ def parquet():
         pq.write_table(
             pa.table({"a": values}), file := io.BytesIO(), column_encoding=encoding, **plain
         )
+        yield file.getvalue()
+    for days in (1, 10**6):
+        times = pa.array([[0, days * 86400], None], pa.list_(pa.timestamp("s")))
+        pq.write_table(pa.table({"a": times}), file := io.BytesIO(), flavor="spark", **plain)
         yield file.getvalue()
     yield own_shard(some_tables()[-1], "parquet")
 

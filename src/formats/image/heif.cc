@@ -2,7 +2,9 @@
 // `meta`, `pitm` names the main item, `ipma` ties items to the properties in `ipco`, and `iloc`
 // says where each item's bytes are. Thumbnails, tiles and alpha planes are other items.
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -101,14 +103,43 @@ std::vector<Box> properties_of(uint64_t item, const std::vector<Box>& iprp) {
   return properties;
 }
 
-// `irot` turns the picture anticlockwise, and then `imir` swaps top and bottom (0) or left and
-// right (1). They take the place of EXIF's orientation.
-int orientation_of(const std::vector<Box>& properties) {
-  constexpr std::array<std::array<int, 3>, 4> kByTurnAndMirror = {
-      {{1, 4, 2}, {8, 5, 7}, {3, 2, 4}, {6, 7, 5}}};
-  const auto turn = find(properties, "irot");
-  const auto mirror = find(properties, "imir");
-  return kByTurnAndMirror[turn ? turn->byte(0) & 3 : 0][mirror ? 1 + (mirror->byte(0) & 1) : 0];
+// `clap` holds four fractions: the width and height to keep, and how far their centre lies to the
+// right of the picture's and below it. What lies outside the picture is not kept.
+int64_t cropped(int64_t extent, Bytes clap, uint64_t axis) {
+  const auto fraction = [&](uint64_t at) {
+    const uint64_t denominator = clap.big(at + 4, 4);
+    if (denominator == 0) throw Malformed("its crop divides by zero");
+    return static_cast<int32_t>(clap.big(at, 4)) / static_cast<double>(denominator);
+  };
+  const int64_t kept = std::llround(fraction(8 * axis));
+  const auto first = static_cast<int64_t>(
+      std::floor(fraction(16 + (8 * axis)) + (static_cast<double>(extent - kept) / 2)));
+  const int64_t within = std::min(first + kept, extent) - std::max<int64_t>(first, 0);
+  if (within <= 0) throw Malformed("its crop keeps nothing");
+  return within;
+}
+
+// The properties act in their order. `clap` crops, `irot` turns the picture anticlockwise, and
+// `imir` swaps top and bottom (0) or left and right (1). The last two take the place of EXIF's
+// orientation.
+ImageInfo transformed(ImageInfo info, const std::vector<Box>& properties) {
+  // So far the picture has had these quarter turns, and then perhaps left and right swapped.
+  unsigned turns = 0;
+  bool mirrored = false;
+  for (const auto& [type, body] : properties) {
+    if (type == "clap") {
+      info.width = cropped(info.width, body, turns % 2);
+      info.height = cropped(info.height, body, 1 - (turns % 2));
+    } else if (type == "irot") {
+      turns += (mirrored ? 3 : 1) * (body.byte(0) & 3);
+    } else if (type == "imir") {
+      turns += (body.byte(0) & 1) == 0 ? 2 : 0;
+      mirrored = !mirrored;
+    }
+  }
+  constexpr std::array<std::array<int, 4>, 2> kOrientations = {{{1, 8, 3, 6}, {2, 7, 4, 5}}};
+  info.orientation = kOrientations[mirrored ? 1 : 0][turns % 4];
+  return info;
 }
 
 // A sequence may have no still item. Its track header ends in the size, as 16.16 fixed point.
@@ -132,9 +163,7 @@ ImageInfo walk_heif(Bytes file) {
   const std::vector<Box> properties =
       properties_of(pitm.next(pitm.version() == 0 ? 2 : 4), boxes_in(need(meta, "iprp")));
   const Bytes extent = need(properties, "ispe");
-  ImageInfo info = sized(extent.big(4, 4), extent.big(8, 4));
-  info.orientation = orientation_of(properties);
-  return info;
+  return transformed(sized(extent.big(4, 4), extent.big(8, 4)), properties);
 }
 
 }  // namespace shardsmith::image

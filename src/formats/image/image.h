@@ -10,7 +10,7 @@ namespace shardsmith {
 struct ImageInfo {
   /// JPEG, PNG, GIF, WEBP, BMP, TIFF, AVIF or HEIC. The text is static.
   std::string_view format;
-  /// Of the main picture as it is stored, before any turn.
+  /// Of the main picture as it is stored, after a HEIF file's crop and before any turn.
   int64_t width = 0;
   int64_t height = 0;
   /// How to turn it for display, as in EXIF: 1 (as stored) to 8.
