@@ -103,6 +103,8 @@ def public_tables(public_data):
     paths = [p for p in (public_data / "tables").rglob("*.*") if p.is_file() and p.suffix != ".txt"]
     assert len(paths) > 200
     for path in sorted(paths):
+        if path.name == "int96_from_spark.parquet":  # pyarrow misreads it; see test_int96.py.
+            continue
         if path.suffix == ".parquet":
             yield path, pq.ParquetFile(path).read()
         else:

@@ -7,6 +7,7 @@
 #include "columns/conform.h"
 #include "formats/parquet/assemble.h"
 #include "formats/parquet/bytes.h"
+#include "formats/parquet/int96.h"
 
 namespace shardsmith::pages {
 namespace {
@@ -71,8 +72,11 @@ DataPtr logical_values(const Leaf& leaf, LeafRows& rows, const TypePtr& type) {
     for (int64_t i = 0; i < count; ++i) booleans.append(values->data()[i] != 0);
     return booleans.finish();
   }
-  if (physical == parquet::Type::INT96) {
-    return converted<parquet::Int96, int64_t>(*values, count, type, parquet::Int96GetNanoSeconds);
+  if (physical == parquet::Type::INT96 && type->id() == arrow::Type::TIMESTAMP) {
+    const auto unit = static_cast<const arrow::TimestampType&>(*type).unit();
+    return converted<parquet::Int96, int64_t>(
+        *values, count, type,
+        [unit](const parquet::Int96& value) { return int96_in(unit, value); });
   }
   if (leaf.width > 0 && type->byte_width() == leaf.width) {
     return ArrayData::Make(type, count, {nullptr, values}, 0);

@@ -12,6 +12,7 @@
 #include "columns/gather.h"
 #include "formats/parquet/assemble.h"
 #include "formats/parquet/column_chunk.h"
+#include "formats/parquet/int96.h"
 
 namespace shardsmith {
 namespace {
@@ -59,7 +60,10 @@ class ParquetFile : public ShardFile {
     check(parquet::arrow::SchemaManifest::Make(metadata_->schema(), metadata_->key_value_metadata(),
                                                properties, &manifest_));
     arrow::FieldVector fields;
-    for (const auto& field : manifest_.schema_fields) fields.push_back(without_order(field.field));
+    for (auto& field : manifest_.schema_fields) {
+      pages::fit_int96_leaves(field, file_, *metadata_);
+      fields.push_back(without_order(field.field));
+    }
     schema_ = arrow::schema(std::move(fields), manifest_.origin_schema
                                                    ? manifest_.origin_schema->metadata()
                                                    : manifest_.schema_metadata);

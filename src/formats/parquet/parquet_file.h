@@ -4,7 +4,7 @@
 
 namespace shardsmith {
 
-/// Reads the footer. A take then decodes only the pages that hold its rows.
+/// Reads the footer, and any INT96 column. A take then decodes only the pages that hold its rows.
 /// `tail` is some of the file's last bytes.
 std::unique_ptr<ShardFile> open_parquet(const io::FileBytes& file, const BufferPtr& tail);
 
