@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 
 #include "base/fail.h"
 #include "base/units.h"
+#include "shardsmith/pack.h"
 
 namespace shardsmith {
 namespace {
@@ -22,20 +24,36 @@ int limit_for(int64_t stored) {
   return std::clamp(width + kGreatestRatio, kAlwaysAllowed, kNeverAllowed);
 }
 
-std::string too_large(int64_t size, int limit) {
+constexpr const char* kVariable = "SHARDSMITH_MAX_EXPANSION";
+
+// Why a buffer may not have this size, or nothing. The variable is read only past the usual limit.
+std::string refusal_of(int64_t size, int limit) {
+  int64_t most = int64_t{1} << limit;
+  if (size <= most) return "";
+  if (const char* const given = std::getenv(kVariable); given != nullptr && *given != '\0') {
+    try {
+      most = std::max(most, parse_size(given));
+    } catch (const UsageError& error) {
+      return fmt::format("{}: {}", kVariable, error.what());
+    }
+  }
+  if (size <= most) return "";
+  // The advice leaves room for the file's other buffers.
   return fmt::format(
-      "it claims that one buffer holds {}, which is past the limit of {} for its size",
-      format_size(size), format_size(int64_t{1} << limit));
+      "it claims that one buffer holds {}, which is past the limit of {} for its size. If the file "
+      "is sound, raise the limit with the environment variable {}={}GB",
+      format_size(size), format_size(most), kVariable, (size / 500'000'000) + 3);
 }
 
 class LimitedPool : public arrow::MemoryPool {
  public:
   arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
-    return size > int64_t{1} << limit ? refuse(size) : pool_->Allocate(size, alignment, out);
+    ARROW_RETURN_NOT_OK(allow(size));
+    return pool_->Allocate(size, alignment, out);
   }
   arrow::Status Reallocate(int64_t before, int64_t size, int64_t alignment, uint8_t** at) override {
-    return size > int64_t{1} << limit ? refuse(size)
-                                      : pool_->Reallocate(before, size, alignment, at);
+    ARROW_RETURN_NOT_OK(allow(size));
+    return pool_->Reallocate(before, size, alignment, at);
   }
   void Free(uint8_t* buffer, int64_t size, int64_t alignment) override {
     pool_->Free(buffer, size, alignment);
@@ -48,8 +66,9 @@ class LimitedPool : public arrow::MemoryPool {
   int limit = 0;
 
  private:
-  arrow::Status refuse(int64_t size) const {
-    return arrow::Status::Invalid(too_large(size, limit));
+  arrow::Status allow(int64_t size) const {
+    const std::string refusal = refusal_of(size, limit);
+    return refusal.empty() ? arrow::Status::OK() : arrow::Status::Invalid(refusal);
   }
 
   arrow::MemoryPool* pool_ = arrow::default_memory_pool();
@@ -58,7 +77,8 @@ class LimitedPool : public arrow::MemoryPool {
 }  // namespace
 
 void check_expansion(int64_t stored, int64_t size) {
-  if (size > int64_t{1} << limit_for(stored)) throw DataError(too_large(size, limit_for(stored)));
+  const std::string refusal = refusal_of(size, limit_for(stored));
+  if (!refusal.empty()) throw DataError(refusal);
 }
 
 arrow::MemoryPool* pool_for_file_of(int64_t stored) {

@@ -1,6 +1,7 @@
 #pragma once
 
 // How much compressed data may claim to hold. A damaged length is refused before it costs memory.
+// The variable SHARDSMITH_MAX_EXPANSION raises the limit, for a sound file that passes it.
 
 #include <cstdint>
 
