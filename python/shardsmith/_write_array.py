@@ -15,6 +15,8 @@ from ._attributes import dtype_text, pack_attributes
 from ._errors import UsageError
 
 LAYOUT_OPTIONS = ("chunks", "blocks", "patch", "codec", "level", "filters")
+# These attributes of an h5py dataset point at the dimensions in its own file.
+_REFERENCES = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
 def write_array(
@@ -91,7 +93,8 @@ class _Source:
         if isinstance(data, Array):
             own = data._native.attributes()
         else:
-            own = pack_attributes(dict(getattr(data, "attrs", None) or {}))
+            given = getattr(data, "attrs", None) or {}
+            own = pack_attributes({name: given[name] for name in given if name not in _REFERENCES})
         is_lazy = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
         in_memory = isinstance(data, np.ndarray | np.generic) or not is_lazy
         self._data = np.asarray(data) if in_memory else data

@@ -36,11 +36,13 @@ class Hdf5Store : public ArrayStore {
  public:
   Hdf5Store(const std::string& file, BufferPtr contents, const std::optional<std::string>& name)
       : dataset_(file, std::move(contents), name) {
-    shape = dataset_.shape;
+    shape = dataset_.padding.empty() ? dataset_.shape : dataset_.padded_shape;
+    holder = dataset_.holder;
+    is_linked = dataset_.is_linked;
     cells_ = chunks = dataset_.chunks;
     dtype = dataset_.dtype;
     if (dataset_.access == Access::kContiguous)
-      items_ = {dataset_.values.data(), strides_of(shape, dtype.bytes)};
+      items_ = {dataset_.values.data(), strides_of(dataset_.shape, dtype.bytes)};
     if (chunks.empty()) cells_ = dataset_.slab();
     cell_bytes_ = volume(cells_, dtype.bytes);
     likely_blocks_ = cells_;
@@ -50,13 +52,11 @@ class Hdf5Store : public ArrayStore {
   }
 
   void read(const Selection& selection, char* out, int threads) const override {
-    if (in_memory() != nullptr) return copy_selection(items_, dtype.bytes, selection, out, threads);
-    const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
-      Shape origin(position.size());
-      std::ranges::transform(position, cells_, origin.begin(), std::multiplies());
-      open_chunk(origin, opened, scratch);
-    };
-    read_chunks({cells_, likely_blocks_, dtype.bytes}, open, selection, out, threads);
+    if (dataset_.padding.empty()) return read_stored(selection, out, threads);
+    const Selection stored = clipped(selection, dataset_.shape);
+    for (int64_t at = 0; stored.bytes < selection.bytes && at < selection.bytes; at += dtype.bytes)
+      dataset_.padding.copy(out + at, dtype.bytes);
+    if (stored.bytes > 0) read_stored(stored, out, threads);
   }
 
   void describe(ArrayInfo& info) const override {
@@ -70,10 +70,21 @@ class Hdf5Store : public ArrayStore {
 
   Attributes attributes() const override { return dataset_.attributes; }
   const Strided* in_memory() const override {
-    return dataset_.access == Access::kContiguous ? &items_ : nullptr;
+    return dataset_.access == Access::kContiguous && dataset_.padding.empty() ? &items_ : nullptr;
   }
 
  private:
+  void read_stored(const Selection& selection, char* out, int threads) const {
+    if (dataset_.access == Access::kContiguous)
+      return copy_selection(items_, dtype.bytes, selection, out, threads);
+    const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
+      Shape origin(position.size());
+      std::ranges::transform(position, cells_, origin.begin(), std::multiplies());
+      open_chunk(origin, opened, scratch);
+    };
+    read_chunks({cells_, likely_blocks_, dtype.bytes}, open, selection, out, threads);
+  }
+
   void open_chunk(const Shape& origin, OpenChunk& opened, Scratch& scratch) const {
     opened.blocks = cells_;
     opened.blosc.reset();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/fail.h"
 
@@ -117,6 +118,20 @@ Selection select(const Key& key, const Shape& shape, int64_t item_bytes) {
     if (axis.step > 0) continue;
     selection.offset += (axis.count - 1) * stride;
     axis = {axis.index(axis.count - 1), -axis.step, axis.count, -stride};
+  }
+  return selection;
+}
+
+Selection clipped(Selection selection, const Shape& extents) {
+  for (size_t i = 0; i < extents.size() && selection.bytes > 0; ++i) {
+    Selection::Axis& axis = selection.axes[i];
+    const auto places = std::views::iota(int64_t{0}, axis.count);
+    const int64_t count = std::ranges::partition_point(
+                              places, [&](int64_t k) { return axis.index(k) < extents[i]; }) -
+                          places.begin();
+    selection.bytes = selection.bytes / axis.count * count;
+    axis.count = count;
+    if (!axis.picks.empty()) axis.picks.resize(count);
   }
   return selection;
 }

@@ -50,6 +50,9 @@ struct Selection {
 /// Throws RangeError where NumPy raises IndexError, and UsageError for a step of zero.
 Selection select(const Key& key, const Shape& shape, int64_t item_bytes);
 
+/// The items of a selection that lie within smaller extents. Each keeps its place in the result.
+Selection clipped(Selection selection, const Shape& extents);
+
 /// The whole of a box.
 Key box_key(const Shape& start, const Shape& extents);
 

@@ -33,6 +33,9 @@ class ArrayStore {
 
   /// Empty for an array that has no file.
   std::string path;
+  /// For HDF5: the local file that holds it, and whether an external link led there.
+  std::string holder;
+  bool is_linked = false;
   Shape shape;
   Shape chunks;
   Dtype dtype;

@@ -225,6 +225,8 @@ def test_every_public_file_reads_right_or_is_refused_by_name(public_data):
             names = []
             file.visit(names.append)
             for name in (name for name in names if isinstance(file[name], h5py.Dataset)):
+                if "not a netCDF variable" in str(file[name].attrs.get("NAME")):
+                    continue
                 try:
                     assert_reads_as(ss.open_array(path, name), file[name][...], rng, 3)
                 except ss.DataError as error:

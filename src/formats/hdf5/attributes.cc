@@ -4,6 +4,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "formats/attribute.h"
+#include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/types.h"
 
 namespace shardsmith::hdf5 {
@@ -58,6 +59,16 @@ void write_attribute(hid_t object, const std::string& name, hid_t type, const Sh
   if (volume(shape) > 0) checked(H5Awrite(attribute, type, values));
 }
 
+std::optional<std::string> find_attribute(hid_t object, const char* name) {
+  if (checked(H5Aexists(object, name)) == 0) return std::nullopt;
+  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
+  try {
+    return read_attribute(attribute);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
 Attributes read_attributes(hid_t object) {
   std::vector<std::string> names;
   const auto note = [](hid_t, const char* name, const H5A_info_t*, void* found) -> herr_t {
@@ -67,17 +78,15 @@ Attributes read_attributes(hid_t object) {
   checked(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names));
   Attributes attributes;
   for (const std::string& name : names) {
-    const Id attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
-    try {
-      attributes.emplace(as_utf8(name), read_attribute(attribute));
-    } catch (const DataError&) {
-      continue;
-    }
+    if (auto value = find_attribute(object, name.c_str()))
+      attributes.emplace(as_utf8(name), std::move(*value));
   }
+  drop_netcdf_attributes(attributes);
   return attributes;
 }
 
-void write_attributes(hid_t object, const Attributes& attributes) {
+void write_attributes(hid_t object, Attributes attributes) {
+  drop_netcdf_attributes(attributes);
   for (const auto& [name, packed] : attributes) {
     // It would tell PyTables or NetCDF to expect more of the dataset than it has.
     if (name == "CLASS") continue;

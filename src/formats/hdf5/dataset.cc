@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "base/text.h"
+#include "formats/hdf5/names.h"
+#include "formats/hdf5/netcdf.h"
+#include "formats/hdf5/sources.h"
 #include "formats/hdf5/types.h"
 #include "io/file.h"
 
@@ -13,52 +16,6 @@ namespace {
 
 std::vector<hsize_t> sizes(const Shape& extents, size_t rank) {
   return {extents.begin(), extents.begin() + static_cast<ptrdiff_t>(rank)};
-}
-
-std::vector<std::string> list_datasets(hid_t file) {
-  std::vector<std::string> names;
-  const auto note = [](hid_t, const char* name, const H5O_info_t* info, void* found) -> herr_t {
-    if (info->type == H5O_TYPE_DATASET) {
-      static_cast<std::vector<std::string>*>(found)->push_back(std::string("/") + name);
-    }
-    return 0;
-  };
-#if H5_VERSION_GE(1, 12, 0)
-  checked(H5Ovisit3(file, H5_INDEX_NAME, H5_ITER_INC, note, &names, H5O_INFO_BASIC));
-#else
-  checked(H5Ovisit2(file, H5_INDEX_NAME, H5_ITER_INC, note, &names, H5O_INFO_BASIC));
-#endif
-  return names;
-}
-
-uint64_t header_address(hid_t object) {
-  H5O_info_t info;
-#if H5_VERSION_GE(1, 12, 0)
-  haddr_t address = 0;
-  checked(H5Oget_info3(object, &info, H5O_INFO_BASIC));
-  checked(H5VLnative_token_to_addr(object, info.token, &address));
-  return address;
-#else
-  checked(H5Oget_info2(object, &info, H5O_INFO_BASIC));
-  return info.addr;
-#endif
-}
-
-Id open_dataset(hid_t file, const std::optional<std::string>& given, std::string& name) {
-  if (given) {
-    name = given->starts_with('/') ? *given : "/" + *given;
-    const hid_t found = H5Dopen2(file, name.c_str(), H5P_DEFAULT);
-    if (found >= 0) return Id(found);
-    if (last_error().find("external file") != std::string::npos) fail_library();
-  }
-  const std::vector<std::string> names = list_datasets(file);
-  if (names.empty()) throw DataError("it holds no dataset");
-  if (!given && names.size() == 1) name = names[0];
-  if (std::ranges::count(names, name) > 0) return Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
-  fail<UsageError>(
-      "{}.{} Name one of {}.",
-      given ? fmt::format("it has no dataset '{}'", printable(*given)) : "it has several datasets",
-      did_you_mean(name, names), quoted_list(names));
 }
 
 std::vector<Filter> read_filters(hid_t properties) {
@@ -75,12 +32,6 @@ std::vector<Filter> read_filters(hid_t properties) {
   return filters;
 }
 
-std::string file_name(hid_t object) {
-  std::string name(checked(H5Fget_name(object, nullptr, 0)), '\0');
-  checked(H5Fget_name(object, name.data(), name.size() + 1));
-  return name;
-}
-
 }  // namespace
 
 bool is_hdf5(std::string_view contents) {
@@ -92,13 +43,14 @@ bool is_hdf5(std::string_view contents) {
 
 std::vector<std::string> dataset_names(const std::string& path, std::string_view contents) {
   const Lock lock;
-  return list_datasets(open_file(path, contents));
+  return list_arrays(open_file(path, contents));
 }
 
 struct Dataset::Open {
   Id file;
   Id dataset;
   ItemType type;
+  Sources sources;
 };
 
 Dataset::Dataset(const std::string& path, BufferPtr contents,
@@ -107,14 +59,20 @@ Dataset::Dataset(const std::string& path, BufferPtr contents,
   const Lock lock;
   auto open = std::make_unique<Open>(open_file(path, std::string_view(*contents_)));
   open->dataset = open_dataset(open->file, given, name);
-  // An external link leads to another file.
-  const std::string holder = file_name(open->dataset);
-  const bool is_own = holder == file_name(open->file);
-  if (!is_own && path.empty()) throw DataError("it is in memory, and links to another file");
-  if (!is_own) contents_ = io::map_file(holder);
+  stored_name_ =
+      text_from([&](char* text, size_t size) { return H5Iget_name(open->dataset, text, size); });
+  is_linked = file_name(open->dataset) != file_name(open->file);
+  if (is_linked && is_in_memory(open->file))
+    fail<DataError>("it links to another file, {}", kNeedsLocalFile);
+  if (!is_in_memory(open->file)) holder = file_name(open->dataset);
+  if (is_linked) contents_ = io::map_file(holder);
   describe(*open);
   attributes = read_attributes(open->dataset);
-  if (access == Access::kLibrary || (access == Access::kChunks && !tree_) || !is_own)
+  if (std::optional<Padding> found = padding_of(open->dataset, open->type)) {
+    padded_shape = std::move(found->shape);
+    padding = std::move(found->fill);
+  }
+  if (access == Access::kLibrary || (access == Access::kChunks && !tree_) || is_linked)
     open_ = std::move(open);
 }
 
@@ -134,7 +92,9 @@ void Dataset::describe(Open& open) {
   rank_ = shape.size();
   shape.insert(shape.end(), open.type.item.shape.begin(), open.type.item.shape.end());
   read_storage(open);
-  if (access == Access::kLibrary) check_filters();
+  if (access != Access::kLibrary) return;
+  check_filters();
+  open.sources = Sources(open.dataset);
 }
 
 void Dataset::read_storage(Open& open) {
@@ -168,11 +128,7 @@ void Dataset::read_storage(Open& open) {
 
   access = Access::kChunks;
   fill.resize(open.type.item.bytes());
-  H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;
-  checked(H5Pfill_value_defined(properties, &kind));
-  if (kind == H5D_FILL_VALUE_USER_DEFINED) {
-    checked(H5Pget_fill_value(properties, open.type.memory_type, fill.data()));
-  }
+  read_fill(properties, open.type, fill);
   const Id creation(H5Fget_create_plist(Id(H5Iget_file_id(open.dataset))));
   size_t address_bytes = 0;
   size_t length_bytes = 0;
@@ -200,7 +156,8 @@ int64_t Dataset::stored_bytes() const {
   const Lock lock;
   if (open_) return static_cast<int64_t>(H5Dget_storage_size(open_->dataset));
   const Id file = open_file(path_, std::string_view(*contents_));
-  return static_cast<int64_t>(H5Dget_storage_size(Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT))));
+  return static_cast<int64_t>(
+      H5Dget_storage_size(Id(H5Dopen2(file, stored_name_.c_str(), H5P_DEFAULT))));
 }
 
 std::optional<StoredChunk> Dataset::chunk_at(Shape origin, Room& room) const {
@@ -234,6 +191,8 @@ Shape Dataset::slab() const {
 }
 
 void Dataset::read_box(Shape origin, Shape extents, char* out) const {
+  // Where nothing was written and the file asks for no filling, libhdf5 leaves the memory as it is.
+  std::fill_n(out, volume(extents, dtype.bytes), '\0');
   const Lock lock;
   extents.resize(rank_);
   const Id in_memory = make_space(extents);
@@ -248,6 +207,7 @@ void Dataset::read_box(Shape origin, Shape extents, char* out) const {
   if (rank_ > 0) select(in_file, origin);
   if (rank_ > 0) select(in_memory, Shape(rank_));
   checked(H5Dread(open_->dataset, open_->type.memory_type, in_memory, in_file, H5P_DEFAULT, out));
+  open_->sources.confirm(origin, extents);
 }
 
 }  // namespace shardsmith::hdf5

@@ -17,7 +17,8 @@ class Id;
 /// The signature lies at the start, or after a user block of 512 bytes times a power of two.
 bool is_hdf5(std::string_view contents);
 
-/// In order of name. `path` is empty for a file in memory. Throws DataError.
+/// The file's own in order of name, then those of its external links. `path` is empty for a file in
+/// memory. Throws DataError.
 std::vector<std::string> dataset_names(const std::string& path, std::string_view contents);
 
 /// One dataset. libhdf5 keeps its file open only if it is needed for reading. Thread-safe.
@@ -31,6 +32,9 @@ class Dataset {
   ~Dataset();
 
   std::string name;
+  /// The local file that holds it, which is another if a link leads there.
+  std::string holder;
+  bool is_linked = false;
   /// The axes of an array type come last, and lie whole in every chunk.
   Shape shape;
   Shape chunks;
@@ -41,6 +45,11 @@ class Dataset {
 
   /// The items of one element that was never written.
   std::string fill;
+
+  /// Of a NetCDF variable that is longer than it is stored: its shape, and the item that lies
+  /// beyond `shape`. Otherwise both are empty.
+  Shape padded_shape;
+  std::string padding;
 
   enum class Access : uint8_t { kContiguous, kChunks, kLibrary };
   Access access = Access::kLibrary;
@@ -63,6 +72,8 @@ class Dataset {
   void check_filters() const;
 
   std::string path_;
+  /// What libhdf5 calls it.
+  std::string stored_name_;
   BufferPtr contents_;
   /// Without the axes of an array type.
   size_t rank_ = 0;

@@ -6,12 +6,16 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "io/folder.h"
 
 namespace shardsmith::hdf5 {
 namespace {
 
 // What comes before the operating system's words, where a call to it has failed.
 constexpr std::string_view kSystem = "error message = '";
+
+// No file lies below this.
+constexpr std::string_view kMemoryFolder = "/dev/null/";
 
 std::mutex mutex;
 thread_local int depth = 0;
@@ -92,11 +96,49 @@ Id memory_access() {
 
 std::string memory_name() {
   static int64_t count = 0;
-  return fmt::format("/dev/null/{}", ++count);
+  return fmt::format("{}{}", kMemoryFolder, ++count);
+}
+
+std::string file_name(hid_t object) {
+  return text_from([&](char* text, size_t size) { return H5Fget_name(object, text, size); });
+}
+
+std::string canonical_file(hid_t object) {
+  return is_in_memory(object) ? file_name(object) : io::canonical(file_name(object));
+}
+
+bool is_in_memory(hid_t object) { return file_name(object).starts_with(kMemoryFolder); }
+
+uint64_t header_address(hid_t object) {
+  H5O_info_t info;
+#if H5_VERSION_GE(1, 12, 0)
+  haddr_t address = 0;
+  checked(H5Oget_info3(object, &info, H5O_INFO_BASIC));
+  checked(H5VLnative_token_to_addr(object, info.token, &address));
+  return address;
+#else
+  checked(H5Oget_info2(object, &info, H5O_INFO_BASIC));
+  return info.addr;
+#endif
+}
+
+std::vector<std::string> stored_datasets(hid_t group) {
+  std::vector<std::string> names;
+  const auto note = [](hid_t, const char* name, const H5O_info_t* info, void* found) -> herr_t {
+    if (info->type == H5O_TYPE_DATASET)
+      static_cast<std::vector<std::string>*>(found)->emplace_back(name);
+    return 0;
+  };
+#if H5_VERSION_GE(1, 12, 0)
+  checked(H5Ovisit3(group, H5_INDEX_NAME, H5_ITER_INC, note, &names, H5O_INFO_BASIC));
+#else
+  checked(H5Ovisit2(group, H5_INDEX_NAME, H5_ITER_INC, note, &names, H5O_INFO_BASIC));
+#endif
+  return names;
 }
 
 Id open_file(const std::string& path, std::string_view contents) {
-  if (!path.empty()) {
+  if (!path.empty() && !io::is_url(path)) {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     checked(H5Pset_file_locking(access, false, true));
     return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));

@@ -4,9 +4,11 @@
 
 #include <hdf5.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace shardsmith::hdf5 {
 
@@ -51,7 +53,30 @@ class Id {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-/// Opens the file at `path` or, if that is empty, the one in `contents`, which must outlive it.
+/// The result of a call that takes a buffer and its size, and returns the length of its text.
+template <typename Get>
+std::string text_from(const Get& get) {
+  std::string text(checked(get(nullptr, 0)), '\0');
+  checked(get(text.data(), text.size() + 1));
+  return text;
+}
+
+/// Of the file that holds an object: as it was opened, and with links resolved.
+std::string file_name(hid_t object);
+std::string canonical_file(hid_t object);
+bool is_in_memory(hid_t object);
+/// Ends a message about another file that a file in memory refers to.
+constexpr const char* kNeedsLocalFile =
+    "which only a local file can do. Open it by a local path, beside that file.";
+
+/// Tells the objects of one file apart.
+uint64_t header_address(hid_t object);
+
+/// The paths, from the group, of the datasets that lie below it, in order of name.
+std::vector<std::string> stored_datasets(hid_t group);
+
+/// Opens the local file at `path` or, if that is empty or a URL, the one in `contents`, which must
+/// outlive it.
 Id open_file(const std::string& path, std::string_view contents);
 
 /// For a file that lives in memory, under a name that no other has.

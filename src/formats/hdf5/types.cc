@@ -46,6 +46,18 @@ Dtype number_of(hid_t type, char kind, bool& exact) {
   return dtype;
 }
 
+// h5py keeps a dtype that HDF5 lacks, such as a date, as opaque bytes, and names it in their tag.
+constexpr std::string_view kNumPyTag = "NUMPY:";
+
+Dtype opaque_of(hid_t type) {
+  const Dtype plain{'V', static_cast<int64_t>(H5Tget_size(type))};
+  const std::unique_ptr<char, decltype(&H5free_memory)> tag(H5Tget_tag(type), H5free_memory);
+  if (!tag || !std::string_view(tag.get()).starts_with(kNumPyTag)) return plain;
+  const Dtype named = parse_dtype(tag.get() + kNumPyTag.size());
+  if (named.bytes != plain.bytes) throw DataError("its opaque type names a dtype of another size");
+  return named;
+}
+
 Field describe(hid_t type, bool& exact, int depth);
 
 Dtype structure_of(hid_t type, bool& exact, int depth) {
@@ -82,7 +94,7 @@ Field describe(hid_t type, bool& exact, int depth) {
       if (H5Tis_variable_str(type) > 0) refuse("variable-length strings");
       return {.type = {'S', bytes}};
     case H5T_OPAQUE:
-      return {.type = {'V', bytes}};
+      return {.type = opaque_of(type)};
     case H5T_COMPOUND:
       return {.type = structure_of(type, exact, depth)};
     case H5T_ENUM:
@@ -138,6 +150,13 @@ ItemType read_type(hid_t type) {
   return result;
 }
 
+void read_fill(hid_t creation, const ItemType& type, std::string& fill) {
+  H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;
+  checked(H5Pfill_value_defined(creation, &kind));
+  if (kind == H5D_FILL_VALUE_USER_DEFINED)
+    checked(H5Pget_fill_value(creation, type.memory_type, fill.data()));
+}
+
 Id make_type(const Dtype& dtype) {
   const Dtype half{'f', dtype.bytes / 2, dtype.big_endian};
   switch (dtype.kind) {
@@ -150,6 +169,12 @@ Id make_type(const Dtype& dtype) {
           {.bytes = dtype.bytes, .fields = {{"r", 0, half}, {"i", half.bytes, half}}});
     case 'V':
       return dtype.fields.empty() ? Id(H5Tcreate(H5T_OPAQUE, dtype.bytes)) : make_compound(dtype);
+    case 'M':
+    case 'm': {
+      Id type(H5Tcreate(H5T_OPAQUE, dtype.bytes));
+      checked(H5Tset_tag(type, (std::string(kNumPyTag) + dtype.text()).c_str()));
+      return type;
+    }
     case 'b': {
       Id type(H5Tenum_create(H5T_STD_I8LE));
       for (const char value : {0, 1})

@@ -2,6 +2,8 @@
 
 // HDF5's types and attributes in NumPy's terms, by h5py's conventions. The caller holds the lock.
 
+#include <optional>
+
 #include "formats/hdf5/library.h"
 #include "formats/numpy/dtype.h"
 
@@ -18,6 +20,9 @@ struct ItemType {
 /// Throws DataError, naming a type that is not of a fixed size.
 ItemType read_type(hid_t type);
 
+/// Overwrites `fill`, which has an element's size, if the dataset's creator chose a fill value.
+void read_fill(hid_t creation, const ItemType& type, std::string& fill);
+
 /// Throws UsageError for one that HDF5 lacks.
 Id make_type(const Dtype& dtype);
 
@@ -25,10 +30,11 @@ Shape shape_of(hid_t space);
 Id make_space(const Shape& shape);
 
 /// Those that cannot be read or have no dtype, such as NetCDF's references to dimensions, are left
-/// out.
+/// out. So is the rest of NetCDF's bookkeeping, in reading and in writing.
 Attributes read_attributes(hid_t object);
+std::optional<std::string> find_attribute(hid_t object, const char* name);
 void write_attribute(hid_t object, const std::string& name, hid_t type, const Shape& shape,
                      const void* values);
-void write_attributes(hid_t object, const Attributes& attributes);
+void write_attributes(hid_t object, Attributes attributes);
 
 }  // namespace shardsmith::hdf5

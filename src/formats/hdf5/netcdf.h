@@ -1,0 +1,34 @@
+#pragma once
+
+// What NetCDF-4 adds to HDF5. Each dimension is a dataset, which is also a variable only if the
+// file has coordinates for it. The caller holds the lock.
+
+#include <optional>
+#include <string>
+
+#include "formats/hdf5/types.h"
+
+namespace shardsmith::hdf5 {
+
+/// Whether the dataset only stands for a dimension, and has no values.
+bool is_bare_dimension(hid_t dataset);
+
+/// A variable that has the name of a dimension, and is not its coordinates, is stored under another
+/// name. These go from a variable's path to that dataset's, and back.
+std::string hidden_path(const std::string& variable);
+std::string variable_path(const std::string& dataset);
+
+/// Removes the attributes that tie a variable to the dimensions of its own file.
+void drop_netcdf_attributes(Attributes& attributes);
+
+/// A variable is stored only as far as it was written, but is as long as its unlimited dimensions.
+struct Padding {
+  Shape shape;
+  /// The item that lies beyond what is stored.
+  std::string fill;
+};
+
+/// Nothing unless the dataset is such a variable, and is stored short.
+std::optional<Padding> padding_of(hid_t dataset, const ItemType& type);
+
+}  // namespace shardsmith::hdf5
