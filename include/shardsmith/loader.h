@@ -64,6 +64,8 @@ struct Batch {
   /// The columns that did not become tensors. Null for windows.
   std::shared_ptr<arrow::Table> table;
   std::vector<BatchTensor> tensors;
+  /// What the loader has found amiss in the data so far, such as arrays of different scales.
+  std::vector<std::string> warnings;
 };
 
 /// An epoch's batches, read ahead on threads that end when this is destroyed. For one thread.

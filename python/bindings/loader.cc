@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <set>
+
 #include "bindings.h"
 #include "shardsmith/exports.h"
 
@@ -42,12 +44,22 @@ nb::object batch_object(Batch batch) {
 // Closing waits for the threads, and so must not hold the GIL.
 struct OpenStream {
   std::optional<BatchStream> stream;
+  std::set<std::string> warned;
 
   nb::object next() {
     if (!stream) return nb::none();
     Interruptible work;
     std::optional<Batch> batch = work.run([&] { return stream->next(work.signal_check()); });
-    return batch ? batch_object(std::move(*batch)) : nb::none();
+    if (!batch) return nb::none();
+    // The user's loop lies this many frames up, past the loader's generators.
+    constexpr int kStackLevel = 4;
+    for (const std::string& warning : batch->warnings) {
+      if (warned.insert(warning).second &&
+          PyErr_WarnFormat(PyExc_UserWarning, kStackLevel, "%s", warning.c_str()) < 0) {
+        throw nb::python_error();
+      }
+    }
+    return batch_object(std::move(*batch));
   }
 };
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "array/scaling.h"
 #include "base/fail.h"
 #include "base/permutation.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "columns/batch.h"
 #include "columns/cells.h"
 #include "load/feed.h"
@@ -42,6 +44,7 @@ class CropFeed : public RowFeed {
       }
     }
     batch.tensors.push_back(std::move(origins));
+    batch.warnings = warnings_.messages();
     for (auto column = columns_.rbegin(); column != columns_.rend(); ++column) {
       batch.table = unwrap(batch.table->RemoveColumn(*column));
     }
@@ -59,6 +62,7 @@ class CropFeed : public RowFeed {
       const std::string name = printable(tensors[k].name);
       if (!is_valid(*paths, i)) fail<DataError>("its '{}' is null", name);
       const Array array = open_array(std::string(bytes_at(*paths, i)));
+      if (auto warning = scaling_.add(tensors[k].name, array)) warnings_.add(std::move(*warning));
       Shape shape = array.shape();
       const auto unfit = [&](std::string_view why) {
         fail<DataError>("its '{}' has the shape ({}), {}", name, fmt::join(array.shape(), ", "),
@@ -83,6 +87,8 @@ class CropFeed : public RowFeed {
 
   Shape crop_;
   std::vector<int> columns_;
+  mutable ScalingCheck scaling_;
+  mutable Warnings warnings_;
 };
 
 }  // namespace
