@@ -4,23 +4,27 @@
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/io/interfaces.h>
+#include <arrow/util/logging.h>
 #include <arrow/util/thread_pool.h>
 #include <dlfcn.h>
 #include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <cstdlib>
+#include <future>
 #include <map>
 #include <mutex>
 #include <random>
 #include <thread>
 
+#include "base/arrow_status.h"
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "io/url.h"
+#include "shardsmith/detail/object_stores.h"
 
 namespace shardsmith::io::store {
 namespace {
@@ -38,23 +42,119 @@ struct Bucket {
   std::string prefix;
 };
 
+// Shared by a request and the tasks that Arrow starts for it.
+thread_local std::shared_ptr<void> running_request;
+
+// Arrow reports a task's result before it destroys the task, which holds objects of the AWS SDK.
+// Were the request over by then, the program could exit, and we or pyarrow shut the SDK down under
+// that thread. So each task keeps its request running until nothing is left of it.
+class RequestExecutor : public arrow::internal::Executor {
+ public:
+  /// Arrow opens as many connections as this says.
+  int GetCapacity() override { return kRequestsAtOnce; }
+
+ private:
+  arrow::Status SpawnReal(arrow::internal::TaskHints /*hints*/,
+                          arrow::internal::FnOnce<void()> task, arrow::StopToken /*stop*/,
+                          StopCallback&& /*on_stop*/) override {
+    std::call_once(started_,
+                   [this] { pool_ = unwrap(arrow::internal::ThreadPool::Make(kRequestsAtOnce)); });
+    return pool_->Spawn([task = std::move(task), request = running_request]() mutable {
+      running_request = std::move(request);
+      std::move(task)();
+      running_request.reset();
+    });
+  }
+
+  std::shared_ptr<arrow::internal::ThreadPool> pool_;
+  std::once_flag started_;
+};
+
+// Lets exit and fork wait until no thread is inside a store's library, whose locks a child would
+// otherwise find taken for ever.
+class RequestGate {
+ public:
+  /// Returns what `request` does, once the tasks that it started are gone too.
+  template <typename Request>
+  arrow::Status run(const Request& request) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return pauses_ == 0; });
+    if (is_closed_) return arrow::Status::Cancelled("the program is exiting");
+    ++running_;
+    lock.unlock();
+    const auto ended = std::make_shared<std::promise<void>>();
+    const std::future<void> end = ended->get_future();
+    arrow::Status status;
+    {
+      const std::shared_ptr<void> own_share(nullptr, [](void*) { running_request.reset(); });
+      running_request = std::shared_ptr<void>(nullptr, [this, ended](void*) {
+        leave();
+        ended->set_value();
+      });
+      status = request();
+    }
+    end.wait();
+    return status;
+  }
+
+  void pause() {
+    std::unique_lock lock(mutex_);
+    ++pauses_;
+    changed_.wait(lock, [this] { return running_ == 0; });
+  }
+
+  void resume() {
+    const std::scoped_lock lock(mutex_);
+    --pauses_;
+    changed_.notify_all();
+  }
+
+  void close() {
+    std::unique_lock lock(mutex_);
+    is_closed_ = true;
+    changed_.wait(lock, [this] { return running_ == 0; });
+  }
+
+ private:
+  void leave() {
+    const std::scoped_lock lock(mutex_);
+    if (--running_ == 0) changed_.notify_all();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int running_ = 0;
+  int pauses_ = 0;
+  bool is_closed_ = false;
+};
+
 // Never destroyed. A forked child starts anew, since its parent still uses the connections.
 struct Connections {
+  RequestGate gate;
+  RequestExecutor executor;
   std::mutex mutex;
   std::map<std::string, Bucket> buckets;
-  std::shared_ptr<arrow::internal::ThreadPool> pool;
 };
 
 Connections*& connections() {
   static Connections* current = [] {
-    pthread_atfork(nullptr, nullptr, [] { connections() = new Connections; });
+    // Arrow's first pool registers a handler that stops all pools. Ours must run before that one.
+    std::ignore = arrow::internal::ThreadPool::Make(1);
+    pthread_atfork([] { connections()->gate.pause(); }, [] { connections()->gate.resume(); },
+                   [] { connections() = new Connections; });
     return new Connections;
   }();
   return current;
 }
 
+// A child has none of the threads that the SDK waits for as it shuts down. This is watched from the
+// start, since pyarrow may be the one to start the SDK.
+bool has_inherited_s3 = false;
+[[maybe_unused]] const int kForksAreWatched =
+    pthread_atfork(nullptr, nullptr, [] { has_inherited_s3 = arrow::fs::IsS3Initialized(); });
+
 arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IOContext& context) {
-  const bool starts_s3 = !arrow::fs::IsS3Initialized();
+  static const bool starts_s3 = !arrow::fs::IsS3Initialized();
   ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
   Bucket bucket;
   ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(root, &bucket.prefix));
@@ -64,13 +164,10 @@ arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IO
   options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(0);
   options.allow_delayed_open = true;
   ARROW_ASSIGN_OR_RAISE(bucket.files, arrow::fs::S3FileSystem::Make(options, context));
-  if (starts_s3) {
-    // Only now, so that this runs before Arrow's statics, which Make() has created, are destroyed.
-    static const pid_t starter = getpid();
-    std::atexit([] {
-      if (getpid() == starter) std::ignore = arrow::fs::EnsureS3Finalized();
-    });
-  }
+  // Only now, so that this runs before Arrow's statics, which Make() has created, are destroyed.
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    if (close_object_stores() && starts_s3) std::ignore = arrow::fs::EnsureS3Finalized();
+  });
   return bucket;
 }
 
@@ -95,11 +192,7 @@ arrow::Result<Bucket> bucket_at(const std::string& root) {
   const std::scoped_lock lock(known.mutex);
   if (const auto found = known.buckets.find(key); found != known.buckets.end())
     return found->second;
-  // Arrow opens as many connections as this pool may have threads.
-  if (!known.pool) {
-    ARROW_ASSIGN_OR_RAISE(known.pool, arrow::internal::ThreadPool::Make(kRequestsAtOnce));
-  }
-  const arrow::io::IOContext context(known.pool.get());
+  const arrow::io::IOContext context(&known.executor);
   Bucket bucket;
   if (root.starts_with("s3")) {
     ARROW_ASSIGN_OR_RAISE(bucket, connect_to_s3(root, context));
@@ -126,9 +219,11 @@ template <typename Request>
 void attempt(std::string_view action, const std::string& url, const Request& request) {
   const Url place(url);
   for (int tries = 1;; ++tries) {
-    const arrow::Result<Bucket> bucket = bucket_at(place.root);
-    const arrow::Status status =
-        bucket.ok() ? request(*bucket->files, join(bucket->prefix, place.key)) : bucket.status();
+    const arrow::Status status = connections()->gate.run([&] {
+      const arrow::Result<Bucket> bucket = bucket_at(place.root);
+      return bucket.ok() ? request(*bucket->files, join(bucket->prefix, place.key))
+                         : bucket.status();
+    });
     if (status.ok()) return;
     if (is_absent(status))
       fail<NotFoundError>("cannot {} {}: it does not exist", action, printable(url, 1000));
@@ -243,3 +338,11 @@ void remove_tree(const std::string& url) {
 }
 
 }  // namespace shardsmith::io::store
+
+bool shardsmith::close_object_stores() {
+  io::store::connections()->gate.close();
+  if (!io::store::has_inherited_s3) return true;
+  // Arrow would warn that the SDK was left running.
+  arrow::util::ArrowLog::StartArrowLog("", arrow::util::ArrowLogLevel::ARROW_ERROR);
+  return false;
+}

@@ -1,5 +1,6 @@
 // Object stores, through Arrow's file systems. Each request has a timeout and is tried a few times.
-// Failures are NotFoundError or StorageError, naming the URL. Thread-safe, and works after fork.
+// Failures are NotFoundError or StorageError, naming the URL. Thread-safe. Fork and exit wait for
+// the requests that are under way.
 #pragma once
 
 #include <chrono>

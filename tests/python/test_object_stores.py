@@ -2,6 +2,9 @@ import itertools
 import json
 import multiprocessing
 import pickle
+import shutil
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -308,3 +311,44 @@ def test_of_two_writers_one_is_told_and_a_dead_ones_lease_lapses(store, monkeypa
     with pytest.raises(ss.ConflictError, match="taken over"):
         ss.pack_table(ousted(), out, overwrite=True, quiet=True)
     assert ss.open(out)["n"] == [0, 1, 2]
+
+
+def test_a_newer_copy_is_read_despite_the_hidden_folder_of_an_older_one(store):
+    ss.pack_table([{"n": 0}], "out")
+    url = store.upload("out", store.url + "/out")
+    ss.pack_table([{"n": 1}], "out", append=True, input_name="more")
+    shutil.rmtree("out/.shardsmith")
+    store.upload("out", url)
+    assert ss.open(url)["n"] == [0, 1]
+    ss.pack_table([{"n": 2}], url, append=True, input_name="last")
+    assert ss.open(url)["n"] == [0, 1, 2]
+    assert ss.verify(url)
+
+
+EXITS = """
+import os, signal, sys
+signal.alarm(60)
+url, first = sys.argv[1:]
+if first == "pyarrow":
+    import pyarrow.fs
+    pyarrow.fs.ensure_s3_initialized()
+import shardsmith as ss
+rows = ss.open(url)
+batches = iter(ss.Loader(rows, 4, threads=2))
+next(batches)
+if os.fork() == 0:
+    signal.alarm(30)
+    ss.pack_table([{"n": len(rows[2500]["tokens"])}], url + "-child", quiet=True)
+    os._exit(7)
+assert (status := os.waitstatus_to_exitcode(os.wait()[1])) == 7, status
+ss.pack_table([{"n": 1}], url + "-parent", quiet=True)
+next(batches)
+"""
+
+
+@pytest.mark.parametrize("first", ["shardsmith", "pyarrow"])
+def test_a_program_forks_and_exits_with_requests_under_way(store, first):
+    _, url = tokens(store)
+    store.fault = lambda method, path: 0.05 if method == "GET" and ".arrow" in path else None
+    result = subprocess.run([sys.executable, "-c", EXITS, url, first], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b""), result.stderr.decode()
