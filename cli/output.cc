@@ -33,14 +33,15 @@ void print_summary(const PackSummary& summary, bool quiet, bool json) {
   if (json) {
     print(summary.to_json());
   } else if (!quiet) {
-    print(for_terminal(summary.to_text()));
+    print(summary.to_text());
   } else if (!summary.reject_kinds.empty()) {
     tell("warning: rows were rejected; see " + summary.path + "/rejects.jsonl");
   }
 }
 
 void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  const std::string safe = for_terminal(text);
+  if (std::fwrite(safe.data(), 1, safe.size(), stdout) != safe.size() || std::fflush(stdout) != 0) {
     throw StorageError("cannot write to standard output");
   }
 }

@@ -49,7 +49,9 @@ std::string did_you_mean(std::string_view name, const std::vector<std::string>& 
 }
 
 std::string for_terminal(std::string_view text) {
-  return printable(text, std::string::npos, Lines::kKept);
+  const auto is_plain = [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
+  return printable(with_unicode_escapes(text), std::string::npos, Lines::kKept);
 }
 
 }  // namespace shardsmith

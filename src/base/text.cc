@@ -22,6 +22,22 @@ bool is_control(std::string_view character) {
          (lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0);
 }
 
+// Of one whole character in UTF-8.
+char32_t code_point_of(std::string_view character) {
+  char32_t code = static_cast<unsigned char>(character[0]);
+  if (character.size() > 1) code &= 0x7FU >> character.size();
+  for (const char byte : character.substr(1)) code = (code << 6) | (byte & 0x3F);
+  return code;
+}
+
+// Unicode's Bidi_Control, and its separators of lines and paragraphs, which end a direction's run.
+bool sets_direction(char32_t code) {
+  return code == 0x61C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string unicode_escape(char32_t code) { return fmt::format("\\u{:04x}", uint32_t{code}); }
+
 std::string escape(char byte) {
   if (byte == '\n') return "\\n";
   if (byte == '\r') return "\\r";
@@ -67,6 +83,24 @@ std::string printable(std::string_view text, size_t limit, Lines lines) {
     const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
     if (length == 0 || (is_control(character) && (character != "\n" || lines == Lines::kEscaped))) {
       for (const char byte : character) result += escape(byte);
+    } else if (length > 1 && sets_direction(code_point_of(character))) {
+      result += unicode_escape(code_point_of(character));
+    } else {
+      result += character;
+    }
+    text.remove_prefix(character.size());
+  }
+  return result;
+}
+
+std::string with_unicode_escapes(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
+    const char32_t code = length > 0 ? code_point_of(character) : 0;
+    if ((code >= 0x7F && code < 0xA0) || sets_direction(code)) {
+      result += unicode_escape(code);
     } else {
       result += character;
     }

@@ -19,9 +19,14 @@ bool is_utf8(std::string_view text);
 
 enum class Lines : bool { kEscaped, kKept };
 
-/// Text that is safe in a terminal: control characters and bytes that are not UTF-8 are escaped,
-/// and anything past `limit` bytes is replaced by an ellipsis.
+/// Text that is safe in a terminal: control characters, those that set the direction of writing,
+/// and bytes that are not UTF-8 are escaped, and anything past `limit` bytes is replaced by an
+/// ellipsis.
 std::string printable(std::string_view text, size_t limit = 200, Lines lines = Lines::kEscaped);
+
+/// Spells the controls that JSON may leave bare (DEL, C1, and those of direction) as in `\u009b`.
+/// A JSON document keeps its value.
+std::string with_unicode_escapes(std::string_view text);
 
 /// The text as one word of a POSIX shell command.
 std::string shell_quoted(std::string_view text);

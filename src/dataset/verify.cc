@@ -30,7 +30,7 @@ std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
   }
 }
 
-// Readers here trust the numbered manifest, but a copy of the folder may have only this one.
+// A copy of the folder may have only this manifest, so it counts beside the numbered one.
 std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& manifest) {
   if (io::exists(folder.work_folder(manifest.revision))) return "";
   const std::string path = folder.file(kManifestFile);
@@ -103,7 +103,7 @@ std::string VerifyReport::to_text() const {
   }
   std::string text;
   for (const auto& [file, problem] : damage) {
-    text += fmt::format("{}: {}\n", printable(file), problem);
+    text += fmt::format("{}: {}\n", printable(file), for_terminal(problem));
   }
   return text + fmt::format("FAILED: {}\n", format_count(std::ssize(damage), "bad file"));
 }
