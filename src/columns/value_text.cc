@@ -19,14 +19,6 @@ namespace {
 using arrow::ArrayData;
 using arrow::Type;
 
-double float_at(const ArrayData& array, int64_t row) {
-  const arrow::Buffer& values = *array.buffers[1];
-  const int64_t at = array.offset + row;
-  const int width = storage_of(array.type)->byte_width();
-  if (width == 2) return arrow::util::Float16::FromBits(load<uint16_t>(values, at)).ToDouble();
-  return width == 4 ? load<float>(values, at) : load<double>(values, at);
-}
-
 void append_list(std::string& text, const Run& elements, Notation notation) {
   constexpr size_t kBriefBytes = 200;
   const size_t start = text.size();
@@ -43,6 +35,14 @@ void append_list(std::string& text, const Run& elements, Notation notation) {
 }
 
 }  // namespace
+
+double float_at(const ArrayData& array, int64_t row) {
+  const arrow::Buffer& values = *array.buffers[1];
+  const int64_t at = array.offset + row;
+  const int width = storage_of(array.type)->byte_width();
+  if (width == 2) return arrow::util::Float16::FromBits(load<uint16_t>(values, at)).ToDouble();
+  return width == 4 ? load<float>(values, at) : load<double>(values, at);
+}
 
 std::string scalar_text(const ArrayData& array, int64_t row) {
   const TypePtr& type = storage_of(array.type);

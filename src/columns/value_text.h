@@ -17,6 +17,9 @@ enum class Notation : bool {
 
 void append_value(std::string& text, const arrow::ArrayData& array, int64_t row, Notation notation);
 
+/// Of a float of any width.
+double float_at(const arrow::ArrayData& array, int64_t row);
+
 /// A boolean, number, time or decimal as text, such as "true", "7", "0.5" or "2024-05-01".
 std::string scalar_text(const arrow::ArrayData& array, int64_t row);
 

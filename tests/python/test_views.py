@@ -155,6 +155,18 @@ def test_a_missing_or_repeated_key_is_an_error_unless_allowed():
     assert ss.from_arrow(NEW).join(IMAGES, "md5", repeated="last")["n"] == [4, 3]
 
 
+@pytest.mark.parametrize("width", [2, 4, 8])
+@pytest.mark.parametrize("encoded", [False, True])
+def test_both_zeros_are_one_key_and_so_are_all_nans(width, encoded):
+    values = np.array([0.0, -0.0, np.nan, -np.nan, np.nan, 1.0, -1.0, np.inf], f"f{width}")
+    values.view(f"u{width}")[4] += 1
+    keys = pa.DictionaryArray.from_arrays(range(8), values) if encoded else values
+    rows = ss.from_arrow(pa.table({"k": keys, "same": ["a"] * 8, "n": range(8)}))
+    assert rows.unique(["same", "k"])["n"] == [0, 2, 5, 6, 7]
+    other = pa.table({"k": values[[1, 3, 5]], "v": ["zero", "nan", "one"]})
+    assert rows.join(other, "k", missing="drop")["v"] == ["zero"] * 2 + ["nan"] * 3 + ["one"]
+
+
 def test_integer_keys_match_by_value():
     left = ss.from_arrow(pa.table({"k": pa.array([-1, 5], pa.int8())}))
     right = pa.table({"k": pa.array([2**64 - 1, 5], pa.uint64()), "v": [1, 2]})

@@ -6,11 +6,14 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
+#include "columns/value_text.h"
 #include "dataset/views/views.h"
 
 namespace shardsmith {
@@ -36,12 +39,18 @@ bool is_of_bytes(const arrow::DataType& type) {
 }
 
 void append_key(const arrow::ArrayData& column, int64_t row, std::string& key) {
-  const arrow::DataType& type = *column.type;
+  const arrow::DataType& type = *storage_of(column.type);
   const auto append_number = [&](int64_t number) { key += bytes_of(std::span(&number, 1)); };
   if (arrow::is_integer(type.id())) {
     const int64_t number = integer_at(column, row);
     append_number(number);
     key += number < 0 && arrow::is_signed_integer(type.id()) ? '-' : '+';
+  } else if (arrow::is_floating(type.id())) {
+    double number = float_at(column, row);
+    // Zero has two patterns of bits, and NaN has many.
+    if (number == 0) number = 0;
+    if (std::isnan(number)) number = std::numeric_limits<double>::quiet_NaN();
+    key += bytes_of(std::span(&number, 1));
   } else if (type.id() == arrow::Type::BOOL) {
     key += arrow::bit_util::GetBit(column.buffers[1]->data(), column.offset + row) ? '1' : '0';
   } else if (is_of_bytes(type)) {

@@ -19,7 +19,8 @@ struct KeyedRow {
 };
 
 /// Gives each row's number and a hash of all its values, or nothing if one is null. Integers of any
-/// width hash alike, and so do all kinds of text. Throws UsageError for a nested column.
+/// width hash alike, and so do all kinds of text, both zeros, and all NaNs. Throws UsageError for a
+/// nested column.
 void for_each_key(const Dataset& keys,
                   const std::function<void(int64_t, const std::optional<Digest>&)>& visit);
 
