@@ -1,5 +1,16 @@
 #include "dataset/card.h"
 
+#include <fnmatch.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.h"
+#include "formats/yaml_text.h"
+#include "io/folder.h"
+#include "shardsmith/error.h"
+
 namespace shardsmith {
 namespace {
 
@@ -20,39 +31,216 @@ splits = datasets.load_dataset(path)
 Each pack rewrites `configs` above. Anything else that you write in this file is kept.
 )";
 
-// `load_dataset` keys its cache on the config, so the hash in it keeps stale rows from being
-// served.
-std::string configs(const Manifest& manifest) {
-  std::string yaml =
-      fmt::format("configs:\n- config_name: default\n  description: {} {}\n  data_files:\n",
-                  kHashLead, manifest.dataset_hash);
+constexpr const char* kDataFiles = "data_files";
+
+using CardLines = std::vector<std::string>;
+
+CardLines lines_of(std::string_view text) {
+  CardLines lines;
+  while (!text.empty()) {
+    const size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
+    lines.emplace_back(text.substr(0, length));
+    text.remove_prefix(length);
+  }
+  return lines;
+}
+
+std::string joined_lines(std::span<const std::string> lines) {
+  std::string text;
+  for (const std::string& line : lines) text += line;
+  return text;
+}
+
+std::string data_files(const Manifest& manifest, size_t column, std::string_view newline = "\n") {
+  const std::string indent(column, ' ');
+  std::string yaml = fmt::format("{}:{}", kDataFiles, newline);
   for (const std::string& split : split_names(manifest.shards)) {
-    yaml += fmt::format("  - split: \"{}\"\n    path:\n", split);
+    yaml += fmt::format("{0}- split: \"{1}\"{2}{0}  path:{2}", indent, split, newline);
     for (const ShardEntry& shard : manifest.shards) {
-      if (shard.split == split) yaml += fmt::format("    - \"{}\"\n", shard.path);
+      if (shard.split == split) yaml += fmt::format("{}  - \"{}\"{}", indent, shard.path, newline);
     }
   }
   return yaml;
 }
 
-}  // namespace
-
-std::string new_card(const Manifest& manifest) {
-  return fmt::format("---\n{}---\n{}", configs(manifest), kBody);
+// Null where it is absent, or the parent is no mapping. Looking with [] would add it.
+YAML::Node member_of(const YAML::Node& parent, const char* key) {
+  return parent.IsMap() && parent[key] ? parent[key] : YAML::Node();
 }
 
-std::optional<std::string> refreshed_card(std::string_view card, const Manifest& manifest) {
-  const size_t hash = card.find(kHashLead);
-  const size_t before = card.rfind("\nconfigs:", hash);
-  if (hash == std::string_view::npos || before == std::string_view::npos) return std::nullopt;
-  // The block ends before the next line that is neither indented nor an item of its list.
-  size_t end = card.find('\n', hash);
-  while (end != std::string_view::npos &&
-         (card.substr(end + 1).starts_with(' ') || card.substr(end + 1).starts_with("- "))) {
-    end = card.find('\n', end + 1);
+// The Hub takes a single value wherever it takes a list.
+std::vector<YAML::Node> items_of(const YAML::Node& node) {
+  if (node.IsSequence()) return {node.begin(), node.end()};
+  return node.IsNull() ? std::vector<YAML::Node>() : std::vector{node};
+}
+
+// Empty unless the config is ours.
+std::string stated_hash(const YAML::Node& config) {
+  const std::string description = member_of(config, "description").Scalar();
+  const size_t lead = description.find(kHashLead);
+  if (lead == std::string::npos) return "";
+  const std::string_view rest = trim(std::string_view(description).substr(lead + kHashLead.size()));
+  return std::string(rest.substr(0, rest.find_first_not_of("0123456789abcdef")));
+}
+
+void replace_hash(std::string& text, const std::string& stated, const Manifest& manifest) {
+  const size_t at = text.find(stated, text.find("dataset_hash"));
+  if (at != std::string::npos) text.replace(at, stated.size(), manifest.dataset_hash);
+}
+
+// Each on a line of its own. A # within quotes gives a comment too many, which does no harm.
+std::string comments_in(std::span<const std::string> lines, size_t column,
+                        std::string_view newline) {
+  std::string comments;
+  for (const std::string& line : lines) {
+    const size_t at = trim(line).starts_with('#') ? line.find('#') : line.find(" #");
+    if (at == std::string::npos) continue;
+    comments += fmt::format("{:{}}{}{}", "", column, trim(line.substr(at)), newline);
   }
-  if (end == std::string_view::npos) return std::nullopt;
-  return fmt::format("{}{}{}", card.substr(0, before + 1), configs(manifest), card.substr(end + 1));
+  return comments;
+}
+
+// The lines with the value of the key at `key` replaced, if that is written in block style.
+std::string with_data_files(std::span<const std::string> lines, const YAML::Mark& key,
+                            const Manifest& manifest, std::string_view newline) {
+  const auto first = static_cast<size_t>(key.line);
+  const auto column = static_cast<size_t>(key.column);
+  if (first >= lines.size()) return "";
+  size_t end = first + 1;
+  for (size_t i = end; i < lines.size(); ++i) {
+    const std::string_view words = trim(lines[i]);
+    if (words.empty() || words.starts_with('#')) continue;
+    const size_t indent = lines[i].find_first_not_of(' ');
+    if (indent < column || (indent == column && words != "-" && !words.starts_with("- "))) break;
+    end = i + 1;
+  }
+  return joined_lines(lines.first(first)) +
+         comments_in(lines.subspan(first, end - first), column, newline) +
+         lines[first].substr(0, column) + data_files(manifest, column, newline) +
+         joined_lines(lines.subspan(end));
+}
+
+bool means(const std::string& yaml, const std::string& wanted) {
+  try {
+    return yaml_text(YAML::Load(yaml)) == wanted;
+  } catch (const YAML::Exception&) {
+    return false;
+  }
+}
+
+// The edit is made in the parsed document, which settles what it means, and again in the text,
+// which has the owner's layout. The text is used if the two agree. Flow style and aliases may keep
+// them from it.
+std::string edited(std::span<const std::string> lines, const YAML::Node& document,
+                   YAML::Node config, const Manifest& manifest, std::string_view newline) {
+  const std::string stated = stated_hash(config);
+  std::string description = config["description"].Scalar();
+  replace_hash(description, stated, manifest);
+  config["description"] = description;
+
+  std::vector<YAML::Mark> keys;
+  for (const auto& entry : config) {
+    if (entry.first.Scalar() == kDataFiles) keys.push_back(entry.first.Mark());
+  }
+  for (size_t i = 1; i < keys.size(); ++i) config.remove(kDataFiles);
+  config[kDataFiles] = YAML::Load(data_files(manifest, 0))[kDataFiles];
+  const std::string wanted = yaml_text(document);
+
+  std::string text = keys.empty() ? "" : with_data_files(lines, keys[0], manifest, newline);
+  replace_hash(text, stated, manifest);
+  if (means(text, wanted)) return text;
+  text = comments_in(lines, 0, newline);
+  for (const std::string& line : lines_of(wanted)) {
+    text += line.substr(0, line.size() - 1) + std::string(newline);
+  }
+  return text;
+}
+
+void warn_of_replaced_files(const YAML::Node& config, const Manifest& manifest,
+                            Warnings& warnings) {
+  std::vector<std::string> lost;
+  const std::string folder = member_of(config, "data_dir").Scalar();
+  std::vector<YAML::Node> entries = items_of(member_of(config, kDataFiles));
+  if (entries.empty() && !folder.empty()) entries.emplace_back("*");
+  for (const YAML::Node& entry : entries) {
+    for (const YAML::Node& path : items_of(entry.IsMap() ? member_of(entry, "path") : entry)) {
+      std::string pattern = io::join(folder, path.Scalar());
+      if (pattern.starts_with("./")) pattern.erase(0, 2);
+      const auto matches = [&](const std::string& file) {
+        return fnmatch(pattern.c_str(), file.c_str(), 0) == 0;
+      };
+      if (std::ranges::any_of(manifest.cleanup.superseded, matches) &&
+          std::ranges::none_of(manifest.shards, matches, &ShardEntry::path)) {
+        lost.push_back(pattern);
+      }
+    }
+  }
+  if (lost.empty()) return;
+  warnings.add(fmt::format(
+      "README.md: the config '{}' names {}, which this pack has replaced. Give it files that "
+      "manifest.json lists.",
+      printable(member_of(config, "config_name").Scalar()), quoted_list(lost)));
+}
+
+// `load_dataset` refuses a dataset whose splits are not as long as its card says.
+void warn_of_old_counts(const YAML::Node& info, const Manifest& manifest, Warnings& warnings) {
+  std::map<std::string, int64_t> stated;
+  for (const YAML::Node& split : items_of(member_of(info, "splits"))) {
+    stated[member_of(split, "name").Scalar()] = member_of(split, "num_examples").as<int64_t>(0);
+  }
+  std::map<std::string, int64_t> rows;
+  for (const ShardEntry& shard : manifest.shards) rows[shard.split] += shard.rows;
+  if (stated.empty() || stated == rows) return;
+  warnings.add(
+      "README.md: the splits under dataset_info are no longer those of the dataset, so "
+      "load_dataset will refuse it. Update or remove them.");
+}
+
+}  // namespace
+
+// `load_dataset` keys its cache on the config, so the hash in it keeps stale rows from being
+// served.
+std::string new_card(const Manifest& manifest) {
+  return fmt::format("---\nconfigs:\n- config_name: default\n  description: {} {}\n  {}---\n{}",
+                     kHashLead, manifest.dataset_hash, data_files(manifest, 2), kBody);
+}
+
+std::optional<std::string> refreshed_card(std::string_view card, const Manifest& manifest,
+                                          Warnings& warnings) {
+  // Behind a byte order mark, huggingface_hub finds no front matter.
+  if (card.starts_with("\xEF\xBB\xBF")) card.remove_prefix(3);
+  const CardLines lines = lines_of(card);
+  const auto is_rule = [](std::string_view line) { return line[0] == '-' && trim(line) == "---"; };
+  const auto opening = std::ranges::find_if_not(lines, &std::string_view::empty, trim);
+  if (opening == lines.end() || trim(*opening) != "---") return std::nullopt;
+  const auto closing = std::find_if(opening + 1, lines.end(), is_rule);
+  if (closing == lines.end()) return std::nullopt;
+  const std::span front(opening + 1, closing);
+  try {
+    const YAML::Node document = YAML::Load(joined_lines(front));
+    const std::vector<YAML::Node> configs = items_of(member_of(document, "configs"));
+    // A config that was made by copying ours has the hash too.
+    const auto rank = [](const YAML::Node& config) {
+      if (stated_hash(config).empty()) return 0;
+      return member_of(config, "config_name").Scalar() == "default" ? 2 : 1;
+    };
+    const auto ours = std::ranges::max_element(configs, {}, rank);
+    if (ours == configs.end() || rank(*ours) == 0) return std::nullopt;
+    const std::string yaml =
+        edited(front, document, *ours, manifest, opening->ends_with("\r\n") ? "\r\n" : "\n");
+    for (const YAML::Node& config : configs) warn_of_replaced_files(config, manifest, warnings);
+    for (const YAML::Node& info : items_of(member_of(document, "dataset_info"))) {
+      const std::string name = member_of(info, "config_name").Scalar();
+      if (name.empty() || name == member_of(*ours, "config_name").Scalar()) {
+        warn_of_old_counts(info, manifest, warnings);
+      }
+    }
+    return joined_lines({lines.begin(), opening + 1}) + yaml + joined_lines({closing, lines.end()});
+  } catch (const YAML::Exception&) {
+    return std::nullopt;
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace shardsmith

@@ -4,12 +4,51 @@
 #include <set>
 
 #include "base/heartbeat.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/warnings.h"
 #include "columns/blobs.h"
 #include "dataset/card.h"
+#include "io/store.h"
 
 namespace shardsmith {
+namespace {
+
+// A numbered manifest starts with the text of the manifest.json that was made from it. The revision
+// and the hash come first, so a large one need not be read to its end.
+bool is_absent_or_made_from(const std::string& path, std::string_view numbered) {
+  std::string start(64 << 10, '\0');
+  try {
+    start.resize(io::InputFile(path).read(start));
+  } catch (const NotFoundError&) {
+    return true;
+  } catch (const StorageError&) {
+    if (io::status(path).kind == io::Kind::kFile) throw;
+    return true;
+  }
+  return numbered.starts_with(start.substr(0, start.find("\n  \"manifest_checksum\"")));
+}
+
+bool is_undamaged_manifest(std::string_view text) {
+  try {
+    return parse_json(text).contains("format_version") && has_its_checksum(text);
+  } catch (const Json::exception&) {
+    return false;
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
+bool are_one_version(const Manifest& first, const Manifest& second) {
+  return to_json(first, WithCleanup::kNo) == to_json(second, WithCleanup::kNo);
+}
+
+int64_t time_written(const std::string& path) {
+  return io::is_url(path) ? io::store::examine(path).modified.count() : io::status(path).modified;
+}
+
+}  // namespace
 
 DatasetFolder::DatasetFolder(const std::string& path) : name_(printable(path, 1000)) {
   if (path.empty() || path.find('\0') != std::string::npos) {
@@ -39,25 +78,75 @@ bool DatasetFolder::holds_dataset() const {
 }
 
 Manifest DatasetFolder::manifest(int64_t revision) const {
+  if (revision == 0) return manifest();
+  Newest newest = find_newest();
   const std::string path = numbered_manifest(revision);
-  return io::exists(path) ? parse_manifest(io::read_file(path), path) : manifest();
+  // After a copy, the shards of the recorded versions may be other files of the same names.
+  if (newest.path != path && newest.path != file(kManifestFile) && io::exists(path)) {
+    return parse_manifest(io::read_file(path), path);
+  }
+  return newest.manifest ? std::move(*newest.manifest) : manifest();
 }
 
-std::string DatasetFolder::newest_manifest() const {
-  int64_t newest = 0;
+// `shown` is in manifest.json, and is not the highest numbered manifest, `recorded`.
+bool DatasetFolder::was_copied_over(const Manifest& shown, const Manifest& recorded,
+                                    bool is_unfinished) const {
+  // The commit that has yet to replace it was made on top of a copy.
+  if (is_unfinished && shown.revision < recorded.revision &&
+      !io::exists(numbered_manifest(recorded.revision - 1))) {
+    return false;
+  }
+  const std::string path = numbered_manifest(shown.revision);
+  if (shown.revision >= recorded.revision || !io::exists(path) ||
+      !are_one_version(shown, parse_manifest(io::read_file(path), path))) {
+    return true;
+  }
+  // It is an earlier version of this folder, unless the same rows were packed anew and copied here.
+  return !is_unfinished && !shown.shards.empty() &&
+         time_written(file(shown.shards.back().path)) >
+             time_written(numbered_manifest(recorded.revision));
+}
+
+DatasetFolder::Newest DatasetFolder::find_newest() const {
+  int64_t highest = 0;
   for (const io::Entry& entry : io::list(private_folder())) {
     const std::string_view name = entry.name;
     if (!name.starts_with("manifest-") || !name.ends_with(".json")) continue;
-    newest = std::max(newest, parse_number<int64_t>(name.substr(9, name.size() - 14)).value_or(0));
+    highest =
+        std::max(highest, parse_number<int64_t>(name.substr(9, name.size() - 14)).value_or(0));
   }
-  return newest > 0 ? numbered_manifest(newest) : file(kManifestFile);
+  const std::string shown_path = file(kManifestFile);
+  const std::string path = highest > 0 ? numbered_manifest(highest) : shown_path;
+  if (highest == 0 && !io::exists(path)) return {path};
+  const std::string text = io::read_file(path);
+  Manifest recorded = parse_manifest(text, path);
+  if (highest == 0 || is_absent_or_made_from(shown_path, text) || !has_its_checksum(text)) {
+    return {path, std::move(recorded)};
+  }
+
+  // In this order, since a commit replaces manifest.json before it removes its work folder.
+  const bool is_unfinished = io::exists(work_folder(highest));
+  const std::string shown_text = io::read_file(shown_path);
+  if (!is_undamaged_manifest(shown_text)) return {path, std::move(recorded)};
+  Manifest shown = parse_manifest(shown_text, shown_path);
+  if (are_one_version(shown, recorded) || !was_copied_over(shown, recorded, is_unfinished)) {
+    return {path, std::move(recorded)};
+  }
+  // Another commit has come and gone meanwhile.
+  if (const std::string later = numbered_manifest(shown.revision);
+      shown.revision > highest && io::exists(later)) {
+    return {later, parse_manifest(io::read_file(later), later)};
+  }
+  shown.revision = std::max(shown.revision, highest + 1);
+  for (const auto& [split, next] : recorded.next_numbers) {
+    shown.next_numbers[split] = std::max(shown.next_numbers[split], next);
+  }
+  return {shown_path, std::move(shown)};
 }
 
-std::optional<Manifest> DatasetFolder::find_manifest() const {
-  const std::string path = newest_manifest();
-  if (!io::exists(path)) return std::nullopt;
-  return parse_manifest(io::read_file(path), path);
-}
+std::string DatasetFolder::newest_manifest() const { return find_newest().path; }
+
+std::optional<Manifest> DatasetFolder::find_manifest() const { return find_newest().manifest; }
 
 Manifest DatasetFolder::manifest() const {
   if (std::optional<Manifest> found = find_manifest()) return std::move(*found);
@@ -122,7 +211,7 @@ void DatasetFolder::move_into_place(const Manifest& manifest, io::Sync sync) con
   for (const std::string& folder : folders) io::sync_path(folder, sync);
 }
 
-bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync) const {
+bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync, Warnings* warnings) const {
   // The commit point is made durable here, so that a rerun after a crash does it too.
   io::sync_path(private_folder(), sync);
   move_into_place(manifest, sync);
@@ -130,9 +219,11 @@ bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync) const {
   const std::string work = work_folder(manifest.revision);
   const std::string scratch = io::join(work, "public.staged");
   const std::string card_path = file(kCardFile);
-  const std::optional<std::string> card = io::exists(card_path)
-                                              ? refreshed_card(io::read_file(card_path), manifest)
-                                              : new_card(manifest);
+  Warnings unheard;
+  const std::optional<std::string> card =
+      io::exists(card_path) ? refreshed_card(io::read_file(card_path), manifest,
+                                             warnings != nullptr ? *warnings : unheard)
+                            : new_card(manifest);
   if (card) io::replace_file(card_path, *card, scratch, sync);
   io::replace_file(file(kManifestFile), to_json(manifest, WithCleanup::kNo), scratch, sync);
 

@@ -10,6 +10,8 @@
 
 namespace shardsmith {
 
+class Warnings;
+
 constexpr std::string_view kManifestFile = "manifest.json";
 constexpr std::string_view kCardFile = "README.md";
 constexpr std::string_view kRejectsFile = "rejects.jsonl";
@@ -36,7 +38,9 @@ class DatasetFolder {
   /// That version if it is still recorded, else the newest.
   Manifest manifest(int64_t revision) const;
 
-  /// The file that holds the newest committed version, if there is one.
+  /// The file that holds the newest version, if there is one: the highest numbered manifest, or a
+  /// manifest.json that was copied here since. That one then counts as a later revision than any
+  /// that is recorded, and its next shards are numbered above theirs.
   std::string newest_manifest() const;
   std::optional<Manifest> find_manifest() const;
   /// Throws NotFoundError if there is none.
@@ -63,11 +67,19 @@ class DatasetFolder {
 
   /// Moves staged files into place, refreshes the public files, and deletes superseded ones. It may
   /// be repeated after a crash. Returns false if a README.md that is not a card was left alone.
-  bool finish(const Manifest& manifest, io::Sync sync) const;
+  /// `warnings` is told of what the card's owner wrote that is no longer true.
+  bool finish(const Manifest& manifest, io::Sync sync, Warnings* warnings = nullptr) const;
 
   [[noreturn]] void fail_in_the_way(std::string_view relative) const;
 
  private:
+  struct Newest {
+    std::string path;
+    std::optional<Manifest> manifest;
+  };
+
+  Newest find_newest() const;
+  bool was_copied_over(const Manifest& shown, const Manifest& recorded, bool is_unfinished) const;
   std::string numbered_manifest(int64_t revision) const;
   void move_into_place(const Manifest& manifest, io::Sync sync) const;
 

@@ -10,15 +10,19 @@
 namespace shardsmith {
 namespace {
 
-// A dataset that is deleted and packed again has other files under the same names, and maybe of the
-// same sizes. Its manifest shows that, and is read again only when its time has changed.
+// A dataset that is packed anew, or copied over, has other files under the same names, and maybe of
+// the same sizes. Its manifest shows that, and is read again only when its time has changed.
 class Continuity {
  public:
   /// To be made before the manifest is read.
   explicit Continuity(DatasetFolder folder)
       : folder_(std::move(folder)),
-        witness_(io::is_url(folder_.file("")) ? "" : folder_.newest_manifest()),
-        time_(io::status(witness_).modified) {}
+        witness_(io::is_url(folder_.file("")) ? "" : folder_.file(kManifestFile)),
+        time_(io::status(witness_).modified) {
+    if (witness_.empty() || time_ != 0) return;
+    witness_ = folder_.newest_manifest();
+    time_ = io::status(witness_).modified;
+  }
 
   void check(const ShardEntry& shard) const {
     const int64_t time = witness_.empty() ? 0 : io::status(witness_).modified;
