@@ -36,7 +36,8 @@ BatchPtr listed(const arrow::RecordBatch& others, const std::string& path,
   std::vector<DataPtr> columns = others.column_data();
   columns.insert(columns.end(),
                  {paths.finish(), times.finish(list, values.finish(arrow::float64()))});
-  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), 1, std::move(columns));
+  return arrow::RecordBatch::Make(arrow::schema(std::move(fields), others.schema()->metadata()), 1,
+                                  std::move(columns));
 }
 
 }  // namespace

@@ -9,9 +9,11 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "base/warnings.h"
+#include "columns/cells.h"
 #include "export/sample_export.h"
 #include "shardsmith/detail/plaid_survey.h"
 #include "simulation/plaid/hf_writer.h"
+#include "simulation/plaid/metadata.h"
 #include "simulation/sample_state.h"
 
 namespace shardsmith {
@@ -109,10 +111,18 @@ void check_presence(const compat::PlaidSurvey& survey, std::set<std::string> par
   }
 }
 
-compat::PlaidSurvey survey_split(SampleExport& work, const std::string& split, Warnings& warnings) {
+std::string text_id(const arrow::RecordBatch& row) {
+  const auto id = row.GetColumnByName("id");
+  if (!id || !arrow::is_string(id->type_id()) || id->IsNull(0)) return "";
+  return std::string(bytes_at(*id->data(), 0));
+}
+
+compat::PlaidSurvey survey_split(SampleExport& work, const std::string& split,
+                                 std::vector<std::string>& ids, Warnings& warnings) {
   plaid::Surveyor surveyor;
   std::set<std::string> partly_present;
   work.for_each(split, [&](int64_t, const Sample& sample, const BatchPtr& others) {
+    ids.push_back(text_id(*others));
     const plaid::FlatSample flat = flatten_for_plaid(sample, *others, warnings);
     for (const plaid::FlatPath& path : flat.paths) {
       if (const std::string_view reason = objection_to(path); !reason.empty()) {
@@ -135,13 +145,16 @@ void export_plaid(const std::string& dataset, const std::string& output,
   SampleExport work(dataset, output, options, 2);
   Warnings warnings;
   std::map<std::string, compat::PlaidSurvey> surveys;
+  plaid::SampleIds ids;
+  plaid::MetadataPtr metadata;
   for (const auto& [split, rows] : work.splits()) {
-    surveys[split] = survey_split(work, split, warnings);
+    surveys[split] = survey_split(work, split, ids[split], warnings);
+    metadata = rows.schema()->metadata();
   }
   const plaid::HfPlan plan(std::move(surveys));
-  for (const auto& [name, contents] : plan.files(options.owner, options.license)) {
-    work.write(name, contents);
-  }
+  plaid::Files files = plan.files();
+  files.merge(plaid::metadata_files(metadata, ids, options.owner, options.license, warnings));
+  for (const auto& [name, contents] : files) work.write(name, contents);
   for (const auto& [split, rows] : work.splits()) {
     const std::string folder = "data/" + split + "/";
     plaid::HfTableWriter table(plan.schema(),

@@ -358,7 +358,8 @@ class CgnsRecipe : public Recipe {
     fields.push_back(sample_field("sample"));
     const StoredSample* const sample = &last_.stored;
     columns.push_back(encode_samples({&sample, 1}));
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), 1, std::move(columns));
+    return arrow::RecordBatch::Make(arrow::schema(std::move(fields), batch.schema()->metadata()), 1,
+                                    std::move(columns));
   }
 
   Settings settings_;

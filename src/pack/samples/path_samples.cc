@@ -26,8 +26,12 @@ std::string split_of_folder(const std::string& name) {
 
 class PathSamples : public Source {
  public:
-  PathSamples(const InputFile& input, const SourceContext& context, plaid::Layout layout)
-      : context_(context), layout_(std::move(layout)), output_(io::canonical(context.output)) {
+  PathSamples(const InputFile& input, const SourceContext& context, plaid::Layout layout,
+              plaid::MetadataPtr metadata)
+      : context_(context),
+        layout_(std::move(layout)),
+        metadata_(std::move(metadata)),
+        output_(io::canonical(context.output)) {
     const std::string name = io::name_of(input.location);
     if (input.kind == InputFile::Kind::kFile) {
       found_.push_back({name, "", {input.location}});
@@ -67,7 +71,7 @@ class PathSamples : public Source {
         if (split) sample.split = *split;
       }
       return sample_chunk(line_, sample.id, row, sample.split,
-                          parts_of_files(sample.files, context_.settings.encoding));
+                          parts_of_files(sample.files, context_.settings.encoding), metadata_);
     } catch (const DataError& error) {
       return rejected_sample(line_, printable(sample.id, 1000), error.what());
     } catch (const NotFoundError&) {
@@ -150,6 +154,7 @@ class PathSamples : public Source {
 
   SourceContext context_;
   plaid::Layout layout_;
+  plaid::MetadataPtr metadata_;
   plaid::LegacySplits legacy_splits_;
   std::string output_;
   std::set<std::string> visited_;
@@ -162,8 +167,8 @@ class PathSamples : public Source {
 // PLAID's hf_datasets back end.
 class TableSamples : public Source {
  public:
-  TableSamples(std::string folder, plaid::Layout layout)
-      : folder_(std::move(folder)), layout_(std::move(layout)) {}
+  TableSamples(std::string folder, plaid::Layout layout, plaid::MetadataPtr metadata)
+      : folder_(std::move(folder)), layout_(std::move(layout)), metadata_(std::move(metadata)) {}
 
   Chunk read(int64_t /*max_records*/, Hasher& digest) override {
     for (; split_ < layout_.splits.size(); ++split_, reader_.reset(), position_ = 0) {
@@ -172,7 +177,7 @@ class TableSamples : public Source {
       std::optional<plaid::HfSample> sample = reader_->next(digest);
       if (!sample) continue;
       return sample_chunk(++line_, fmt::format("{}/sample_{:09}", split, position_++), nullptr,
-                          split, {{sample->bytes, "", std::move(sample->open)}});
+                          split, {{sample->bytes, "", std::move(sample->open)}}, metadata_);
     }
     return {};
   }
@@ -182,6 +187,7 @@ class TableSamples : public Source {
  private:
   std::string folder_;
   plaid::Layout layout_;
+  plaid::MetadataPtr metadata_;
   std::optional<plaid::HfReader> reader_;
   size_t split_ = 0;
   int64_t position_ = 0;
@@ -193,10 +199,13 @@ class TableSamples : public Source {
 std::unique_ptr<Source> sample_path_source(const InputFile& input, const SourceContext& context) {
   plaid::Layout layout;
   if (input.kind != InputFile::Kind::kFile) layout = plaid::find_layout(input.location);
+  const plaid::MetadataPtr metadata = layout.kind == plaid::Layout::Kind::kNone
+                                          ? nullptr
+                                          : plaid::read_metadata(input.location, *context.warnings);
   if (layout.kind == plaid::Layout::Kind::kHfDatasets) {
-    return std::make_unique<TableSamples>(input.location, std::move(layout));
+    return std::make_unique<TableSamples>(input.location, std::move(layout), metadata);
   }
-  return std::make_unique<PathSamples>(input, context, std::move(layout));
+  return std::make_unique<PathSamples>(input, context, std::move(layout), metadata);
 }
 
 }  // namespace shardsmith

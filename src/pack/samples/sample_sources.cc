@@ -9,7 +9,7 @@
 namespace shardsmith {
 
 Chunk sample_chunk(int64_t line, std::string_view id, const BatchPtr& row, std::string split,
-                   std::vector<SamplePart> parts) {
+                   std::vector<SamplePart> parts, plaid::MetadataPtr metadata) {
   arrow::FieldVector fields = row ? row->schema()->fields() : arrow::FieldVector();
   std::vector<DataPtr> columns = row ? row->column_data() : std::vector<DataPtr>();
   if (!row || !find_name(row->schema()->field_names(), "id")) {
@@ -21,7 +21,8 @@ Chunk sample_chunk(int64_t line, std::string_view id, const BatchPtr& row, std::
   int64_t bytes = 0;
   for (const SamplePart& part : parts) bytes += part.bytes;
   return ready_chunk(
-      {.batch = arrow::RecordBatch::Make(arrow::schema(std::move(fields)), 1, std::move(columns)),
+      {.batch = arrow::RecordBatch::Make(arrow::schema(std::move(fields), std::move(metadata)), 1,
+                                         std::move(columns)),
        .lines = {line},
        .split = std::move(split),
        .sample = std::make_shared<SampleParts>(SampleParts{std::move(parts)})},

@@ -5,6 +5,7 @@
 
 #include "pack/samples/sample_parts.h"
 #include "pack/sources/source.h"
+#include "simulation/plaid/metadata.h"
 
 namespace shardsmith {
 
@@ -14,7 +15,7 @@ std::unique_ptr<Source> sample_program_source(const InputFile& input);
 
 /// `row` may be null or lack `id`. `line` counts the input's samples from 1.
 Chunk sample_chunk(int64_t line, std::string_view id, const BatchPtr& row, std::string split,
-                   std::vector<SamplePart> parts);
+                   std::vector<SamplePart> parts, plaid::MetadataPtr metadata = nullptr);
 Chunk rejected_sample(int64_t line, std::string id, std::string reason);
 
 }  // namespace shardsmith

@@ -156,12 +156,8 @@ void HfPlan::add_constants(const std::string& split,
   files["constants/" + split + "/layout.json"] = layout.dump(1);
 }
 
-std::map<std::string, std::string> HfPlan::files(const std::string& owner,
-                                                 const std::string& license) const {
+std::map<std::string, std::string> HfPlan::files() const {
   std::map<std::string, std::string> files;
-  std::string& infos = files["infos.yaml"] =
-      fmt::format("owner: {}\nlicense: {}\nstorage_backend: hf_datasets\nnum_samples:\n",
-                  quoted(owner), quoted(license));
   std::set<std::string> labelled;
   const auto add_label = [&](const std::string& path, const std::string& label) {
     if (labelled.insert(path).second) {
@@ -172,7 +168,6 @@ std::map<std::string, std::string> HfPlan::files(const std::string& owner,
   SortedJson names;
   for (const auto& [split, survey] : splits_) {
     names.push_back(split);
-    infos += fmt::format("  {} {}\n", yaml_key(split), survey.samples);
     add_constants(split, files);
     files["data/" + split + "/dataset_info.json"] = "{}";
     for (const std::string& path : survey.order) add_label(path, survey.labels.at(path));

@@ -22,9 +22,8 @@ class HfPlan {
  public:
   explicit HfPlan(std::map<std::string, compat::PlaidSurvey> splits);
 
-  /// The contents of every file but the tables, by their paths.
-  std::map<std::string, std::string> files(const std::string& owner,
-                                           const std::string& license) const;
+  /// The contents of every file but the tables and infos.yaml, by their paths.
+  std::map<std::string, std::string> files() const;
 
   const SchemaPtr& schema() const { return schema_; }
   BatchPtr row_of(const FlatSample& sample) const;
