@@ -3,71 +3,147 @@
 import math
 import re
 import sys
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-# The work, its peer, the start of a table's row, and the cells of that row that hold the ratios.
-MEASURES = [
-    ("Pack images", "csv2arrow.py's method", "Speed against csv2arrow", [1]),
-    ("Pack text", "SAGE's method", "Packing against SAGE", [1]),
-    ("Tokenize, SentencePiece BPE", "gigatoken", "Encoding with `mistral01", [1]),
-    ("Tokenize, GPT-2", "gigatoken", "Encoding with `gpt2", [1]),
-    ("Random rows, Parquet", "Lance", "Our Parquet against Lance", [1, 2, 3, 4]),
-    ("Random rows, Parquet", "Vortex", "Our Parquet against Vortex", [1, 2, 3, 4]),
-    ("Random rows, Arrow", "datasets", "Our Arrow against `datasets`", [1, 2, 3, 4]),
-    ("Random rows from S3", "Lance", "Later takes from Parquet", [1]),
-    ("Load windows of tokens", "LitData", "Windows, against the best", [1]),
-    ("Load images", "datasets", "Images, against the best", [1]),
-    ("Array planes, our layout", "python-blosc2", "Worst axis in our layout", [1]),
-    ("Array planes, its files", "python-blosc2", "Every axis of python-blosc2", [1]),
-    ("Pack simulations from Python", "PLAID", "Packing trees, float64", [1]),
-    ("Pack CGNS files", "PLAID", "Packing files, float64", [1]),
-    ("Read a sample", "PLAID", "Reading, float32", [1]),
-    ("Read and touch a sample", "PLAID", "Reading and touching, float32", [1]),
-]
 WIN, LOSS, INK = "#2f7fd6", "#e0622f", "#7d8590"
-ROW_HEIGHT, TOP = 24, 44
+ROW_HEIGHT, TOP = 20, 62
+SECONDS = {"s": 1, "ms": 1e-3, "µs": 1e-6}
+ARROW, PARQUET = "shardsmith, our Arrow", "shardsmith, our Parquet"
+LOADERS = ["`datasets`", "LitData", "MosaicML Streaming", "WebDataset"]
+
+# For each row's first cell, its other cells by their headings.
+Table = dict[str, dict[str, str]]
+# The work, the peer, the state of the page cache, and our speed over the peer's.
+Measure = tuple[str, str, str, list[float]]
 
 
-def ratios(page: str, start: str, cells: list[int]) -> tuple[float, float]:
-    [row] = [line.split("|")[1:] for line in page.splitlines() if line.startswith(f"| {start}")]
-    numbers = [float(n) for i in cells for n in re.findall(r"[\d.]+", row[i].replace(",", ""))]
-    return min(numbers), max(numbers)
+def table(page: str, heading: str) -> Table:
+    """The first that has this among its headings."""
+    for block in re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE):
+        head, _, *rows = ([c.strip() for c in row.split("|")[1:-1]] for row in block.splitlines())
+        if heading in head:
+            return {row[0]: dict(zip(head[1:], row[1:], strict=True)) for row in rows}
+    raise KeyError(heading)
+
+
+def row(rows: Table, start: str) -> dict[str, str]:
+    return next(cells for name, cells in rows.items() if name.startswith(start))
+
+
+def seconds(cell: str) -> float:
+    number, unit = cell.split()
+    return float(number) * SECONDS[unit]
+
+
+def stated(page: str, start: str) -> list[float]:
+    [cell] = re.findall(rf"^\| {re.escape(start)}[^|]*\|([^|]*)", page, re.MULTILINE)
+    return [float(number) for number in re.findall(r"[\d.]+", cell)]
+
+
+def random_rows(page: str) -> Iterator[Measure]:
+    for work, ours, peer in [
+        ("Random rows", ARROW, "Lance"),
+        ("Random rows", ARROW, "Vortex"),
+        ("Random rows, as NumPy", ARROW + ", as NumPy", "`datasets`"),
+        ('Random rows, format="parquet"', PARQUET, "Lance"),
+    ]:
+        for state, heading in [("warm", "Warm"), ("cold", "Cold, with opening")]:
+            times = table(page, heading)
+            pairs = zip(row(times, peer).values(), row(times, ours).values(), strict=True)
+            yield work, peer.strip("`"), state, [seconds(a) / seconds(b) for a, b in pairs]
+
+
+def loaders(page: str) -> Iterator[Measure]:
+    rates = table(page, "Windows a second")
+    for work, items, ours, peers in [
+        ("Load windows of tokens", "Windows", "shardsmith, Parquet", LOADERS),
+        ("Load windows of tokens", "Windows", "shardsmith, Parquet", ["NumPy memory map"]),
+        ('Load windows, format="arrow"', "Windows", "shardsmith, Arrow", LOADERS),
+        ("Load images", "Images", "shardsmith, Arrow", LOADERS),
+    ]:
+        for state, heading in [("warm", f"{items} a second"), ("cold", f"{items}, cold")]:
+            rate = {
+                n: float(r[heading].replace(",", "")) for n, r in rates.items() if r.get(heading)
+            }
+            if rate:
+                best = max((rate[peer], peer) for peer in peers if peer in rate)[1]
+                yield work, best.strip("`"), state, [rate[ours] / rate[best]]
+
+
+def simulations(page: str) -> Iterator[Measure]:
+    times = table(page, "Pack trees")
+    for work, heading in [
+        ("Pack simulations from Python", "Pack trees"),
+        ("Pack CGNS files", "Pack files"),
+        ("Read a sample", "Read a sample"),
+        ("Read and touch a sample", "Read and touch"),
+    ]:
+        best = min(seconds(cells[heading]) for name, cells in times.items() if "pyplaid" in name)
+        yield work, "PLAID at its fastest", "warm", [best / seconds(times["shardsmith"][heading])]
+
+
+def measures(page: str) -> Iterator[Measure]:
+    yield "Pack images", "csv2arrow.py's method", "warm", stated(page, "Speed against csv2arrow")
+    yield "Pack text", "SAGE's method", "warm", stated(page, "Packing against SAGE")
+    yield "Tokenize, SentencePiece BPE", "gigatoken", "", stated(page, "Encoding with `mistral01")
+    yield "Tokenize, GPT-2", "gigatoken", "", stated(page, "Encoding with `gpt2")
+    yield from random_rows(page)
+    yield "Random rows from S3", "Lance", "", stated(page, "Later takes from Arrow")
+    yield from loaders(page)
+    yield "Array planes, our layout", "python-blosc2", "warm", stated(page, "Worst axis in our")
+    yield "Array planes, its files", "python-blosc2", "warm", stated(page, "Every axis of python")
+    yield from simulations(page)
 
 
 def place(ratio: float) -> int:
-    return round(420 + 140 * math.log10(ratio))
+    return round(570 + 85 * math.log10(ratio))
 
 
 def text(x: int, y: int, words: str, anchor: str = "start") -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
 
 
-def bar(start: float, end: float, y: int, opacity: float) -> str:
-    left, right = sorted((place(start), place(end)))
-    colour = LOSS if min(start, end) < 1 else WIN
-    size = f'x="{left}" y="{y - 12}" width="{right - left}" height="15"'
-    return f'<rect {size} fill="{colour}" opacity="{opacity}"/>'
+def bars(low: float, high: float, y: int) -> Iterator[str]:
+    """Solid as far as every kind of data goes, and pale as far as any does."""
+    for start, end, opacity in [
+        (low, min(high, 1), 0.4),
+        (high, 1, 1),
+        (1, low, 1),
+        (max(low, 1), high, 0.4),
+    ]:
+        if start < end:
+            left, right = place(start), place(end)
+            size = f'x="{left}" y="{y - 11}" width="{right - left}" height="13"'
+            yield f'<rect {size} fill="{LOSS if start < 1 else WIN}" opacity="{opacity}"/>'
+
+
+def rounded(ratio: float) -> str:
+    return f"{float(f'{ratio:.2g}'):g}"
 
 
 def chart(page: str) -> str:
-    bottom = TOP + ROW_HEIGHT * len(MEASURES) - 12
-    title = "Speed against each peer, on a logarithmic scale. Pale bars span several kinds of data."
-    marks = [text(0, 14, title)]
-    for ratio in (0.5, 1, 3, 10, 30, 100):
-        line = f'd="M{place(ratio)} {TOP - 18}V{bottom}" opacity="{1 if ratio == 1 else 0.25}"'
+    rows = list(measures(page))
+    bottom = TOP + ROW_HEIGHT * len(rows) - 12
+    marks = [
+        text(0, 14, "Speed against each peer, with our defaults unless an option is named."),
+        text(0, 32, "Cold files are not in the page cache. Pale bars span several kinds of data."),
+    ]
+    for ratio in (0.03, 0.1, 0.3, 1, 3, 10, 30, 100):
+        line = f'd="M{place(ratio)} {TOP - 16}V{bottom}" opacity="{1 if ratio == 1 else 0.25}"'
         marks += [
             f'<path {line} stroke="{INK}"/>',
             text(place(ratio), bottom + 16, f"{ratio}×", "middle"),
         ]
-    for i, (work, peer, start, cells) in enumerate(MEASURES):
-        (low, high), y = ratios(page, start, cells), TOP + ROW_HEIGHT * i
-        shown = f"{low:g}×" if low == high else f"{low:g} to {high:g}×"
-        marks += [text(0, y, work), text(215, y, peer), bar(1, low, y, 1)]
-        marks += [bar(max(low, 1), high, y, 0.4)] if high > max(low, 1) else []
+    for i, (work, peer, state, ratios) in enumerate(rows):
+        low, high, y = min(ratios), max(ratios), TOP + ROW_HEIGHT * i
+        shown = " to ".join(dict.fromkeys([rounded(low), rounded(high)])) + "×"
+        marks += [] if state == "cold" else [text(0, y, work)]
+        marks += [text(210, y, peer), text(365, y, state), *bars(low, high, y)]
         marks.append(text(place(max(high, 1)) + 6, y, shown))
     style = f'font-family="system-ui, sans-serif" font-size="13" fill="{INK}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{bottom + 24}" {style}>'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{bottom + 24}" {style}>'
     return "\n".join([head, *marks, "</svg>\n"])
 
 

@@ -1,6 +1,9 @@
 """Timing whole programs, and writing the results into the docs."""
 
 import argparse
+import ctypes
+import gc
+import mmap
 import os
 import platform
 import statistics
@@ -43,6 +46,41 @@ def peak_private_bytes(command: Command, folder: Path) -> int:
     if process.returncode != 0:
         raise subprocess.CalledProcessError(process.returncode, command)
     return peak
+
+
+def files_in(path: Path) -> list[Path]:
+    return [file for file in [path, *path.rglob("*")] if file.is_file()]
+
+
+def bring_into_cache(path: Path) -> None:
+    for file in files_in(path):
+        with open(file, "rb") as opened:
+            while opened.read(1 << 22):
+                pass
+
+
+def _cached_pages(descriptor: int, size: int) -> int:
+    pages = ctypes.create_string_buffer(-(-size // mmap.PAGESIZE))
+    with mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY) as mapped:
+        start = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(mapped)))
+        if ctypes.CDLL(None, use_errno=True).mincore(start, ctypes.c_size_t(size), pages) != 0:
+            raise OSError(ctypes.get_errno(), "mincore failed")
+    return len(pages) - pages.raw.count(0)
+
+
+def evict(path: Path) -> None:
+    """Drops the files from the page cache, and checks that. It keeps any page that is mapped."""
+    gc.collect()
+    for file in files_in(path):
+        with open(file, "rb") as opened:
+            size, deadline = file.stat().st_size, time.monotonic() + 10
+            os.fsync(opened.fileno())
+            # Pages that are still being read ahead stay, too.
+            while size > 0 and _cached_pages(opened.fileno(), size) > 0:
+                if time.monotonic() > deadline:
+                    raise RuntimeError(f"{file} stays in the page cache: it is mapped, or in tmpfs")
+                os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                time.sleep(0.01)
 
 
 def describe_machine(packages: Sequence[str]) -> str:

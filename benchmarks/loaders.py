@@ -3,32 +3,50 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 import json
-import os
 import shutil
-import site
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import CORES, arguments, describe_machine, duration, markdown_table, publish, verdict
+from harness import (
+    CORES,
+    arguments,
+    bring_into_cache,
+    describe_machine,
+    duration,
+    evict,
+    markdown_table,
+    publish,
+    verdict,
+)
 
-CONTEXT, WINDOWS, IMAGES, BATCH = 2048, 65_536, 10_240, 32
+CONTEXT, BATCH = 2048, 32
+LONGEST_EPOCH_SECONDS = 4
 # MosaicML Streaming wants older versions of what the tests use, so the peers have a place apart.
 PEERS = ["litdata", "mosaicml-streaming", "webdataset"]
 Batches = Callable[[], Iterable[Any]]
 
 
-def stream(folder: Path) -> Any:
-    return np.memmap(folder / "tokens.bin", np.uint16, "r")
+@dataclass
+class Data:
+    folder: Path
+    windows: int
+    images: int
+
+
+def stream(data: Data) -> Any:
+    return np.memmap(data.folder / "tokens.bin", np.uint16, "r")
 
 
 def window(tokens: Any, i: int) -> Any:
@@ -41,31 +59,27 @@ def image(i: int) -> bytes:
     return random.bytes(int(random.integers(60_000, 160_000)))
 
 
-def records(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
+def records(data: Data, kind: str) -> Iterator[dict[str, Any]]:
     if kind == "images":
-        return ({"image": image(i), "caption": f"picture {i}"} for i in range(IMAGES))
-    tokens = stream(folder)
-    return ({"tokens": window(tokens, i)} for i in range(WINDOWS))
+        return ({"image": image(i), "caption": f"picture {i}"} for i in range(data.images))
+    tokens = stream(data)
+    return ({"tokens": window(tokens, i)} for i in range(data.windows))
 
 
-def make_stream(folder: Path) -> None:
+def make_stream(data: Data) -> None:
     random = np.random.default_rng(0)
     tokens = np.minimum(random.zipf(1.1, 1 << 22), 50_000).astype(np.uint16)
-    np.concatenate([random.permutation(tokens) for _ in range(33)])[: WINDOWS * CONTEXT + 1].tofile(
-        folder / "tokens.bin"
-    )
+    count = data.windows * CONTEXT + 1
+    parts = [random.permutation(tokens) for _ in range(count // len(tokens) + 1)]
+    np.concatenate(parts)[:count].tofile(data.folder / "tokens.bin")
 
 
-def shardsmith(folder: Path, kind: str, out: Path, format: str, extras: bool = False) -> Batches:
+def pack_tokens(data: Data, out: Path, format: str) -> None:
+    """Documents of about a thousand tokens, which a tokenizer that is told the answers makes."""
     import pyarrow as pa
     import shardsmith as ss
 
-    if kind == "images":
-        ss.pack_table(records(folder, kind), out, format=format, quiet=True)
-        loader = ss.Loader(ss.open(out), BATCH, format="arrow" if extras else "numpy")
-        return lambda: (batch["image"] for batch in loader)
-    # Documents of about a thousand tokens, which a tokenizer that is told the answers makes.
-    tokens = stream(folder)
+    tokens = stream(data)
     ends = np.random.default_rng(1).exponential(1000, len(tokens) // 900).astype(int).cumsum()
     ends = np.r_[0, np.unique(ends[(ends > 0) & (ends < len(tokens))]), len(tokens)]
 
@@ -77,17 +91,30 @@ def shardsmith(folder: Path, kind: str, out: Path, format: str, extras: bool = F
 
     texts = pa.table({"text": np.arange(len(ends) - 1).astype(str)})
     ss.pack_text(texts, out, tokenizer=Answers(), split="train", format=format, quiet=True)
-    windows = ss.Loader(
-        ss.open(out), BATCH, context=CONTEXT, fields=None if extras else ["input_ids", "labels"]
-    )
+
+
+def shardsmith(data: Data, kind: str, out: Path, format: str, lean: bool = False) -> Batches:
+    import shardsmith as ss
+
+    if kind == "images":
+        if not out.exists():
+            ss.pack_table(records(data, kind), out, format=format, quiet=True)
+        loader = ss.Loader(ss.open(out), BATCH, **({"format": "arrow"} if lean else {}))
+        return lambda: (batch["image"] for batch in loader)
+    if not out.exists():
+        pack_tokens(data, out, format)
+    fields = ["input_ids", "labels"] if lean else None
+    windows = ss.Loader(ss.open(out), BATCH, context=CONTEXT, fields=fields)
     return lambda: ((batch["input_ids"], batch["labels"]) for batch in windows)
 
 
-def memory_map(folder: Path, kind: str, out: Path) -> Batches:
-    tokens = np.asarray(stream(folder))
+def memory_map(data: Data, kind: str, out: Path) -> Batches:
+    if not out.exists():
+        shutil.copy(data.folder / "tokens.bin", out)
+    tokens = np.asarray(np.memmap(out, np.uint16, "r"))
 
     def batches() -> Iterator[Any]:
-        for chosen in np.random.permutation(WINDOWS).reshape(-1, BATCH) * CONTEXT:
+        for chosen in np.random.permutation(data.windows).reshape(-1, BATCH) * CONTEXT:
             rows = np.stack([tokens[i : i + CONTEXT + 1] for i in chosen.tolist()])
             yield rows[:, :-1].astype(np.int64), rows[:, 1:].astype(np.int64)
 
@@ -119,12 +146,12 @@ def torch_loader(dataset: Any, workers: int, kind: Any = None, **options: Any) -
     return finished((kind or DataLoader)(dataset, batch_size=BATCH, **options))
 
 
-def hugging_face(folder: Path, kind: str, out: Path, workers: int) -> Batches:
+def hugging_face(data: Data, kind: str, out: Path, workers: int) -> Batches:
     import datasets
     import pyarrow as pa
 
     if not out.exists():
-        table = pa.Table.from_pylist(list(records(folder, kind)))
+        table = pa.Table.from_pylist(list(records(data, kind)))
         datasets.Dataset(table, fingerprint="benchmark").save_to_disk(out)
     dataset = datasets.load_from_disk(out)
     if kind == "tokens":
@@ -132,7 +159,7 @@ def hugging_face(folder: Path, kind: str, out: Path, workers: int) -> Batches:
     return torch_loader(dataset, workers, shuffle=True)
 
 
-def mosaic(folder: Path, kind: str, out: Path, workers: int) -> Batches:
+def mosaic(data: Data, kind: str, out: Path, workers: int) -> Batches:
     import streaming
 
     columns = {"image": "bytes", "caption": "str"}
@@ -140,14 +167,14 @@ def mosaic(folder: Path, kind: str, out: Path, workers: int) -> Batches:
         columns = {"tokens": f"ndarray:uint16:{CONTEXT + 1}"}
     if not out.exists():
         with streaming.MDSWriter(out=str(out), columns=columns) as writer:
-            for record in records(folder, kind):
+            for record in records(data, kind):
                 writer.write(record)
     return torch_loader(
         streaming.StreamingDataset(local=str(out), shuffle=True, batch_size=BATCH), workers
     )
 
 
-def lit_data(folder: Path, kind: str, out: Path, workers: int) -> Batches:
+def lit_data(data: Data, kind: str, out: Path, workers: int) -> Batches:
     import litdata
     from litdata.streaming import Cache, TokensLoader
 
@@ -157,7 +184,7 @@ def lit_data(folder: Path, kind: str, out: Path, workers: int) -> Batches:
     if not out.exists():
         out.mkdir()
         cache = Cache(str(out), chunk_bytes="64MB", item_loader=items())
-        for i, record in enumerate(records(folder, kind)):
+        for i, record in enumerate(records(data, kind)):
             cache[i] = record.get("tokens", record)
         cache.done()
         cache.merge()
@@ -165,13 +192,13 @@ def lit_data(folder: Path, kind: str, out: Path, workers: int) -> Batches:
     return torch_loader(dataset, workers, litdata.StreamingDataLoader)
 
 
-def web_dataset(folder: Path, kind: str, out: Path, workers: int) -> Batches:
+def web_dataset(data: Data, kind: str, out: Path, workers: int) -> Batches:
     import webdataset
 
     if not out.exists():
         out.mkdir()
         with webdataset.ShardWriter(f"{out}/%03d.tar", maxcount=640, verbose=0) as writer:
-            for i, record in enumerate(records(folder, kind)):
+            for i, record in enumerate(records(data, kind)):
                 writer.write(
                     {"__key__": str(i), "image": record["image"], "txt": record["caption"]}
                 )
@@ -179,20 +206,37 @@ def web_dataset(folder: Path, kind: str, out: Path, workers: int) -> Batches:
     return torch_loader(webdataset.WebDataset(shards, shardshuffle=100).shuffle(1000), workers)
 
 
-CONTENDERS: dict[str, tuple[Callable[..., Batches], list[Any], list[str]]] = {
-    "shardsmith, Arrow": (partial(shardsmith, format="arrow"), [None], ["tokens", "images"]),
-    "The same, with all five arrays, and with images as Arrow": (
-        partial(shardsmith, format="arrow", extras=True),
-        [None],
-        ["tokens", "images"],
-    ),
-    "shardsmith, Parquet": (partial(shardsmith, format="parquet"), [None], ["tokens", "images"]),
-    "NumPy memory map": (memory_map, [None], ["tokens"]),
-    "`datasets`": (hugging_face, [0, CORES], ["tokens", "images"]),
-    "LitData": (lit_data, [0, CORES], ["tokens", "images"]),
-    "MosaicML Streaming": (mosaic, [0, CORES], ["tokens", "images"]),
-    "WebDataset": (web_dataset, [0, CORES], ["images"]),
+@dataclass
+class Contender:
+    """`open` writes the contender's files, unless they are there."""
+
+    open: Callable[..., Batches]
+    module: str
+    files: str
+    kinds: tuple[str, ...] = ("tokens", "images")
+
+    @property
+    def uses_torch(self) -> bool:
+        return self.module not in ("shardsmith", "numpy")
+
+
+def ours(format: str, lean: bool = False) -> Contender:
+    return Contender(partial(shardsmith, format=format, lean=lean), "shardsmith", format)
+
+
+CONTENDERS = {
+    "shardsmith, Parquet": ours("parquet"),
+    "shardsmith, Parquet, lean": ours("parquet", lean=True),
+    "shardsmith, Arrow": ours("arrow"),
+    "shardsmith, Arrow, lean": ours("arrow", lean=True),
+    "NumPy memory map": Contender(memory_map, "numpy", "map", ("tokens",)),
+    "`datasets`": Contender(hugging_face, "datasets", "saved"),
+    "LitData": Contender(lit_data, "litdata", "chunks"),
+    "MosaicML Streaming": Contender(mosaic, "streaming", "mds"),
+    "WebDataset": Contender(web_dataset, "webdataset", "tars", ("images",)),
 }
+# What `pack text` and `pack images` write unless they are told otherwise.
+DEFAULTS = {"tokens": "shardsmith, Parquet", "images": "shardsmith, Arrow"}
 
 
 def content_hash(batches: Iterable[Any]) -> int:
@@ -206,21 +250,55 @@ def content_hash(batches: Iterable[Any]) -> int:
     return total
 
 
-def measure(folder: Path, name: str, kind: str, workers: int | None) -> dict[str, Any]:
-    options = {} if workers is None else {"workers": workers}
-    batches = CONTENDERS[name][0](folder, kind, folder / "data", **options)
-    found = content_hash(batches())
-    os.sync()
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < 5:
-        start = time.perf_counter()
-        for _ in batches():
-            pass
-        times.append(time.perf_counter() - start)
-    return {
-        "hash": found,
-        "rate": (WINDOWS if kind == "tokens" else IMAGES) / statistics.median(times),
-    }
+def in_child(work: Callable[[], Any]) -> Any:
+    """Whatever the work opens or maps is let go when it ends."""
+    context = get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(work()))
+    child.start()
+    sender.close()
+    result = receiver.recv()
+    child.join()
+    return result
+
+
+def epoch_rate(batches: Batches) -> float:
+    items, start = 0, time.perf_counter()
+    for batch in batches():
+        items += len(batch[0] if isinstance(batch, tuple) else batch)
+        if time.perf_counter() > start + LONGEST_EPOCH_SECONDS:
+            break
+    return items / (time.perf_counter() - start)
+
+
+def median_rates(opener: Callable[[], Batches], files: Path) -> list[float]:
+    """Warm, and cold."""
+
+    def two_epochs() -> tuple[float, float]:
+        batches = opener()
+        cold = epoch_rate(batches)
+        bring_into_cache(files)
+        return epoch_rate(batches), cold
+
+    runs = []
+    for _ in range(3):
+        evict(files)
+        runs.append(in_child(two_epochs))
+    return [statistics.median(rates) for rates in zip(*runs, strict=True)]
+
+
+def measure(data: Data, name: str, kind: str, expected: int) -> list[float]:
+    contender = CONTENDERS[name]
+    for module in [contender.module, *["torch"] * contender.uses_torch]:
+        importlib.import_module(module)
+    files = data.folder / f"{kind}-{contender.files}"
+    found = []
+    for options in [{"workers": 0}, {"workers": CORES}] if contender.uses_torch else [{}]:
+        opener = partial(contender.open, data, kind, files, **options)
+        if in_child(lambda opener=opener: content_hash(opener()())) != expected:
+            sys.exit(f"{name} with {options} gave other {kind}")
+        found.append(median_rates(opener, files))
+    return [max(rates) for rates in zip(*found, strict=True)]
 
 
 def peers_python(folder: Path) -> Path:
@@ -228,30 +306,21 @@ def peers_python(folder: Path) -> Path:
     if not (folder / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         [packages] = folder.glob("lib/*/site-packages")
-        (packages / "shared.pth").write_text(site.getsitepackages()[0])
+        shared = [path for path in sys.path if path.endswith("site-packages")]
+        (packages / "shared.pth").write_text("\n".join(shared))
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
         (folder / "ready").touch()
     return python
 
 
-def best_rate(folder: Path, python: Path | str, name: str, kind: str, expected: int) -> float:
-    rates = []
-    for workers in CONTENDERS[name][1]:
-        command = [
-            python,
-            Path(__file__).resolve(),
-            "--work",
-            folder,
-            "--job",
-            json.dumps([name, kind, workers]),
-        ]
-        result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
-        if result["hash"] != expected:
-            sys.exit(f"{name} with {workers} workers gave other {kind}")
-        rates.append(result["rate"])
-    shutil.rmtree(folder / "data", ignore_errors=True)
+def best_rates(data: Data, peers: Path, name: str, kind: str, expected: int) -> list[float]:
+    is_apart = CONTENDERS[name].module in ("litdata", "streaming", "webdataset")
+    command = [peers if is_apart else sys.executable, Path(__file__).resolve()]
+    command += ["--work", data.folder, "--job", json.dumps([name, kind, expected])]
+    command += ["--windows", str(data.windows), "--images", str(data.images)]
+    rates: list[float] = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
     print(name, kind, rates, flush=True)
-    return max(rates)
+    return rates
 
 
 def private_bytes() -> int:
@@ -266,7 +335,7 @@ def memory_in_epochs(folder: Path) -> list[int]:
     return [max(private_bytes() for _ in loader) for _ in range(3)]
 
 
-def scale(folder: Path) -> list[list[str]]:
+def scale(tokens: Path) -> list[list[str]]:
     import pyarrow as pa
     import shardsmith as ss
 
@@ -281,9 +350,8 @@ def scale(folder: Path) -> list[list[str]]:
             times.append(time.perf_counter() - start)
             del batches
         firsts.append(statistics.median(times))
-    shardsmith(folder, "tokens", folder / "data", "arrow")
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        memory = fresh.submit(memory_in_epochs, folder / "data").result()
+        memory = fresh.submit(memory_in_epochs, tokens).result()
     return [
         verdict(
             "The first 1,024 of 100 billion rows, and of a million",
@@ -303,46 +371,58 @@ def scale(folder: Path) -> list[list[str]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--job", type=json.loads, help="be the process that is measured")
+    parser.add_argument("--windows", type=int, default=32_768, help=f"a multiple of {BATCH}")
+    parser.add_argument("--images", type=int, default=5_120, help="a multiple of 1,280")
     options = parser.parse_args()
     if options.job:
-        print(json.dumps(measure(options.work, *options.job)))
+        data = Data(options.work, options.windows, options.images)
+        print(json.dumps(measure(data, *options.job)))
         return
     python = peers_python(options.work.resolve() / "loader-peers")
     folder = options.work.resolve() / "loaders"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    make_stream(folder)
+    data = Data(folder, options.windows, options.images)
+    make_stream(data)
     expected = {
-        "tokens": content_hash(memory_map(folder, "tokens", folder)()),
-        "images": content_hash([image(i)] for i in range(IMAGES)),
+        "tokens": content_hash(memory_map(data, "tokens", folder / "tokens.bin")()),
+        "images": content_hash([image(i)] for i in range(data.images)),
     }
     rates = {
-        (name, kind): best_rate(
-            folder, sys.executable if i < 5 else python, name, kind, expected[kind]
-        )
-        for i, (name, (_, _, kinds)) in enumerate(CONTENDERS.items())
-        for kind in kinds
+        (name, kind): best_rates(data, python, name, kind, expected[kind])
+        for name, contender in CONTENDERS.items()
+        for kind in contender.kinds
     }
-    rows = [
-        [name, *(f"{rates[name, kind]:,.0f}" if (name, kind) in rates else "" for kind in expected)]
-        for name in CONTENDERS
-    ]
+
+    def cells(name: str, kind: str) -> list[str]:
+        return [f"{rate:,.0f}" for rate in rates.get((name, kind), [])] or ["", ""]
+
+    rows = [[name, *cells(name, "tokens"), *cells(name, "images")] for name in CONTENDERS]
+    loaders = [name for name, contender in CONTENDERS.items() if contender.uses_torch]
     targets = []
     for title, kind, peers, target in [
-        ("Windows, against the best loader", "tokens", list(CONTENDERS)[4:], 5),
-        ("Windows, against the memory map", "tokens", ["NumPy memory map"], 1),
-        ("Images, against the best loader", "images", list(CONTENDERS)[4:], 3),
+        ("Windows, {}, against the best loader", "tokens", loaders, 5),
+        ("Windows, {}, against the memory map", "tokens", ["NumPy memory map"], 1),
+        ("Images, {}, against the best loader", "images", loaders, 3),
     ]:
-        ratio = rates["shardsmith, Arrow", kind] / max(rates.get((peer, kind), 0) for peer in peers)
-        targets.append(verdict(title, f"{ratio:.1f}×", f"{target}× or more", ratio >= target))
-    targets += scale(folder)
+        for i, state in enumerate(["warm", "cold"]):
+            best = max(rates[peer, kind][i] for peer in peers if (peer, kind) in rates)
+            ratio = rates[DEFAULTS[kind], kind][i] / best
+            result = f"{ratio:.2f}×"
+            targets.append(
+                verdict(title.format(state), result, f"{target}× or more", ratio >= target)
+            )
+    targets += scale(folder / "tokens-parquet")
     shutil.rmtree(folder)
     listed = subprocess.check_output([python, "-m", "pip", "freeze"], text=True).split()
     versions = ", ".join(line.replace("==", " ") for line in listed if line.split("==")[0] in PEERS)
     parts = [
+        f"{data.windows:,} windows and {data.images:,} images.\n"
         f"{describe_machine(['numpy', 'torch', 'datasets'])} Also {versions}.",
-        markdown_table(["", "Windows a second", "Images a second"], rows),
-        markdown_table(["Measure", "Result", "Target", "Met"], targets),
+        markdown_table(
+            ["", "Windows a second", "Windows, cold", "Images a second", "Images, cold"], rows
+        ),
+        markdown_table(["With our defaults", "Result", "Target", "Met"], targets),
     ]
     publish(options.report, "loaders", "\n\n".join(parts))
 

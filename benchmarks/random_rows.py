@@ -1,6 +1,5 @@
 """1,024 random rows, beside Lance, Vortex, pyarrow and `datasets`. See docs/performance.md."""
 
-import gc
 import itertools
 import os
 import shutil
@@ -20,7 +19,17 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 import shardsmith as ss
 import vortex
-from harness import arguments, describe_machine, duration, markdown_table, median_seconds, publish
+from harness import (
+    arguments,
+    bring_into_cache,
+    describe_machine,
+    duration,
+    evict,
+    files_in,
+    markdown_table,
+    median_seconds,
+    publish,
+)
 
 TAKEN = 1024
 Take = Callable[[np.ndarray], Any]
@@ -87,14 +96,16 @@ WRITERS: dict[str, Callable[[pa.Table, str], object]] = {
     "saved": lambda table, path: datasets.Dataset(table, fingerprint="rows").save_to_disk(path),
 }
 
+ARROW = "shardsmith, our Arrow (the default)"
 OUR_PARQUET = "shardsmith, our Parquet"
 LANCE = "Lance"
 VORTEX = "Vortex"
-PYARROW = "`pyarrow.dataset`, default Parquet"
-DEFAULT_PARQUET = "shardsmith, default Parquet"
+PYARROW = "`pyarrow.dataset`, its own Parquet"
+DEFAULT_PARQUET = "shardsmith, pyarrow's Parquet"
 OUR_ARROW = "shardsmith, our Arrow, as NumPy"
 DATASETS = "`datasets`, as NumPy"
 READERS: dict[str, tuple[str, Callable[[str], Take]]] = {
+    ARROW: ("ours.arrow", lambda path: ss.open(path).take),
     OUR_PARQUET: ("ours.parquet", lambda path: ss.open(path).take),
     LANCE: ("data.lance", lambda path: lance.dataset(path).take),
     VORTEX: ("data.vortex", open_vortex),
@@ -112,18 +123,14 @@ class Result:
     bytes: int
 
 
-def files_in(path: Path) -> list[Path]:
-    return [file for file in [path, *path.rglob("*")] if file.is_file()]
-
-
 def cold_seconds(path: Path, opener: Callable[[str], Take], rows: np.ndarray) -> float:
-    gc.collect()
-    for file in files_in(path):
-        with open(file, "rb") as opened:
-            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    evict(path)
     start = time.perf_counter()
-    opener(str(path))(rows)
-    return time.perf_counter() - start
+    take = opener(str(path))
+    result = take(rows)
+    seconds = time.perf_counter() - start
+    del result, take
+    return seconds
 
 
 def check(name: str, found: Any, expected: list[Any]) -> None:
@@ -155,27 +162,20 @@ def measure(kind: str, rows: int, folder: Path) -> dict[str, Result]:
     results = {}
     for name, (file_name, opener) in READERS.items():
         path = folder / file_name
-        for file in files_in(path):
-            bring_into_cache(file)
+        bring_into_cache(path)
         take = opener(str(path))
         order = np.argsort(checked) if name == VORTEX else range(TAKEN)
         check(name, take(checked), [expected[i] for i in order])
-        warm = median_seconds(take, keys, budget=1.5)
+        warm = median_seconds(take, keys, budget=1)
         del take
         colds = [cold_seconds(path, opener, next(keys))]
-        colds += [cold_seconds(path, opener, next(keys)) for _ in range(2 if colds[0] < 1 else 0)]
+        colds += [cold_seconds(path, opener, next(keys)) for _ in range(4 if colds[0] < 1 else 2)]
         results[name] = Result(
             warm, statistics.median(colds), sum(file.stat().st_size for file in files_in(path))
         )
-        print(f"{kind:7} {duration(warm):>9}  {name}", flush=True)
+        print(f"{kind:7} {duration(warm):>9} {duration(results[name].cold):>9}  {name}", flush=True)
     shutil.rmtree(folder)
     return results
-
-
-def bring_into_cache(file: Path) -> None:
-    with open(file, "rb") as opened:
-        while opened.read(1 << 22):
-            pass
 
 
 def report(results: dict[str, dict[str, Result]]) -> str:
@@ -185,30 +185,43 @@ def report(results: dict[str, dict[str, Result]]) -> str:
             [[name, *(cell(of[name]) for of in results.values())] for name in READERS],
         )
 
-    def ratios(name: str, ours: str, peer: str, targets: dict[str, float]) -> list[str]:
+    def ratios(
+        name: str, ours: str, peer: str, targets: dict[str, float], state: str = "warm"
+    ) -> list[str]:
         cells = []
         for kind, of in results.items():
-            ratio = of[peer].warm / of[ours].warm
-            cells.append(f"{ratio:,.1f}×" + (" **missed**" if ratio < targets.get(kind, 0) else ""))
+            ratio = getattr(of[peer], state) / getattr(of[ours], state)
+            shown = f"{ratio:,.{1 if ratio >= 1 else 2}f}×"
+            cells.append(shown + (" **missed**" if ratio < targets.get(kind, 0) else ""))
         return [name, *cells]
 
     def each(target: float) -> dict[str, float]:
         return dict.fromkeys(results, target)
 
     sizes = [of[OUR_PARQUET].bytes / of[PYARROW].bytes for of in results.values()]
+    pairs = {
+        "Our Arrow against Lance": (ARROW, LANCE),
+        "Our Arrow against Vortex": (ARROW, VORTEX),
+        "Our Arrow against `datasets`": (OUR_ARROW, DATASETS),
+        "Our Parquet against Lance": (OUR_PARQUET, LANCE),
+        "Our Parquet against Vortex": (OUR_PARQUET, VORTEX),
+    }
+    cold = [ratios(name, *pair, {}, "cold") for name, pair in pairs.items()]
     targets = [
+        ratios("Our Arrow against Lance", ARROW, LANCE, {}),
+        ratios("Our Arrow against Vortex", ARROW, VORTEX, {}),
         ratios("Our Parquet against Lance (2×)", OUR_PARQUET, LANCE, each(2)),
         ratios("Our Parquet against Vortex (1×)", OUR_PARQUET, VORTEX, each(1)),
         ratios("Our Parquet against `pyarrow.dataset` (100×)", OUR_PARQUET, PYARROW, each(100)),
         [
-            "Its size against the default's (at most 1.15×)",
+            "Its size against pyarrow's (at most 1.15×)",
             *(f"{s:.2f}×" + (" **missed**" if s > 1.15 else "") for s in sizes),
         ],
         ratios(
             "Our Arrow against `datasets` (20× for tokens)", OUR_ARROW, DATASETS, {"tokens": 20}
         ),
         ratios(
-            "Default Parquet against `pyarrow.dataset` (1×; 5× for tokens and blobs)",
+            "pyarrow's Parquet against `pyarrow.dataset` (1×; 5× for tokens and blobs)",
             DEFAULT_PARQUET,
             PYARROW,
             each(1) | {"tokens": 5, "blob": 5},
@@ -220,6 +233,7 @@ def report(results: dict[str, dict[str, Result]]) -> str:
             table("Cold, with opening", lambda result: duration(result.cold)),
             table("Size", lambda result: f"{result.bytes / 1e6:,.1f} MB"),
             markdown_table(["Warm ratio (target)", *results], targets),
+            markdown_table(["Cold ratio", *results], cold),
         ]
     )
 
@@ -230,16 +244,15 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", default=["scalar", "string", "tokens", "blob"])
     options = parser.parse_args()
     datasets.disable_progress_bars()
-    blobs = max(options.rows // 100, 2 * TAKEN)
-    results = {
-        kind: measure(kind, blobs if kind == "blob" else options.rows, options.work / "random-rows")
-        for kind in options.kinds
-    }
+    shares = {"tokens": 4, "blob": 200}
+    sizes = {kind: max(options.rows // shares.get(kind, 1), TAKEN) for kind in options.kinds}
+    results = {kind: measure(kind, sizes[kind], options.work / "random-rows") for kind in sizes}
+    rows = ", ".join(f"{count:,} ({kind})" for kind, count in sizes.items())
     machine = describe_machine(["pyarrow", "pylance", "vortex-data", "datasets"])
     publish(
         options.report,
         "random-rows",
-        f"{options.rows:,} rows; {blobs:,} for blobs.\n{machine}\n\n{report(results)}",
+        f"Rows: {rows}.\n{machine}\n\n{report(results)}",
     )
 
 
