@@ -4,13 +4,14 @@
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/logging.h>
 #include <arrow/util/thread_pool.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstdio>
 #include <cstdlib>
 #include <future>
 #include <map>
@@ -342,7 +343,12 @@ void remove_tree(const std::string& url) {
 bool shardsmith::close_object_stores() {
   io::store::connections()->gate.close();
   if (!io::store::has_inherited_s3) return true;
-  // Arrow would warn that the SDK was left running.
-  arrow::util::ArrowLog::StartArrowLog("", arrow::util::ArrowLogLevel::ARROW_ERROR);
+  // The destructors of the SDK's statics would crash just as its shutdown does.
+  on_exit(
+      [](int status, void*) {
+        std::fflush(nullptr);
+        _exit(status);
+      },
+      nullptr);
   return false;
 }
