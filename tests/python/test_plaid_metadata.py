@@ -73,7 +73,7 @@ def test_they_survive_a_repack_and_cgns_files(storage, format):
     make_plaid()
     pack("plaid", format=format)
     pack("out", "again")
-    ss.export_plaid("again", "same")
+    ss.export_plaid("out", "same")
     task = "problem_definitions/task.yaml"
     assert Path("same", task).read_text() == Path("plaid", task).read_text()
     ss.export_cgns("again", "files")
