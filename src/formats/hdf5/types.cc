@@ -50,7 +50,7 @@ Dtype number_of(hid_t type, char kind, bool& exact) {
 constexpr std::string_view kNumPyTag = "NUMPY:";
 
 Dtype opaque_of(hid_t type) {
-  const Dtype plain{'V', static_cast<int64_t>(H5Tget_size(type))};
+  Dtype plain{'V', static_cast<int64_t>(H5Tget_size(type))};
   const std::unique_ptr<char, decltype(&H5free_memory)> tag(H5Tget_tag(type), H5free_memory);
   if (!tag || !std::string_view(tag.get()).starts_with(kNumPyTag)) return plain;
   const Dtype named = parse_dtype(tag.get() + kNumPyTag.size());
