@@ -19,10 +19,10 @@
 #include <random>
 #include <thread>
 
-#include "base/arrow_status.h"
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "base/units.h"
 #include "io/url.h"
 #include "shardsmith/detail/object_stores.h"
@@ -49,6 +49,9 @@ thread_local std::shared_ptr<void> running_request;
 // Arrow reports a task's result before it destroys the task, which holds objects of the AWS SDK.
 // Were the request over by then, the program could exit, and we or pyarrow shut the SDK down under
 // that thread. So each task keeps its request running until nothing is left of it.
+//
+// The threads are not Arrow's, which end a tracing scope after every task. That uses a static of
+// OpenTelemetry, which exit destroys before any handler of ours can wait for them.
 class RequestExecutor : public arrow::internal::Executor {
  public:
   /// Arrow opens as many connections as this says.
@@ -58,17 +61,15 @@ class RequestExecutor : public arrow::internal::Executor {
   arrow::Status SpawnReal(arrow::internal::TaskHints /*hints*/,
                           arrow::internal::FnOnce<void()> task, arrow::StopToken /*stop*/,
                           StopCallback&& /*on_stop*/) override {
-    std::call_once(started_,
-                   [this] { pool_ = unwrap(arrow::internal::ThreadPool::Make(kRequestsAtOnce)); });
-    return pool_->Spawn([task = std::move(task), request = running_request]() mutable {
+    pool_.submit([task = std::move(task), request = running_request]() mutable {
       running_request = std::move(request);
       std::move(task)();
       running_request.reset();
     });
+    return arrow::Status::OK();
   }
 
-  std::shared_ptr<arrow::internal::ThreadPool> pool_;
-  std::once_flag started_;
+  ThreadPool pool_{kRequestsAtOnce};
 };
 
 // Lets exit and fork wait until no thread is inside a store's library, whose locks a child would
@@ -139,8 +140,6 @@ struct Connections {
 
 Connections*& connections() {
   static Connections* current = [] {
-    // Arrow's first pool registers a handler that stops all pools. Ours must run before that one.
-    std::ignore = arrow::internal::ThreadPool::Make(1);
     pthread_atfork([] { connections()->gate.pause(); }, [] { connections()->gate.resume(); },
                    [] { connections() = new Connections; });
     return new Connections;

@@ -1,6 +1,7 @@
 import itertools
 import json
 import multiprocessing
+import os
 import pickle
 import shutil
 import subprocess
@@ -311,6 +312,18 @@ def test_of_two_writers_one_is_told_and_a_dead_ones_lease_lapses(store, monkeypa
     with pytest.raises(ss.ConflictError, match="taken over"):
         ss.pack_table(ousted(), out, overwrite=True, quiet=True)
     assert ss.open(out)["n"] == [0, 1, 2]
+
+
+def test_a_worker_exits_cleanly_while_its_threads_wait_for_the_core(store):
+    write("a.csv", "n\n" + "1\n" * 6)
+    run("pack", "table", "a.csv", "-o", store.url + "/out", "--plan-only", "--shard-rows", 1)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        for worker in range(6):
+            run("run", store.url + "/out", "--worker", f"{worker}/6")
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def test_a_newer_copy_is_read_despite_the_hidden_folder_of_an_older_one(store):
