@@ -31,7 +31,7 @@ wheel: $(call groups,wheel)
 demo: build $(call groups,demo)
 	$(venv)/bin/python examples/demo.py build/demo
 
-test: build $(call groups,test $(EXTRA_GROUPS))
+test: build $(call groups,test $(EXTRA_GROUPS)) $(venv)/transformers
 	scripts/system-packages chromium
 	ctest --preset release
 	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
@@ -70,6 +70,10 @@ $(venv)/ready: scripts/system-packages
 	scripts/system-packages
 	$(PYTHON) -m venv $(venv)
 	$(venv)/bin/pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(venv)/transformers: $(venv)/ready
+	$(venv)/bin/pip install --quiet --upgrade --target $@ --group transformers
 	touch $@
 
 $(venv)/group-%: $(venv)/ready pyproject.toml

@@ -48,9 +48,10 @@ void add_shared_options(CLI::App& command, PackArguments& arguments) {
   add("--format", options.format, "arrow|parquet", "The shards' format (arrow; parquet for text)");
   add("--shard-rows", options.shard_rows, "N", "Most rows in a shard (5000 for images)");
   add("--shard-size", arguments.shard_size, "SIZE", "Most bytes in a shard (512MB)");
-  add("--split", options.split, "NAME", "Put every row in this split");
-  add("--validation", options.validation, "SHARE", "Share of rows for validation, chosen by id");
-  add("--test", options.test, "SHARE", "Share of rows for test, chosen by id");
+  add("--config", options.config, "NAME", "One of the configs in an input's dataset card");
+  add("--split", options.split, "NAME", "Put every row in this split, whatever the inputs show");
+  add("--validation", options.validation, "SHARE", "Share of train for validation, chosen by id");
+  add("--test", options.test, "SHARE", "Share of train for test, chosen by id");
   add("--id-column", options.id_column, "NAME", "The id: md5 for images, else id");
   command.add_flag("--append", options.append, "Add the rows that the dataset lacks");
   command.add_flag("--overwrite", options.overwrite,
@@ -107,8 +108,8 @@ void add_text(CLI::App& pack) {
   text.add_flag("--parse-special", tokenizer.parse_special,
                 "A special token's spelling in a document gives that token");
   text.add_flag("--drop-text", options.drop_text, "Keep the tokens but not the text");
-  text.get_option("--validation")->description("Share of rows for validation, by id (0.01)");
-  text.get_option("--test")->description("Share of rows for test, by id (0.001)");
+  text.get_option("--validation")->description("Share of train for validation, by id (0.01)");
+  text.get_option("--test")->description("Share of train for test, by id (0.001)");
 }
 
 void add_cgns(CLI::App& pack) {

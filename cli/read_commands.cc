@@ -56,6 +56,7 @@ std::pair<int64_t, int64_t> parse_rows(const std::string& text, int64_t size) {
 
 void show(ReadArguments& arguments) {
   if (!arguments.columns.empty()) arguments.open.columns = arguments.columns;
+  arguments.open.on_warning = [](const std::string& warning) { tell("warning: " + warning); };
   const Dataset dataset = open(arguments.paths, arguments.open);
   const auto [begin, end] =
       parse_rows(arguments.rows.value_or(":" + std::to_string(kRowsShown)), dataset.size());
@@ -76,7 +77,7 @@ void show_info(ReadArguments& arguments) {
       show_array_info(path, arguments.name, arguments.json);
     return;
   }
-  const DatasetInfo found = info(arguments.paths);
+  const DatasetInfo found = info(arguments.paths, arguments.open.config);
   print(arguments.json ? found.to_json() : found.to_text());
 }
 
@@ -100,6 +101,11 @@ std::pair<CLI::App&, ReadArguments&> add_command(CLI::App& app, const char* name
   return {command, *arguments};
 }
 
+void add_config(CLI::App& command, ReadArguments& arguments) {
+  command.add_option("--config", arguments.open.config, "One of a dataset card's configs")
+      ->type_name("NAME");
+}
+
 void add_report(CLI::App& app) {
   const auto paths = std::make_shared<std::pair<std::string, std::string>>();
   CLI::App& command = *app.add_subcommand("report", "Write a page that shows what a dataset holds");
@@ -121,10 +127,12 @@ void add_read_commands(CLI::App& app) {
       "A dataset; Arrow or Parquet files, folders or globs; or array files");
   describing.add_option("--name", described.name, "Of a dataset in an HDF5 file")
       ->type_name("DATASET");
+  add_config(describing, described);
 
   auto [showing, shown] = add_command(app, "show", "Print rows",
                                       "show dataset --rows 100:103 --columns caption,width", show);
   showing.add_option("--split", shown.open.split, "Needed if there are several")->type_name("NAME");
+  add_config(showing, shown);
   showing.add_option("--rows", shown.rows, "A row, or a range without its end (0:10)")
       ->type_name("A:B");
   showing.add_option("--columns", shown.columns, "Only these")

@@ -114,19 +114,23 @@ struct OpenOptions {
   std::optional<std::vector<std::string>> columns;
   /// What Dataset::version() said before. That version is opened, or DataError is thrown.
   std::optional<std::string> version;
+  /// One of the configs in a Hugging Face dataset card. Unset takes its default.
+  std::optional<std::string> config;
+  /// Is told what the caller may not expect, such as that several splits are read together.
+  std::function<void(const std::string&)> on_warning;
 };
 
 /// Opens the newest committed version of a dataset, reading only its manifest; the result keeps
 /// that version's rows while others append. Or opens, in place, an Arrow or Parquet file, a folder
-/// or glob of them, or a folder from Hugging Face's save_to_disk, reading only footers. Throws
-/// NotFoundError, DataError for a bad file, and UsageError, listing the choices, for an unknown
-/// split or column.
+/// or glob of them, or a folder from Hugging Face's save_to_disk, reading only footers; their
+/// partition values become columns. Throws NotFoundError, DataError for a bad file, and UsageError,
+/// listing the choices, for an unknown config, split or column.
 SHARDSMITH_API Dataset open(const std::string& path, const OpenOptions& options = {});
 
 /// The same for the rows of several paths, in order.
 SHARDSMITH_API Dataset open(std::span<const std::string> paths, const OpenOptions& options = {});
 
-/// Shares the table, and copies none of its data.
+/// Shares the table, and copies none of its data. A pandas frame's named index becomes a column.
 SHARDSMITH_API Dataset from_arrow(std::shared_ptr<arrow::Table> table);
 
 /// The parts' rows in order, without a copy. Their schemas are unified, or DataError names the part

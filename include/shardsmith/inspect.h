@@ -99,6 +99,11 @@ struct SHARDSMITH_API DatasetInfo {
   std::optional<TreeInfo> trees;
   /// Before the first commit there is only this, the path and an empty schema.
   std::optional<PlanStatus> plan;
+  /// The configs in the card of other people's files, and the one that is described.
+  std::vector<std::string> configs;
+  std::string config;
+  /// Such as that some files are in no split.
+  std::vector<std::string> warnings;
 
   std::string to_text() const;
   std::string to_json() const;
@@ -107,6 +112,9 @@ struct SHARDSMITH_API DatasetInfo {
 /// Takes what open() takes, and throws as it does.
 SHARDSMITH_API DatasetInfo info(const std::string& path);
 SHARDSMITH_API DatasetInfo info(std::span<const std::string> paths);
+/// Without a config, it describes the card's default, or else the first.
+SHARDSMITH_API DatasetInfo info(std::span<const std::string> paths,
+                                const std::optional<std::string>& config);
 
 struct Damage {
   /// Relative to the dataset.

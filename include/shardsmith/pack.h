@@ -50,7 +50,8 @@ struct SHARDSMITH_API Input {
   std::shared_ptr<arrow::RecordBatchReader> reader;
   BatchProducer producer;
   SampleProducer samples;
-  /// The split that takes all of its rows, unless the options choose splits.
+  /// The split that takes all of its rows, whatever the input shows. The option `split` comes
+  /// first, and `validation` and `test` draw from "train".
   std::string split;
 };
 
@@ -109,6 +110,9 @@ struct PackOptions {
   /// Draws no progress bar. There is never one unless standard error is a terminal.
   bool quiet = false;
   ProgressCallback on_progress;
+
+  /// One of the configs in the card of an input folder. Unset takes its default.
+  std::optional<std::string> config;
 };
 
 /// The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise.

@@ -4,6 +4,7 @@
 #include <arrow/table.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -140,12 +141,19 @@ void bind_dataset(nb::module_& module) {
   module.def(
       "open",
       [](const std::vector<nb::bytes>& given, std::optional<std::string> split,
-         std::optional<std::string> version) {
+         std::optional<std::string> version, std::optional<std::string> config) {
         const std::vector<std::string> paths = paths_of(given);
         const nb::gil_scoped_release unlock;
-        return open(paths, {.split = std::move(split), .version = std::move(version)});
+        std::vector<std::string> warnings;
+        Dataset rows =
+            open(paths, {.split = std::move(split),
+                         .version = std::move(version),
+                         .config = std::move(config),
+                         .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
+        return std::pair(std::move(rows), std::move(warnings));
       },
-      nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none());
+      nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none(),
+      nb::arg("config").none());
   module.def("from_arrow", [](nb::handle table) {
     return from_arrow(unwrapped(arrow::py::unwrap_table(table.ptr())));
   });

@@ -1,5 +1,6 @@
 #include "shardsmith/inspect.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -10,10 +11,13 @@
 namespace shardsmith::python {
 
 void bind_inspect(nb::module_& module) {
-  module.def("info", [](const std::vector<nb::bytes>& given) {
-    const std::vector<std::string> paths = paths_of(given);
-    return Interruptible().checking([&] { return info(paths).to_json(); });
-  });
+  module.def(
+      "info",
+      [](const std::vector<nb::bytes>& given, const std::optional<std::string>& config) {
+        const std::vector<std::string> paths = paths_of(given);
+        return Interruptible().checking([&] { return info(paths, config).to_json(); });
+      },
+      nb::arg(), nb::arg().none());
   module.def("write_report", [](const nb::bytes& path, const nb::bytes& page) {
     Interruptible().checking([from = path_of(path), to = path_of(page)] {
       write_report(from, to);

@@ -123,6 +123,7 @@ void bind_pack(nb::module_& module) {
       .def_rw("format", &PackOptions::format)
       .def_rw("shard_rows", &PackOptions::shard_rows)
       .def_rw("shard_size", &PackOptions::shard_size)
+      .def_rw("config", &PackOptions::config)
       .def_rw("split", &PackOptions::split)
       .def_rw("validation", &PackOptions::validation)
       .def_rw("test", &PackOptions::test)

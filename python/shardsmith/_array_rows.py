@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -12,14 +13,41 @@ import numpy as np
 
 from ._array import Array
 from ._errors import UsageError
-from ._inputs import is_input
+from ._inputs import by_split, is_input, to_inputs
 from ._write_array import write_array
 
 _LARGEST_PLAIN = 256 << 20
 _LARGEST_VALUE = 2**31 - 1
 
 
-def as_rows(given: Any, columns: Sequence[str]) -> Any:
+def to_array_inputs(
+    given: Any, column_types: Mapping[str, str], columns: Sequence[str]
+) -> list[Any]:
+    def convert(inputs: Any, types: Mapping[str, str]) -> list[Any]:
+        return to_inputs(_as_rows(inputs, columns), types)
+
+    if isinstance(given, Mapping) and given:
+        if not any(map(_is_one_array, given.values())):
+            return by_split(given, column_types, convert)
+        if len(given) > 1 and given.keys() <= {"train", "validation", "test"}:
+            return by_split(
+                {name: {name: one} for name, one in given.items()}, column_types, convert
+            )
+    return convert(given, column_types)
+
+
+def _is_one_array(value: Any) -> bool:
+    """Whether a mapping's value is an array, its file or its bytes, rather than a split's inputs."""
+    if isinstance(value, str | os.PathLike):
+        path = os.fspath(value)
+        is_table = re.search(r"\.(csv|tsv|jsonl?|parquet|arrow|tar)(\.\w+)?$", path, re.IGNORECASE)
+        return not (is_table or os.path.isdir(path) or "*" in path or path.endswith("/"))
+    if isinstance(value, Mapping):
+        return bool(value) and value.keys() <= {"bytes", "path"}
+    return _is_array(value) or isinstance(value, bytes) or value is None
+
+
+def _as_rows(given: Any, columns: Sequence[str]) -> Any:
     """The inputs, with each array in them turned into a file's path or bytes."""
     if _is_array(given):
         given = [given]

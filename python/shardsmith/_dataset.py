@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, SupportsIndex
 
@@ -255,24 +256,35 @@ def encoded_paths(path: Path | Iterable[Path]) -> list[bytes]:
 
 
 def _open(
-    paths: list[bytes], split: str | None, columns: list[str] | None, version: str | None
+    paths: list[bytes],
+    split: str | None,
+    columns: list[str] | None,
+    version: str | None,
+    config: str | None = None,
 ) -> Dataset:
-    rows = _core.open(paths, split, version)
+    rows, remarks = _core.open(paths, split, version, config)
+    if version is None:  # A copy from a pickle has nothing new to say.
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=3)
     if columns is not None:
         rows = rows.select_columns(columns)
-    return Dataset(
-        rows, (_open, ([absolute(path) for path in paths], split, columns, rows.version()))
-    )
+    full_paths = [absolute(path) for path in paths]
+    return Dataset(rows, (_open, (full_paths, split, columns, rows.version(), config)))
 
 
-def open(path: Path | Iterable[Path], split: str | None = None, columns: Columns = None) -> Dataset:
+def open(
+    path: Path | Iterable[Path],
+    split: str | None = None,
+    columns: Columns = None,
+    config: str | None = None,
+) -> Dataset:
     """Open a dataset, or any Arrow or Parquet files, folders or globs, in place.
 
-    `split` may be left out when there is just one. The result keeps its version's rows while
-    other programs append.
+    `split` may be left out when there is just one. `config` is one of those in a Hugging Face
+    dataset card. The result keeps its version's rows while other programs append.
     """
     names = None if columns is None else _names(columns)
-    return _open(encoded_paths(path), split, names, None)
+    return _open(encoded_paths(path), split, names, None, config)
 
 
 def from_arrow(table: Any) -> Dataset:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from ._dataset import Dataset
+from ._dataset import Dataset, from_arrow
 from ._errors import UsageError
 from ._rows import DictRows
 
@@ -29,6 +31,38 @@ class ArrowRows:
         return None if batch is None else (batch, {})
 
 
+Converter = Callable[[Any, Mapping[str, str]], list[Any]]
+
+
+def by_split(
+    splits: Mapping[Any, Any], column_types: Mapping[str, str], convert: Converter
+) -> list[Any]:
+    """The inputs of each split, paired with its name."""
+    return [
+        (str(split), found[1] if isinstance(found, tuple) else found)
+        for split, given in splits.items()
+        for found in convert(given, column_types)
+    ]
+
+
+def to_split_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
+    if isinstance(given, Mapping) and given and all(map(_may_be_rows, given.values())):
+        return by_split(given, column_types, to_inputs)
+    return to_inputs(given, column_types)
+
+
+def _may_be_rows(value: Any) -> bool:
+    """Whether a mapping's value is a split's inputs, rather than a column."""
+    if isinstance(value, list | tuple):
+        return not value or isinstance(value[0], Mapping) or _may_be_rows(value[0])
+    if _is_path(value):
+        path = os.fsdecode(value)
+        return os.path.exists(path) or bool(re.search(r"[*/]|\.\w+$", path))
+    if getattr(value, "ndim", 0) == 1 or isinstance(value, pa.Array | pa.ChunkedArray | range):
+        return False
+    return is_input(value) or (isinstance(value, Iterable) and not hasattr(value, "dtype"))
+
+
 def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
     if _is_path(given):
         return [os.fsencode(given)]
@@ -36,11 +70,15 @@ def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
         return [given._rows]
     batches = _arrow_batches(given)
     if batches is not None:
-        return [ArrowRows(batches)]
+        split = str(given.split) if _is_dataset(given) else ""
+        held_out = split not in ("None", "train") and re.fullmatch(r"\w+", split, re.ASCII)
+        return [(split, ArrowRows(batches)) if held_out else ArrowRows(batches)]
+    if type(given).__module__ == "datasets.iterable_dataset" and given.features is not None:
+        return [ArrowRows(_streamed_batches(given))]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise UsageError(
-            f"cannot pack a {type(given).__name__}. Give paths, Arrow data or an iterable of "
-            "dicts; pyarrow.table() turns a dict of columns into Arrow data."
+            f"cannot pack a {type(given).__name__}. Give paths, Arrow data, an iterable of dicts, "
+            "or a mapping from splits to these; pyarrow.table() turns a dict of columns into Arrow data."
         )
     rest = iter(given)
     try:
@@ -72,6 +110,13 @@ def _is_path(value: object) -> bool:
 
 def _arrow_batches(data: Any) -> Any:
     """An iterable of the batches of Arrow data, or None for anything else."""
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(data, pandas.DataFrame):
+        data = pa.table(data)
+    if isinstance(data, pa.Table | pa.RecordBatch) and b"pandas" in (data.schema.metadata or {}):
+        whole = from_arrow(data)
+        if len(whole.schema) > len(data.schema):  # It has a named index.
+            return whole._rows.batches()
     if isinstance(data, pa.RecordBatch):
         return [data]
     if isinstance(data, pa.RecordBatchReader):
@@ -85,6 +130,13 @@ def _arrow_batches(data: Any) -> Any:
     if hasattr(data, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(data)
     return None
+
+
+def _streamed_batches(data: Any) -> Iterator[pa.RecordBatch]:
+    """As dicts, a streamed dataset's rows would lose its features."""
+    metadata = data.features.arrow_schema.metadata
+    for table in data.with_format("arrow").iter(_ROWS_AT_ONCE):
+        yield from table.replace_schema_metadata(metadata).to_batches()
 
 
 def _copied_batches(items: Iterable[Any]) -> Iterator[pa.RecordBatch]:

@@ -31,9 +31,9 @@ class VerifyReport:
         return self._text
 
 
-def info(path: Path | Iterable[Path]) -> dict[str, Any]:
+def info(path: Path | Iterable[Path], config: str | None = None) -> dict[str, Any]:
     """What `shardsmith info --json` prints, for anything that `open` takes."""
-    found: dict[str, Any] = json.loads(_core.info(encoded_paths(path)))
+    found: dict[str, Any] = json.loads(_core.info(encoded_paths(path), config))
     return found
 
 

@@ -15,10 +15,10 @@ from typing import Any, TypedDict, Unpack
 import pyarrow as pa
 
 from . import _core
-from ._array_rows import as_rows
+from ._array_rows import to_array_inputs
 from ._dataset import Path, absolute
 from ._errors import UsageError
-from ._inputs import to_inputs
+from ._inputs import Converter, to_split_inputs
 from ._sample_inputs import to_sample_inputs
 from ._tokenizer import Tokenizer
 from ._workers import Work, check_executor, open_plan, run_everywhere
@@ -31,6 +31,7 @@ class TableOptions(TypedDict, total=False):
     format: str | None
     shard_rows: int | None
     shard_size: int | str | None
+    config: str | None
     split: str | None
     validation: float | None
     test: float | None
@@ -121,7 +122,8 @@ class PackSummary:
 def pack_table(inputs: Any, output: Path, **options: Unpack[TableOptions]) -> PackSummary:
     """Pack rows, unchanged, into the dataset `output`.
 
-    `inputs` is a path, a glob, Arrow data, an iterable of dicts, or a list of any of these.
+    `inputs` is a path, a glob, Arrow data, an iterable of dicts, or a list of any of these; or
+    a mapping from splits to those, such as a `DatasetDict`. Splits that they have are kept.
     Whatever happens, the last committed version stays whole, and the same call resumes.
     """
     return _pack(_core.pack_table, inputs, output, dict(options), TableOptions)
@@ -156,14 +158,15 @@ def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> P
     """As `pack_table`, storing the arrays that each row names or holds.
 
     The new columns are `id`, `shape`, `dtype` and `array`. `inputs` may also be array files or
-    their folders, arrays, or a mapping from ids to arrays.
+    their folders, arrays, or a mapping from ids to arrays; or a mapping from splits to any of
+    these.
     """
     rest: dict[str, Any] = dict(options)
     layout = make_layout(**{name: rest.pop(name, None) for name in LAYOUT_OPTIONS})
     named = rest.get("array_column") or []
     columns = rest["array_column"] = [named] if isinstance(named, str) else list(named)
-    rows = as_rows(inputs, columns)
-    return _pack(_core.pack_arrays, rows, output, rest, ArrayOptions, layout=layout)
+    convert = partial(to_array_inputs, columns=columns)
+    return _pack(_core.pack_arrays, inputs, output, rest, ArrayOptions, convert, layout=layout)
 
 
 def pack_cgns(inputs: Any, output: Path, **options: Unpack[CgnsOptions]) -> PackSummary:
@@ -252,7 +255,7 @@ def _pack(
     output: Path,
     options: dict[str, Any],
     known: type,
-    convert: Callable[[Any, dict[str, str]], list[Any]] = to_inputs,
+    convert: Converter = to_split_inputs,
     **ready: Any,
 ) -> PackSummary:
     native = _core.PackOptions()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -10,18 +11,14 @@ from typing import Any
 import numpy as np
 
 from ._errors import UsageError
-from ._inputs import is_input, to_inputs
+from ._inputs import by_split, is_input, to_inputs
 from ._rows import DictRows
 from ._sample import Sample
 
 
 def to_sample_inputs(given: Any, column_types: Mapping[str, str], column: str) -> list[Any]:
     if isinstance(given, Mapping) and given and all(isinstance(name, str) for name in given):
-        return [
-            (split, found)
-            for split, inputs in given.items()
-            for found in _inputs(inputs, column_types, column)
-        ]
+        return by_split(given, column_types, partial(_inputs, column=column))
     return _inputs(given, column_types, column)
 
 

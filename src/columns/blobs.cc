@@ -2,6 +2,7 @@
 
 #include <arrow/util/key_value_metadata.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "shardsmith/sample.h"
@@ -60,6 +61,10 @@ int find_sample_column(const arrow::Schema& schema) {
 
 bool refers_to_blobs(const arrow::Field& field) {
   return holds_arrays(field) || holds_samples(field);
+}
+
+bool names_blobs(const arrow::Schema& schema) {
+  return std::ranges::any_of(schema.fields(), [](auto& field) { return refers_to_blobs(*field); });
 }
 
 std::string blob_path(std::string_view checksum, std::string_view extension) {

@@ -20,6 +20,8 @@ int find_sample_column(const arrow::Schema& schema);
 constexpr int kSampleFilesField = 3;
 
 bool refers_to_blobs(const arrow::Field& field);
+/// Whether any column does.
+bool names_blobs(const arrow::Schema& schema);
 
 /// Relative to the dataset. An array is a "b2nd" file, and samples' arrays lie in "arrow" files.
 std::string blob_path(std::string_view checksum, std::string_view extension = "b2nd");

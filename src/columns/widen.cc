@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "columns/conform.h"
+#include "columns/features.h"
 #include "columns/tensors.h"
 #include "columns/type_names.h"
 
@@ -34,7 +35,9 @@ FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
   if (first->type()->id() == Type::NA) return second->WithName(first->name())->WithNullable(true);
   if (const auto earlier = tokenizer_of(*first), later = tokenizer_of(*second);
       earlier && later && identity_of(*earlier) != identity_of(*later)) {
-    throw TypeConflict(*earlier, *later);
+    throw TypeConflict({}, "from the tokenizer " + identity_of(*earlier),
+                       "from the tokenizer " + identity_of(*later),
+                       "Their ids do not mean the same.");
   }
   return arrow::field(first->name(), widen_type(first->type(), second->type()),
                       first->nullable() || second->nullable(),
@@ -141,12 +144,13 @@ TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::Dat
       earlier(type_name(earlier_type)),
       later(type_name(later_type)) {}
 
-TypeConflict::TypeConflict(const TokenizerInfo& earlier_tokenizer,
-                           const TokenizerInfo& later_tokenizer)
-    : DataError("the tokens are of different tokenizers"),
-      earlier("from the tokenizer " + identity_of(earlier_tokenizer)),
-      later("from the tokenizer " + identity_of(later_tokenizer)),
-      of_tokenizers(true) {}
+TypeConflict::TypeConflict(std::vector<std::string> place, std::string earlier_meaning,
+                           std::string later_meaning, std::string explanation)
+    : DataError(fmt::format("a column is both {} and {}", earlier_meaning, later_meaning)),
+      path(std::move(place)),
+      earlier(std::move(earlier_meaning)),
+      later(std::move(later_meaning)),
+      remark(std::move(explanation)) {}
 
 std::string TypeConflict::dotted_path() const {
   std::string dotted;
@@ -156,8 +160,10 @@ std::string TypeConflict::dotted_path() const {
 
 SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later) {
   if (identical(*earlier, *later)) return earlier;
-  return arrow::schema(widen_fields(earlier->fields(), later->fields()),
-                       common_metadata(earlier->metadata(), later->metadata()));
+  return with_merged_features(
+      arrow::schema(widen_fields(earlier->fields(), later->fields()),
+                    common_metadata(earlier->metadata(), later->metadata())),
+      *earlier, *later);
 }
 
 TypePtr unpacked(const TypePtr& type) {

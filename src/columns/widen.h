@@ -13,8 +13,9 @@ namespace shardsmith {
 class TypeConflict : public DataError {
  public:
   TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type);
-  /// Or two columns are of different tokenizers.
-  TypeConflict(const TokenizerInfo& earlier_tokenizer, const TokenizerInfo& later_tokenizer);
+  /// Or the same values mean different things, which `explanation` goes on to say.
+  TypeConflict(std::vector<std::string> place, std::string earlier_meaning,
+               std::string later_meaning, std::string explanation);
 
   std::string dotted_path() const;
 
@@ -22,12 +23,14 @@ class TypeConflict : public DataError {
   std::vector<std::string> path;
   std::string earlier;
   std::string later;
-  bool of_tokenizers = false;
+  /// Empty for a conflict of types.
+  std::string remark;
 };
 
 /// The narrowest schema that holds the rows of both: the first's columns, then the second's new
-/// ones. Metadata is kept where the two agree. Some widenings hold only for some values (integers
-/// beside floats, signed beside uint64, a finer time unit); conform() checks those.
+/// ones. Metadata is kept where the two agree, and features are merged. Some widenings hold only
+/// for some values (integers beside floats, signed beside uint64, a finer time unit); conform()
+/// checks those.
 SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later);
 
 /// The schema with dictionaries, run-end encoding and views replaced by their plain equivalents.

@@ -10,20 +10,14 @@
 namespace shardsmith {
 namespace {
 
-class BlobStore : public RowStore {
+class BlobStore : public ForwardingStore {
  public:
-  BlobStore(StorePtr rows, BlobFinder find) : rows_(std::move(rows)), find_(std::move(find)) {}
-
-  const SchemaPtr& schema() const override { return rows_->schema(); }
-  int64_t size() const override { return rows_->size(); }
-  std::string version() const override { return rows_->version(); }
-  std::string fingerprint() const override { return rows_->fingerprint(); }
-  std::string place_of(int64_t row) const override { return rows_->place_of(row); }
-  std::vector<ShardSummary> shards() const override { return rows_->shards(); }
+  BlobStore(StorePtr rows, BlobFinder find)
+      : ForwardingStore(std::move(rows)), find_(std::move(find)) {}
 
   std::vector<Chunks> read(std::span<const RowRange> ranges,
                            std::span<const int> columns) const override {
-    std::vector<Chunks> result = rows_->read(ranges, columns);
+    std::vector<Chunks> result = source().read(ranges, columns);
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!refers_to_blobs(*schema()->field(columns[i]))) continue;
       for (DataPtr& chunk : result[i]) chunk = found_paths(*chunk);
@@ -78,13 +72,13 @@ class BlobStore : public RowStore {
     }
   }
 
-  StorePtr rows_;
   BlobFinder find_;
 };
 
 }  // namespace
 
 StorePtr with_found_blobs(StorePtr rows, BlobFinder find) {
+  if (!names_blobs(*rows->schema())) return rows;
   return std::make_shared<BlobStore>(std::move(rows), std::move(find));
 }
 

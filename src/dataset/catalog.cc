@@ -37,22 +37,27 @@ Footer read_footer(ShardEntry& shard, bool wants_slowness) {
 
 }  // namespace
 
+void fail_several_splits(const std::string& name, const std::vector<std::string>& splits) {
+  fail<UsageError>("{} has several splits: {}. Name one.", name, quoted_list(splits));
+}
+
+void fail_unknown_split(const std::string& name, const std::string& split,
+                        const std::vector<std::string>& splits) {
+  fail<UsageError>("{} has no split '{}'.{} It has {}.", name, printable(split),
+                   did_you_mean(split, splits), quoted_list(splits));
+}
+
 void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
                   const std::string& name) {
   const std::vector<std::string> splits = split_names(shards);
-  if (!split && splits.size() > 1) {
-    fail<UsageError>("{} has several splits: {}. Name one.", name, quoted_list(splits));
-  }
+  if (!split && splits.size() > 1) fail_several_splits(name, splits);
   if (!split) return;
   std::erase_if(shards, [&](const ShardEntry& shard) { return shard.split != *split; });
-  if (shards.empty()) {
-    fail<UsageError>("{} has no split '{}'.{} It has {}.", name, printable(*split),
-                     did_you_mean(*split, splits), quoted_list(splits));
-  }
+  if (shards.empty()) fail_unknown_split(name, *split, splits);
 }
 
 Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
-                     std::vector<std::string>* slow) {
+                     std::vector<std::string>* slow, const SchemaHook& hook) {
   Catalog catalog{.name = name,
                   .name_of = [](const ShardEntry& shard) { return printable(shard.path, 1000); },
                   .map =
@@ -69,7 +74,10 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
   for (size_t first = 0; first < shards.size(); first += kAtOnce) {
     std::vector<Footer> footers(std::min(kAtOnce, shards.size() - first));
     spread(footers.size(), catalog.is_remote ? io::store::kRequestsAtOnce : thread_count(0),
-           [&](size_t i) { footers[i] = read_footer(shards[first + i], slow != nullptr); });
+           [&](size_t i) {
+             Footer& footer = footers[i] = read_footer(shards[first + i], slow != nullptr);
+             if (hook) footer.schema = hook(first + i, footer.schema, shards[first + i].rows);
+           });
     for (size_t i = 0; i < footers.size(); ++i) {
       const ShardEntry& shard = shards[first + i];
       const Footer& footer = footers[i];

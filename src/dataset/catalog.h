@@ -37,21 +37,22 @@ struct OpenOptions;
 /// Reads only the manifest.
 Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options);
 
-/// Lists the Arrow and Parquet files among files, folders and globs, with their splits but without
-/// their rows. Throws NotFoundError if a path gives none.
-std::vector<ShardEntry> find_shard_files(std::span<const std::string> paths);
-
-/// Whether Hugging Face's save_to_disk wrote this folder.
-bool is_saved_to_disk(const std::string& folder);
-
 /// Keeps one split's shards. Throws UsageError, listing the splits, if that is not clear.
 void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
                   const std::string& name);
 
+[[noreturn]] void fail_several_splits(const std::string& name,
+                                      const std::vector<std::string>& splits);
+[[noreturn]] void fail_unknown_split(const std::string& name, const std::string& split,
+                                     const std::vector<std::string>& splits);
+
+/// Is given each file's position, schema and rows, on any thread, and returns the schema to use.
+using SchemaHook = std::function<SchemaPtr(size_t, const SchemaPtr&, int64_t)>;
+
 /// Reads the files' footers, on all cores, and unifies their schemas. If `slow` is given, it gets a
 /// remark on files that are slow to read at random.
 Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
-                     std::vector<std::string>* slow = nullptr);
+                     std::vector<std::string>* slow = nullptr, const SchemaHook& hook = nullptr);
 
 /// "a.parquet" or "a.parquet and 2 more"
 std::string describe_paths(std::span<const std::string> paths);

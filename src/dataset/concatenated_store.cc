@@ -43,6 +43,10 @@ class ConcatenatedStore : public RowStore {
     return parts_[part].store->place_of(row - index_.start(part));
   }
 
+  void add_origins(Origins& origins) const override {
+    for (const StoreColumns& part : parts_) part.store->add_origins(origins);
+  }
+
   bool has_mixture() const override {
     return std::ranges::any_of(parts_, [](auto& part) { return part.store->has_mixture(); });
   }
@@ -119,9 +123,10 @@ SchemaPtr unify(const SchemaPtr& earlier, const SchemaPtr& later, const std::str
   try {
     return widen(earlier, later);
   } catch (const TypeConflict& conflict) {
-    fail<DataError>("{}: column '{}' is {} there, and {} before", name,
+    fail<DataError>("{}: column '{}' is {} there, and {} before{}{}", name,
                     printable(conflict.dotted_path()), printable(conflict.later),
-                    printable(conflict.earlier));
+                    printable(conflict.earlier), conflict.remark.empty() ? "" : ". ",
+                    conflict.remark);
   }
 }
 

@@ -6,15 +6,14 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "dataset/dataset_folder.h"
+#include "dataset/foreign_files.h"
 #include "dataset/shard_store.h"
 #include "dataset/views/views.h"
-#include "shardsmith/array.h"
 
 namespace shardsmith {
 namespace {
@@ -32,26 +31,16 @@ std::shared_ptr<arrow::Table> to_table(const SchemaPtr& schema,
   return arrow::Table::Make(schema, std::move(chunked), rows);
 }
 
-// Shards lie a folder below their dataset. A blob is named by its content, so any that has it
-// serves.
-BlobFinder finder_beside(const std::vector<ShardEntry>& shards) {
-  std::set<std::string> folders;
-  for (const ShardEntry& shard : shards) folders.insert(io::parent_of(shard.path));
-  std::set<std::string> roots;
-  for (const std::string& folder : folders) roots.insert(io::parent_of(io::canonical(folder)));
-  return [roots](const std::string& blob) {
-    const auto holds_it = [&](const std::string& root) { return io::exists(io::join(root, blob)); };
-    const auto found = std::ranges::find_if(roots, holds_it);
-    return io::join(found != roots.end() ? *found : *roots.begin(), blob);
-  };
-}
-
-StorePtr store_of(Catalog catalog) {
-  const auto names_blobs = [](const FieldPtr& field) { return refers_to_blobs(*field); };
-  if (std::ranges::none_of(catalog.schema->fields(), names_blobs))
-    return shard_store(std::move(catalog));
-  BlobFinder find = catalog.find_blob ? catalog.find_blob : finder_beside(catalog.shards);
-  return with_found_blobs(shard_store(std::move(catalog)), std::move(find));
+StorePtr store_of(std::span<const std::string> paths, const OpenOptions& options) {
+  if (is_one_dataset(paths, options.config)) {
+    Catalog catalog = read_catalog(DatasetFolder(paths[0]), options);
+    BlobFinder find = catalog.find_blob;
+    return with_found_blobs(shard_store(std::move(catalog)), std::move(find));
+  }
+  Warnings warnings;
+  StorePtr store = open_files(paths, options, warnings).store();
+  if (options.on_warning) std::ranges::for_each(warnings.messages(), options.on_warning);
+  return store;
 }
 
 }  // namespace
@@ -132,23 +121,20 @@ Dataset open(const std::string& path, const OpenOptions& options) {
 }
 
 Dataset open(std::span<const std::string> paths, const OpenOptions& options) {
-  const std::string name = describe_paths(paths);
-  Catalog catalog;
-  if (paths.size() == 1 && DatasetFolder(paths[0]).holds_dataset()) {
-    catalog = read_catalog(DatasetFolder(paths[0]), options);
-  } else {
-    std::vector<ShardEntry> shards = find_shard_files(paths);
-    choose_split(shards, options.split, name);
-    catalog = survey_files(std::move(shards), name);
+  const Dataset dataset(store_of(paths, options));
+  if (options.version && *options.version != dataset.version()) {
+    fail<DataError>("{} has changed since it was first opened", describe_paths(paths));
   }
-  if (options.version && *options.version != catalog.version) {
-    fail<DataError>("{} has changed since it was first opened", name);
-  }
-  const Dataset dataset(store_of(std::move(catalog)));
   return options.columns ? dataset.select_columns(*options.columns) : dataset;
 }
 
 Dataset from_arrow(std::shared_ptr<arrow::Table> table) {
+  if (const auto index = frame_index(*table->schema()); index && index->rows == table->num_rows()) {
+    const auto column =
+        std::make_shared<arrow::ChunkedArray>(arrow::MakeArray(index->column(0, index->rows)));
+    table = unwrap(
+        table->AddColumn(table->num_columns(), arrow::field(index->name, column->type()), column));
+  }
   return Dataset(memory_store(std::move(table)));
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/fail.h"
 #include "columns/batch.h"
+#include "dataset/row_store.h"
 #include "shardsmith/dataset.h"
 
 namespace shardsmith {
@@ -15,6 +16,7 @@ class DatasetReader : public arrow::RecordBatchReader {
  public:
   explicit DatasetReader(Dataset rows) : rows_(std::move(rows)) {}
 
+  const Dataset& rows() const { return rows_; }
   SchemaPtr schema() const override { return rows_.schema(); }
 
   arrow::Status ReadNext(BatchPtr* batch) override {
@@ -37,6 +39,14 @@ class DatasetReader : public arrow::RecordBatchReader {
 };
 
 }  // namespace
+
+Origins origins_of(const arrow::RecordBatchReader& batches) {
+  Origins origins;
+  if (const auto* const reader = dynamic_cast<const DatasetReader*>(&batches)) {
+    reader->rows().store()->add_origins(origins);
+  }
+  return origins;
+}
 
 std::shared_ptr<arrow::RecordBatchReader> Dataset::batches() const {
   return std::make_shared<DatasetReader>(*this);

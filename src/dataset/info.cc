@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "columns/type_names.h"
-#include "dataset/catalog.h"
+#include "dataset/foreign_files.h"
 #include "dataset/manifest_json.h"
 #include "dataset/plan_status.h"
 #include "shardsmith/array.h"
@@ -73,23 +73,29 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
 
 DatasetInfo info(const std::string& path) { return info({&path, 1}); }
 
-DatasetInfo info(std::span<const std::string> paths) {
-  if (paths.size() == 1) {
-    if (const DatasetFolder folder(paths[0]); folder.holds_dataset()) {
-      const std::optional<Manifest> manifest = folder.find_manifest();
-      std::optional<PlanStatus> plan =
-          plan_status(folder.work_folder(manifest ? manifest->revision + 1 : 1));
-      DatasetInfo result{.path = folder.name(), .schema = arrow::schema({})};
-      if (manifest || !plan) result = describe(folder, manifest ? *manifest : folder.manifest());
-      result.plan = std::move(plan);
-      return result;
-    }
+DatasetInfo info(std::span<const std::string> paths) { return info(paths, std::nullopt); }
+
+DatasetInfo info(std::span<const std::string> paths, const std::optional<std::string>& config) {
+  if (is_one_dataset(paths, config)) {
+    const DatasetFolder folder(paths[0]);
+    const std::optional<Manifest> manifest = folder.find_manifest();
+    std::optional<PlanStatus> plan =
+        plan_status(folder.work_folder(manifest ? manifest->revision + 1 : 1));
+    DatasetInfo result{.path = folder.name(), .schema = arrow::schema({})};
+    if (manifest || !plan) result = describe(folder, manifest ? *manifest : folder.manifest());
+    result.plan = std::move(plan);
+    return result;
   }
   DatasetInfo result{.path = describe_paths(paths)};
-  const Catalog catalog = survey_files(find_shard_files(paths), result.path, &result.slow);
-  result.format = catalog.format;
-  result.schema = catalog.schema;
-  count_shards(catalog.shards, result);
+  Warnings warnings;
+  ForeignFiles files = describe_files(paths, config, warnings, result.slow);
+  result.format = files.catalog.format;
+  count_shards(files.catalog.shards, result);
+  result.splits.erase("");
+  result.configs = files.configs;
+  result.config = files.config;
+  result.warnings = warnings.messages();
+  result.schema = std::move(files).store()->schema();
   return result;
 }
 
@@ -109,6 +115,10 @@ std::string DatasetInfo::to_text() const {
     text += fmt::format("  tokenizer {} ({}, {})\n", printable(identity_of(*tokenizer)),
                         printable(tokenizer->kind), format_count(tokenizer->vocab_size, "id"));
   }
+  if (configs.size() > 1) {
+    text += fmt::format("  config '{}', of {}\n", printable(config), quoted_list(configs));
+  }
+  for (const std::string& warning : warnings) text += fmt::format("  {}\n", warning);
   for (const std::string& remark : slow) text += fmt::format("  {}\n", remark);
   if (rejected > 0) {
     text += fmt::format("  {} rejected; see {}\n", format_count(rejected, "row"), kRejectsFile);
@@ -141,6 +151,8 @@ std::string DatasetInfo::to_json() const {
   json["columns"] = describe_columns(*schema);
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
+  if (!configs.empty()) json.update({{"config", config}, {"configs", configs}});
+  if (!warnings.empty()) json["warnings"] = warnings;
   if (blobs > 0) json.update({{"blobs", blobs}, {"blob_bytes", blob_bytes}});
   if (plan) json.update({{"tasks", plan->tasks}, {"tasks_left", plan->left}});
   if (trees) json["trees"] = Json::parse(shardsmith::to_json(*trees));

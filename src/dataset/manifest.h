@@ -49,6 +49,8 @@ struct InputEntry {
   std::string split;
   /// What has been consumed, in order of `first`.
   std::vector<Span> spans;
+  /// Only during an append, if `spans` has gaps: what to record once those are filled.
+  std::vector<Span> whole;
 };
 
 /// What is left to do after the commit point. Only numbered manifests have it.

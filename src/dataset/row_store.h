@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/row_index.h"
@@ -25,6 +27,15 @@ struct ShardSummary {
   int64_t bytes;
 };
 
+/// A folder of shards, by its canonical path, and the split that they were read as.
+struct Origin {
+  std::string folder;
+  std::string split;
+
+  auto operator<=>(const Origin&) const = default;
+};
+using Origins = std::set<Origin>;
+
 /// Where a Dataset's rows come from. Thread-safe.
 class RowStore {
  public:
@@ -37,6 +48,9 @@ class RowStore {
   virtual std::string fingerprint() const;
   virtual std::string place_of(int64_t row) const;
   virtual int64_t source_row(int64_t row) const { return row; }
+
+  /// Adds the files that its rows are chosen from.
+  virtual void add_origins(Origins& /*origins*/) const {}
 
   /// Empty unless its rows are exactly those of some files, in order.
   virtual std::vector<ShardSummary> shards() const { return {}; }
@@ -57,11 +71,34 @@ class RowStore {
 
 using StorePtr = std::shared_ptr<const RowStore>;
 
+/// The base of a store that has another's rows, in their order, with other columns or values.
+class ForwardingStore : public RowStore {
+ public:
+  explicit ForwardingStore(StorePtr source) : source_(std::move(source)) {}
+
+  const SchemaPtr& schema() const override { return source_->schema(); }
+  int64_t size() const override { return source_->size(); }
+  std::string version() const override { return source_->version(); }
+  std::string fingerprint() const override { return source_->fingerprint(); }
+  std::string place_of(int64_t row) const override { return source_->place_of(row); }
+  void add_origins(Origins& origins) const override { source_->add_origins(origins); }
+  std::vector<ShardSummary> shards() const override { return source_->shards(); }
+
+ protected:
+  const RowStore& source() const { return *source_; }
+
+ private:
+  StorePtr source_;
+};
+
+/// Where the rows of a reader come from, if it is a Dataset's.
+Origins origins_of(const arrow::RecordBatchReader& batches);
+
 StorePtr memory_store(std::shared_ptr<arrow::Table> table);
 
 /// From a blob's path within its dataset to where it is.
 using BlobFinder = std::function<std::string(const std::string&)>;
-/// The same rows, with paths that can be opened in the columns of arrays.
+/// The same rows, with paths that can be opened in any columns of arrays or samples.
 StorePtr with_found_blobs(StorePtr rows, BlobFinder find);
 
 /// Some of a store's columns.

@@ -180,6 +180,14 @@ class ShardStore : public RowStore {
                        catalog_.name_of(catalog_.shards[shard]));
   }
 
+  void add_origins(Origins& origins) const final {
+    Origins written;
+    for (const ShardEntry& shard : catalog_.shards) {
+      written.insert({io::parent_of(io::join(catalog_.folder, shard.path)), shard.split});
+    }
+    for (const auto& [folder, split] : written) origins.insert({io::canonical(folder), split});
+  }
+
   std::vector<ShardSummary> shards() const final {
     std::vector<ShardSummary> all;
     all.reserve(catalog_.shards.size());

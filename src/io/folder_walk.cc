@@ -5,14 +5,16 @@
 
 namespace shardsmith::io {
 
-FolderWalk::FolderWalk(std::string root, const std::string& left_out)
-    : root_(std::move(root)), visited_{left_out} {
+FolderWalk::FolderWalk(std::string root, const std::string& left_out, Filter enters)
+    : root_(std::move(root)), enters_(std::move(enters)), visited_{left_out} {
   enter("");
 }
 
 void FolderWalk::enter(const std::string& folder) {
   const std::string path = join(root_, folder);
-  if (visited_.insert(canonical(path)).second) levels_.push_back({folder, list(path)});
+  if (!visited_.insert(canonical(path)).second) return;
+  std::vector<Entry> entries = list(path);
+  if (enters_(folder, entries)) levels_.push_back({folder, std::move(entries)});
 }
 
 std::optional<Entry> FolderWalk::next() {

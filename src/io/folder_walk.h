@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,8 +15,11 @@ namespace shardsmith::io {
 /// litter, and folders that it has been in.
 class FolderWalk {
  public:
+  /// Given a folder, named from the root, and its entries, says whether to go into it.
+  using Filter = std::function<bool(const std::string&, std::span<const Entry>)>;
+
   /// `left_out` is a canonical path.
-  FolderWalk(std::string root, const std::string& left_out);
+  FolderWalk(std::string root, const std::string& left_out, Filter enters);
 
   /// The next entry that is no folder, named from the root.
   std::optional<Entry> next();
@@ -34,6 +39,7 @@ class FolderWalk {
   void enter(const std::string& folder);
 
   std::string root_;
+  Filter enters_;
   std::set<std::string> visited_;
   std::vector<Level> levels_;
 };

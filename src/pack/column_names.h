@@ -41,6 +41,25 @@ inline bool is_array_column(std::string_view name, const Settings& settings) {
           std::ranges::count(settings.array_column, name_key(name), name_key) > 0);
 }
 
+/// Whether the pack would store the files that this column names.
+inline bool is_packed_column(std::string_view name, const Settings& settings, bool packs_images) {
+  const std::string key = name_key(name);
+  const bool is_usual = is_one_of(key, {"path", "filepath", "filename", "file"});
+  if (settings.arrays) {
+    return settings.array_column.empty()
+               ? is_array_name(name) || is_usual
+               : std::ranges::count(settings.array_column, key, name_key) > 0;
+  }
+  if (settings.samples) {
+    return settings.sample_column.empty()
+               ? is_usual || is_one_of(key, {"cgns", "samplepath", "folder", "sample"})
+               : key == name_key(settings.sample_column);
+  }
+  return packs_images &&
+         (settings.image_column.empty() ? is_usual_path_name(name) || is_other_path_name(name)
+                                        : key == name_key(settings.image_column));
+}
+
 /// A column of such a name is text in a CSV, whatever its values look like.
 inline bool is_text_name(std::string_view name) {
   const std::string key = name_key(name);

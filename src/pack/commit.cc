@@ -166,6 +166,11 @@ void record_inputs(const Staged& staged, Manifest& manifest) {
   for (const InputEntry& entry : manifest.inputs) positions.emplace(entry.name, positions.size());
   for (InputEntry& entry : entries) {
     std::ranges::sort(entry.spans, {}, &Span::first);
+    if (!entry.whole.empty()) {
+      const int64_t end = entry.whole.back().first + entry.whole.back().records;
+      // A folder that grew during the pack keeps its separate spans.
+      if (entry.spans.back().first + entry.spans.back().records == end) entry.spans = entry.whole;
+    }
     const auto [position, is_new] = positions.emplace(entry.name, positions.size());
     (is_new ? manifest.inputs.emplace_back() : manifest.inputs[position->second]) =
         std::move(entry);

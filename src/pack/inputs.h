@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/warnings.h"
+#include "dataset/discovery/data_folder.h"
+#include "dataset/discovery/file_names.h"
+#include "dataset/row_store.h"
 #include "pack/settings.h"
 
 namespace shardsmith {
@@ -29,10 +33,25 @@ struct InputFile {
   std::string location;
   /// Zero if unknown.
   int64_t bytes = 0;
-  /// The split that takes all of its rows, or empty.
+  /// The split that takes all of its rows, or empty. At first only the caller's choice is here.
   std::string split;
+  /// The split that its name, its card or its dataset gives it, if the pack keeps that.
+  std::string shown_split;
   /// Where the pack was started.
   std::string working_folder;
+
+  /// The values in the names of the folders above it, and the types of all inputs' values.
+  Partition partition;
+  arrow::FieldVector partition_fields;
+  /// The folder that it is or was found in, if any, and its path there.
+  std::shared_ptr<const DataFolder> folder;
+  std::string relative;
+  /// Set if each of its rows stands for one of those files of the folder.
+  FileTest is_row;
+  /// Whether those files' paths then give the rows their splits.
+  bool has_row_splits = false;
+  /// Of a dataset that a program gives.
+  Origins origins;
 
   bool is_one_pass() const { return kind == Kind::kPipe || kind == Kind::kProgram; }
 };
@@ -42,13 +61,5 @@ struct InputFile {
 std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKind recipe,
                                      const std::string& output, const PackOptions& options,
                                      Warnings& warnings);
-
-/// Whether files of this extension are plain text.
-bool is_text_extension(std::string_view extension);
-/// Whether they hold arrays.
-bool is_array_extension(std::string_view extension);
-
-/// The extension that tells a file's format, such as "csv" for "a.CSV.gz".
-std::string format_extension(std::string_view path);
 
 }  // namespace shardsmith

@@ -15,7 +15,8 @@ void visit_job_options(auto& o, const auto& visit) {
         o.overwrite, o.max_rejects, o.encoding, o.delimiter, o.column_type, o.input_name, o.root,
         o.image_column, o.hf_images, o.text_column, o.bos, o.eos, o.drop_text, o.lines,
         o.array_column, o.name, o.layout.chunks, o.layout.blocks, o.layout.patch, o.layout.codec,
-        o.layout.level, o.layout.filters, o.sample_column, o.sample_per, o.float32, o.no_sync);
+        o.layout.level, o.layout.filters, o.sample_column, o.sample_per, o.float32, o.no_sync,
+        o.config);
 }
 
 void visit_origin(auto& origin, const auto& visit) {
@@ -74,6 +75,7 @@ std::optional<Job> Job::read(const WorkFolder& work) {
     job.kind = json.at("kind");
     job.working_folder = json.at("working_folder");
     json.at("sizes").get_to(job.sizes);
+    json.at("packed").get_to(job.packed);
     for (const Json& input : json.at("inputs")) {
       job.inputs.emplace_back(input.at(0).get<std::string>()).split = input.at(1);
     }
@@ -92,7 +94,8 @@ std::optional<Job> Job::read(const WorkFolder& work) {
 }
 
 void Job::write(const WorkFolder& work) {
-  Json json = {{"kind", kind}, {"working_folder", working_folder}, {"sizes", sizes}};
+  Json json = {
+      {"kind", kind}, {"working_folder", working_folder}, {"sizes", sizes}, {"packed", packed}};
   for (const Input& input : inputs)
     json["inputs"].push_back(Json::array({input.path, input.split}));
   visit_job_options(options, writing_to(json["options"]));

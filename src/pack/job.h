@@ -21,6 +21,8 @@ struct Job {
   std::string working_folder;
   /// Of the files that the inputs stood for.
   std::vector<int64_t> sizes;
+  /// Each one's `spans` and `whole`, as the planning found them.
+  std::vector<std::pair<std::vector<Span>, std::vector<Span>>> packed;
   std::vector<Task> tasks;
   /// A hash of the above, which read() and write() set.
   std::string id;

@@ -14,11 +14,15 @@
 #include "columns/blobs.h"
 #include "dataset/info.h"
 #include "io/file_lock.h"
+#include "pack/appending/history.h"
+#include "pack/appending/listed_arrays.h"
+#include "pack/appending/packed_files.h"
 #include "pack/column_names.h"
 #include "pack/commit.h"
-#include "pack/history.h"
+#include "pack/input_splits.h"
 #include "pack/pack_call.h"
 #include "pack/run.h"
+#include "pack/unpacked_files.h"
 
 namespace shardsmith {
 namespace {
@@ -73,13 +77,20 @@ Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string&
       context_{.settings = with_options(default_settings(kind), kind, options),
                .output = folder_.file(""),
                .scratch = folder_.private_folder(),
-               .warnings = &warnings_} {
+               .warnings = &warnings_,
+               .recipe = kind,
+               .root = options.root} {
   const HeartbeatScope reporting = meter_.listen();
   expanded_ = expand_inputs(inputs, kind, output, options, warnings_);
   if (options.root && io::status(*options.root).kind != io::Kind::kFolder) {
     fail<NotFoundError>("--root: {} is not a folder", printable(*options.root, 1000));
   }
   for (InputFile& input : expanded_) input.working_folder = working_folder_;
+  // Default shares would mix training rows into the splits that the input has.
+  if (!options.split && has_own_splits(expanded_)) {
+    context_.settings.validation = options.validation.value_or(0);
+    context_.settings.test = options.test.value_or(0);
+  }
   if (options.plan_only && has_one_pass_input()) {
     throw UsageError("other processes cannot read a pipe or a program's rows; plan from files");
   }
@@ -112,6 +123,8 @@ PackSummary Pack::run() {
                           folder_.name());
     }
   }
+  if (base_ && options_.overwrite)
+    check_overwrite(expanded_, *base_, folder_.file(""), folder_.name());
   return write_version(lock);
 }
 
@@ -158,11 +171,22 @@ void Pack::check_shards_are_there(const Manifest& manifest) const {
 
 void Pack::identify_inputs(const Manifest* kept) {
   inputs_ = expanded_;
+  if (kept != nullptr && !is_drop_in()) join_known_splits(inputs_, *kept);
   places_ = kept != nullptr
                 ? Places::read(folder_, kept->revision).value_or(Places{.root = root_place()})
                 : Places();
-  entries_ = identify(inputs_, kept != nullptr ? kept->inputs : std::vector<InputEntry>(), places_,
-                      context_);
+  entries_ = identify(inputs_, kept, places_, context_, options_.append && !is_drop_in());
+}
+
+void Pack::find_packed_records() {
+  const KeptVersion kept{folder_, *base_};
+  recognise_files(inputs_, entries_, kept,
+                  Places::read(folder_, base_->revision).value_or(Places()), context_);
+  try {
+    if (context_.settings.arrays) check_listed_arrays(inputs_, entries_, kept, context_);
+  } catch (const InputChanged& change) {
+    fail<ConflictError>("{}. --append only adds rows. {}", change.what(), replace_advice());
+  }
 }
 
 std::string Pack::difference_from_dataset() {
@@ -177,6 +201,8 @@ std::string Pack::difference_from_dataset() {
   }
   if (places_.root != root_place()) return "it was packed with another --root";
   try {
+    if (context_.settings.arrays)
+      check_listed_arrays(inputs_, entries_, {folder_, *base_}, context_);
     const InputFile* const grown = Planner(inputs_, entries_, context_, range_).find_new_record();
     return grown != nullptr ? grown->name + " has rows that it lacks" : "";
   } catch (const InputChanged& change) {
@@ -288,6 +314,9 @@ std::vector<std::string> Pack::shard_folders() const {
   std::set<std::string> folders;
   for (const InputFile& input : inputs_) {
     folders.insert(input.split.empty() ? "train" : input.split);
+    if (!input.has_row_splits) continue;
+    std::ranges::copy_if(input.folder->rule().splits(), std::inserter(folders, folders.end()),
+                         is_split_name);
   }
   if (context_.settings.validation > 0) folders.insert("validation");
   if (context_.settings.test > 0) folders.insert("test");
@@ -312,6 +341,8 @@ PackSummary Pack::write_version(const io::FileLock& lock) {
   if (!options_.plan_only) {
     for (const InputFile& input : inputs_) survey_csv_types(input, context_);
   }
+  if (kept_schema_ && !is_drop_in()) find_packed_records();
+  report_unlisted_files(inputs_, context_);
 
   const WorkFolder work = work_folder();
   const Plan plan = make_plan();
@@ -371,7 +402,7 @@ PackSummary Pack::stage_and_commit(const WorkFolder& work, const Plan& plan,
   Stager stager(work, settings, kept_schema_, recipe->makes_whole_batches(), threads_, limit,
                 meter_);
   const int64_t resumed =
-      run_tasks(planner, *recipe, work, stager, settings, meter_, threads_, redo_rejects);
+      run_tasks(planner, *recipe, work, stager, context_, meter_, threads_, redo_rejects);
   limit.check_at_end(kept_schema_ != nullptr);
   if (stager.receipts().empty() && kept_schema_) {
     work.discard();
@@ -401,11 +432,26 @@ PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager&
   committed_ = true;
   finish(manifest);
 
+  warn_of_missing_splits(manifest);
   PackSummary result = summary(manifest);
   result.changed = true;
   result.added = result.rows - (kept_schema_ ? describe(folder_, *base_).total.rows : 0);
   result.reject_kinds = limit.kinds();
   return result;
+}
+
+void Pack::warn_of_missing_splits(const Manifest& manifest) {
+  const std::vector<std::string> now = split_names(manifest.shards);
+  std::vector<std::string> gone = base_ ? split_names(base_->shards) : now;
+  std::erase_if(gone, [&](const std::string& split) { return std::ranges::count(now, split) > 0; });
+  if (!gone.empty()) {
+    warnings_.add(fmt::format("{} had {} before this overwrite, and now has only {}",
+                              folder_.name(), quoted_list(gone), quoted_list(now)));
+  }
+  if (options_.validation.value_or(0) + options_.test.value_or(0) > 0 &&
+      std::ranges::none_of(inputs_, &std::string::empty, &InputFile::split)) {
+    warnings_.add("--validation and --test draw only from train, and no input belongs there");
+  }
 }
 
 void Pack::check_declared_columns(const arrow::Schema& schema) const {

@@ -8,7 +8,7 @@
 
 #include "base/progress.h"
 #include "io/file_lock.h"
-#include "pack/history.h"
+#include "pack/appending/history.h"
 #include "pack/job.h"
 #include "pack/recipes/recipe.h"
 #include "pack/stager.h"
@@ -38,6 +38,8 @@ class Pack {
 
   // Matches the inputs with those of `kept`, the version whose rows stay.
   void identify_inputs(const Manifest* kept);
+  // For an append: finds the files that the dataset has under any name, and checks listed arrays.
+  void find_packed_records();
   std::string difference_from_dataset();
 
   // Takes over the dataset's settings, and returns its schema with any newly declared types.
@@ -66,6 +68,7 @@ class Pack {
   [[noreturn]] void fail_without_rows() const;
   PackSummary commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
                      const RejectLimit& limit, const io::FileLock& lock);
+  void warn_of_missing_splits(const Manifest& manifest);
   void check_declared_columns(const arrow::Schema& schema) const;
   PackSummary summary(const Manifest& manifest) const;
 

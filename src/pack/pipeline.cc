@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "base/text.h"
+#include "columns/features.h"
 #include "pack/column_types.h"
 
 namespace shardsmith {
 
-Pipeline::Pipeline(const Recipe& recipe, const Settings& settings, int threads,
+Pipeline::Pipeline(const Recipe& recipe, const SourceContext& context, int threads,
                    std::function<void(const Output&)> sink)
     : recipe_(recipe),
-      settings_(settings),
+      settings_(context.settings),
+      warnings_(*context.warnings),
+      named_files_(context),
       sink_(std::move(sink)),
       chunks_{std::min<int64_t>(threads + 1, 8) * kChunkBytes, std::min<int64_t>(threads + 1, 32)},
       steps_{std::min<int64_t>(threads + 2, 12) * kBatchBytes, 4 * (int64_t{threads} + 2)},
@@ -81,31 +85,51 @@ void Pipeline::write(int64_t bytes, std::function<void()> action) {
   });
 }
 
-Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input) const {
-  Output output{&input};
-  const std::string split = input.split.empty() ? rows.split : input.split;
+// --validation and --test draw from train, unless the input is to be all train.
+void Pipeline::add_split(Rows rows, const std::string& split, bool starts_input,
+                         Output& output) const {
+  const InputFile& input = *output.input;
   if (!split.empty() && !is_split_name(split)) {
     fail<DataError>(
         "{} has a split '{}', which is not a name of letters, digits and underscores, other than "
         "'all'. Choose one for all its rows with --split.",
         input.name, printable(split));
   }
-  const bool by_rule = split.empty() && settings_.validation + settings_.test > 0;
-  if (!rows.lines.empty() && by_rule) {
-    const std::string id = recipe_.id_column(settings_.id_column);
-    const std::vector<std::string> names = rows.batch->schema()->field_names();
-    if (starts_input && !find_name(names, id)) {
-      fail<DataError>(
-          "{} has no column '{}' to choose splits by.{} Name one of {} with --id-column.",
-          input.name, printable(id), did_you_mean(id, names), quoted_list(names));
+  if (!input.split.empty() || !is_one_of(split, {"", "train"}) ||
+      settings_.validation + settings_.test == 0) {
+    output.splits.push_back(
+        {split.empty() ? "train" : split, std::move(rows.batch), std::move(rows.lines)});
+    return;
+  }
+  const std::string id = recipe_.id_column(settings_.id_column);
+  const std::vector<std::string> names = rows.batch->schema()->field_names();
+  if (starts_input && !find_name(names, id)) {
+    fail<DataError>("{} has no column '{}' to choose splits by.{} Name one of {} with --id-column.",
+                    input.name, printable(id), did_you_mean(id, names), quoted_list(names));
+  }
+  std::ranges::move(deal(rows, settings_, id, recipe_.takes_empty_ids()),
+                    std::back_inserter(output.splits));
+  std::ranges::move(rows.rejects, std::back_inserter(output.rejects));
+}
+
+Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input,
+                        const RowSplits& splits) const {
+  Output output{.input = &input, .rejects = std::exchange(rows.rejects, {})};
+  std::map<std::string, std::vector<int64_t>> members;
+  for (int64_t row = 0; !splits.empty() && row < std::ssize(rows.lines); ++row) {
+    members[splits.at(rows.lines[row])].push_back(row);
+  }
+  if (members.size() > 1) {
+    for (auto& [split, chosen] : members) {
+      const BatchPtr batch = take_rows(*rows.batch, chosen);
+      for (int64_t& row : chosen) row = rows.lines[row];
+      add_split({batch, std::move(chosen)}, split, starts_input, output);
     }
-    output.splits = deal(rows, settings_, id, recipe_.takes_empty_ids());
   } else if (!rows.lines.empty()) {
-    output.splits = {
-        {split.empty() ? "train" : split, std::move(rows.batch), std::move(rows.lines)}};
+    const std::string own = members.empty() ? rows.split : members.begin()->first;
+    add_split(std::move(rows), input.split.empty() ? own : input.split, starts_input, output);
   }
   for (SplitRows& dealt : output.splits) dealt.batch = recipe_.finish(dealt.batch, dealt.split);
-  output.rejects = std::move(rows.rejects);
   std::ranges::stable_sort(output.rejects, {}, &Reject::line);
   return output;
 }
@@ -114,7 +138,11 @@ std::vector<Pipeline::Job> Pipeline::prepare(const PlannedChunk& planned) const 
   const InputFile& input = *planned.input;
   const bool starts_input = planned.starts_input;
   Rows rows = planned.chunk.decode();
+  named_files_.check(rows, input);
+  const auto splits =
+      std::make_shared<const RowSplits>(place_rows(rows, input, settings_, warnings_));
   apply_column_types(rows, settings_, input.name);
+  const SchemaPtr source = rows.batch ? rows.batch->schema() : nullptr;
   std::vector<Step> steps = recipe_.prepare(rows, input, starts_input);
   if (steps.empty()) steps.push_back({0, 0, [] { return Rows(); }});
   steps.back().last_line = INT64_MAX;
@@ -132,7 +160,11 @@ std::vector<Pipeline::Job> Pipeline::prepare(const PlannedChunk& planned) const 
                                 : std::lerp(planned.fraction_before, planned.fraction_after, share);
     const auto complete = [=, this, &input](Rows result) {
       result.rejects.insert(result.rejects.end(), earlier.begin(), earlier.end());
-      Output output = finish(std::move(result), input, starts_input);
+      if (result.batch && source && source->HasMetadata()) {
+        const SchemaPtr schema = with_metadata_of(result.batch->schema(), *source);
+        result.batch = result.batch->ReplaceSchemaMetadata(schema->metadata());
+      }
+      Output output = finish(std::move(result), input, starts_input, *splits);
       output.fraction = fraction;
       return output;
     };

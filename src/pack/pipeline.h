@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "pack/placed_rows.h"
 #include "pack/planner.h"
 #include "pack/recipes/recipe.h"
 #include "pack/splits.h"
+#include "pack/unpacked_files.h"
 
 namespace shardsmith {
 
@@ -37,7 +39,7 @@ struct Output {
 /// The destructor abandons the rest promptly.
 class Pipeline {
  public:
-  Pipeline(const Recipe& recipe, const Settings& settings, int threads,
+  Pipeline(const Recipe& recipe, const SourceContext& context, int threads,
            std::function<void(const Output&)> sink);
   ~Pipeline();
 
@@ -62,7 +64,9 @@ class Pipeline {
   };
 
   std::vector<Job> prepare(const PlannedChunk& planned) const;
-  Output finish(Rows rows, const InputFile& input, bool starts_input) const;
+  Output finish(Rows rows, const InputFile& input, bool starts_input,
+                const RowSplits& splits) const;
+  void add_split(Rows rows, const std::string& split, bool starts_input, Output& output) const;
   template <typename Work>
   auto start(Work work);
   void dispatch(std::future<std::vector<Job>>& jobs);
@@ -75,6 +79,8 @@ class Pipeline {
 
   const Recipe& recipe_;
   const Settings& settings_;
+  Warnings& warnings_;
+  mutable NamedFiles named_files_;
   std::function<void(const Output&)> sink_;
 
   std::mutex mutex_;

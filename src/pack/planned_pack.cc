@@ -36,6 +36,7 @@ PackSummary Pack::write_job(const WorkFolder& work) {
   if (options_.tokenizer) job.tokenizer = options_.tokenizer->origin();
   job.working_folder = working_folder_;
   job.sizes = sizes_of(inputs_);
+  for (const InputEntry& entry : entries_) job.packed.emplace_back(entry.spans, entry.whole);
   Planner planner(inputs_, entries_, context_, range_);
   const auto show = [&](const PlannedChunk& planned) {
     meter_.rows += planned.chunk.records;
@@ -79,6 +80,9 @@ void Pack::take_up(const Job& job) {
     fail<ConflictError>("{} was planned with {}. If that is meant, plan it again with --overwrite.",
                         folder_.name(), difference);
   }
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    std::tie(entries_[i].spans, entries_[i].whole) = job.packed.at(i);
+  }
 }
 
 PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool redo_rejects) {
@@ -110,8 +114,7 @@ PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool r
   Stager stager(work, context_.settings, kept_schema_, recipe->makes_whole_batches(), threads_,
                 limit, meter_);
   try {
-    run_chosen_tasks(*planner, job.tasks, tasks, *recipe, stager, context_.settings, meter_,
-                     threads_);
+    run_chosen_tasks(*planner, job.tasks, tasks, *recipe, stager, context_, meter_, threads_);
   } catch (const TooManyRejects& error) {
     throw DataError(error.what() + advice_on_rejects(error));
   }

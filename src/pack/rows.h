@@ -32,6 +32,8 @@ struct Rows {
   std::vector<Reject> rejects;
   /// The split that the input itself puts them in, if any.
   std::string split;
+  /// Whether a source made them of files, which their columns name.
+  bool names_own_files = false;
   /// From a source that finds samples itself.
   std::shared_ptr<SampleParts> sample;
   /// Of a step's result: gives the rows in place of these, on the writer's thread and in order.

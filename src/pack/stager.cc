@@ -52,8 +52,7 @@ std::string place_of(const SplitRows& rows, const InputFile& input,
   fail<DataError>("{}: column '{}' is {} here, and {} in earlier rows. {}", place,
                   printable(conflict.dotted_path()), printable(conflict.later),
                   printable(conflict.earlier),
-                  conflict.of_tokenizers ? "Their ids do not mean the same."
-                                         : column_type_advice(conflict.path[0]));
+                  conflict.remark.empty() ? column_type_advice(conflict.path[0]) : conflict.remark);
 }
 
 SchemaPtr widened(const SchemaPtr& earlier, const SchemaPtr& later) {

@@ -16,6 +16,7 @@ class ProjectedStore : public RowStore {
   int64_t size() const override { return source_.store->size(); }
   std::string place_of(int64_t row) const override { return source_.store->place_of(row); }
   std::vector<ShardSummary> shards() const override { return source_.store->shards(); }
+  void add_origins(Origins& origins) const override { source_.store->add_origins(origins); }
   bool has_mixture() const override { return source_.store->has_mixture(); }
   const Mixture* mixture() const override { return source_.store->mixture(); }
 
@@ -54,6 +55,7 @@ class MappedStore : public RowStore {
   std::string fingerprint() const override { return checksum(source_->fingerprint() + name_()); }
   std::string place_of(int64_t row) const override { return source_->place_of(row_of_(row)); }
   int64_t source_row(int64_t row) const override { return row_of_(row); }
+  void add_origins(Origins& origins) const override { source_->add_origins(origins); }
   bool has_mixture() const override { return source_->has_mixture(); }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges,

@@ -33,6 +33,7 @@ class MixedStore : public RowStore {
   int64_t size() const override { return rows_->size(); }
   std::string fingerprint() const override { return rows_->fingerprint(); }
   std::string place_of(int64_t row) const override { return rows_->place_of(row); }
+  void add_origins(Origins& origins) const override { rows_->add_origins(origins); }
   bool has_mixture() const override { return true; }
   const Mixture* mixture() const override { return &mixture_; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "columns/blobs.h"
 
 namespace shardsmith {
 
@@ -31,6 +32,22 @@ std::optional<FileFinder::Found> FileFinder::find(const std::string& written,
     }
   }
   return std::nullopt;
+}
+
+std::optional<FileFinder::FoundArray> FileFinder::find_array(const std::string& written,
+                                                             const InputFile& input,
+                                                             const std::string& name) const {
+  std::optional<std::string> dataset;
+  if (!name.empty()) dataset = name;
+  auto found = find(written, input);
+  if (!checksum_of_blob(written).empty() && !found) found = find("../" + written, input);
+  for (size_t colon = written.find(":/"); !found && colon != std::string::npos;
+       colon = written.find(":/", colon + 1)) {
+    found = find(written.substr(0, colon), input);
+    dataset = written.substr(colon + 1);
+  }
+  if (!found) return std::nullopt;
+  return FoundArray{found->path, dataset};
 }
 
 }  // namespace shardsmith

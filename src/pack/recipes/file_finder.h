@@ -26,6 +26,15 @@ class FileFinder {
   /// system will not say whether a file exists.
   std::optional<Found> find(const std::string& written, const InputFile& input) const;
 
+  struct FoundArray {
+    std::string path;
+    std::optional<std::string> name;
+  };
+  /// The same for FILE or FILE:/DATASET, and for a dataset's own path of a blob. `name`, unless it
+  /// is empty, is the dataset to take where the row names none.
+  std::optional<FoundArray> find_array(const std::string& written, const InputFile& input,
+                                       const std::string& name) const;
+
  private:
   std::vector<std::string> folders_for(const InputFile& input) const;
 

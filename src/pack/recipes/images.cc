@@ -53,6 +53,16 @@ void read_into(const ImageRef& image, std::span<char> place) {
   }
 }
 
+// Whether the columns before `image` are those that this recipe, or csv2arrow, puts there.
+bool ends_with_own_columns(const std::vector<std::string>& names, int image) {
+  const auto come_before = [&](std::initializer_list<std::string_view> own) {
+    return image >= std::ssize(own) &&
+           std::equal(own.begin(), own.end(), names.begin() + image - std::ssize(own));
+  };
+  return come_before({"md5", "width", "height", "format", "orientation"}) ||
+         come_before({"md5", "width", "height"});
+}
+
 class ImagesRecipe : public Recipe {
  public:
   ImagesRecipe(RecipeKind kind, Settings settings, const std::optional<std::string>& root)
@@ -131,7 +141,12 @@ class ImagesRecipe : public Recipe {
     }
     arrow::FieldVector fields;
     std::vector<DataPtr> columns;
+    // What an earlier pack added is made again.
+    const bool is_repacked = image_column && names[*image_column] == "image" &&
+                             holds_bytes(*batch->schema()->field(*image_column)->type()) &&
+                             ends_with_own_columns(names, *image_column);
     for (int i = 0; i < batch->num_columns(); ++i) {
+      if (is_repacked && is_image_output(names[i])) continue;
       FieldPtr field = batch->schema()->field(i);
       DataPtr column = batch->column_data()[i];
       if (i == image_column && holds_bytes(*field->type())) {

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "columns/builders.h"
 #include "io/file_bytes.h"
-#include "io/folder_walk.h"
+#include "pack/sources/folder_files.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -18,7 +18,7 @@ class ArraySource : public Source {
   ArraySource(const InputFile& input, const SourceContext& context)
       : input_(input), context_(context) {
     if (input.kind == InputFile::Kind::kArrayFolder) {
-      walk_.emplace(input.location, context.output);
+      files_.emplace(input, *context.warnings);
     } else {
       enter(input.name, input.location);
     }
@@ -35,7 +35,7 @@ class ArraySource : public Source {
          ++chunk.records) {
       const std::string& name = names_[next_++];
       const std::string suffix = name.empty() ? "" : ":" + name;
-      digest.add_item(walk_ ? file_ + suffix : suffix);
+      digest.add_item(files_ ? file_ + suffix : suffix);
       add_to_digest(path_, digest);
       chunk.bytes += io::status(path_).size / std::ssize(names_);
       ids.append(as_utf8(names_.size() > 1 ? file_ + suffix : file_));
@@ -55,8 +55,8 @@ class ArraySource : public Source {
   }
 
   double fraction() const override {
-    return walk_ ? walk_->fraction()
-                 : static_cast<double>(next_) / static_cast<double>(names_.size());
+    return files_ ? files_->walk().fraction()
+                  : static_cast<double>(next_) / static_cast<double>(names_.size());
   }
 
  private:
@@ -74,16 +74,18 @@ class ArraySource : public Source {
   }
 
   bool has_next() {
-    while (next_ == names_.size() && walk_) {
-      std::optional<io::Entry> file = walk_->next();
-      if (!file) return false;
+    while (next_ == names_.size() && files_) {
+      std::optional<io::Entry> file = files_->next();
+      if (!file) {
+        files_->report();
+        return false;
+      }
       std::string path = io::join(input_.location, file->name);
       if (file->kind == io::Kind::kFile &&
           (is_array_extension(extension_of(path)) || is_array_file(path))) {
         enter(std::move(file->name), std::move(path));
-      } else if (is_one_of(extension_of(path), {"npz", "gz"})) {
-        context_.warnings->add(
-            fmt::format("{} is not read, since it is packed", printable(path, 1000)));
+      } else {
+        files_->pass_over(file->name);
       }
     }
     return next_ < names_.size();
@@ -91,7 +93,7 @@ class ArraySource : public Source {
 
   const InputFile& input_;
   const SourceContext& context_;
-  std::optional<io::FolderWalk> walk_;
+  std::optional<FolderFiles> files_;
   std::string file_;
   std::string path_;
   std::vector<std::string> names_;

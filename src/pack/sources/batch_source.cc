@@ -1,5 +1,6 @@
 // Inputs that are Arrow data already: Arrow and Parquet files, and the rows of a program.
 
+#include <arrow/array/util.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
+#include "columns/features.h"
 #include "columns/widen.h"
 #include "pack/sources/sources.h"
 
@@ -40,10 +42,12 @@ void reject_bad_text(Rows& rows) {
 
 class BatchSource : public Source {
  public:
-  BatchSource(BatchProducer producer, std::function<double()> fraction, bool keeps_batches)
+  BatchSource(BatchProducer producer, std::function<double()> fraction, bool keeps_batches,
+              std::function<int64_t()> count_rows = nullptr)
       : producer_(std::move(producer)),
         fraction_(std::move(fraction)),
-        keeps_batches_(keeps_batches) {}
+        keeps_batches_(keeps_batches),
+        count_rows_(std::move(count_rows)) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     std::vector<BatchSlice> slices;
@@ -72,13 +76,18 @@ class BatchSource : public Source {
       used_ += count;
       if (keeps_batches_) break;
     }
-    chunk.decode = [slices = std::move(slices), bad_rows = std::move(bad_rows),
-                    first = position_]() mutable {
+    chunk.decode = [slices = std::move(slices), bad_rows = std::move(bad_rows), first = position_,
+                    index = index_]() mutable {
       const SchemaPtr schema = stored_schema(slices[0].batch->schema());
       for (auto& [batch, start, length] : slices) {
         batch = conform(batch->Slice(std::exchange(start, 0), length), schema);
       }
       Rows rows{slices.size() == 1 ? slices[0].batch : concatenate(schema, slices)};
+      if (index) {
+        const DataPtr column = index->column(first, rows.batch->num_rows());
+        rows.batch = unwrap(rows.batch->AddColumn(rows.batch->num_columns(), index->name,
+                                                  arrow::MakeArray(column)));
+      }
       rows.lines.resize(rows.batch->num_rows());
       std::iota(rows.lines.begin(), rows.lines.end(), first + 1);
       rows.reject(std::move(bad_rows));
@@ -99,6 +108,10 @@ class BatchSource : public Source {
       used_ = 0;
       ended_ = !held_.rows;
     }
+    if (const auto count_rows = std::exchange(count_rows_, nullptr); count_rows && !ended_) {
+      index_ = frame_index(*held_.rows->schema());
+      if (index_ && index_->rows != count_rows()) index_.reset();
+    }
     return !ended_;
   }
 
@@ -106,6 +119,8 @@ class BatchSource : public Source {
   std::function<double()> fraction_;
   /// A producer infers types batch by batch, so a replay must ask it for the same batches.
   bool keeps_batches_;
+  std::function<int64_t()> count_rows_;
+  std::optional<FrameIndex> index_;
   InputBatch held_;
   int64_t used_ = 0;
   int64_t position_ = 0;
@@ -114,11 +129,12 @@ class BatchSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input) {
+std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input,
+                                    std::function<int64_t()> count_rows) {
   return std::make_unique<BatchSource>(
       [next = std::move(scan.next)](int64_t) { return InputBatch{next()}; },
       [&input, position = std::move(scan.file_position)] { return fraction_of(input, position()); },
-      false);
+      false, std::move(count_rows));
 }
 
 std::unique_ptr<Source> program_source(const InputFile& input) {

@@ -2,12 +2,13 @@
 // `file_name` and `caption`.
 
 #include <array>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "columns/builders.h"
 #include "formats/image/image.h"
-#include "io/folder_walk.h"
+#include "pack/sources/folder_files.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -18,7 +19,7 @@ constexpr int64_t kLargestCaption = 16 << 20;
 class ImageFolderSource : public Source {
  public:
   ImageFolderSource(const InputFile& input, const SourceContext& context)
-      : root_(input.location), context_(context), walk_(root_, context.output) {}
+      : root_(input.location), context_(context), files_(input, *context.warnings) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     BytesColumn names;
@@ -49,7 +50,7 @@ class ImageFolderSource : public Source {
     return ready_chunk(std::move(rows), bytes);
   }
 
-  double fraction() const override { return walk_.fraction(); }
+  double fraction() const override { return files_.walk().fraction(); }
 
  private:
   bool is_image(const std::string& relative, io::Kind kind) const {
@@ -66,19 +67,28 @@ class ImageFolderSource : public Source {
   }
 
   std::optional<std::string> next_image() {
-    while (auto file = walk_.next()) {
+    while (auto file = files_.next()) {
       if (is_image(file->name, file->kind)) return std::move(file->name);
+      if (!is_one_of(extension_of(file->name), {"txt", "caption"})) {
+        files_.pass_over(file->name);
+      } else if (used_captions_.erase(file->name) == 0) {
+        unused_captions_.insert(std::move(file->name));
+      }
     }
+    for (const std::string& caption : std::exchange(unused_captions_, {}))
+      files_.pass_over(caption);
+    files_.report();
     return std::nullopt;
   }
 
-  std::optional<std::string> caption_of(const std::string& image) const {
+  std::optional<std::string> caption_of(const std::string& image) {
     const std::string stem =
         image.substr(0, extension_of(image).empty() ? image.size() : image.rfind('.'));
     for (const std::string& relative :
          {stem + ".txt", stem + ".caption", stem + ".TXT", stem + ".CAPTION", image + ".txt"}) {
       const std::string name = io::name_of(relative);
-      if (!walk_.has_neighbour(name)) continue;
+      if (!files_.walk().has_neighbour(name)) continue;
+      if (unused_captions_.erase(relative) == 0) used_captions_.insert(relative);
       const std::string path = io::join(root_, relative);
       const io::Status status = io::status(path);
       if (status.kind != io::Kind::kFile || status.size > kLargestCaption) {
@@ -97,7 +107,10 @@ class ImageFolderSource : public Source {
 
   std::string root_;
   const SourceContext& context_;
-  io::FolderWalk walk_;
+  FolderFiles files_;
+  /// A caption may sort before its image or after it.
+  std::set<std::string> unused_captions_;
+  std::set<std::string> used_captions_;
   int64_t position_ = 0;
 };
 

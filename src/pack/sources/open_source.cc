@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "dataset/discovery/other_formats.h"
 #include "formats/arrow_ipc/ipc_scan.h"
 #include "formats/blosc2/frame.h"
 #include "formats/image/image.h"
@@ -26,6 +27,11 @@ struct Opened {
   /// Whether the reader's bytes are the file's own.
   bool in_place;
 };
+
+void refuse_by_name(std::string_view format, const InputFile& input) {
+  if (format.empty()) return;
+  fail<DataError>("{} is {}, which shardsmith does not read", input.name, format);
+}
 
 void refuse_foreign(std::string_view head, const InputFile& input) {
   const auto refuse = [&](std::string_view what, std::string_view remedy) {
@@ -110,8 +116,20 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
       head.starts_with("version https://git-lfs")) {
     refuse_foreign(head, input);
   }
+  // Some of these are text, which may be packed as a document.
+  std::string_view other_format = other_format_by_signature(head);
+  if (other_format.empty() || other_format == "an XML file") {
+    const std::string_view named = other_format_by_extension(format_extension(input.input.path));
+    if (!named.empty()) other_format = named;
+  }
+  if (head.find('\0') != std::string_view::npos &&
+      (context.settings.tokenizer.empty() ||
+       !is_text_extension(format_extension(input.input.path)))) {
+    refuse_by_name(other_format, input);
+  }
   io::Reader text = io::transcoded(std::move(reader), context.settings.encoding);
   const Format format = text_format(text, input, context);
+  if (format == Format::kCsv) refuse_by_name(other_format, input);
   return {format, std::move(text), false};
 }
 
@@ -167,13 +185,20 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
     case Format::kTar:
       return tar_source(std::move(opened.reader), input, context);
     case Format::kParquet:
-      return scan_source(scan_parquet(whole_contents(opened, input, context), input.name), input);
-    case Format::kArrowFile:
-      return scan_source(scan_ipc_file(whole_contents(opened, input, context), input.name), input);
+    case Format::kArrowFile: {
+      const BufferPtr contents = whole_contents(opened, input, context);
+      const auto scan = opened.format == Format::kParquet ? scan_parquet : scan_ipc_file;
+      return scan_source(scan(contents, input.name), input, [contents] {
+        return open_shard_file(io::FileBytes(contents))->groups().rows();
+      });
+    }
     case Format::kArrowStream:
       break;
   }
-  return scan_source(scan_ipc_stream(std::move(opened.reader)), input);
+  const auto count_rows = [path = opened.in_place ? input.location : ""]() -> int64_t {
+    return path.empty() ? -1 : open_shard_file(io::FileBytes(path))->groups().rows();
+  };
+  return scan_source(scan_ipc_stream(std::move(opened.reader)), input, count_rows);
 }
 
 void survey_csv_types(const InputFile& input, SourceContext& context) {

@@ -20,7 +20,9 @@ std::unique_ptr<Source> text_file_source(io::Reader text, const InputFile& input
                                          const SourceContext& context);
 std::unique_ptr<Source> text_folder_source(const InputFile& input, const SourceContext& context);
 std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context);
-std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input);
+/// `count_rows` gives the rows of the whole file, or a negative number if that is not known.
+std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input,
+                                    std::function<int64_t()> count_rows);
 std::unique_ptr<Source> program_source(const InputFile& input);
 
 /// Reading all of each file twice would double the time, so its size and its two ends stand for it.
@@ -30,8 +32,9 @@ inline double fraction_of(const InputFile& input, int64_t position) {
   return input.bytes > 0 ? static_cast<double>(position) / static_cast<double>(input.bytes) : -1;
 }
 
-/// Wraps rows that need no parsing.
+/// Wraps rows that a source has made of whole files.
 inline Chunk ready_chunk(Rows rows, int64_t bytes) {
+  rows.names_own_files = true;
   const int64_t records = std::ssize(rows.lines) + std::ssize(rows.rejects);
   return {records, bytes, [rows = std::move(rows)]() mutable { return std::move(rows); }};
 }

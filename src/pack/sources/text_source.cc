@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "columns/builders.h"
-#include "io/folder_walk.h"
+#include "pack/sources/folder_files.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -119,19 +119,19 @@ class TextFileSource : public Source {
 class TextFolderSource : public Source {
  public:
   TextFolderSource(const InputFile& input, const SourceContext& context)
-      : root_(input.location), context_(context), walk_(root_, context.output) {}
+      : root_(input.location), context_(context), files_(input, *context.warnings) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     Documents documents(digest);
     while (!documents.is_full(max_records)) {
-      const std::optional<io::Entry> file = walk_.next();
-      if (!file) break;
+      const std::optional<io::Entry> file = files_.next();
+      if (!file) {
+        files_.report();
+        break;
+      }
       const std::string path = io::join(root_, file->name);
       if (!is_text_extension(format_extension(file->name))) {
-        context_.warnings->add(fmt::format(
-            "files such as *.{} are not read as part of a folder. Name them as inputs if they "
-            "should be.",
-            printable(extension_of(path))));
+        files_.pass_over(file->name);
         continue;
       }
       io::Reader text =
@@ -142,12 +142,12 @@ class TextFolderSource : public Source {
     return documents.finish(context_.settings);
   }
 
-  double fraction() const override { return walk_.fraction(); }
+  double fraction() const override { return files_.walk().fraction(); }
 
  private:
   std::string root_;
   const SourceContext& context_;
-  io::FolderWalk walk_;
+  FolderFiles files_;
   int64_t position_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 // Telling which inputs a dataset has consumed before.
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,11 +23,21 @@ struct Places {
   void write(const DatasetFolder& folder, int64_t revision, io::Sync sync) const;
 };
 
+/// The version whose rows an append keeps.
+struct KeptVersion {
+  const DatasetFolder& folder;
+  const Manifest& manifest;
+
+  /// Gives these columns of the rows of all splits.
+  void scan(const std::vector<std::string>& columns,
+            const std::function<void(const arrow::RecordBatch&)>& visit) const;
+};
+
 /// Gives each input its lasting name and split, and returns its entry: the recorded one, or a new
-/// one without spans. An input is a recorded one if it lies in the same place, or else has the same
-/// file name and first record. Adds the inputs to `places`.
-std::vector<InputEntry> identify(std::vector<InputFile>& inputs,
-                                 const std::vector<InputEntry>& recorded, Places& places,
-                                 const SourceContext& context);
+/// one. An input is a recorded one if it lies in the same place, or has the same file name and
+/// first record; or, with `by_content`, if it has all of that one's records. `kept` may be null.
+/// Adds the inputs to `places`.
+std::vector<InputEntry> identify(std::vector<InputFile>& inputs, const Manifest* kept,
+                                 Places& places, const SourceContext& context, bool by_content);
 
 }  // namespace shardsmith

@@ -1,0 +1,300 @@
+#include "pack/appending/packed_files.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "base/heartbeat.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "base/units.h"
+#include "pack/appending/file_identity.h"
+#include "pack/placed_rows.h"
+#include "pack/planner.h"
+
+namespace shardsmith {
+namespace {
+
+// A record that no span vouches for.
+struct Candidate {
+  size_t input;
+  int64_t position;
+  FileIdentity identity;
+  bool is_packed = false;
+};
+
+// A row with the key or the name of some candidate.
+struct SimilarRow {
+  FileIdentity identity;
+  bool is_claimed = false;
+};
+
+std::string uncompressed_name(const std::string& name) {
+  return format_extension(name) == extension_of(name) ? name : name.substr(0, name.rfind('.'));
+}
+
+// A glob finds a.npy where the folder above had years/a.npy.
+bool is_same_path(const std::string& first, const std::string& second) {
+  const std::string a = "/" + uncompressed_name(first);
+  const std::string b = "/" + uncompressed_name(second);
+  return a.ends_with(b) || b.ends_with(a);
+}
+
+std::string root_of(const InputFile& input) {
+  return input.kind == InputFile::Kind::kFile ? io::parent_of(input.location) : input.location;
+}
+
+class Recogniser {
+ public:
+  Recogniser(std::span<const InputFile> inputs, std::span<InputEntry> entries,
+             const KeptVersion& kept, const SourceContext& context)
+      : inputs_(inputs), entries_(entries), kept_(kept), context_(context) {}
+
+  void add_candidates(size_t input) {
+    int64_t& first = vouched_[input] = 0;
+    if (!entries_[input].spans.empty()) {
+      try {
+        if (Planner({&inputs_[input], 1}, {&entries_[input], 1}, context_, {}).find_new_record() ==
+            nullptr) {
+          vouched_.erase(input);
+          return;
+        }
+        first = entries_[input].spans.back().first + entries_[input].spans.back().records;
+      } catch (const InputChanged&) {
+        // One file that differs is the planner's to refuse.
+        if (inputs_[input].kind == InputFile::Kind::kFile) {
+          vouched_.erase(input);
+          return;
+        }
+      }
+    }
+    const std::unique_ptr<Source> source = open_source(inputs_[input], context_);
+    Hasher unused;
+    for (int64_t position = 0;; heartbeat()) {
+      const Chunk chunk = source->read(position < first ? first - position : 256, unused);
+      if (chunk.records == 0) return;
+      if (position >= first) add_chunk(input, chunk.decode());
+      position += chunk.records;
+    }
+  }
+
+  bool has_candidates() const { return !candidates_.empty(); }
+
+  void find_similar_rows() {
+    const std::vector<std::string> columns =
+        identity_columns(*kept_.manifest.schema, context_.settings);
+    if (columns.empty()) return;
+    std::set<uint64_t> names;
+    for (const Candidate& candidate : candidates_) {
+      if (candidate.identity.key) by_key_[*candidate.identity.key];
+      names.insert(hash64(io::name_of(candidate.identity.name)));
+    }
+    kept_.scan(columns, [&](const arrow::RecordBatch& batch) {
+      std::vector<FileIdentity> found(batch.num_rows());
+      spread_when_slow(found.size(), [&](size_t row) {
+        found[row] = identity_of_row(batch, static_cast<int64_t>(row), context_.settings);
+      });
+      for (FileIdentity& row : found) {
+        const auto same = row.key ? by_key_.find(*row.key) : by_key_.end();
+        if (same == by_key_.end() && !names.contains(hash64(io::name_of(row.name)))) continue;
+        if (same != by_key_.end()) same->second.push_back(rows_.size());
+        rows_.push_back({std::move(row)});
+      }
+    });
+  }
+
+  // Each row stands for one file. A file with a row's content under another name is that row's
+  // only if the name is gone: otherwise it is a copy, which a new pack would take too.
+  void match() {
+    claim([](const Candidate& file, const std::string& row) { return file.identity.name == row; });
+    claim([](const Candidate& file, const std::string& row) {
+      return is_same_path(file.identity.name, row);
+    });
+    const Candidate* renamed = nullptr;
+    const int64_t count = claim(
+        [&](const Candidate& file, const std::string& row) {
+          const std::string root = root_of(inputs_[file.input]);
+          const std::string_view name = without_dataset_name(row);
+          return name.empty() || (!io::exists(io::join(root, name)) &&
+                                  !io::exists(io::join(io::parent_of(root), name)));
+        },
+        &renamed);
+    if (renamed != nullptr) {
+      context_.warnings->add(
+          fmt::format("{} {} in the dataset under another name, such as {}, and not added again",
+                      format_count(count, "file"), count == 1 ? "is" : "are", path_of(*renamed)));
+    }
+    keep_rejects();
+  }
+
+  // A new file can have the name of an old one from another folder, but not from its own.
+  void check_changes(const Places& earlier) const {
+    std::set<std::string> places;
+    for (const auto& [name, place] : earlier.inputs) places.insert(place);
+    std::multimap<std::string, const SimilarRow*> unclaimed;
+    for (const SimilarRow& row : rows_) {
+      if (!row.is_claimed) unclaimed.emplace(io::name_of(row.identity.name), &row);
+    }
+    const bool has_all_inputs = std::ranges::all_of(kept_.manifest.inputs, [&](auto& recorded) {
+      return std::ranges::count(entries_, recorded.name, &InputEntry::name) > 0;
+    });
+    for (const Candidate& file : candidates_) {
+      // What follows the vouched records is new to its folder.
+      if (file.is_packed || vouched_.at(file.input) > 0) continue;
+      const auto [first, last] = unclaimed.equal_range(io::name_of(file.identity.name));
+      const bool is_known = !entries_[file.input].spans.empty();
+      if (std::none_of(first, last, [&](const auto& row) {
+            return is_known ? file.identity.name == row.second->identity.name
+                            : is_same_path(file.identity.name, row.second->identity.name);
+          })) {
+        continue;
+      }
+      const std::string path = path_of(file);
+      if (is_known && has_all_inputs) {
+        fail<ConflictError>(
+            "{} has changed since it was packed, and --append only adds rows. Pass --overwrite to "
+            "replace the dataset.",
+            printable(path, 1000));
+      }
+      for (std::string at = path; at != io::parent_of(at); at = io::parent_of(at)) {
+        if (!is_known && !places.contains(checksum(at))) continue;
+        context_.warnings->add(fmt::format(
+            "{} differs from the file of that name that was packed, and is added beside it", path));
+        break;
+      }
+    }
+  }
+
+  void write_spans() {
+    std::map<size_t, std::vector<bool>> packed;
+    for (const auto& [input, count] : vouched_) packed[input].assign(count, true);
+    for (const Candidate& file : candidates_) {
+      std::vector<bool>& flags = packed[file.input];
+      flags.resize(std::max<size_t>(flags.size(), file.position + 1));
+      flags[file.position] = file.is_packed;
+    }
+    for (const auto& [input, flags] : packed) {
+      const int64_t count = std::ranges::count(flags, true);
+      InputEntry& entry = entries_[input];
+      if (count == vouched_.at(input) && (count > 0 || entry.spans.empty())) continue;
+      if (entry.spans.empty() && inputs_[input].kind != InputFile::Kind::kFile) {
+        context_.warnings->add(fmt::format(
+            "{} of {} {} in the dataset already, and not added again", format_count(count, "file"),
+            inputs_[input].input.path, count == 1 ? "is" : "are"));
+      }
+      entry.spans = spans_of(input, flags);
+      entry.whole = spans_of(input, std::vector<bool>(flags.size(), true));
+    }
+  }
+
+ private:
+  std::string path_of(const Candidate& file) const {
+    const InputFile& input = inputs_[file.input];
+    return input.kind == InputFile::Kind::kFile
+               ? input.location
+               : io::join(input.location, without_dataset_name(file.identity.name));
+  }
+
+  // These sources count lines from 1, a record each.
+  void add_chunk(size_t input, const Rows& rows) {
+    const size_t first = candidates_.size();
+    for (const int64_t line : rows.lines) candidates_.push_back({input, line - 1});
+    spread_when_slow(rows.lines.size(), [&](size_t row) {
+      candidates_[first + row].identity =
+          identity_of_file(rows, static_cast<int64_t>(row), inputs_[input], context_.settings);
+    });
+    for (const Reject& reject : rows.rejects) {
+      candidates_.push_back({input, reject.line - 1, {reject.path}});
+    }
+  }
+
+  template <typename Test>
+  int64_t claim(const Test& fits, const Candidate** example = nullptr) {
+    int64_t count = 0;
+    for (Candidate& file : candidates_) {
+      heartbeat();
+      const auto same = file.identity.key ? by_key_.find(*file.identity.key) : by_key_.end();
+      if (file.is_packed || same == by_key_.end()) continue;
+      const auto found = std::ranges::find_if(same->second, [&](size_t row) {
+        FileIdentity& own = rows_[row].identity;
+        return fits(file, own.name) && (!own.whole || whole_of(own) == whole_of(file.identity));
+      });
+      if (found == same->second.end()) continue;
+      file.is_packed = rows_[*found].is_claimed = true;
+      same->second.erase(found);
+      if (count++ == 0 && example != nullptr) *example = &file;
+    }
+    return count;
+  }
+
+  // Hashes it once.
+  static Digest whole_of(FileIdentity& identity) {
+    const Digest digest = identity.whole();
+    identity.whole = [digest] { return digest; };
+    return digest;
+  }
+
+  // A file that was rejected, and still would be, is accounted for.
+  void keep_rejects() {
+    const std::string path = kept_.folder.file(kRejectsFile);
+    const auto is_bad = [](const Candidate& file) { return !file.identity.key; };
+    if (std::ranges::none_of(candidates_, is_bad) || !io::exists(path)) return;
+    const std::string text = io::read_file(path);
+    std::set<std::pair<std::string, std::string>> rejected;
+    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = std::min(text.find('\n', start), text.size());
+      const Json reject = Json::parse(text.substr(start, end - start), nullptr, false);
+      if (reject.is_object()) rejected.emplace(reject.value("file", ""), reject.value("path", ""));
+    }
+    for (Candidate& file : candidates_) {
+      file.is_packed |= is_bad(file) &&
+                        rejected.contains({entries_[file.input].name, as_utf8(file.identity.name)});
+    }
+  }
+
+  std::vector<Span> spans_of(size_t input, const std::vector<bool>& flags) const {
+    std::vector<Span> spans;
+    const std::unique_ptr<Source> source = open_source(inputs_[input], context_);
+    for (auto run = flags.begin(); run != flags.end();) {
+      const auto end = std::find(run, flags.end(), !*run);
+      Hasher digest;
+      for (int64_t left = end - run, count = 1; left > 0 && count > 0; left -= count) {
+        heartbeat();
+        count = source->read(std::min<int64_t>(left, 1 << 14), digest).records;
+      }
+      if (*run) spans.push_back({run - flags.begin(), end - run, digest.hex()});
+      run = end;
+    }
+    return spans;
+  }
+
+  std::span<const InputFile> inputs_;
+  std::span<InputEntry> entries_;
+  const KeptVersion& kept_;
+  const SourceContext& context_;
+  /// For each input with candidates, how many of its first records are as they were packed.
+  std::map<size_t, int64_t> vouched_;
+  std::vector<Candidate> candidates_;
+  std::vector<SimilarRow> rows_;
+  std::unordered_map<Digest, std::vector<size_t>, DigestHash> by_key_;
+};
+
+}  // namespace
+
+void recognise_files(std::span<const InputFile> inputs, std::span<InputEntry> entries,
+                     const KeptVersion& kept, const Places& earlier, const SourceContext& context) {
+  Recogniser recogniser(inputs, entries, kept, context);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (is_file_set(inputs[i], context.settings)) recogniser.add_candidates(i);
+  }
+  if (recogniser.has_candidates()) {
+    recogniser.find_similar_rows();
+    recogniser.match();
+    recogniser.check_changes(earlier);
+  }
+  recogniser.write_spans();
+}
+
+}  // namespace shardsmith

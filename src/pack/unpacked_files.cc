@@ -1,0 +1,140 @@
+#include "pack/unpacked_files.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+#include <unordered_set>
+
+#include "base/heartbeat.h"
+#include "columns/blobs.h"
+#include "columns/cells.h"
+#include "pack/column_names.h"
+#include "pack/placed_rows.h"
+
+namespace shardsmith {
+namespace {
+
+// A lookup may be a request to a store, so a column gets few, spread over several chunks.
+constexpr int kMostLookups = 64;
+constexpr int kLookupsPerChunk = 8;
+constexpr int64_t kRowsLookedAt = 1024;
+
+bool looks_like_a_file(std::string_view text) {
+  constexpr size_t kLongestPath = 1024;
+  if (text.size() > kLongestPath || text.find('\n') != std::string_view::npos) return false;
+  const std::string extension = extension_of(without_dataset_name(text));
+  return !extension.empty() && extension.size() <= 12 && !is_digits(extension) &&
+         std::ranges::all_of(extension, [](unsigned char c) { return std::isalnum(c) != 0; }) &&
+         text.find("://") == std::string_view::npos;
+}
+
+// The text in a row, or in the first element of its list, that may be a path.
+std::optional<std::string_view> path_in(const arrow::ArrayData& column, int64_t row) {
+  if (is_list(*column.type)) {
+    if (!is_valid(column, row)) return {};
+    const Run elements = elements_at(column, row);
+    return elements.length > 0 ? path_in(*elements.array, elements.start) : std::nullopt;
+  }
+  if (!holds_paths(*column.type) && !holds_bytes(*column.type)) return {};
+  return part_at(column, row, "bytes") ? std::nullopt : part_at(column, row, "path");
+}
+
+// Rows that hold a file often say where it came from.
+bool tells_of_held_file(const arrow::Schema& schema, const std::string& column) {
+  const bool holds_files = std::ranges::any_of(schema.fields(), [](const FieldPtr& field) {
+    return refers_to_blobs(*field) || holds_bytes(*field->type());
+  });
+  const bool has_tokens = schema.GetFieldIndex("token_count") >= 0;
+  return (has_tokens && column == "file_name") ||
+         (holds_files && (is_usual_path_name(column) || is_other_path_name(column) ||
+                          (column.ends_with("_path") &&
+                           schema.GetFieldIndex(column.substr(0, column.size() - 5)) >= 0)));
+}
+
+std::unordered_set<uint64_t> listed_paths(std::span<const InputFile> lists,
+                                          const SourceContext& context) {
+  std::unordered_set<uint64_t> listed;
+  Hasher unused;
+  for (const InputFile& list : lists) {
+    listed.insert(hash64(list.relative));
+    const std::unique_ptr<Source> source = open_source(list, context);
+    for (Chunk chunk; (chunk = source->read(1 << 14, unused)).records > 0;) {
+      heartbeat();
+      const Rows rows = chunk.decode();
+      if (rows.lines.empty()) continue;
+      Settings one = context.settings;
+      for (size_t i = 0; i < std::max<size_t>(context.settings.array_column.size(), 1); ++i) {
+        if (!one.array_column.empty()) one.array_column = {context.settings.array_column[i]};
+        for (const std::string& path : paths_of_rows(*rows.batch, list, one)) {
+          listed.insert(hash64(path));
+        }
+      }
+    }
+  }
+  return listed;
+}
+
+}  // namespace
+
+bool NamedFiles::may_look(const std::string& column) {
+  const std::scoped_lock lock(mutex_);
+  int& lookups = lookups_[column];
+  return lookups < kMostLookups && ++lookups > 0;
+}
+
+void NamedFiles::check(const Rows& rows, const InputFile& input) {
+  if (rows.lines.empty() || rows.names_own_files) return;
+  const arrow::Schema& schema = *rows.batch->schema();
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    const std::string& name = schema.field(i)->name();
+    const arrow::ArrayData& column = *rows.batch->column_data()[i];
+    int lookups = 0;
+    for (int64_t row = 0; row < std::min(column.length, kRowsLookedAt); ++row) {
+      const std::optional<std::string_view> path = path_in(column, row);
+      if (!path || !looks_like_a_file(*path)) continue;
+      if (is_one_of(name, {"id", "key"}) || refers_to_blobs(*schema.field(i)) ||
+          is_packed_column(name, context_.settings, is_of_images(context_.recipe)) ||
+          tells_of_held_file(schema, name) || ++lookups > kLookupsPerChunk || !may_look(name)) {
+        break;
+      }
+      try {
+        const auto found = files_.find(std::string(without_dataset_name(*path)), input);
+        if (!found || found->status.kind != io::Kind::kFile) continue;
+      } catch (const StorageError&) {
+        continue;
+      }
+      context_.warnings->add(fmt::format(
+          "the column '{}' names .{} files, which are not packed: only their paths are. Keep those "
+          "files, or put their bytes in the column.",
+          printable(name), format_extension(without_dataset_name(*path))));
+      break;
+    }
+  }
+}
+
+void report_unlisted_files(std::span<const InputFile> inputs, const SourceContext& context) {
+  for (size_t first = 0, end = 0; first < inputs.size(); first = end) {
+    const InputFile& input = inputs[first];
+    for (end = first + 1; end < inputs.size() && inputs[end].folder == input.folder;) ++end;
+    const bool is_listed = input.kind == InputFile::Kind::kFile;
+    if (!input.is_row || (!is_listed && input.kind != InputFile::Kind::kSampleFolder)) continue;
+    const auto listed = is_listed ? listed_paths(inputs.subspan(first, end - first), context)
+                                  : std::unordered_set<uint64_t>();
+    // A row may name the folder of a sample's steps.
+    const auto is_used = [&](std::string_view file) {
+      if (!is_listed) return input.is_row(file);
+      const std::string folder = io::parent_of(file);
+      return listed.contains(hash64(file)) ||
+             (context.settings.samples &&
+              (listed.contains(hash64(folder)) || listed.contains(hash64(folder + "/")) ||
+               listed.contains(hash64(io::parent_of(folder)))));
+    };
+    UnreadFiles unread;
+    input.folder->for_each([&](std::string_view file) {
+      if (!is_used(file)) unread.add(file);
+    });
+    unread.report(input.folder->path(), *context.warnings);
+  }
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,37 @@
+#pragma once
+
+// Warnings about files that a pack leaves behind, since people delete their inputs next.
+
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "pack/recipes/file_finder.h"
+#include "pack/sources/source.h"
+
+namespace shardsmith {
+
+/// Looks for columns that name files which the pack does not store, such as masks or audio.
+/// Thread-safe.
+class NamedFiles {
+ public:
+  explicit NamedFiles(const SourceContext& context) : context_(context), files_(context.root) {}
+
+  void check(const Rows& rows, const InputFile& input);
+
+ private:
+  bool may_look(const std::string& column);
+
+  const SourceContext& context_;
+  FileFinder files_;
+  std::mutex mutex_;
+  /// How many of each column's values have been looked for.
+  std::map<std::string, int> lookups_;
+};
+
+/// Counts the files that no row stands for in folders of samples, and in folders whose files are
+/// listed in tables. The sources of other folders count them as they go.
+void report_unlisted_files(std::span<const InputFile> inputs, const SourceContext& context);
+
+}  // namespace shardsmith
