@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "columns/conform.h"
+#include "columns/far_dates.h"
 #include "columns/features.h"
 #include "columns/tensors.h"
 #include "columns/type_names.h"
@@ -39,9 +40,12 @@ FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
                        "from the tokenizer " + identity_of(*later),
                        "Their ids do not mean the same.");
   }
-  return arrow::field(first->name(), widen_type(first->type(), second->type()),
-                      first->nullable() || second->nullable(),
-                      common_metadata(first->metadata(), second->metadata()));
+  FieldPtr wide = arrow::field(first->name(), widen_type(first->type(), second->type()),
+                               first->nullable() || second->nullable(),
+                               common_metadata(first->metadata(), second->metadata()));
+  if (wide->type()->id() != Type::TIMESTAMP || (!has_far_dates(*first) && !has_far_dates(*second)))
+    return wide;
+  return with_far_dates(*wide, static_cast<const arrow::TimestampType&>(*wide->type()).timezone());
 }
 
 arrow::FieldVector widen_fields(const arrow::FieldVector& first, const arrow::FieldVector& second) {

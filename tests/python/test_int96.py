@@ -88,3 +88,26 @@ def test_sparks_own_file(public_data):
     ss.pack_table(path, "out")
     for found in (whole(path), whole("out")):
         assert found["a"].cast("int64").to_pylist() == [*expected, None, 9089380393200000000]
+
+
+@pytest.mark.parametrize("dates", [(NEAR, FAR, NEAR), (FAR, NEAR, NEAR)])
+@pytest.mark.parametrize("format", ["arrow", "parquet"])
+def test_files_with_and_without_far_dates_go_together(dates, format, tmp_path):
+    (tmp_path / "in").mkdir()
+    expected = [{"t": date, "all": [{"t": date}]} for date in dates]
+    for i, row in enumerate(expected):
+        write_int96(f"in/{i}.parquet", pa.Table.from_pylist([row]))
+        ss.pack_table(f"in/{i}.parquet", "appended", format=format, append=i > 0)
+    ss.pack_table("in", "out", format=format)
+    for path in ("in", "out", "appended"):
+        assert whole(path).to_pylist() == expected
+    assert list(ss.concat([ss.open(f"in/{i}.parquet") for i in range(3)])) == expected
+
+
+def test_another_files_far_dates_do_not_cost_nanoseconds_silently(tmp_path):
+    (tmp_path / "in").mkdir()
+    write_int96("in/a.parquet", {"t": pa.array([1], NANO)})
+    write_int96("in/b.parquet", {"t": [FAR]})
+    for read in (whole, lambda path: ss.pack_table(path, "out")):
+        with pytest.raises(ss.DataError, match="would lose data"):
+            read("in")
