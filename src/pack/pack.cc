@@ -247,7 +247,10 @@ bool Pack::is_added(std::string_view column) const {
 
 std::unique_ptr<Recipe> Pack::make_recipe(const WorkFolder& work) {
   if (kind_ != RecipeKind::kArrays) return with_copied_arrays(own_recipe(work), work);
-  return arrays_recipe(context_.settings, options_.root, work, threads_);
+  std::function<Dataset()> kept;
+  if (kept_schema_ && !base_->shards.empty())
+    kept = [&] { return open(folder_.file(""), {.split = base_->shards[0].split}); };
+  return arrays_recipe(context_.settings, options_.root, work, threads_, warnings_, kept);
 }
 
 std::unique_ptr<Recipe> Pack::own_recipe(const WorkFolder& work) {

@@ -51,3 +51,25 @@ def test_one_scale_in_two_spellings_gives_no_warning(first, second):
         ss.pack_arrays(write_years(first, second), "out")
         assert len(list(ss.Loader(ss.open("out"), crop=(2, 2)))) == 1
     assert not caught
+
+
+@pytest.mark.parametrize(("first", "second", "name"), DIFFERENT)
+def test_a_pack_of_different_scales_warns(first, second, name):
+    with pytest.warns(UserWarning, match=f"'array' differ in {name} ") as caught:
+        ss.pack_arrays(write_years(first, second, second), "out")
+    assert len(caught) == 1
+
+
+def test_an_append_of_another_scale_warns():
+    first, second = write_years({"add_offset": 270}, {"add_offset": 280})
+    assert not ss.pack_arrays(first, "out").warnings
+    with pytest.warns(UserWarning, match=r"add_offset \(270 and 280\)"):
+        ss.pack_arrays(second, "out", append=True)
+
+
+def test_the_variables_of_one_file_may_differ_in_units():
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("t2m", (2, 2), "i2").attrs.update(units="K", scale_factor=0.01)
+        file.create_dataset("latitude", (2,), "f4").attrs["units"] = "degrees_north"
+        file.create_dataset("longitude", (2,), "f4").attrs["units"] = "degrees_east"
+    assert not ss.pack_arrays("a.h5", "out").warnings

@@ -185,3 +185,9 @@ def test_an_external_link_that_leads_nowhere_is_an_error_or_a_reject(spoil):
     assert len(ss.open("out")) == 1
     assert ["which is gone" in reject["reason"] for reject in rejects()] == [True, True]
     assert "parts/a.h5" in run("info", "index.h5").stderr
+
+
+@pytest.mark.usefixtures("_links")
+def test_a_file_that_is_packed_itself_and_through_links_gives_a_warning():
+    with pytest.warns(UserWarning, match="a.h5 is packed both itself and through"):
+        ss.pack_arrays(["index.h5", "parts/a.h5"], "out")

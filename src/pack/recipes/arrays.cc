@@ -1,13 +1,20 @@
 // Each array is written again as a .b2nd blob in the work folder, and its row gets the blob's path.
 
+#include <arrow/table.h>
+
 #include <algorithm>
+#include <mutex>
+#include <unordered_set>
 #include <utility>
 
+#include "array/scaling.h"
+#include "array/store.h"
 #include "base/shape.h"
 #include "base/text.h"
 #include "columns/blobs.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
+#include "io/folder.h"
 #include "pack/column_names.h"
 #include "pack/recipes/file_finder.h"
 #include "pack/recipes/recipe.h"
@@ -42,6 +49,29 @@ struct Stored {
   std::string dtype;
 };
 
+struct ChosenArray {
+  Array array;
+  /// The name of its HDF5 dataset without the groups, if the row chose among several.
+  std::string variable;
+};
+
+// Notices an HDF5 file whose arrays are packed both from it and through links. Thread-safe.
+class LinkedFiles {
+ public:
+  bool is_reached_both_ways(const ArrayStore& array) {
+    if (array.holder.empty()) return false;
+    const size_t file = std::hash<std::string>()(io::canonical(array.holder));
+    const std::scoped_lock lock(mutex_);
+    (array.is_linked ? linked_ : direct_).insert(file);
+    return linked_.contains(file) && direct_.contains(file);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_set<size_t> linked_;
+  std::unordered_set<size_t> direct_;
+};
+
 class Missing : public DataError {
  public:
   using DataError::DataError;
@@ -67,8 +97,23 @@ std::vector<std::string> usual_columns(const arrow::Schema& schema) {
 class ArraysRecipe : public Recipe {
  public:
   ArraysRecipe(Settings settings, const std::optional<std::string>& root, const WorkFolder& work,
-               int threads)
-      : settings_(std::move(settings)), files_(root), work_(work), threads_(threads) {}
+               int threads, Warnings& warnings)
+      : settings_(std::move(settings)),
+        files_(root),
+        work_(work),
+        threads_(threads),
+        warnings_(warnings) {}
+
+  // New arrays are compared with the first of each column that is already there.
+  void compare_with(const Dataset& kept) {
+    const BatchPtr first =
+        unwrap(kept.slice(0, std::min<int64_t>(kept.size(), 1))->CombineChunksToBatch());
+    for (int i = 0; i < first->num_columns() && first->num_rows() > 0; ++i) {
+      const DataPtr paths = first->column_data(i);
+      if (holds_arrays(*first->schema()->field(i)) && is_valid(*paths, 0))
+        scaling_.add(first->column_name(i), open_array(std::string(bytes_at(*paths, 0))));
+    }
+  }
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     if (rows.lines.empty()) return {};
@@ -113,11 +158,11 @@ class ArraysRecipe : public Recipe {
     return columns;
   }
 
-  Array open(const Work& work, const ArrayColumn& column, int64_t row) const {
+  ChosenArray open(const Work& work, const ArrayColumn& column, int64_t row) const {
     std::optional<std::string> name;
     if (!settings_.name.empty()) name = settings_.name;
     if (const auto bytes = part_at(*column.places, row, "bytes")) {
-      return open_array(std::make_shared<arrow::Buffer>(*bytes), name);
+      return {open_array(std::make_shared<arrow::Buffer>(*bytes), name)};
     }
     const std::string written(part_at(*column.places, row, "path").value_or(""));
     if (trim(written).empty())
@@ -131,7 +176,19 @@ class ArraysRecipe : public Recipe {
       name = written.substr(colon + 1);
     }
     if (!found) throw Missing("the file does not exist");
-    return open_array(found->path, name);
+    return {open_array(found->path, name),
+            name && settings_.name.empty() ? io::name_of(*name) : ""};
+  }
+
+  void compare(const ArrayColumn& column, const ChosenArray& opened) const {
+    if (auto warning = scaling_.add(column.name, opened.array, opened.variable))
+      warnings_.add(std::move(*warning));
+    if (links_.is_reached_both_ways(opened.array.store())) {
+      warnings_.add(fmt::format(
+          "{} is packed both itself and through another file's links, so an array may be in two "
+          "rows. Pack only one of the two files.",
+          printable(opened.array.store().holder, 1000)));
+    }
   }
 
   Stored store(const Array& array) const {
@@ -161,7 +218,9 @@ class ArraysRecipe : public Recipe {
         return Rows{.rejects = {{line, kind, reason, is_struct ? id_of(work, row) : path}}};
       };
       try {
-        stored.push_back(store(open(work, column, row)));
+        const ChosenArray opened = open(work, column, row);
+        stored.push_back(store(opened.array));
+        compare(column, opened);
       } catch (const Missing& error) {
         return rejected("missing", error);
       } catch (const DataError& error) {
@@ -246,14 +305,25 @@ class ArraysRecipe : public Recipe {
   FileFinder files_;
   const WorkFolder& work_;
   int threads_;
+  Warnings& warnings_;
+  mutable ScalingCheck scaling_;
+  mutable LinkedFiles links_;
 };
 
 }  // namespace
 
 std::unique_ptr<Recipe> arrays_recipe(const Settings& settings,
                                       const std::optional<std::string>& root,
-                                      const WorkFolder& work, int threads) {
-  return std::make_unique<ArraysRecipe>(settings, root, work, threads);
+                                      const WorkFolder& work, int threads, Warnings& warnings,
+                                      const std::function<Dataset()>& kept) {
+  auto recipe = std::make_unique<ArraysRecipe>(settings, root, work, threads, warnings);
+  try {
+    if (kept) recipe->compare_with(kept());
+  } catch (const Error& error) {
+    warnings.add(fmt::format("the new arrays' scale is not compared with the earlier ones': {}",
+                             error.what()));
+  }
+  return recipe;
 }
 
 }  // namespace shardsmith

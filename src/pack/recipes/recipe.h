@@ -11,6 +11,7 @@
 #include "pack/inputs.h"
 #include "pack/rows.h"
 #include "pack/work_folder.h"
+#include "shardsmith/dataset.h"
 
 namespace shardsmith {
 
@@ -63,10 +64,12 @@ std::unique_ptr<Recipe> table_recipe();
 /// The same recipe, which also stages the arrays that rows of another dataset name.
 std::unique_ptr<Recipe> with_copied_arrays(std::unique_ptr<Recipe> recipe, const WorkFolder& work);
 std::unique_ptr<Recipe> text_recipe(const Settings& settings, Tokenizer tokenizer);
-/// It stages blobs in the work folder, which must outlive it.
+/// It stages blobs in the work folder, which must outlive it. In an append, `kept` opens rows that
+/// are already there.
 std::unique_ptr<Recipe> arrays_recipe(const Settings& settings,
                                       const std::optional<std::string>& root,
-                                      const WorkFolder& work, int threads);
+                                      const WorkFolder& work, int threads, Warnings& warnings,
+                                      const std::function<Dataset()>& kept);
 std::unique_ptr<Recipe> cgns_recipe(const Settings& settings,
                                     const std::optional<std::string>& root, const WorkFolder& work,
                                     Warnings& warnings);
