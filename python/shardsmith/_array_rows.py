@@ -37,7 +37,7 @@ def to_array_inputs(
 
 
 def _is_one_array(value: Any) -> bool:
-    """Whether a mapping's value is an array, its file or its bytes, rather than a split's inputs."""
+    """Whether a mapping's value is one array, or its file, rather than a split's inputs."""
     if isinstance(value, str | os.PathLike):
         path = os.fspath(value)
         is_table = re.search(r"\.(csv|tsv|jsonl?|parquet|arrow|tar)(\.\w+)?$", path, re.IGNORECASE)

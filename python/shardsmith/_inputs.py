@@ -78,7 +78,8 @@ def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise UsageError(
             f"cannot pack a {type(given).__name__}. Give paths, Arrow data, an iterable of dicts, "
-            "or a mapping from splits to these; pyarrow.table() turns a dict of columns into Arrow data."
+            "or a mapping from splits to these; pyarrow.table() turns a dict of columns into "
+            "Arrow data."
         )
     rest = iter(given)
     try:

@@ -29,6 +29,20 @@ MetadataPtr common_metadata(const MetadataPtr& first, const MetadataPtr& second)
   return common->size() > 0 ? common : nullptr;
 }
 
+// Our own keys say where some of the rows came from, which stays true beside other rows.
+MetadataPtr merged_metadata(const MetadataPtr& first, const MetadataPtr& second) {
+  const MetadataPtr common = common_metadata(first, second);
+  const auto merged = common ? common->Copy() : std::make_shared<arrow::KeyValueMetadata>();
+  for (const MetadataPtr& side : {first, second}) {
+    for (int64_t i = 0; side && i < side->size(); ++i) {
+      if (side->key(i).starts_with("shardsmith.") && !merged->Contains(side->key(i))) {
+        merged->Append(side->key(i), side->value(i));
+      }
+    }
+  }
+  return merged->size() > 0 ? merged : nullptr;
+}
+
 TypePtr widen_type(const TypePtr& first, const TypePtr& second);
 
 FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
@@ -150,7 +164,8 @@ TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::Dat
 
 TypeConflict::TypeConflict(std::vector<std::string> place, std::string earlier_meaning,
                            std::string later_meaning, std::string explanation)
-    : DataError(fmt::format("a column is both {} and {}", earlier_meaning, later_meaning)),
+    : DataError(fmt::format("a column is both {} and {}. {}", earlier_meaning, later_meaning,
+                            explanation)),
       path(std::move(place)),
       earlier(std::move(earlier_meaning)),
       later(std::move(later_meaning)),
@@ -166,7 +181,7 @@ SchemaPtr widen(const SchemaPtr& earlier, const SchemaPtr& later) {
   if (identical(*earlier, *later)) return earlier;
   return with_merged_features(
       arrow::schema(widen_fields(earlier->fields(), later->fields()),
-                    common_metadata(earlier->metadata(), later->metadata())),
+                    merged_metadata(earlier->metadata(), later->metadata())),
       *earlier, *later);
 }
 

@@ -14,9 +14,6 @@ using Choice = std::optional<FolderChoice>;
 
 bool is_tar_extension(std::string_view extension) { return is_one_of(extension, {"tar", "tgz"}); }
 bool is_json_extension(std::string_view extension) { return extension == "json"; }
-bool is_sample_extension(std::string_view extension) {
-  return is_one_of(extension, {"cgns", "adf", "hdf", "hdf5", "h5"});
-}
 
 FileTest named_with(ExtensionTest test) {
   return [test](std::string_view file) { return test(format_extension(file)); };

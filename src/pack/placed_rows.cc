@@ -87,7 +87,8 @@ RowSplits place_rows(Rows& rows, const InputFile& input, const Settings& setting
   if (input.is_row && (by_path || !input.partition_fields.empty())) {
     const std::vector<std::string> paths = paths_of_rows(*rows.batch, input, settings);
     for (size_t row = 0; row < paths.size(); ++row) {
-      Placement place = input.folder->place_of(paths[row]);
+      const bool is_folder = settings.samples && !is_sample_extension(extension_of(paths[row]));
+      Placement place = input.folder->place_of(is_folder ? paths[row] + "/_" : paths[row]);
       partitions.push_back(std::move(place.partition));
       if (!by_path) continue;
       // A list in a split's folder speaks for files that lie elsewhere.

@@ -20,11 +20,13 @@ Subject::Subject(const std::string& path)
 
 Dataset Subject::open_splits(const std::string& path) {
   if (info_.splits.empty()) return open(path);
+  std::optional<std::string> config;
+  if (!info_.config.empty()) config = info_.config;
   std::vector<Dataset> splits;
   for (const auto& [name, counts] : info_.splits) {
     heartbeat();
     for (const ShardSummary& shard :
-         splits.emplace_back(open(path, {.split = name})).store()->shards()) {
+         splits.emplace_back(open(path, {.split = name, .config = config})).store()->shards()) {
       shard_bytes_.push_back(static_cast<double>(shard.bytes));
     }
   }

@@ -28,6 +28,10 @@ bool is_array_extension(std::string_view extension) {
   return is_one_of(extension, {"b2nd", "caterva", "npy", "h5", "hdf5", "hdf", "he5", "nc", "nc4"});
 }
 
+bool is_sample_extension(std::string_view extension) {
+  return is_one_of(extension, {"cgns", "adf", "hdf", "hdf5", "h5"});
+}
+
 bool is_file_list(std::string_view path) {
   return ascii_lower(io::name_of(path)).starts_with("metadata.") &&
          is_table_extension(format_extension(path));

@@ -17,6 +17,8 @@ bool is_table_extension(std::string_view extension);
 /// Plain text.
 bool is_text_extension(std::string_view extension);
 bool is_array_extension(std::string_view extension);
+/// CGNS.
+bool is_sample_extension(std::string_view extension);
 
 /// Whether it is a table called metadata, which lists the files of its folder.
 bool is_file_list(std::string_view path);

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "columns/conform.h"
+#include "columns/features.h"
 #include "columns/gather.h"
 #include "dataset/staged_column.h"
 #include "dataset/views/keys.h"
@@ -24,11 +25,13 @@ class JoinedStore : public RowStore {
         keeps_own_(options.missing == "keep") {
     arrow::FieldVector fields = left_->schema()->fields();
     for (int i = 0; i < std::ssize(fields); ++i) sources_.push_back({i, -1});
+    std::vector<std::string> taken;
     for (int i = 0; i < right_->schema()->num_fields(); ++i) {
       FieldPtr field = right_->schema()->field(i);
       if (std::ranges::count(options.on, field->name()) > 0) continue;
       if (options.missing == "null" || keeps_own_) field = field->WithNullable(true);
       const int own = left_->schema()->GetFieldIndex(field->name());
+      if (own < 0 || !keeps_own_) taken.push_back(field->name());
       if (own < 0) {
         fields.push_back(field);
         sources_.push_back({-1, i});
@@ -41,10 +44,14 @@ class JoinedStore : public RowStore {
       sources_[own] = {keeps_own_ ? own : -1, i};
     }
     schema_ = arrow::schema(std::move(fields), left_->schema()->metadata());
+    // In a key, or a column with values of both, a label's number must mean the same on each side.
+    schema_ = with_features_from(schema_, *right_->schema(), taken);
+    schema_ = with_merged_features(schema_, *schema_, *right_->schema());
   }
 
   const SchemaPtr& schema() const override { return schema_; }
   int64_t size() const override { return left_->size(); }
+  void add_origins(Origins& origins) const override { left_->add_origins(origins); }
   bool has_mixture() const override { return left_->has_mixture(); }
 
   std::string place_of(int64_t row) const override {

@@ -167,17 +167,10 @@ class ArraysRecipe : public Recipe {
     const std::string written(part_at(*column.places, row, "path").value_or(""));
     if (trim(written).empty())
       fail<Missing>("the row names no array for '{}'", printable(column.name));
-    auto found = files_.find(written, *work.input);
-    if (!checksum_of_blob(written).empty() && !found)
-      found = files_.find("../" + written, *work.input);
-    for (size_t colon = written.find(":/"); !found && colon != std::string::npos;
-         colon = written.find(":/", colon + 1)) {
-      found = files_.find(written.substr(0, colon), *work.input);
-      name = written.substr(colon + 1);
-    }
+    const auto found = files_.find_array(written, *work.input, settings_.name);
     if (!found) throw Missing("the file does not exist");
-    return {open_array(found->path, name),
-            name && settings_.name.empty() ? io::name_of(*name) : ""};
+    return {open_array(found->path, found->name),
+            found->name && settings_.name.empty() ? io::name_of(*found->name) : ""};
   }
 
   void compare(const ArrayColumn& column, const ChosenArray& opened) const {

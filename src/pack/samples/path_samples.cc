@@ -16,14 +16,6 @@
 namespace shardsmith {
 namespace {
 
-// The split that a folder's name stands for, or nothing.
-std::string split_of_folder(const std::string& name) {
-  const std::string lower = ascii_lower(name);
-  if (is_one_of(lower, {"train", "training"})) return "train";
-  if (is_one_of(lower, {"validation", "valid", "val", "dev"})) return "validation";
-  return is_one_of(lower, {"test", "testing"}) ? "test" : "";
-}
-
 class PathSamples : public Source {
  public:
   PathSamples(const InputFile& input, const SourceContext& context, plaid::Layout layout,
@@ -146,7 +138,7 @@ class PathSamples : public Source {
     const double share = place.share / static_cast<double>(found_.size() + folder.folders.size());
     for (Found& sample : found_) sample.share = share;
     for (const std::string& name : std::views::reverse(folder.folders)) {
-      const std::string split = place.is_top && place.split.empty() ? split_of_folder(name) : "";
+      const std::string split = place.is_top && place.split.empty() ? split_of_keyword(name) : "";
       places_.push_front({io::join(place.path, name), io::join(place.relative, name),
                           split.empty() ? place.split : split, !split.empty(), share});
     }

@@ -6,6 +6,7 @@
 
 #include "base/heartbeat.h"
 #include "base/text.h"
+#include "dataset/discovery/file_names.h"
 #include "formats/cgns/file.h"
 #include "io/file.h"
 #include "io/folder.h"
@@ -55,10 +56,6 @@ std::set<std::string> link_targets(const std::vector<std::string>& files,
   return targets;
 }
 
-bool has_cgns_name(std::string_view name) {
-  return is_one_of(extension_of(name), {"cgns", "adf", "hdf", "hdf5", "h5"});
-}
-
 // Numbers are compared by value, as in run_2 and run_10.
 bool is_naturally_before(std::string_view a, std::string_view b) {
   const auto take_digits = [](std::string_view& text) {
@@ -87,7 +84,7 @@ bool is_naturally_before(std::string_view a, std::string_view b) {
 }  // namespace
 
 bool is_cgns_file(const std::string& path) {
-  if (has_cgns_name(io::name_of(path))) return true;
+  if (is_sample_extension(extension_of(path))) return true;
   std::array<char, 24> start{};
   io::InputFile(path).read_some(start);
   const std::string_view text(start.data(), start.size());
@@ -101,7 +98,7 @@ SampleFolder list_sample_folder(const std::string& folder, const std::string& en
     if (io::is_litter(entry.name)) continue;
     if (entry.kind == io::Kind::kFolder) {
       found.folders.push_back(entry.name);
-    } else if (has_cgns_name(entry.name)) {
+    } else if (is_sample_extension(extension_of(entry.name))) {
       found.files.push_back(io::join(folder, entry.name));
     }
   }
