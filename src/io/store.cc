@@ -150,8 +150,8 @@ Connections*& connections() {
 // A child has none of the threads that the SDK waits for as it shuts down. This is watched from the
 // start, since pyarrow may be the one to start the SDK.
 bool has_inherited_s3 = false;
-[[maybe_unused]] const int kForksAreWatched =
-    pthread_atfork(nullptr, nullptr, [] { has_inherited_s3 = arrow::fs::IsS3Initialized(); });
+void note_inherited_s3() { has_inherited_s3 = arrow::fs::IsS3Initialized(); }
+[[maybe_unused]] const int kForksAreWatched = pthread_atfork(nullptr, nullptr, note_inherited_s3);
 
 arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IOContext& context) {
   static const bool starts_s3 = !arrow::fs::IsS3Initialized();
