@@ -124,3 +124,20 @@ def test_older_infos_are_written_as_plaid_reads_them_now(storage):
         ss.export_plaid("out", "back")
     assert len(caught) == 2
     assert infos_in(storage) == legal | {"data_production": {"physics": "CFD"}}
+
+
+def test_they_survive_appends_of_other_samples(storage):
+    make_plaid()
+    pack("plaid")
+    pack([tree(20.0)], append=True)
+    ss.export_plaid("out", "back")
+    assert infos_in(storage) == INFOS
+    assert named_by_task(storage) == [[4, 0, 3], [10, 11, 12]]
+
+    make_plaid("other", INFOS | {"license": "mit"}, first=100.0)
+    pack("other", append=True)
+    shutil.rmtree("back")
+    with pytest.warns(UserWarning, match="differ in their license|more than once"):
+        ss.export_plaid("out", "back")
+    assert infos_in(storage) == INFOS | {"license": "1.0; mit"}
+    assert named_by_task(storage)[0] == [4, 0, 3]
