@@ -10,6 +10,8 @@
 #include "../cpp/support.h"
 #include "base/shape.h"
 #include "base/warnings.h"
+#include "dataset/discovery/hub_card.h"
+#include "dataset/discovery/split_rule.h"
 #include "dataset/manifest.h"
 #include "formats/cgns/containers.h"
 #include "formats/cgns/file.h"
@@ -178,7 +180,23 @@ void read_json(std::string_view bytes) {
   if (!columns.finish()->ValidateFull().ok()) throw std::logic_error("the columns are not valid");
 }
 
-constexpr std::array<Target, 12> kTargets = {{{"manifest", read_manifest},
+// Every line is also taken for a file's path.
+void read_card(std::string_view bytes) {
+  std::vector<std::string_view> paths;
+  for (size_t start = 0, end = 0; start < bytes.size(); start = end + 1) {
+    end = std::min(bytes.find('\n', start), bytes.size());
+    paths.push_back(bytes.substr(start, end - start));
+  }
+  const SplitRule rule([&](const SplitRule::Visit& visit) { std::ranges::for_each(paths, visit); });
+  const HubCard card = parse_hub_card(bytes).value_or(HubCard());
+  for (const std::string_view path : paths) {
+    const std::string split = rule.of(path).split;
+    if (!split.empty() && !rule.splits().contains(split)) throw std::logic_error("a stray split");
+    for (const CardConfig& config : card.configs) config.entries_of(path);
+  }
+}
+
+constexpr std::array<Target, 13> kTargets = {{{"manifest", read_manifest},
                                               {"image", read_image},
                                               {"tar", read_tar},
                                               {"tokenizer", read_tokenizer},
@@ -189,6 +207,7 @@ constexpr std::array<Target, 12> kTargets = {{{"manifest", read_manifest},
                                               {"slice", read_slice},
                                               {"csv", read_csv},
                                               {"json", read_json},
+                                              {"card", read_card},
                                               {"chunk_tree", read_chunk_tree}}};
 
 }  // namespace

@@ -199,6 +199,23 @@ def json_lines():
     yield from (jsonl_text(rows).encode(), json.dumps(rows, indent=1).encode())
 
 
+def card():
+    yield b"""---
+configs:
+- {config_name: a, data_dir: x, default: true}
+- config_name: b
+  data_files: [{split: test, path: ["data/**/t*-[0-9]*", a.csv]}]
+dataset_info:
+  features:
+  - {name: label, dtype: {class_label: {names: {"0": cat}}}}
+  - {name: boxes, list: [{name: picture, dtype: image}]}
+---
+data/test-00000-of-00001.parquet
+x/split=dev/year=%32/a.csv
+training/my_val/train.csv
+"""
+
+
 def chunk_tree():
     with h5py.File("x.h5", "w", libver="earliest") as file:
         data = file.create_dataset("x", data=np.ones((40, 10), "u1"), chunks=(2, 2))
@@ -207,7 +224,7 @@ def chunk_tree():
 
 
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
-MAKERS |= {"slice": slice, "csv": csv, "json": json_lines, "chunk_tree": chunk_tree}
+MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "chunk_tree": chunk_tree}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

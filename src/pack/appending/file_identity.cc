@@ -25,6 +25,10 @@ std::string cell_text(const arrow::RecordBatch& batch, const std::string& column
   return std::string(part_at(values, row, "path").value_or(""));
 }
 
+std::function<Digest()> caption_digest(const arrow::RecordBatch& batch, int64_t row) {
+  return [digest = hash128(cell_text(batch, "caption", row))] { return digest; };
+}
+
 std::string array_column_of(const Settings& settings) {
   return settings.array_column.empty() ? "array" : settings.array_column[0];
 }
@@ -118,7 +122,8 @@ void identify_file(const Rows& rows, int64_t row, const InputFile& input, const 
   } else {
     const std::string image = io::read_file(io::join(input.location, identity.name));
     probe_image(image);
-    identity.key = hash128(to_hex(md5(image)) + cell_text(batch, "caption", row));
+    identity.key = hash128(to_hex(md5(image)));
+    identity.whole = caption_digest(batch, row);
   }
 }
 
@@ -149,6 +154,22 @@ FileIdentity identity_of_file(const Rows& rows, int64_t row, const InputFile& in
   return identity;
 }
 
+bool has_key(const std::string& path, const Digest& key, const SourceContext& context) {
+  const io::Status status = io::status(path);
+  if (status.kind != io::Kind::kFile) return status.kind == io::Kind::kFolder;
+  if (is_of_images(context.recipe)) return hash128(to_hex(md5(io::read_file(path)))) == key;
+  const InputFile file{.name = io::name_of(path), .input = path, .location = path};
+  if (!is_file_set(file, context.settings)) return false;
+  const std::unique_ptr<Source> source = open_source(file, context);
+  Hasher unused;
+  for (Chunk chunk; (chunk = source->read(1, unused)).records > 0;) {
+    const Rows rows = chunk.decode();
+    if (!rows.lines.empty() && identity_of_file(rows, 0, file, context.settings).key == key)
+      return true;
+  }
+  return false;
+}
+
 std::vector<std::string> identity_columns(const arrow::Schema& schema, const Settings& settings) {
   // The first is the one that the key cannot do without.
   std::vector<std::string> names = {"md5", "caption", "file_name"};
@@ -175,7 +196,8 @@ FileIdentity identity_of_row(const arrow::RecordBatch& batch, int64_t row,
   } else if (settings.arrays) {
     identify_array([first] { return open_array(first); }, identity);
   } else {
-    identity.key = hash128(first + cell_text(batch, "caption", row));
+    identity.key = hash128(first);
+    if (settings.tokenizer.empty()) identity.whole = caption_digest(batch, row);
   }
   return identity;
 }

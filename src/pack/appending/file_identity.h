@@ -17,7 +17,7 @@ struct FileIdentity {
   std::string name;
   /// Unset for a file that cannot become a row.
   std::optional<Digest> key;
-  /// If set, the key covers only some of the content, and this hashes all of it.
+  /// If set, the key covers only some of the content, and this hashes the rest, or all.
   std::function<Digest()> whole;
 };
 
@@ -27,6 +27,9 @@ bool is_file_set(const InputFile& input, const Settings& settings);
 /// Of one of the rows that such an input's source gave.
 FileIdentity identity_of_file(const Rows& rows, int64_t row, const InputFile& input,
                               const Settings& settings);
+
+/// Whether the file at a path has the content of that key. A folder of steps is taken to.
+bool has_key(const std::string& path, const Digest& key, const SourceContext& context);
 
 /// Those of a dataset's columns that identity_of_row needs; none if no row can be of such a file.
 std::vector<std::string> identity_columns(const arrow::Schema& schema, const Settings& settings);

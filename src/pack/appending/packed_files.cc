@@ -106,7 +106,7 @@ class Recogniser {
   }
 
   // Each row stands for one file. A file with a row's content under another name is that row's
-  // only if the name is gone: otherwise it is a copy, which a new pack would take too.
+  // only if the original is gone: otherwise it is a copy, which a new pack would take too.
   void match() {
     claim([](const Candidate& file, const std::string& row) { return file.identity.name == row; });
     claim([](const Candidate& file, const std::string& row) {
@@ -117,8 +117,10 @@ class Recogniser {
         [&](const Candidate& file, const std::string& row) {
           const std::string root = root_of(inputs_[file.input]);
           const std::string_view name = without_dataset_name(row);
-          return name.empty() || (!io::exists(io::join(root, name)) &&
-                                  !io::exists(io::join(io::parent_of(root), name)));
+          const auto is_in = [&](const std::string& folder) {
+            return has_key(io::join(folder, name), file.identity.key.value_or(Digest()), context_);
+          };
+          return name.empty() || (!is_in(root) && !is_in(io::parent_of(root)));
         },
         &renamed);
     if (renamed != nullptr) {
