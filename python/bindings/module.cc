@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "shardsmith/detail/front_end.h"
+#include "shardsmith/detail/object_stores.h"
 
 namespace shardsmith::python {
 namespace {
@@ -38,6 +39,8 @@ NB_MODULE(_core, module) {
   module.def("version", &shardsmith::version);
   module.def("did_you_mean", &shardsmith::did_you_mean);
   module.def("for_terminal", &shardsmith::for_terminal);
+  module.def("close_object_stores", &shardsmith::close_object_stores,
+             nb::call_guard<nb::gil_scoped_release>());
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_array(module);
   shardsmith::python::bind_samples(module);

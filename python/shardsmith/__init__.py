@@ -3,7 +3,7 @@
 from . import _arrow  # noqa: F401
 
 # isort: split
-from . import _core, compat, ray
+from . import _core, _exit, compat, ray  # noqa: F401
 from ._array import Array, open_array
 from ._buckets import buckets
 from ._dataset import Dataset, concat, from_arrow, mix, open

@@ -120,7 +120,8 @@ class Array:
 
     def _title(self) -> str:
         file = os.fsdecode(self._source) if isinstance(self._source, bytes) else "a buffer"
-        return f"{file}:{self._name}" if self._name else file
+        title = f"{file}:{self._name}" if self._name else file
+        return _core.for_terminal(title.encode(errors="backslashreplace").decode())
 
     def __repr__(self) -> str:
         return f"<shardsmith.Array of {self.shape} {self.dtype} in {self._title()}>"

@@ -151,7 +151,7 @@ io::FileLock Pack::lock_folder() const {
 }
 
 void Pack::finish(const Manifest& manifest) {
-  if (!folder_.finish(manifest, sync_)) {
+  if (!folder_.finish(manifest, sync_, &warnings_)) {
     warnings_.add(
         fmt::format("{} is not a card that shardsmith wrote, so it was left alone, and does not "
                     "tell load_dataset the splits",

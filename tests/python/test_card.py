@@ -143,3 +143,16 @@ def test_a_card_that_cannot_be_understood_is_left_alone(addition):
     with pytest.warns(UserWarning, match="README.md"):
         pack(1)
     assert text() == before
+
+
+def test_what_a_pack_makes_untrue_is_warned_of():
+    pack(0)
+    every = {"config_name": "every", "data_files": [{"split": "a", "path": "train/*"}]}
+    counts = {"splits": [{"name": "train", "num_examples": 1}]}
+    front = {"configs": [our_config(), SMALL, every], "dataset_info": counts}
+    write(CARD, f"---\n{yaml.safe_dump(front)}---\n")
+    with pytest.warns(UserWarning, match="'small' names 'train/00000.arrow'") as caught:
+        pack(1, overwrite=True)
+    assert len(caught) == 1
+    with pytest.warns(UserWarning, match="dataset_info"):
+        pack(2)

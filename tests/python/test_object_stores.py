@@ -352,7 +352,7 @@ next(batches)
 if os.fork() == 0:
     signal.alarm(30)
     ss.pack_table([{"n": len(rows[2500]["tokens"])}], url + "-child", quiet=True)
-    os._exit(7)
+    sys.exit(7)
 assert (status := os.waitstatus_to_exitcode(os.wait()[1])) == 7, status
 ss.pack_table([{"n": 1}], url + "-parent", quiet=True)
 next(batches)

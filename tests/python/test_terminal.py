@@ -53,3 +53,4 @@ def test_arrays_and_their_attributes():
     shown("info", "a.h5")
     found = json.loads(shown("info", "a.h5", "--json"))
     assert (found["name"].lstrip("/"), found["attrs"]) == (CONTROLS, {CONTROLS: CONTROLS})
+    check(repr(ss.open_array("a.h5", CONTROLS)))
