@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "array/store.h"
+#include "array/containers.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "formats/blosc2/frame.h"
-#include "formats/hdf5/dataset.h"
 #include "formats/numpy/item_text.h"
 #include "formats/numpy/npy.h"
 #include "formats/shard_file.h"
@@ -30,35 +28,6 @@ auto naming_errors(const std::string& path, const Action& action) {
   }
 }
 
-bool starts_netcdf3(std::string_view head) {
-  return head.starts_with("CDF") && head.size() > 3 && head[3] <= 5;
-}
-
-[[noreturn]] void refuse(std::string_view contents) {
-  if (starts_netcdf3(contents))
-    throw DataError("it is classic NetCDF, not NetCDF-4. `nccopy -k nc4` converts it.");
-  if (contents.starts_with("PK\x03\x04"))
-    throw DataError("it is a zip archive, such as .npz. Unpack it.");
-  if (contents.starts_with("\x1F\x8B")) throw DataError("it is compressed with gzip. Unpack it.");
-  if (contents.starts_with("version https://git-lfs"))
-    throw DataError("it is a Git LFS pointer. Run `git lfs pull`.");
-  throw DataError("it is not a Blosc2, .npy, HDF5 or NetCDF-4 file");
-}
-
-ArrayStorePtr open_store(const std::string& path, BufferPtr contents,
-                         const std::optional<std::string>& name) {
-  const std::string_view bytes(*contents);
-  if (!bytes.starts_with(kNpyMagic) && !blosc::starts_frame(bytes)) {
-    if (!hdf5::is_hdf5(bytes)) refuse(bytes);
-    return hdf5_store(path, std::move(contents), name);
-  }
-  if (name) throw UsageError("it is not HDF5, so its one array has no name");
-  if (blosc::starts_frame(bytes)) return b2nd_store(std::move(contents));
-  NpyFile npy = parse_npy(bytes);
-  return strided_store({npy.values.data(), std::move(npy.strides)}, std::move(npy.shape),
-                       std::move(npy.dtype), {}, std::move(contents), "npy");
-}
-
 Array finish(ArrayStorePtr store, const std::string& path) {
   if (store->shape.size() > kMostAxes) fail<DataError>("it has more than {} axes", kMostAxes);
   volume(store->shape, store->dtype.bytes);
@@ -67,15 +36,13 @@ Array finish(ArrayStorePtr store, const std::string& path) {
   return Array(std::move(store));
 }
 
-BufferPtr map_array(const std::string& path) {
+ArrayLocation locate_arrays(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail<UsageError>("'{}' is not a path", printable(path));
   io::check_location(path);
   const io::Kind kind = io::status(path).kind;
-  if (kind == io::Kind::kFolder || kind == io::Kind::kOther) {
-    fail<DataError>("{} is not a file. Zarr, sparse Blosc2 frames and pipes are not supported.",
-                    printable(path, 1000));
-  }
-  return io::map_file(path);
+  if (kind == io::Kind::kOther)
+    fail<DataError>("{} is not a file. Pipes are not supported.", printable(path, 1000));
+  return {path, kind == io::Kind::kFolder ? nullptr : io::map_file(path)};
 }
 
 // Calls use(items) with each part of a selection in turn.
@@ -183,40 +150,37 @@ void Array::save(const Key& key, const std::string& path) const {
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
   io::check_location(path);
   if (io::is_url(path) && !name) {
-    ArrayStorePtr frame =
-        naming_errors(path, [&] { return remote_b2nd_store(io::FileBytes(path)); });
-    if (frame) return finish(std::move(frame), path);
+    ArrayStorePtr store =
+        naming_errors(path, [&] { return open_container_object(io::FileBytes(path)); });
+    if (store) return finish(std::move(store), path);
   }
-  BufferPtr contents = map_array(path);
+  const ArrayLocation place = locate_arrays(path);
   return naming_errors(name ? path + ":" + *name : path,
-                       [&] { return finish(open_store(path, std::move(contents), name), path); });
+                       [&] { return finish(open_container(place, name), path); });
 }
 
 Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<std::string>& name) {
-  return naming_errors("", [&] { return finish(open_store("", std::move(contents), name), ""); });
+  const ArrayLocation place{"", std::move(contents)};
+  return naming_errors("", [&] { return finish(open_container(place, name), ""); });
 }
 
 bool is_array_file(const std::string& path) {
-  if (io::status(path).kind != io::Kind::kFile) return false;
+  const io::Kind kind = io::status(path).kind;
+  if (kind != io::Kind::kFile) return kind == io::Kind::kFolder && container_of({path}) != nullptr;
   const io::FileBytes file(path);
-  const BufferPtr contents =
-      file.mapped() ? file.mapped() : file.read(0, std::min<int64_t>(file.size(), 64 << 10));
-  const std::string_view bytes(*contents);
+  const ArrayLocation place{
+      path, file.mapped() ? file.mapped() : file.read(0, std::min<int64_t>(file.size(), 64 << 10))};
+  const std::string_view bytes = place.bytes();
   // A table may hold HDF5 files, and one may happen to lie where a user block would end.
-  if (starts_parquet(bytes) || starts_ipc_file(bytes) || starts_ipc_stream(bytes) ||
-      is_tar(bytes.substr(0, kTarBlockBytes))) {
-    return false;
-  }
-  return bytes.starts_with(kNpyMagic) || blosc::starts_frame(bytes) || starts_netcdf3(bytes) ||
-         hdf5::is_hdf5(bytes);
+  return !starts_parquet(bytes) && !starts_ipc_file(bytes) && !starts_ipc_stream(bytes) &&
+         !is_tar(bytes.substr(0, kTarBlockBytes)) && container_of(place) != nullptr;
 }
 
 std::vector<std::string> array_names(const std::string& path) {
-  const BufferPtr contents = map_array(path);
-  const std::string_view bytes(*contents);
-  if (bytes.starts_with(kNpyMagic) || blosc::starts_frame(bytes) || !hdf5::is_hdf5(bytes))
-    return {""};
-  return naming_errors(path, [&] { return hdf5::dataset_names(path, bytes); });
+  const ArrayLocation place = locate_arrays(path);
+  const Container* const container = container_of(place);
+  if (container == nullptr || container->names == nullptr) return {""};
+  return naming_errors(path, [&] { return container->names(place); });
 }
 
 }  // namespace shardsmith

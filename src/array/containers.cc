@@ -1,0 +1,104 @@
+#include "array/containers.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/blosc2/frame.h"
+#include "formats/hdf5/dataset.h"
+#include "formats/numpy/npy.h"
+
+namespace shardsmith {
+namespace {
+
+using Location = const ArrayLocation&;
+using ArrayName = const std::optional<std::string>&;
+
+ArrayStorePtr open_npy(Location place, ArrayName /*name*/) {
+  NpyFile npy = parse_npy(place.bytes());
+  return strided_store({npy.values.data(), std::move(npy.strides)}, std::move(npy.shape),
+                       std::move(npy.dtype), {}, place.contents, "npy");
+}
+
+bool is_classic_netcdf(Location place) {
+  return place.bytes().starts_with("CDF") && place.bytes().size() > 3 && place.bytes()[3] <= 5;
+}
+
+ArrayStorePtr refuse_classic_netcdf(Location /*place*/, ArrayName /*name*/) {
+  throw DataError("it is classic NetCDF, not NetCDF-4. `nccopy -k nc4` converts it.");
+}
+
+// HDF5's signature may lie anywhere in a file, so those with one at the start come before it.
+const auto& containers() {
+  static const auto& table = *new auto(std::to_array<Container>({
+      {"Blosc2",
+       {"b2nd", "caterva"},
+       [](Location at) { return blosc::starts_frame(at.bytes()); },
+       nullptr,
+       [](Location at, ArrayName) { return b2nd_store(at.contents); },
+       remote_b2nd_store},
+      {".npy",
+       {"npy"},
+       [](Location at) { return at.bytes().starts_with(kNpyMagic); },
+       nullptr,
+       open_npy},
+      {"HDF5 or NetCDF-4",
+       {"h5", "hdf5", "hdf", "he5", "nc", "nc4"},
+       [](Location at) { return hdf5::is_hdf5(at.bytes()); },
+       [](Location at) { return hdf5::dataset_names(at.path, at.bytes()); },
+       [](Location at, ArrayName name) { return hdf5_store(at.path, at.contents, name); }},
+      {"", {}, is_classic_netcdf, nullptr, refuse_classic_netcdf},
+  }));
+  return table;
+}
+
+[[noreturn]] void refuse(Location place) {
+  const std::string_view bytes = place.bytes();
+  if (!place.contents)
+    throw DataError("it is not a file. Zarr and sparse Blosc2 frames are not supported.");
+  if (bytes.starts_with("PK\x03\x04"))
+    throw DataError("it is a zip archive, such as .npz. Unpack it.");
+  if (bytes.starts_with("\x1F\x8B")) throw DataError("it is compressed with gzip. Unpack it.");
+  if (bytes.starts_with("version https://git-lfs"))
+    throw DataError("it is a Git LFS pointer. Run `git lfs pull`.");
+  std::vector<std::string_view> titles;
+  for (const Container& container : containers()) {
+    if (!container.title.empty()) titles.push_back(container.title);
+  }
+  fail<DataError>("it is not a {} file", fmt::join(titles, ", "));
+}
+
+}  // namespace
+
+const Container* container_of(const ArrayLocation& place) {
+  for (const Container& container : containers()) {
+    if (container.probe(place)) return &container;
+  }
+  return nullptr;
+}
+
+ArrayStorePtr open_container(const ArrayLocation& place, const std::optional<std::string>& name) {
+  const Container* const container = container_of(place);
+  if (container == nullptr) refuse(place);
+  ArrayStorePtr store = container->open(place, name);
+  if (name && container->names == nullptr)
+    fail<UsageError>("it is a {} file, so its one array has no name", container->title);
+  return store;
+}
+
+ArrayStorePtr open_container_object(const io::FileBytes& object) {
+  for (const Container& container : containers()) {
+    if (container.open_object == nullptr) continue;
+    if (ArrayStorePtr store = container.open_object(object)) return store;
+  }
+  return nullptr;
+}
+
+bool is_container_extension(std::string_view extension) {
+  return std::ranges::any_of(containers(), [&](const Container& container) {
+    return std::ranges::count(container.extensions, extension) > 0;
+  });
+}
+
+}  // namespace shardsmith
