@@ -6,11 +6,13 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
+#include "shardsmith/detail/pack_options.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/planned_pack.h"
 
@@ -62,14 +64,37 @@ Input to_input(nb::handle input, Interruptible& work) {
   return std::shared_ptr<arrow::RecordBatchReader>(std::make_shared<BatchReader>(std::move(next)));
 }
 
-template <auto kPack>
-PackSummary pack(const nb::list& python_inputs, const nb::bytes& output, const PackOptions& given) {
+PackSummary pack(const std::string& kind, const nb::list& python_inputs, const nb::bytes& output,
+                 const PackArguments& given) {
   Interruptible work;
   PackOptions options = given;
   options.on_progress = work.signal_check();
   std::vector<Input> inputs;
   for (const nb::handle input : python_inputs) inputs.push_back(to_input(input, work));
-  return work.run([&, folder = path_of(output)] { return kPack(inputs, folder, options); });
+  return work.run([&, folder = path_of(output)] { return pack_as(kind, inputs, folder, options); });
+}
+
+// Returns false for a value of the wrong type. A path comes as bytes.
+bool set_option(PackArguments& arguments, std::string_view name, nb::handle given) {
+  const auto set = [&]<typename Value>(Value* value) {
+    if constexpr (std::is_same_v<Value, std::optional<std::string>>) {
+      if (nb::isinstance<nb::bytes>(given))
+        return (*value = path_of(nb::borrow<nb::bytes>(given))).has_value();
+    }
+    return nb::try_cast(given, *value);
+  };
+  const auto option = std::ranges::find(pack_options(), name, &PackOption::name);
+  return option != pack_options().end() && std::visit(set, option->member(arguments));
+}
+
+// Each option's name, value, kinds, default and help, and whether an append may not change it.
+nb::list describe_options() {
+  nb::list rows;
+  for (const PackOption& option : pack_options()) {
+    rows.append(std::tuple(option.name, option.value, option.kinds, option.default_text,
+                           option.help, option.scope == PackOption::kFixed));
+  }
+  return rows;
 }
 
 PackSummary make_arrow(const nb::bytes& csv, const nb::bytes& output, int64_t start_id,
@@ -118,44 +143,11 @@ std::vector<std::string> export_samples(const nb::bytes& dataset, const nb::byte
 }  // namespace
 
 void bind_pack(nb::module_& module) {
-  nb::class_<PackOptions>(module, "PackOptions")
+  nb::class_<PackArguments>(module, "PackOptions")
       .def(nb::init<>())
-      .def_rw("format", &PackOptions::format)
-      .def_rw("shard_rows", &PackOptions::shard_rows)
-      .def_rw("shard_size", &PackOptions::shard_size)
-      .def_rw("config", &PackOptions::config)
-      .def_rw("split", &PackOptions::split)
-      .def_rw("validation", &PackOptions::validation)
-      .def_rw("test", &PackOptions::test)
-      .def_rw("id_column", &PackOptions::id_column)
-      .def_rw("append", &PackOptions::append)
-      .def_rw("overwrite", &PackOptions::overwrite)
-      .def_rw("max_rejects", &PackOptions::max_rejects)
-      .def_rw("encoding", &PackOptions::encoding)
-      .def_rw("delimiter", &PackOptions::delimiter)
-      .def_rw("column_type", &PackOptions::column_type)
-      .def_rw("input_name", &PackOptions::input_name)
-      .def_prop_rw(
-          "root", [](const PackOptions& self) { return self.root; },
-          [](PackOptions& self, const nb::bytes& root) { self.root = path_of(root); })
-      .def_rw("image_column", &PackOptions::image_column)
-      .def_rw("hf_images", &PackOptions::hf_images)
-      .def_rw("tokenizer", &PackOptions::tokenizer)
-      .def_rw("text_column", &PackOptions::text_column)
-      .def_rw("bos", &PackOptions::bos)
-      .def_rw("eos", &PackOptions::eos)
-      .def_rw("drop_text", &PackOptions::drop_text)
-      .def_rw("lines", &PackOptions::lines)
-      .def_rw("array_column", &PackOptions::array_column)
-      .def_rw("name", &PackOptions::name)
-      .def_rw("layout", &PackOptions::layout)
-      .def_rw("sample_column", &PackOptions::sample_column)
-      .def_rw("sample_per", &PackOptions::sample_per)
-      .def_rw("float32", &PackOptions::float32)
-      .def_rw("threads", &PackOptions::threads)
-      .def_rw("plan_only", &PackOptions::plan_only)
-      .def_rw("no_sync", &PackOptions::no_sync)
-      .def_rw("quiet", &PackOptions::quiet);
+      .def("set", set_option)
+      .def_rw("tokenizer", &PackArguments::tokenizer)
+      .def_rw("layout", &PackArguments::layout);
 
   nb::class_<PackSummary>(module, "PackSummary")
       .def("to_json", &PackSummary::to_json)
@@ -179,16 +171,14 @@ void bind_pack(nb::module_& module) {
       .def("commit",
            [](OpenPlan& self) { return self.work.run([&] { return self.plan.commit(); }); });
 
-  module.def("pack_table", pack<pack_table>);
-  module.def("pack_images", pack<pack_images>);
-  module.def("pack_arrays", pack<pack_arrays>);
-  module.def("pack_cgns", pack<pack_cgns>);
+  module.def("pack", pack);
+  module.def("pack_options", describe_options);
+  module.def("parse_column_types", parse_column_types);
   for (const auto& [name, function] : {std::pair("export_cgns", &export_samples<export_cgns>),
                                        std::pair("export_plaid", &export_samples<export_plaid>)}) {
     module.def(name, function, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
                nb::arg());
   }
-  module.def("pack_text", pack<pack_text>);
   module.def("export_megatron", megatron, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("make_arrow", make_arrow);
   module.def("parse_size", parse_size);

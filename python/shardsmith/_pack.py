@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,7 +25,7 @@ from ._write_array import LAYOUT_OPTIONS, make_layout
 
 
 class TableOptions(TypedDict, total=False):
-    """The command's flags; docs/packing.md describes each. None is the same as leaving one out."""
+    """The options' types; docs/packing.md describes each. None is the same as leaving one out."""
 
     format: str | None
     shard_rows: int | None
@@ -126,7 +125,7 @@ def pack_table(inputs: Any, output: Path, **options: Unpack[TableOptions]) -> Pa
     a mapping from splits to those, such as a `DatasetDict`. Splits that they have are kept.
     Whatever happens, the last committed version stays whole, and the same call resumes.
     """
-    return _pack(_core.pack_table, inputs, output, dict(options), TableOptions)
+    return _pack("table", inputs, output, dict(options))
 
 
 def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> PackSummary:
@@ -134,7 +133,7 @@ def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> P
 
     The new columns are `md5`, `width`, `height`, `format`, `orientation` and `image`.
     """
-    return _pack(_core.pack_images, inputs, output, dict(options), ImageOptions)
+    return _pack("images", inputs, output, dict(options))
 
 
 def pack_text(
@@ -151,7 +150,7 @@ def pack_text(
         tokenizer = Tokenizer(tokenizer, **own)
     elif any(own.values()):
         raise UsageError(f"{', '.join(own)} are set when a Tokenizer is made")
-    return _pack(_core.pack_text, inputs, output, rest, TextOptions, tokenizer=tokenizer)
+    return _pack("text", inputs, output, rest, tokenizer=tokenizer)
 
 
 def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> PackSummary:
@@ -166,7 +165,7 @@ def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> P
     named = rest.get("array_column") or []
     columns = rest["array_column"] = [named] if isinstance(named, str) else list(named)
     convert = partial(to_array_inputs, columns=columns)
-    return _pack(_core.pack_arrays, inputs, output, rest, ArrayOptions, convert, layout=layout)
+    return _pack("arrays", inputs, output, rest, convert, layout=layout)
 
 
 def pack_cgns(inputs: Any, output: Path, **options: Unpack[CgnsOptions]) -> PackSummary:
@@ -177,7 +176,7 @@ def pack_cgns(inputs: Any, output: Path, **options: Unpack[CgnsOptions]) -> Pack
     an iterator of such pairs, a PLAID `Sample`, or a dict with one of these under "sample".
     """
     convert = partial(to_sample_inputs, column=options.get("sample_column") or "sample")
-    return _pack(_core.pack_cgns, inputs, output, dict(options), CgnsOptions, convert)
+    return _pack("cgns", inputs, output, dict(options), convert)
 
 
 def run(
@@ -225,12 +224,7 @@ def summarize(native: _core.PackSummary, stacklevel: int) -> PackSummary:
 def _column_types(given: Any) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {name: _type_name(kind) for name, kind in given.items()}
-    # A name may hold "=", and so may the brackets of a timestamp's type.
-    pairs = [given] if isinstance(given, str) else given
-    parts = [re.fullmatch(r"(.*)=([^=\[\]]*(?:\[.*\])?)", pair, re.DOTALL) for pair in pairs]
-    if not all(parts):
-        raise UsageError("column_type takes NAME=TYPE, as in zip=string")
-    return {part[1]: part[2] for part in parts if part}
+    return _core.parse_column_types([given] if isinstance(given, str) else list(given))
 
 
 def _type_name(kind: Any) -> str:
@@ -249,12 +243,21 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def option_names(kind: str) -> list[str]:
+    """The keywords of a kind's pack."""
+    own = [name for name, _, kinds, *_ in _core.pack_options() if kind in (kinds.split() or [kind])]
+    return [*own, "executor"]
+
+
 def _pack(
-    pack: Callable[..., _core.PackSummary],
+    kind: str,
     inputs: Any,
     output: Path,
     options: dict[str, Any],
-    known: type,
     convert: Converter = to_split_inputs,
     **ready: Any,
 ) -> PackSummary:
@@ -262,23 +265,24 @@ def _pack(
     for name, value in ready.items():
         setattr(native, name, value._native if isinstance(value, Tokenizer) else value)
     executor = options.pop("executor", None)
+    names = option_names(kind)
     for name, value in options.items():
-        if name not in known.__annotations__:
-            names = list(known.__annotations__)
+        if name not in names:
             hint = _core.did_you_mean(name, names)
             raise TypeError(f"{name!r} is not an option.{hint} They are {', '.join(names)}.")
-        if value is None:
-            continue
         try:
-            setattr(native, name, _CONVERSIONS[name](value) if name in _CONVERSIONS else value)
+            is_taken = value is None or native.set(name, _CONVERSIONS.get(name, _as_it_is)(value))
         except TypeError:
-            raise UsageError(f"{name} cannot be {value!r}") from None
+            is_taken = False
+        if not is_taken:
+            raise UsageError(f"{name} cannot be {value!r}")
+    pack = partial(_core.pack, kind)
     declared = _column_types(options.get("column_type") or {})
     if executor is None or options.get("plan_only"):
         return summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
 
     check_executor(executor)
-    setattr(native, "plan_only", True)  # noqa: B010
+    native.set("plan_only", True)
     started = time.monotonic()
     planned = summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
     if not planned.tasks:

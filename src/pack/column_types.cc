@@ -28,7 +28,7 @@ DataPtr as_json(const arrow::ArrayData& column) {
 }  // namespace
 
 void apply_column_types(Rows& rows, const Settings& settings, const std::string& input) {
-  if (settings.column_type.empty() || !rows.batch) return;
+  if (settings.options.column_type.empty() || !rows.batch) return;
   for (int i = 0; i < rows.batch->num_columns(); ++i) {
     const FieldPtr field = rows.batch->schema()->field(i);
     const TypePtr type = settings.declared_type(field->name());

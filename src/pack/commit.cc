@@ -13,7 +13,7 @@
 #include "columns/widen.h"
 #include "dataset/shard_store.h"
 #include "formats/arrow_ipc/schema.h"
-#include "pack/samples/array_places.h"
+#include "pack/kinds/cgns/array_places.h"
 #include "pack/shard_writer.h"
 #include "shardsmith/dataset.h"
 #include "simulation/tree_schema.h"
@@ -41,7 +41,7 @@ std::vector<Group> group_shards(const Staged& staged) {
       if (groups.size() == first || groups.back().shards[0].split != shard.split) {
         groups.push_back({{},
                           false,
-                          receipt.has_narrow_shards || staged.plan.settings.samples ||
+                          receipt.has_narrow_shards || staged.plan.recipe == "cgns" ||
                               !identical(*receipt.schema, *staged.schema),
                           receipt.spans[0].span.first});
       }
@@ -229,7 +229,7 @@ Manifest settle(const Staged& staged) {
   }
   std::vector<BlobEntry> blobs = staged_blobs(staged);
   std::optional<ArrayPlaces> places;
-  if (staged.plan.settings.samples) {
+  if (staged.plan.recipe == "cgns") {
     const Manifest* const kept = staged.plan.overwrites ? nullptr : staged.base;
     places.emplace(staged.work, staged.folder.file(""),
                    kept != nullptr ? kept->blobs : std::span<const BlobEntry>(), blobs,

@@ -16,7 +16,7 @@ std::string listed(const std::set<std::string>& names) {
 
 // The split that an input's own name, or its folder's, is nothing but the name of.
 std::string plain_split_of(const InputFile& input) {
-  const std::string path = input.kind == InputFile::Kind::kFile
+  const std::string path = input.form == InputFile::Form::kFile
                                ? io::join(io::name_of(io::parent_of(input.location)), input.name)
                                : input.name + "/_";
   const SplitRule rule([&](const SplitRule::Visit& visit) { visit(path); });
@@ -107,7 +107,7 @@ void check_overwrite(std::span<const InputFile> inputs, const Manifest& replaced
   bool reads_itself = false;
   for (const InputFile& input : inputs) {
     Origins origins = input.origins;
-    if (input.kind == InputFile::Kind::kFile) origins.insert({io::parent_of(input.location)});
+    if (input.form == InputFile::Form::kFile) origins.insert({io::parent_of(input.location)});
     for (const Origin& origin : origins) {
       if (io::parent_of(origin.folder) != root) continue;
       reads_itself |= std::ranges::count(splits, io::name_of(origin.folder)) > 0;

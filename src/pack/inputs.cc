@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "dataset/catalog.h"
 #include "dataset/dataset_folder.h"
-#include "pack/folder_choice.h"
 #include "pack/input_splits.h"
+#include "pack/kind.h"
 
 namespace shardsmith {
 namespace {
@@ -23,16 +23,13 @@ bool is_pipe(const std::string& path) {
 
 class Expander {
  public:
-  Expander(RecipeKind recipe, const PackOptions& options, Warnings& warnings)
-      : recipe_(recipe), options_(options), warnings_(warnings) {}
+  Expander(const Settings& settings, Warnings& warnings)
+      : kind_(*settings.kind), options_(settings.options), warnings_(warnings) {}
 
   void add_one_pass(const Input& input) {
-    if (input.samples && recipe_ != RecipeKind::kCgns) {
-      throw UsageError("only pack_cgns takes samples");
-    }
     const bool is_program = input.samples || input.reader || input.producer;
     const char* const name = !is_program ? "<stdin>" : input.samples ? "<samples>" : "<rows>";
-    files.push_back({.kind = is_program ? InputFile::Kind::kProgram : InputFile::Kind::kPipe,
+    files.push_back({.form = is_program ? InputFile::Form::kProgram : InputFile::Form::kPipe,
                      .name = as_utf8(options_.input_name.value_or(name)),
                      .input = input,
                      .split = input.split,
@@ -50,7 +47,7 @@ class Expander {
                    .folder = found.folder,
                    .relative = found.relative,
                    .is_row = found.is_row};
-    if (keeps_splits || found.is_stated) {
+    if ((keeps_splits || found.is_stated) && !kind_.is_drop_in()) {
       file.has_row_splits =
           found.is_row && (found.is_stated || !found.folder->rule().splits().empty());
       if (!file.has_row_splits && (!found.is_stated || !found.place.split.empty())) {
@@ -67,11 +64,11 @@ class Expander {
       return;
     }
     const auto tables =
-        found.folder ? std::map<std::string, std::string>() : exported_tables(found.path);
+        found.folder ? std::map<std::string, std::string>() : kind_.tables_of(found.path);
     for (const auto& [split, table] : tables) {
       add_found({.path = table, .place = {{split}}, .is_stated = true}, all, true, asked_split);
     }
-    file.kind = folder_kind(recipe_);
+    file.form = InputFile::Form::kFolder;
     if (tables.empty()) add_local(std::move(file));
   }
 
@@ -81,7 +78,7 @@ class Expander {
   void add_local(InputFile file) {
     const std::string& path = file.input.path;
     // The file's own link is not followed: its neighbours lie beside the link, as in a hub's cache.
-    file.location = file.kind == InputFile::Kind::kFile
+    file.location = file.form == InputFile::Form::kFile
                         ? io::join(io::canonical(io::parent_of(path)), io::name_of(path))
                         : io::canonical(path);
     const bool is_listed = file.folder && file.folder->config() != nullptr;
@@ -93,7 +90,7 @@ class Expander {
     files.push_back(std::move(file));
   }
 
-  RecipeKind recipe_;
+  const Kind& kind_;
   const PackOptions& options_;
   Warnings& warnings_;
   /// A caller or a card may put one file in several splits.
@@ -105,9 +102,14 @@ class Expander {
 Input::Input(const std::shared_ptr<arrow::Table>& table)
     : reader(std::make_shared<arrow::TableBatchReader>(table)) {}
 
-std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKind recipe,
-                                     const std::string& output, const PackOptions& options,
-                                     Warnings& warnings) {
+bool is_of_files(const InputFile& input, const Settings& settings) {
+  return input.form == InputFile::Form::kFolder ||
+         (input.form == InputFile::Form::kFile && settings.kind->is_own_file(input, settings));
+}
+
+std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, const Settings& settings,
+                                     const std::string& output, Warnings& warnings) {
+  const PackOptions& options = settings.options;
   if (inputs.empty()) throw UsageError("there is no input to pack");
   std::vector<std::string> paths;
   std::vector<bool> is_one_pass;
@@ -118,7 +120,7 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
     if (!is_one_pass.back()) paths.push_back(input.path);
     lacks_split |= !is_one_pass.back() && input.split.empty();
   }
-  DiscoveryOptions wanted = discovery_for(recipe, options);
+  DiscoveryOptions wanted = settings.kind->discovery(options);
   wanted.left_out = DatasetFolder(output).file("");
   Discovery found = discover(paths, wanted, warnings);
   found.require_config(describe_paths(paths));
@@ -126,7 +128,7 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
   std::ranges::stable_sort(found.files, {}, &FoundFile::order);
   const bool keeps_splits = lacks_split && !options.split && keeps_named_splits(found, warnings);
 
-  Expander expander(recipe, options, warnings);
+  Expander expander(settings, warnings);
   auto next = found.files.begin();
   for (size_t i = 0, path = 0; i < inputs.size(); ++i) {
     if (is_one_pass[i]) {
@@ -141,12 +143,6 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKin
   if (options.input_name && (options.input_name->empty() ||
                              std::ranges::none_of(expander.files, &InputFile::is_one_pass))) {
     throw UsageError("--input-name gives a name to standard input, a pipe or a program's rows");
-  }
-  // Its shards lie in one folder.
-  for (InputFile& file : expander.files) {
-    if (recipe != RecipeKind::kCsv2Arrow) break;
-    file.shown_split.clear();
-    file.has_row_splits = false;
   }
   return std::move(expander.files);
 }

@@ -15,17 +15,9 @@ namespace shardsmith {
 
 /// One thing that a source can read: what is left of an Input once globs and folders are expanded.
 struct InputFile {
-  enum class Kind : uint8_t {
-    kFile,
-    kImageFolder,
-    kTextFolder,
-    kArrayFolder,
-    kSampleFolder,
-    kPipe,
-    kProgram
-  };
+  enum class Form : uint8_t { kFile, kFolder, kPipe, kProgram };
 
-  Kind kind = Kind::kFile;
+  Form form = Form::kFile;
   /// What the manifest, the rejects and messages call it. It is unique in its dataset.
   std::string name;
   Input input;
@@ -53,13 +45,15 @@ struct InputFile {
   /// Of a dataset that a program gives.
   Origins origins;
 
-  bool is_one_pass() const { return kind == Kind::kPipe || kind == Kind::kProgram; }
+  bool is_one_pass() const { return form == Form::kPipe || form == Form::kProgram; }
 };
 
 /// Expands globs and folders, leaving out whatever lies in the dataset `output`. Each result's name
 /// is the last part of its path, so names are not yet unique. Throws NotFoundError and UsageError.
-std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, RecipeKind recipe,
-                                     const std::string& output, const PackOptions& options,
-                                     Warnings& warnings);
+std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, const Settings& settings,
+                                     const std::string& output, Warnings& warnings);
+
+/// Whether it is a folder, or a file, whose records are objects of the pack's kind, not table rows.
+bool is_of_files(const InputFile& input, const Settings& settings);
 
 }  // namespace shardsmith

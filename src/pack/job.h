@@ -13,11 +13,11 @@ namespace shardsmith {
 /// All that another process needs to do a planned pack's tasks.
 struct Job {
   std::string version;
-  RecipeKind kind = RecipeKind::kTable;
+  std::string kind;
   /// With absolute paths.
   std::vector<Input> inputs;
-  PackOptions options;
-  std::optional<Tokenizer::Origin> tokenizer;
+  /// See pack_for_workers.
+  std::string options;
   std::string working_folder;
   /// Of the files that the inputs stood for.
   std::vector<int64_t> sizes;

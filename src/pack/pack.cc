@@ -15,9 +15,7 @@
 #include "dataset/info.h"
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
-#include "pack/appending/listed_arrays.h"
 #include "pack/appending/packed_files.h"
-#include "pack/column_names.h"
 #include "pack/commit.h"
 #include "pack/input_splits.h"
 #include "pack/pack_call.h"
@@ -62,7 +60,7 @@ PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest) {
 
 }  // namespace
 
-Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string& output,
+Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string& output,
            const PackOptions& options, RecordRange range, std::string working_folder)
     : kind_(kind),
       given_(inputs),
@@ -74,22 +72,21 @@ Pack::Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string&
       threads_(thread_count(options.threads)),
       meter_(ProgressMeter::Idle(), options.quiet, options.on_progress),
       limit_(options.max_rejects, [this] { return count_records(inputs_, context_); }),
-      context_{.settings = with_options(default_settings(kind), kind, options),
+      context_{.settings = make_settings(kind, options, kind.defaults()),
                .output = folder_.file(""),
                .scratch = folder_.private_folder(),
-               .warnings = &warnings_,
-               .recipe = kind,
-               .root = options.root} {
+               .warnings = &warnings_} {
   const HeartbeatScope reporting = meter_.listen();
-  expanded_ = expand_inputs(inputs, kind, output, options, warnings_);
+  expanded_ = expand_inputs(inputs, context_.settings, output, warnings_);
   if (options.root && io::status(*options.root).kind != io::Kind::kFolder) {
     fail<NotFoundError>("--root: {} is not a folder", printable(*options.root, 1000));
   }
   for (InputFile& input : expanded_) input.working_folder = working_folder_;
   // Default shares would mix training rows into the splits that the input has.
   if (!options.split && has_own_splits(expanded_)) {
-    context_.settings.validation = options.validation.value_or(0);
-    context_.settings.test = options.test.value_or(0);
+    PackOptions defaults = kind.defaults();
+    defaults.validation = defaults.test = std::nullopt;
+    context_.settings = make_settings(kind, options, defaults);
   }
   if (options.plan_only && has_one_pass_input()) {
     throw UsageError("other processes cannot read a pipe or a program's rows; plan from files");
@@ -142,7 +139,7 @@ io::FileLock Pack::lock_folder() const {
     if (auto lock = io::FileLock::try_acquire(folder_.private_file("lock"))) {
       return std::move(*lock);
     }
-    if (!is_drop_in()) {
+    if (!kind_.is_drop_in()) {
       fail<ConflictError>("another pack is writing to {}. Wait for it to end.", folder_.name());
     }
     std::this_thread::sleep_for(kHeartbeatInterval);
@@ -171,11 +168,11 @@ void Pack::check_shards_are_there(const Manifest& manifest) const {
 
 void Pack::identify_inputs(const Manifest* kept) {
   inputs_ = expanded_;
-  if (kept != nullptr && !is_drop_in()) join_known_splits(inputs_, *kept);
+  if (kept != nullptr && !kind_.is_drop_in()) join_known_splits(inputs_, *kept);
   places_ = kept != nullptr
                 ? Places::read(folder_, kept->revision).value_or(Places{.root = root_place()})
                 : Places();
-  entries_ = identify(inputs_, kept, places_, context_, options_.append && !is_drop_in());
+  entries_ = identify(inputs_, kept, places_, context_, options_.append && !kind_.is_drop_in());
 }
 
 void Pack::find_packed_records() {
@@ -183,14 +180,14 @@ void Pack::find_packed_records() {
   recognise_files(inputs_, entries_, kept,
                   Places::read(folder_, base_->revision).value_or(Places()), context_);
   try {
-    if (context_.settings.arrays) check_listed_arrays(inputs_, entries_, kept, context_);
+    kind_.check_listed(inputs_, entries_, kept, context_);
   } catch (const InputChanged& change) {
     fail<ConflictError>("{}. --append only adds rows. {}", change.what(), replace_advice());
   }
 }
 
 std::string Pack::difference_from_dataset() {
-  if (base_->recipe != recipe_name(kind_)) {
+  if (base_->recipe != kind_.name()) {
     return fmt::format("it was packed as {}", printable(base_->recipe));
   }
   const std::string flags = differing_flags(parse_settings(base_->options), context_.settings);
@@ -201,8 +198,7 @@ std::string Pack::difference_from_dataset() {
   }
   if (places_.root != root_place()) return "it was packed with another --root";
   try {
-    if (context_.settings.arrays)
-      check_listed_arrays(inputs_, entries_, {folder_, *base_}, context_);
+    kind_.check_listed(inputs_, entries_, {folder_, *base_}, context_);
     const InputFile* const grown = Planner(inputs_, entries_, context_, range_).find_new_record();
     return grown != nullptr ? grown->name + " has rows that it lacks" : "";
   } catch (const InputChanged& change) {
@@ -211,21 +207,21 @@ std::string Pack::difference_from_dataset() {
 }
 
 SchemaPtr Pack::inherit(const Manifest& kept) {
-  const Settings old = parse_settings(kept.options);
-  Settings& now = context_.settings = with_options(old, kind_, options_);
-  Settings fixed = with_fixed_settings(old, now);
-  // Rows that were all put in named splits followed no rule, so one may still be chosen.
-  if (std::ranges::any_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
-    std::tie(fixed.validation, fixed.test, fixed.id_column) =
-        std::tie(now.validation, now.test, now.id_column);
-  }
-  if (kept.recipe != recipe_name(kind_) || fixed != old) {
-    fail<ConflictError>("{} was packed {}, which --append cannot change. {}", folder_.name(),
-                        kept.recipe == recipe_name(kind_)
-                            ? "with another " + differing_flags(old, fixed)
-                            : "as " + printable(kept.recipe),
+  const auto refuse = [&](const std::string& how) {
+    fail<ConflictError>("{} was packed {}, which --append cannot change. {}", folder_.name(), how,
                         replace_advice());
+  };
+  if (kept.recipe != kind_.name()) refuse("as " + printable(kept.recipe));
+  const PackOptions old = recorded_options(parse_settings(kept.options));
+  const Settings& now = context_.settings = make_settings(kind_, options_, old);
+  Json fixed = Json::parse(kept.options);
+  // Rows that were all put in named splits followed no rule, so one may still be chosen.
+  if (std::ranges::none_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
+    for (const char* const key : {"validation", "test", "id_column"}) fixed.erase(key);
   }
+  const std::string flags = differing_flags({.recorded = dump(fixed)}, now, PackOption::kFixed);
+  if (!flags.empty()) refuse("with another " + flags);
+  const auto is_added = [&](std::string_view column) { return kind_.adds(*kept.schema, column); };
   arrow::FieldVector fields = kept.schema->fields();
   for (FieldPtr& field : fields) {
     if (is_added(field->name()) || refers_to_blobs(*field)) continue;
@@ -239,35 +235,16 @@ SchemaPtr Pack::inherit(const Manifest& kept) {
   return arrow::schema(std::move(fields), kept.schema->metadata());
 }
 
-bool Pack::is_added(std::string_view column) const {
-  if (kind_ == RecipeKind::kCgns) return is_cgns_output(column);
-  return kind_ == RecipeKind::kText ? is_text_output(column)
-                                    : is_of_images(kind_) && is_image_output(column);
-}
-
 std::unique_ptr<Recipe> Pack::make_recipe(const WorkFolder& work) {
-  if (kind_ != RecipeKind::kArrays) return with_copied_arrays(own_recipe(work), work);
-  std::function<Dataset()> kept;
-  if (kept_schema_ && !base_->shards.empty())
-    kept = [&] { return open(folder_.file(""), {.split = base_->shards[0].split}); };
-  return arrays_recipe(context_.settings, options_.root, work, threads_, warnings_, kept);
-}
-
-std::unique_ptr<Recipe> Pack::own_recipe(const WorkFolder& work) {
-  if (kind_ == RecipeKind::kCgns) {
-    return cgns_recipe(context_.settings, options_.root, work, warnings_);
-  }
-  if (options_.tokenizer) return text_recipe(context_.settings, *options_.tokenizer);
-  if (kind_ == RecipeKind::kTable) return table_recipe();
-  return images_recipe(kind_, context_.settings, options_.root);
+  return kind_.recipe({context_.settings, work, warnings_, threads_, kept_ ? &*kept_ : nullptr});
 }
 
 std::string_view Pack::replace_advice() const {
-  return is_drop_in() ? "Choose another folder." : "Pass --overwrite to replace the dataset.";
+  return kind_.is_drop_in() ? "Choose another folder." : "Pass --overwrite to replace the dataset.";
 }
 
 std::string Pack::advice_on_rejects(const TooManyRejects& error) const {
-  if (is_drop_in()) {
+  if (kind_.is_drop_in()) {
     return error.mostly_missing ? "\nPaths are taken from the working folder." : "";
   }
   return fmt::format(
@@ -305,15 +282,14 @@ void Pack::fail_unfinished(const WorkFolder& work, const std::string& difference
 }
 
 Plan Pack::make_plan() const {
-  Plan plan{
-      std::string(version()),     recipe_name(kind_), context_.settings, {}, root_place(), range_,
-      base_ && options_.overwrite};
+  Plan plan{std::string(version()), kind_.name(), context_.settings,          {},
+            root_place(),           range_,       base_ && options_.overwrite};
   for (const InputFile& input : inputs_) plan.inputs.push_back(input.name);
   return plan;
 }
 
 std::vector<std::string> Pack::shard_folders() const {
-  if (is_drop_in()) return {""};
+  if (kind_.is_drop_in()) return {""};
   std::set<std::string> folders;
   for (const InputFile& input : inputs_) {
     folders.insert(input.split.empty() ? "train" : input.split);
@@ -330,7 +306,8 @@ SchemaPtr Pack::prepare_inputs() {
   const Manifest* const kept = options_.overwrite ? nullptr : base_.get();
   SchemaPtr kept_schema = kept != nullptr ? inherit(*kept) : nullptr;
   if (kept != nullptr) context_.spellings.add(kept->schema->field_names());
-  context_.spellings.add_usual(kind_, context_.settings);
+  if (kept != nullptr) kept_.emplace(KeptVersion{folder_, *kept});
+  context_.spellings.add_usual(kind_.usual_names(context_.settings));
   identify_inputs(kept);
   places_.root = root_place();
   return kept_schema;
@@ -344,13 +321,13 @@ PackSummary Pack::write_version(const io::FileLock& lock) {
   if (!options_.plan_only) {
     for (const InputFile& input : inputs_) survey_csv_types(input, context_);
   }
-  if (kept_schema_ && !is_drop_in()) find_packed_records();
+  if (kept_schema_ && !kind_.is_drop_in()) find_packed_records();
   report_unlisted_files(inputs_, context_);
 
   const WorkFolder work = work_folder();
   const Plan plan = make_plan();
   const std::optional<std::string> stop_reason = work.stop_reason();
-  const bool may_discard = options_.overwrite || is_drop_in() || stop_reason;
+  const bool may_discard = options_.overwrite || kind_.is_drop_in() || stop_reason;
   const bool resumes = begin(work, plan, may_discard);
   work.set_stop_reason(std::nullopt);
   try {
@@ -424,11 +401,13 @@ void Pack::fail_without_rows() const {
 PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
                          const RejectLimit& limit, const io::FileLock& lock) {
   if (!stager.schema()) fail_without_rows();
-  check_declared_columns(*stager.schema());
+  for (const auto& [column, type] : options_.column_type) {
+    kind_.check_declared(column, stager.schema()->field_names(), context_.settings);
+  }
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);
 
   const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
-                                    stager.schema(), is_drop_in(), threads_, warnings_});
+                                    stager.schema(), kind_.is_drop_in(), threads_, warnings_});
   places_.write(folder_, manifest.revision, sync_);
   lock.confirm();
   folder_.commit(manifest, sync_);
@@ -454,21 +433,6 @@ void Pack::warn_of_missing_splits(const Manifest& manifest) {
   if (options_.validation.value_or(0) + options_.test.value_or(0) > 0 &&
       std::ranges::none_of(inputs_, &std::string::empty, &InputFile::split)) {
     warnings_.add("--validation and --test draw only from train, and no input belongs there");
-  }
-}
-
-void Pack::check_declared_columns(const arrow::Schema& schema) const {
-  const std::vector<std::string> names = schema.field_names();
-  for (const auto& [column, type] : options_.column_type) {
-    if (kind_ == RecipeKind::kText && is_added(column) && !find_name(names, "input_" + column)) {
-      fail<DataError>("--column-type: no input has a column '{}'; the pack makes it, and its type",
-                      printable(column));
-    }
-    if (!(options_.drop_text && is_text_column(column, context_.settings)) &&
-        !find_name(names, column) && !find_name(names, "input_" + column)) {
-      fail<DataError>("--column-type: no input has a column '{}'.{} The columns are {}.",
-                      printable(column), did_you_mean(column, names), quoted_list(names));
-    }
   }
 }
 

@@ -10,7 +10,7 @@
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
 #include "pack/job.h"
-#include "pack/recipes/recipe.h"
+#include "pack/kind.h"
 #include "pack/stager.h"
 
 namespace shardsmith {
@@ -18,7 +18,7 @@ namespace shardsmith {
 /// One call of pack. The options must outlive it.
 class Pack {
  public:
-  Pack(RecipeKind kind, const std::vector<Input>& inputs, const std::string& output,
+  Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string& output,
        const PackOptions& options, RecordRange range = {}, std::string working_folder = "");
 
   PackSummary run();
@@ -29,7 +29,6 @@ class Pack {
   PackSummary commit_planned(const Job& job);
 
  private:
-  bool is_drop_in() const { return kind_ == RecipeKind::kCsv2Arrow; }
   bool has_one_pass_input() const;
   std::string root_place() const;
   io::FileLock lock_folder() const;
@@ -44,9 +43,7 @@ class Pack {
 
   // Takes over the dataset's settings, and returns its schema with any newly declared types.
   SchemaPtr inherit(const Manifest& kept);
-  bool is_added(std::string_view column) const;
   std::unique_ptr<Recipe> make_recipe(const WorkFolder& work);
-  std::unique_ptr<Recipe> own_recipe(const WorkFolder& work);
   std::string_view replace_advice() const;
   std::string advice_on_rejects(const TooManyRejects& error) const;
 
@@ -69,10 +66,9 @@ class Pack {
   PackSummary commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
                      const RejectLimit& limit, const io::FileLock& lock);
   void warn_of_missing_splits(const Manifest& manifest);
-  void check_declared_columns(const arrow::Schema& schema) const;
   PackSummary summary(const Manifest& manifest) const;
 
-  RecipeKind kind_;
+  const Kind& kind_;
   std::vector<Input> given_;
   std::string working_folder_;
   const PackOptions& options_;
@@ -90,6 +86,8 @@ class Pack {
   std::vector<InputFile> inputs_;
   std::vector<InputEntry> entries_;
   Places places_;
+  /// Set in an append.
+  std::optional<KeptVersion> kept_;
   SchemaPtr kept_schema_;
   bool committed_ = false;
 

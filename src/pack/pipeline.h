@@ -11,7 +11,7 @@
 #include "base/thread_pool.h"
 #include "pack/placed_rows.h"
 #include "pack/planner.h"
-#include "pack/recipes/recipe.h"
+#include "pack/recipe.h"
 #include "pack/splits.h"
 #include "pack/unpacked_files.h"
 

@@ -1,32 +1,26 @@
 #include "pack/placed_rows.h"
 
 #include <arrow/array/util.h>
-#include <arrow/type_traits.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "columns/features.h"
-#include "columns/file_column.h"
 #include "pack/column_names.h"
 #include "pack/input_splits.h"
+#include "pack/kind.h"
 
 namespace shardsmith {
 namespace {
 
-std::optional<size_t> path_column(const arrow::Schema& schema, const InputFile& input,
-                                  const Settings& settings) {
-  const std::vector<std::string> names = schema.field_names();
-  if (input.kind != InputFile::Kind::kFile) {
-    return find_name(names, settings.arrays || settings.samples ? "id" : "file_name");
-  }
-  std::optional<size_t> found;
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!holds_paths(*schema.fields()[i]->type()) || !is_packed_column(names[i], settings, true))
-      continue;
-    if (!found || (is_usual_path_name(names[i]) && !is_usual_path_name(names[*found]))) found = i;
-  }
-  return found;
+// A list's path, as seen from the folder that the list was found in.
+std::string within_folder(std::string_view written, const InputFile& list,
+                          const std::string& root) {
+  std::string path(trim(written));
+  std::ranges::replace(path, '\\', '/');
+  if (io::is_absolute(path)) return path.starts_with(root) ? path.substr(root.size()) : "";
+  path.insert(0, list.relative, 0, list.relative.rfind('/') + 1);
+  return std::filesystem::path(path).lexically_normal().string();
 }
 
 void add_partition_columns(Rows& rows, const InputFile& input, std::span<const Partition> own,
@@ -49,33 +43,24 @@ void add_partition_columns(Rows& rows, const InputFile& input, std::span<const P
 
 }  // namespace
 
-std::string_view without_dataset_name(std::string_view path) {
-  const size_t colon = path.find(":/", io::is_url(path) ? path.find("://") + 1 : 0);
-  return path.substr(0, colon);
-}
-
-std::vector<std::string> paths_of_rows(const arrow::RecordBatch& batch, const InputFile& input,
-                                       const Settings& settings) {
-  std::vector<std::string> paths(batch.num_rows());
-  const std::optional<size_t> column = path_column(*batch.schema(), input, settings);
-  if (!column) return paths;
-  const bool is_list = input.kind == InputFile::Kind::kFile;
-  const std::string start = input.relative.substr(0, input.relative.rfind('/') + 1);
+std::vector<std::vector<std::string>> paths_of_rows(const arrow::RecordBatch& batch,
+                                                    const InputFile& input,
+                                                    const Settings& settings) {
+  const Kind& kind = *settings.kind;
+  const bool is_list = input.form == InputFile::Form::kFile;
   const std::string root = is_list ? io::canonical(input.folder->path()) + "/" : "";
-  for (int64_t row = 0; row < batch.num_rows(); ++row) {
-    std::string& path = paths[row];
-    path = part_at(*batch.column_data()[*column], row, "path").value_or("");
-    if (settings.arrays) path.resize(without_dataset_name(path).size());
-    if (!is_list || path.empty()) continue;
-    path = std::string(trim(path));
-    std::ranges::replace(path, '\\', '/');
-    if (io::is_absolute(path)) {
-      path = path.starts_with(root) ? path.substr(root.size()) : "";
-    } else {
-      path = std::filesystem::path(start + path).lexically_normal().string();
+  std::vector<std::vector<std::string>> columns;
+  for (const std::string& name : batch.schema()->field_names()) {
+    if (is_list ? !kind.stores_files_of(name, settings) : name != kind.name_column()) continue;
+    auto& paths = *columns.emplace(is_usual_path_name(name) ? columns.begin() : columns.end());
+    for (int64_t row = 0; row < batch.num_rows(); ++row) {
+      const std::string path = text_in(batch, name, row);
+      paths.push_back(
+          path.empty() ? "" : kind.file_of(is_list ? within_folder(path, input, root) : path));
     }
   }
-  return paths;
+  if (columns.empty()) columns.emplace_back(batch.num_rows());
+  return columns;
 }
 
 RowSplits place_rows(Rows& rows, const InputFile& input, const Settings& settings,
@@ -85,10 +70,9 @@ RowSplits place_rows(Rows& rows, const InputFile& input, const Settings& setting
   std::vector<Partition> partitions;
   const bool by_path = input.has_row_splits && input.split.empty();
   if (input.is_row && (by_path || !input.partition_fields.empty())) {
-    const std::vector<std::string> paths = paths_of_rows(*rows.batch, input, settings);
+    const std::vector<std::string> paths = paths_of_rows(*rows.batch, input, settings)[0];
     for (size_t row = 0; row < paths.size(); ++row) {
-      const bool is_folder = settings.samples && !is_sample_extension(extension_of(paths[row]));
-      Placement place = input.folder->place_of(is_folder ? paths[row] + "/_" : paths[row]);
+      Placement place = input.folder->place_of(paths[row]);
       partitions.push_back(std::move(place.partition));
       if (!by_path) continue;
       // A list in a split's folder speaks for files that lie elsewhere.

@@ -18,12 +18,10 @@ using RowSplits = std::map<int64_t, std::string>;
 RowSplits place_rows(Rows& rows, const InputFile& input, const Settings& settings,
                      Warnings& warnings);
 
-/// The path within the input's folder of the file that each row stands for, or nothing for a row
-/// that names none there. Only for an input whose `is_row` is set.
-std::vector<std::string> paths_of_rows(const arrow::RecordBatch& batch, const InputFile& input,
-                                       const Settings& settings);
-
-/// An array's path without the name of the dataset within its file.
-std::string_view without_dataset_name(std::string_view path);
+/// For each column that names the files of rows, the best first: their paths within the input's
+/// folder, or nothing for a row that names none there. Only for an input whose `is_row` is set.
+std::vector<std::vector<std::string>> paths_of_rows(const arrow::RecordBatch& batch,
+                                                    const InputFile& input,
+                                                    const Settings& settings);
 
 }  // namespace shardsmith

@@ -27,13 +27,14 @@ int64_t next_revision(const DatasetFolder& folder) {
 }  // namespace
 
 PackSummary Pack::write_job(const WorkFolder& work) {
-  Job job{std::string(version()), kind_, given_, options_};
+  Job job{std::string(version()), kind_.name(), given_};
   const auto absolute = [&](const std::string& path) {
     return io::is_absolute(path) ? path : io::join(working_folder_, path);
   };
   for (Input& input : job.inputs) input.path = absolute(input.path);
-  if (options_.root) job.options.root = absolute(*options_.root);
-  if (options_.tokenizer) job.tokenizer = options_.tokenizer->origin();
+  PackOptions options = options_;
+  if (options.root) options.root = absolute(*options.root);
+  job.options = pack_for_workers(options);
   job.working_folder = working_folder_;
   job.sizes = sizes_of(inputs_);
   for (const InputEntry& entry : entries_) job.packed.emplace_back(entry.spans, entry.whole);
@@ -175,6 +176,7 @@ struct PlannedPack::State {
   int64_t revision;
   bool redo_rejects;
   Job job;
+  PackOptions options;
   /// Null without a plan.
   std::unique_ptr<Pack> pack;
 
@@ -190,20 +192,13 @@ PlannedPack::PlannedPack(const std::string& folder, const WorkerOptions& options
     fail<NotFoundError>("{} holds no plan. `pack ... --plan-only` makes one.", place.name());
   }
   Job& job = state_->job = std::move(*found);
-  PackOptions& own = job.options;
-  own.tokenizer = options.tokenizer;
-  if (!own.tokenizer && job.tokenizer)
-    own.tokenizer.emplace(job.tokenizer->path, job.tokenizer->options);
-  if (!own.tokenizer && job.kind == RecipeKind::kText) {
-    throw UsageError(
-        "the plan's tokenizer is no file, so give it again: run(..., tokenizer=) in Python");
-  }
+  PackOptions& own = state_->options = unpack_for_workers(job.options, options.tokenizer);
   if (options.max_rejects) own.max_rejects = options.max_rejects;
   own.threads = options.threads;
   own.quiet = options.quiet;
   own.on_progress = options.on_progress;
-  state_->pack =
-      std::make_unique<Pack>(job.kind, job.inputs, folder, own, RecordRange(), job.working_folder);
+  state_->pack = std::make_unique<Pack>(kind_named(job.kind), job.inputs, folder, own,
+                                        RecordRange(), job.working_folder);
   state_->pack->take_up(job);
 }
 

@@ -11,8 +11,6 @@
 
 namespace shardsmith {
 
-struct SampleParts;
-
 struct Reject {
   int64_t line;
   /// A word or two by which the summary counts rejects. The text is static.
@@ -34,8 +32,8 @@ struct Rows {
   std::string split;
   /// Whether a source made them of files, which their columns name.
   bool names_own_files = false;
-  /// From a source that finds samples itself.
-  std::shared_ptr<SampleParts> sample;
+  /// Whatever else a kind's own source hands to its recipe.
+  std::shared_ptr<void> parts;
   /// Of a step's result: gives the rows in place of these, on the writer's thread and in order.
   std::function<Rows()> in_order;
 

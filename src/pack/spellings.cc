@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "base/text.h"
 
 namespace shardsmith {
@@ -13,20 +14,7 @@ void Spellings::add(const std::vector<std::string>& names) {
   }
 }
 
-void Spellings::add_usual(RecipeKind kind, const Settings& settings) {
-  std::vector<std::string> names;
-  if (kind == RecipeKind::kText) {
-    names = {"text", "domain_tag", "quality_tier", "lang", "split", settings.text_column};
-  } else if (is_of_images(kind)) {
-    names = {"img_path", "image_path", "file_name", "path",  "caption", "text",
-             "text_zh",  "text_en",    "md5",       "width", "height",  settings.image_column};
-  } else if (kind == RecipeKind::kTable) {
-    return;
-  } else {
-    names = {"path", "file_name", "caption", "array", "array_path", "sample", "sample_path"};
-    names.insert(names.end(), settings.array_column.begin(), settings.array_column.end());
-  }
-  names.emplace_back("id");
+void Spellings::add_usual(const std::vector<std::string>& names) {
   for (const std::string& name : names) known_[name_key(name)].usual = name;
 }
 

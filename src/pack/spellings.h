@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/warnings.h"
-#include "pack/settings.h"
 
 namespace shardsmith {
 
@@ -15,7 +14,7 @@ class Spellings {
  public:
   void add(const std::vector<std::string>& names);
   /// Adds the names that the recipe knows.
-  void add_usual(RecipeKind kind, const Settings& settings);
+  void add_usual(const std::vector<std::string>& names);
 
   /// What the columns of one file are called. `warnings` hears of any but the usual ones.
   std::vector<std::string> of(std::vector<std::string> names, const std::string& input,

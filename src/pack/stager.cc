@@ -10,6 +10,7 @@
 #include "columns/conform.h"
 #include "columns/type_names.h"
 #include "columns/widen.h"
+#include "pack/kind.h"
 
 namespace shardsmith {
 namespace {
@@ -145,10 +146,7 @@ void Stager::add_rows(const SplitRows& rows, const InputFile& input) {
 void Stager::note_blobs(const arrow::RecordBatch& rows, const InputFile& input) {
   for (int i = 0; i < rows.num_columns(); ++i) {
     const arrow::ArrayData& column = *rows.column_data()[i];
-    if (holds_samples(*rows.schema()->field(i)) && !settings_.samples) {
-      fail<DataError>("column '{}' holds simulation samples, whose arrays only `pack cgns` copies",
-                      printable(rows.schema()->field(i)->name()));
-    }
+    settings_.kind->check_staged(*rows.schema()->field(i));
     for (int64_t row = 0; holds_arrays(*rows.schema()->field(i)) && row < column.length; ++row) {
       if (!is_valid(column, row)) continue;
       const std::string path(bytes_at(column, row));

@@ -9,6 +9,8 @@
 #include "columns/blobs.h"
 #include "columns/cells.h"
 #include "pack/column_names.h"
+#include "pack/file_finder.h"
+#include "pack/kind.h"
 #include "pack/placed_rows.h"
 
 namespace shardsmith {
@@ -22,10 +24,9 @@ constexpr int64_t kRowsLookedAt = 1024;
 bool looks_like_a_file(std::string_view text) {
   constexpr size_t kLongestPath = 1024;
   if (text.size() > kLongestPath || text.find('\n') != std::string_view::npos) return false;
-  const std::string extension = extension_of(without_dataset_name(text));
+  const std::string extension = extension_of(text);
   return !extension.empty() && extension.size() <= 12 && !is_digits(extension) &&
-         std::ranges::all_of(extension, [](unsigned char c) { return std::isalnum(c) != 0; }) &&
-         text.find("://") == std::string_view::npos;
+         std::ranges::all_of(extension, [](unsigned char c) { return std::isalnum(c) != 0; });
 }
 
 // The text in a row, or in the first element of its list, that may be a path.
@@ -62,12 +63,8 @@ std::unordered_set<uint64_t> listed_paths(std::span<const InputFile> lists,
       heartbeat();
       const Rows rows = chunk.decode();
       if (rows.lines.empty()) continue;
-      Settings one = context.settings;
-      for (size_t i = 0; i < std::max<size_t>(context.settings.array_column.size(), 1); ++i) {
-        if (!one.array_column.empty()) one.array_column = {context.settings.array_column[i]};
-        for (const std::string& path : paths_of_rows(*rows.batch, list, one)) {
-          listed.insert(hash64(path));
-        }
+      for (const auto& paths : paths_of_rows(*rows.batch, list, context.settings)) {
+        for (const std::string& path : paths) listed.insert(hash64(path));
       }
     }
   }
@@ -91,14 +88,15 @@ void NamedFiles::check(const Rows& rows, const InputFile& input) {
     int lookups = 0;
     for (int64_t row = 0; row < std::min(column.length, kRowsLookedAt); ++row) {
       const std::optional<std::string_view> path = path_in(column, row);
-      if (!path || !looks_like_a_file(*path)) continue;
+      const std::string_view file = path ? path->substr(0, path->find(":/")) : "";
+      if (!looks_like_a_file(file)) continue;
       if (is_one_of(name, {"id", "key"}) || refers_to_blobs(*schema.field(i)) ||
-          is_packed_column(name, context_.settings, is_of_images(context_.recipe)) ||
+          context_.settings.kind->stores_files_of(name, context_.settings) ||
           tells_of_held_file(schema, name) || ++lookups > kLookupsPerChunk || !may_look(name)) {
         break;
       }
       try {
-        const auto found = files_.find(std::string(without_dataset_name(*path)), input);
+        const auto found = find_file(std::string(file), input, context_.settings);
         if (!found || found->status.kind != io::Kind::kFile) continue;
       } catch (const StorageError&) {
         continue;
@@ -106,7 +104,7 @@ void NamedFiles::check(const Rows& rows, const InputFile& input) {
       context_.warnings->add(fmt::format(
           "the column '{}' names .{} files, which are not packed: only their paths are. Keep those "
           "files, or put their bytes in the column.",
-          printable(name), format_extension(without_dataset_name(*path))));
+          printable(name), format_extension(file)));
       break;
     }
   }
@@ -116,18 +114,13 @@ void report_unlisted_files(std::span<const InputFile> inputs, const SourceContex
   for (size_t first = 0, end = 0; first < inputs.size(); first = end) {
     const InputFile& input = inputs[first];
     for (end = first + 1; end < inputs.size() && inputs[end].folder == input.folder;) ++end;
-    const bool is_listed = input.kind == InputFile::Kind::kFile;
-    if (!input.is_row || (!is_listed && input.kind != InputFile::Kind::kSampleFolder)) continue;
-    const auto listed = is_listed ? listed_paths(inputs.subspan(first, end - first), context)
-                                  : std::unordered_set<uint64_t>();
-    // A row may name the folder of a sample's steps.
+    if (!input.is_row || input.form != InputFile::Form::kFile) continue;
+    const auto listed = listed_paths(inputs.subspan(first, end - first), context);
+    // A row may name a folder, whose files may lie a level further down.
     const auto is_used = [&](std::string_view file) {
-      if (!is_listed) return input.is_row(file);
       const std::string folder = io::parent_of(file);
-      return listed.contains(hash64(file)) ||
-             (context.settings.samples &&
-              (listed.contains(hash64(folder)) || listed.contains(hash64(folder + "/")) ||
-               listed.contains(hash64(io::parent_of(folder)))));
+      return listed.contains(hash64(file)) || listed.contains(hash64(folder + "/.")) ||
+             listed.contains(hash64(io::parent_of(folder) + "/."));
     };
     UnreadFiles unread;
     input.folder->for_each([&](std::string_view file) {

@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 
-#include "pack/recipes/file_finder.h"
 #include "pack/sources/source.h"
 
 namespace shardsmith {
@@ -16,7 +15,7 @@ namespace shardsmith {
 /// Thread-safe.
 class NamedFiles {
  public:
-  explicit NamedFiles(const SourceContext& context) : context_(context), files_(context.root) {}
+  explicit NamedFiles(const SourceContext& context) : context_(context) {}
 
   void check(const Rows& rows, const InputFile& input);
 
@@ -24,14 +23,12 @@ class NamedFiles {
   bool may_look(const std::string& column);
 
   const SourceContext& context_;
-  FileFinder files_;
   std::mutex mutex_;
   /// How many of each column's values have been looked for.
   std::map<std::string, int> lookups_;
 };
 
-/// Counts the files that no row stands for in folders of samples, and in folders whose files are
-/// listed in tables. The sources of other folders count them as they go.
+/// Counts the files that no row stands for in folders whose files are listed in tables.
 void report_unlisted_files(std::span<const InputFile> inputs, const SourceContext& context);
 
 }  // namespace shardsmith

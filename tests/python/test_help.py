@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import shardsmith as ss
+from shardsmith import _pack
 from support import COMMAND, run, write
 from tokenizers_for_tests import write_json
 from trees import step
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def all_help(*command):
@@ -24,7 +28,7 @@ def all_help(*command):
 
 
 def test_every_command_has_an_example_that_parses_and_a_place_in_the_reference():
-    reference = (Path(__file__).parents[2] / "docs/command.md").read_text()
+    reference = "".join((DOCS / page).read_text() for page in ("command.md", "packing.md"))
     commands = dict(all_help())
     assert len(commands) > 20
     for command, text in commands.items():
@@ -35,6 +39,26 @@ def test_every_command_has_an_example_that_parses_and_a_place_in_the_reference()
         assert " ".join(("shardsmith", *command)) in reference
         for flag in re.findall(r"^  (?:-\w,)?(--[\w-]+)", text, re.MULTILINE):
             assert re.search(rf"{flag}(?![\w-])", reference), flag
+
+
+def test_the_table_of_options_in_the_manual_is_current():
+    page = write("packing.md", (DOCS / "packing.md").read_text())
+    subprocess.run([sys.executable, DOCS.parent / "scripts/write-options", page], check=True)
+    assert page.read_text() == (DOCS / "packing.md").read_text()
+
+
+@pytest.mark.parametrize("kind", ["table", "images", "text", "arrays", "cgns"])
+def test_a_packs_flags_keywords_and_type_hints_agree(kind):
+    flags = re.findall(r"^  (?:-\w,)?--([\w-]+)", run("pack", kind, "--help").stdout, re.MULTILINE)
+    keywords = set(_pack.option_names(kind))
+    assert {flag.replace("-", "_") for flag in flags} ^ keywords == {
+        "help",
+        "output",
+        "json",
+        "executor",
+    }
+    hints = {"images": "Image", "arrays": "Array"}.get(kind, kind.title()) + "Options"
+    assert getattr(_pack, hints).__annotations__.keys() == keywords - {"tokenizer"}
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,10 @@ def append(inputs, out="out", pack=ss.pack_table, **options):
     return pack(inputs, out, append=True, no_sync=True, split="train", **options)
 
 
-@pytest.mark.parametrize("keeps_old", [False, True])
-@pytest.mark.parametrize("name", ["a.csv.gz", "renamed.csv", "deeper/b.csv.gz"])
+@pytest.mark.parametrize(
+    ("name", "keeps_old"),
+    [("a.csv.gz", True), ("a.csv.gz", False), ("renamed.csv", False), ("deeper/b.csv.gz", False)],
+)
 def test_a_table_is_known_under_another_name(name, keeps_old):
     text = numbers("in/a.csv", [1, 2]).read_bytes()
     append("in")
@@ -36,6 +38,12 @@ def test_a_table_is_known_under_another_name(name, keeps_old):
     assert "2 rows that were packed as a.csv" in append("in").warnings[0]
     assert not append("in").changed
     assert ss.open("out")["n"] == [1, 2, 1, 3]
+
+
+def test_a_copy_beside_its_original_is_added_as_a_new_pack_would_but_not_in_silence():
+    append(numbers("a.csv", [1, 2]))
+    with pytest.warns(UserWarning, match="all the rows of a.csv, which is still there"):
+        assert append(numbers("b.csv", [1, 2])).rows == 4
 
 
 def test_a_log_that_grew_and_was_rotated_gives_each_row_once():
@@ -55,7 +63,7 @@ def test_a_copy_takes_a_new_file_of_a_known_name_and_says_so():
         assert append(numbers("tuesday/a.csv", [2])).rows == 2
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("N", 4))))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_history_of_a_folder_gives_each_file_one_row(kind, seed):
     pack, make, _ = KINDS[kind]

@@ -28,6 +28,22 @@ def blobs(folder="out"):
     return sorted(name for name in files(folder) if name.startswith("blobs/"))
 
 
+@pytest.mark.parametrize(
+    ("header", "columns"), [("array,shape,dtype", []), ("scan,scan_shape,scan_dtype", ["scan"])]
+)
+def test_a_list_with_numbers_under_the_names_of_added_columns_is_appended(header, columns):
+    np.save("a.npy", np.ones(4))
+    for count in (1, 2):
+        Path("list.csv").write_text(header + "\na.npy,7,0.5" * count)
+        ss.pack_arrays("list.csv", "out", array_column=columns, append=True)
+    _, shape, dtype = header.split(",")
+    assert ss.open("out", columns=[f"input_{shape}", f"input_{dtype}", shape])[:] == {
+        f"input_{shape}": [7, 7],
+        f"input_{dtype}": [0.5, 0.5],
+        shape: [[4], [4]],
+    }
+
+
 def test_a_folder_gives_a_row_for_each_array_which_python_blosc2_opens():
     Path("in/deep").mkdir(parents=True)
     np.save("in/a.npy", volume(0))

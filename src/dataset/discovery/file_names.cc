@@ -11,6 +11,10 @@ std::string format_extension(std::string_view path) {
   return extension_of(path.substr(0, path.size() - extension.size() - 1));
 }
 
+std::string uncompressed_name(const std::string& name) {
+  return format_extension(name) == extension_of(name) ? name : name.substr(0, name.rfind('.'));
+}
+
 bool is_shard_extension(std::string_view extension) {
   return is_one_of(extension,
                    {"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc", "stream"});

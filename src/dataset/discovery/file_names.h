@@ -10,6 +10,9 @@ namespace shardsmith {
 /// The extension that tells a file's format, such as "csv" for "a.CSV.gz".
 std::string format_extension(std::string_view path);
 
+/// Such as "a.csv" for "a.csv.gz".
+std::string uncompressed_name(const std::string& name);
+
 /// Arrow and Parquet.
 bool is_shard_extension(std::string_view extension);
 /// Those two, CSV and JSON Lines.

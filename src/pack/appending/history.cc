@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "dataset/manifest_json.h"
 #include "dataset/views/views.h"
-#include "pack/appending/file_identity.h"
+#include "pack/kind.h"
 #include "pack/planner.h"
 
 namespace shardsmith {
@@ -171,7 +171,7 @@ class Matcher {
 
   const InputEntry* renamed(size_t i) {
     const InputFile& input = inputs_[i];
-    if (input.kind != InputFile::Kind::kFile || is_file_set(input, context_.settings)) return {};
+    if (input.form != InputFile::Form::kFile || is_of_files(input, context_.settings)) return {};
     Entries entries = alike(i);
     std::ranges::stable_sort(entries, std::greater(), records_of);
     for (const InputEntry* entry : entries) {
@@ -183,7 +183,10 @@ class Matcher {
         continue;
       }
       const bool is_copy = claimed_.contains(entry) || lies_beside(*entry, input);
-      if (is_copy && has_grown) {
+      // A new pack would take a copy too, unless it is the same file compressed.
+      const bool is_twin =
+          uncompressed_name(io::name_of(entry->name)) == uncompressed_name(input.name);
+      if (is_copy && (has_grown || !is_twin)) {
         context_.warnings->add(fmt::format(
             "{} starts with all the rows of {}, which is still there, so they are added again",
             input.input.path, entry->name));
@@ -214,7 +217,7 @@ class Matcher {
     const InputFile& input = inputs_[i];
     if (input.is_one_pass() || copies_.contains(i)) return nullptr;
     const Entries& entries = unplaced_[input.name];
-    if (input.kind != InputFile::Kind::kFile) return claim(entries, [](auto&) { return true; });
+    if (input.form != InputFile::Form::kFile) return claim(entries, [](auto&) { return true; });
     if (std::ranges::any_of(entries, [&](auto* entry) { return !claimed_.contains(entry); })) {
       context_.warnings->add(fmt::format(
           "{} starts otherwise than the input of that name that was packed, so all its rows are "

@@ -10,8 +10,7 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
-#include "pack/appending/file_identity.h"
-#include "pack/placed_rows.h"
+#include "pack/kind.h"
 #include "pack/planner.h"
 
 namespace shardsmith {
@@ -31,10 +30,6 @@ struct SimilarRow {
   bool is_claimed = false;
 };
 
-std::string uncompressed_name(const std::string& name) {
-  return format_extension(name) == extension_of(name) ? name : name.substr(0, name.rfind('.'));
-}
-
 // A glob finds a.npy where the folder above had years/a.npy.
 bool is_same_path(const std::string& first, const std::string& second) {
   const std::string a = "/" + uncompressed_name(first);
@@ -43,14 +38,18 @@ bool is_same_path(const std::string& first, const std::string& second) {
 }
 
 std::string root_of(const InputFile& input) {
-  return input.kind == InputFile::Kind::kFile ? io::parent_of(input.location) : input.location;
+  return input.form == InputFile::Form::kFile ? io::parent_of(input.location) : input.location;
 }
 
 class Recogniser {
  public:
   Recogniser(std::span<const InputFile> inputs, std::span<InputEntry> entries,
              const KeptVersion& kept, const SourceContext& context)
-      : inputs_(inputs), entries_(entries), kept_(kept), context_(context) {}
+      : inputs_(inputs),
+        entries_(entries),
+        kept_(kept),
+        context_(context),
+        kind_(*context.settings.kind) {}
 
   void add_candidates(size_t input) {
     int64_t& first = vouched_[input] = 0;
@@ -64,7 +63,7 @@ class Recogniser {
         first = entries_[input].spans.back().first + entries_[input].spans.back().records;
       } catch (const InputChanged&) {
         // One file that differs is the planner's to refuse.
-        if (inputs_[input].kind == InputFile::Kind::kFile) {
+        if (inputs_[input].form == InputFile::Form::kFile) {
           vouched_.erase(input);
           return;
         }
@@ -83,9 +82,13 @@ class Recogniser {
   bool has_candidates() const { return !candidates_.empty(); }
 
   void find_similar_rows() {
-    const std::vector<std::string> columns =
-        identity_columns(*kept_.manifest.schema, context_.settings);
-    if (columns.empty()) return;
+    std::vector<std::string> columns = kind_.identity_columns(context_.settings);
+    columns.push_back(kind_.name_column());
+    const auto is_absent = [&](const std::string& name) {
+      return kept_.manifest.schema->GetFieldIndex(name) < 0;
+    };
+    if (is_absent(columns[0])) return;
+    std::erase_if(columns, is_absent);
     std::set<uint64_t> names;
     for (const Candidate& candidate : candidates_) {
       if (candidate.identity.key) by_key_[*candidate.identity.key];
@@ -93,8 +96,10 @@ class Recogniser {
     }
     kept_.scan(columns, [&](const arrow::RecordBatch& batch) {
       std::vector<FileIdentity> found(batch.num_rows());
-      spread_when_slow(found.size(), [&](size_t row) {
-        found[row] = identity_of_row(batch, static_cast<int64_t>(row), context_.settings);
+      spread_when_slow(found.size(), [&](size_t i) {
+        const auto row = static_cast<int64_t>(i);
+        found[i].name = text_in(batch, kind_.name_column(), row);
+        if (is_valid(*batch.column_data()[0], row)) kind_.identify_row(batch, row, found[i]);
       });
       for (FileIdentity& row : found) {
         const auto same = row.key ? by_key_.find(*row.key) : by_key_.end();
@@ -116,11 +121,14 @@ class Recogniser {
     const int64_t count = claim(
         [&](const Candidate& file, const std::string& row) {
           const std::string root = root_of(inputs_[file.input]);
-          const std::string_view name = without_dataset_name(row);
           const auto is_in = [&](const std::string& folder) {
-            return has_key(io::join(folder, name), file.identity.key.value_or(Digest()), context_);
+            const std::string path = io::join(folder, kind_.file_of(row));
+            const io::Kind found = io::status(path).kind;
+            if (found != io::Kind::kFile) return found == io::Kind::kFolder;
+            return std::ranges::count(kind_.keys_at(path, context_),
+                                      file.identity.key.value_or(Digest())) > 0;
           };
-          return name.empty() || (!is_in(root) && !is_in(io::parent_of(root)));
+          return row.empty() || (!is_in(root) && !is_in(io::parent_of(root)));
         },
         &renamed);
     if (renamed != nullptr) {
@@ -181,7 +189,7 @@ class Recogniser {
       const int64_t count = std::ranges::count(flags, true);
       InputEntry& entry = entries_[input];
       if (count == vouched_.at(input) && (count > 0 || entry.spans.empty())) continue;
-      if (entry.spans.empty() && inputs_[input].kind != InputFile::Kind::kFile) {
+      if (entry.spans.empty() && inputs_[input].form != InputFile::Form::kFile) {
         context_.warnings->add(fmt::format(
             "{} of {} {} in the dataset already, and not added again", format_count(count, "file"),
             inputs_[input].input.path, count == 1 ? "is" : "are"));
@@ -194,9 +202,9 @@ class Recogniser {
  private:
   std::string path_of(const Candidate& file) const {
     const InputFile& input = inputs_[file.input];
-    return input.kind == InputFile::Kind::kFile
+    return input.form == InputFile::Form::kFile
                ? input.location
-               : io::join(input.location, without_dataset_name(file.identity.name));
+               : io::join(input.location, kind_.file_of(file.identity.name));
   }
 
   // These sources count lines from 1, a record each.
@@ -276,6 +284,7 @@ class Recogniser {
   std::span<InputEntry> entries_;
   const KeptVersion& kept_;
   const SourceContext& context_;
+  const Kind& kind_;
   /// For each input with candidates, how many of its first records are as they were packed.
   std::map<size_t, int64_t> vouched_;
   std::vector<Candidate> candidates_;
@@ -285,11 +294,28 @@ class Recogniser {
 
 }  // namespace
 
+FileIdentity identity_of_file(const Rows& rows, int64_t row, const InputFile& input,
+                              const Settings& settings) {
+  FileIdentity identity{text_in(*rows.batch, settings.kind->name_column(), row)};
+  try {
+    settings.kind->identify_file(rows, row, input, settings, identity);
+  } catch (const DataError&) {
+    identity.key.reset();
+  } catch (const UsageError&) {
+    identity.key.reset();
+  } catch (const NotFoundError&) {
+    identity.key.reset();
+  }
+  return identity;
+}
+
 void recognise_files(std::span<const InputFile> inputs, std::span<InputEntry> entries,
                      const KeptVersion& kept, const Places& earlier, const SourceContext& context) {
   Recogniser recogniser(inputs, entries, kept, context);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (is_file_set(inputs[i], context.settings)) recogniser.add_candidates(i);
+    // A folder with a layout of its own knows its rows by their position.
+    const bool has_layout = inputs[i].form == InputFile::Form::kFolder && !inputs[i].folder;
+    if (is_of_files(inputs[i], context.settings) && !has_layout) recogniser.add_candidates(i);
   }
   if (recogniser.has_candidates()) {
     recogniser.find_similar_rows();

@@ -8,6 +8,7 @@
 #include "formats/csv/csv_scanner.h"
 #include "formats/image/image.h"
 #include "pack/column_names.h"
+#include "pack/kind.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -22,8 +23,7 @@ CsvHints hints_for(const InputFile& input, const Settings& settings) {
           [&settings](std::string_view name) {
             const std::string key = name_key(name);
             return key == "id" || (is_text_name(name) && name.find(' ') == name.rfind(' ')) ||
-                   (!key.empty() && key == name_key(settings.image_column)) ||
-                   is_text_column(name, settings) || is_array_column(name, settings);
+                   settings.kind->use_of(name, settings) != Kind::Use::kOther;
           },
       .is_path =
           [](std::string_view line) {
@@ -53,9 +53,8 @@ std::vector<Column> columns_of(const CsvScanner& scanner, const InputFile& input
     Column column{name, written.empty(),
                   !written.empty() && (!declared || arrow::is_base_binary_like(declared->id())),
                   surveyed == context.csv_types.end() ? CsvTypeGuess() : surveyed->second};
-    if (declared || is_text_name(name) || is_text_column(name, context.settings) ||
-        is_array_column(name, context.settings) ||
-        name_key(name) == name_key(context.settings.image_column)) {
+    if (declared || is_text_name(name) || name_key(name).empty() ||
+        context.settings.kind->use_of(name, context.settings) != Kind::Use::kOther) {
       column.guess.add(CsvType::kText);
     }
     columns.push_back(std::move(column));

@@ -4,7 +4,7 @@
 #include "columns/byte_sink.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
-#include "pack/column_names.h"
+#include "pack/kind.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -22,7 +22,8 @@ void check_text(std::span<const JsonToken> object, const Settings& settings) {
     depth += int{kind == Kind::kArray || kind == Kind::kObject} - int{kind == Kind::kEnd};
     if (depth != 1 || kind != Kind::kKey) continue;
     const Kind value = object[i + 1].kind;
-    if (value != Kind::kString && value != Kind::kNull && is_text_column(text, settings) &&
+    if (value != Kind::kString && value != Kind::kNull &&
+        settings.kind->use_of(text, settings) == shardsmith::Kind::Use::kDocument &&
         !settings.declared_type(text)) {
       fail<BadJson>("its '{}' is not a string", printable(text));
     }
@@ -44,6 +45,7 @@ struct JsonRecords {
       const TypePtr declared = settings.declared_type(name);
       return declared && !is_list(*declared);
     });
+    const bool has_documents = settings.kind->has_documents();
     JsonTokenizer tokenizer;
     Rows rows;
     size_t begin = 0;
@@ -52,7 +54,7 @@ struct JsonRecords {
       begin = end;
       try {
         const std::span<const JsonToken> object = tokenizer.tokenize(record);
-        if (!settings.tokenizer.empty()) check_text(object, settings);
+        if (has_documents) check_text(object, settings);
         columns.append(object);
         rows.lines.push_back(line);
       } catch (const BadJson& error) {

@@ -10,15 +10,13 @@
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
-#include "pack/column_names.h"
-#include "pack/samples/sample_files.h"
-#include "pack/samples/sample_sources.h"
+#include "pack/kind.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
 namespace {
 
-enum class Format : uint8_t { kCsv, kJson, kText, kTar, kParquet, kArrowFile, kArrowStream };
+enum class Format : uint8_t { kCsv, kJson, kOwn, kTar, kParquet, kArrowFile, kArrowStream };
 
 struct Opened {
   Format format;
@@ -26,6 +24,8 @@ struct Opened {
   io::Reader reader;
   /// Whether the reader's bytes are the file's own.
   bool in_place;
+  /// For kOwn, in place of the reader.
+  std::unique_ptr<Source> own;
 };
 
 void refuse_by_name(std::string_view format, const InputFile& input) {
@@ -59,44 +59,12 @@ void refuse_foreign(std::string_view head, const InputFile& input) {
   }
 }
 
-// Whether the first line is the header of a table that has the column of text.
-bool names_text_column(std::string_view head, const Settings& settings) {
-  std::string_view rest = head.substr(0, head.find_first_of("\r\n"));
-  for (bool more = true; more;) {
-    const size_t end = rest.find_first_of(",;|\t");
-    std::string name(rest.substr(0, end));
-    std::erase(name, '"');
-    if (is_text_column(name, settings)) return true;
-    more = end != std::string_view::npos;
-    rest.remove_prefix(end + 1);
-  }
-  return false;
-}
-
-Format text_format(io::Reader& text, const InputFile& input, const SourceContext& context) {
-  const Settings& settings = context.settings;
-  const std::string extension = format_extension(input.input.path);
-  const std::string_view head = text.peek(4096);
-  const std::string_view start = trim(head);
-  const bool opens_json =
-      start.starts_with('{') || (start.starts_with('[') && trim(start.substr(1)).starts_with('{'));
-  const bool takes_text = !settings.tokenizer.empty();
-  if (takes_text && is_text_extension(extension)) {
-    if (start.starts_with("{\"") || names_text_column(head, settings)) {
-      context.warnings->add(fmt::format(
-          "{} looks like a table, but is read as plain text because of its name", input.name));
-    }
-    return Format::kText;
-  }
-  if (head.substr(0, head.find('\n')).find('\0') != std::string_view::npos) {
+Format table_format(std::string_view head, const InputFile& input) {
+  if (starts_binary(head)) {
     fail<DataError>("{} is not CSV, JSON Lines, Parquet, Arrow or tar", input.name);
   }
-  if (is_one_of(extension, {"json", "jsonl", "ndjson"})) return Format::kJson;
-  if (opens_json && !settings.lines) return Format::kJson;
-  if (!takes_text || is_one_of(extension, {"csv", "tsv"})) return Format::kCsv;
-  const bool is_table = !settings.delimiter.empty() || !settings.text_column.empty() ||
-                        names_text_column(head, settings);
-  return is_table && !settings.lines ? Format::kCsv : Format::kText;
+  const bool is_json = is_one_of(format_extension(input.input.path), {"json", "jsonl", "ndjson"});
+  return is_json || starts_json(head) ? Format::kJson : Format::kCsv;
 }
 
 Opened open_file(const InputFile& input, const SourceContext& context) {
@@ -105,44 +73,29 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   const std::string magic(raw.peek(4));
   io::Reader reader = io::decompressed(std::move(raw));
   const std::string_view head = reader.peek(kTarBlockBytes);
-  const bool in_place = input.kind == InputFile::Kind::kFile && head.starts_with(magic);
+  const bool in_place = input.form == InputFile::Form::kFile && head.starts_with(magic);
   if (is_tar(head)) return {Format::kTar, std::move(reader), in_place};
   if (starts_parquet(head)) return {Format::kParquet, std::move(reader), in_place};
   if (starts_ipc_file(head)) return {Format::kArrowFile, std::move(reader), in_place};
   if (starts_ipc_stream(head)) return {Format::kArrowStream, std::move(reader), in_place};
   // Prose may start like a format whose signature is letters.
-  if (context.settings.tokenizer.empty() ||
-      !is_text_extension(format_extension(input.input.path)) ||
-      head.starts_with("version https://git-lfs")) {
-    refuse_foreign(head, input);
-  }
+  const Kind& kind = *context.settings.kind;
+  const bool is_document = kind.is_document(input);
+  if (!is_document || head.starts_with("version https://git-lfs")) refuse_foreign(head, input);
   // Some of these are text, which may be packed as a document.
   std::string_view other_format = other_format_by_signature(head);
   if (other_format.empty() || other_format == "an XML file") {
     const std::string_view named = other_format_by_extension(format_extension(input.input.path));
     if (!named.empty()) other_format = named;
   }
-  if (head.find('\0') != std::string_view::npos &&
-      (context.settings.tokenizer.empty() ||
-       !is_text_extension(format_extension(input.input.path)))) {
+  if (!is_document && head.find('\0') != std::string_view::npos)
     refuse_by_name(other_format, input);
-  }
   io::Reader text = io::transcoded(std::move(reader), context.settings.encoding);
-  const Format format = text_format(text, input, context);
+  if (auto own = kind.open_text(text, input, context))
+    return {Format::kOwn, std::move(text), false, std::move(own)};
+  const Format format = table_format(text.peek(4096), input);
   if (format == Format::kCsv) refuse_by_name(other_format, input);
   return {format, std::move(text), false};
-}
-
-bool is_of_samples(const InputFile& input, const SourceContext& context) {
-  return input.kind == InputFile::Kind::kSampleFolder ||
-         (context.settings.samples && input.kind == InputFile::Kind::kFile &&
-          is_cgns_file(input.location));
-}
-
-bool is_of_arrays(const InputFile& input, const SourceContext& context) {
-  if (input.kind != InputFile::Kind::kFile) return input.kind == InputFile::Kind::kArrayFolder;
-  return context.settings.arrays &&
-         (is_array_extension(extension_of(input.location)) || is_array_file(input.location));
 }
 
 // For the formats whose index is at the end.
@@ -167,21 +120,27 @@ BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceCon
 
 }  // namespace
 
+bool starts_json(std::string_view head) {
+  const std::string_view start = trim(head);
+  return start.starts_with('{') ||
+         (start.starts_with('[') && trim(start.substr(1)).starts_with('{'));
+}
+
+bool starts_binary(std::string_view head) {
+  return head.substr(0, head.find('\n')).find('\0') != std::string_view::npos;
+}
+
 std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext& context) {
-  if (input.input.samples) return sample_program_source(input);
-  if (is_of_samples(input, context)) return sample_path_source(input, context);
-  if (input.kind == InputFile::Kind::kProgram) return program_source(input);
-  if (input.kind == InputFile::Kind::kImageFolder) return image_folder_source(input, context);
-  if (input.kind == InputFile::Kind::kTextFolder) return text_folder_source(input, context);
-  if (is_of_arrays(input, context)) return array_source(input, context);
+  if (auto own = context.settings.kind->open(input, context)) return own;
+  if (input.form == InputFile::Form::kProgram) return program_source(input);
   Opened opened = open_file(input, context);
   switch (opened.format) {
     case Format::kCsv:
       return csv_source(std::move(opened.reader), input, context);
     case Format::kJson:
       return json_source(std::move(opened.reader), input, context);
-    case Format::kText:
-      return text_file_source(std::move(opened.reader), input, context);
+    case Format::kOwn:
+      return std::move(opened.own);
     case Format::kTar:
       return tar_source(std::move(opened.reader), input, context);
     case Format::kParquet:
@@ -202,9 +161,7 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
 }
 
 void survey_csv_types(const InputFile& input, SourceContext& context) {
-  if (input.kind != InputFile::Kind::kFile || is_of_arrays(input, context) ||
-      is_of_samples(input, context))
-    return;
+  if (input.form != InputFile::Form::kFile || is_of_files(input, context.settings)) return;
   Opened opened = open_file(input, context);
   if (opened.format == Format::kCsv) survey_csv(std::move(opened.reader), input, context);
 }

@@ -52,9 +52,6 @@ struct SourceContext {
   std::string scratch;
   Warnings* warnings = nullptr;
   Spellings spellings;
-  RecipeKind recipe = RecipeKind::kTable;
-  /// Where the paths in rows start from, if the caller has said.
-  std::optional<std::string> root;
 };
 
 /// Finds the format by content, then by name.

@@ -15,15 +15,14 @@ std::unique_ptr<Source> json_source(io::Reader text, const InputFile& input,
                                     const SourceContext& context);
 std::unique_ptr<Source> tar_source(io::Reader bytes, const InputFile& input,
                                    const SourceContext& context);
-std::unique_ptr<Source> image_folder_source(const InputFile& input, const SourceContext& context);
-std::unique_ptr<Source> text_file_source(io::Reader text, const InputFile& input,
-                                         const SourceContext& context);
-std::unique_ptr<Source> text_folder_source(const InputFile& input, const SourceContext& context);
-std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context);
 /// `count_rows` gives the rows of the whole file, or a negative number if that is not known.
 std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input,
                                     std::function<int64_t()> count_rows);
 std::unique_ptr<Source> program_source(const InputFile& input);
+
+/// Whether text starts as JSON does, or as no text does.
+bool starts_json(std::string_view head);
+bool starts_binary(std::string_view head);
 
 /// Reading all of each file twice would double the time, so its size and its two ends stand for it.
 void add_to_digest(const std::string& path, Hasher& digest, int64_t end_bytes = 1 << 20);

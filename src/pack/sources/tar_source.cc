@@ -54,8 +54,7 @@ class SampleColumns {
   std::string add(Sample& sample) {
     if (!is_utf8(sample.key)) return "its name is not UTF-8";
     const Member* const image = sample.image ? &sample.members[*sample.image] : nullptr;
-    const std::string image_column =
-        settings_.image_column.empty() ? "image" : settings_.image_column;
+    const std::string image_column = settings_.options.image_column.value_or("image");
     std::vector<Value> values = {{"key", sample.key, true}};
     for (Member& member : sample.members) {
       if (!is_utf8(member.name)) return "a member's name is not UTF-8";
@@ -162,7 +161,7 @@ class TarSource : public Source {
         settings_(context.settings),
         warnings_(context.warnings),
         archive_(std::move(bytes)),
-        images_(ascii_lower(settings_.image_column)) {
+        images_(ascii_lower(settings_.options.image_column.value_or(""))) {
     advance();
   }
 

@@ -1,0 +1,119 @@
+// Array files, alone or in a folder. Each array gives an `id`, and an `array` that says where it
+// is.
+
+#include <utility>
+
+#include "base/json_text.h"
+#include "base/text.h"
+#include "columns/builders.h"
+#include "io/file_bytes.h"
+#include "pack/kinds/arrays/arrays.h"
+#include "pack/sources/folder_files.h"
+#include "pack/sources/sources.h"
+
+namespace shardsmith {
+namespace {
+
+class ArraySource : public Source {
+ public:
+  ArraySource(const InputFile& input, const SourceContext& context)
+      : input_(input), context_(context) {
+    if (input.form == InputFile::Form::kFolder) {
+      files_.emplace(input, *context.warnings);
+    } else {
+      enter(input.name, input.location);
+    }
+  }
+
+  Chunk read(int64_t max_records, Hasher& digest) override {
+    BytesColumn ids;
+    BytesColumn paths;
+    Validity places;
+    Rows rows;
+    Chunk chunk;
+    // A chunk's bytes count towards the end of a task, and a resume starts after the last task.
+    for (; chunk.records < max_records && chunk.bytes < kChunkBytes && has_next();
+         ++chunk.records) {
+      const std::string& name = names_[next_++];
+      const std::string suffix = name.empty() ? "" : ":" + name;
+      digest.add_item(files_ ? file_ + suffix : suffix);
+      add_to_digest(path_, digest);
+      chunk.bytes += io::status(path_).size / std::ssize(names_);
+      ids.append(as_utf8(names_.size() > 1 ? file_ + suffix : file_));
+      paths.append(path_ + suffix);
+      places.append(true);
+      rows.lines.push_back(++position_);
+    }
+    const DataPtr arrays = places.finish(
+        arrow::struct_({arrow::field("bytes", arrow::null()), arrow::field("path", arrow::utf8())}),
+        {},
+        {arrow::ArrayData::Make(arrow::null(), chunk.records, {nullptr}, chunk.records),
+         paths.finish()});
+    rows.batch = arrow::RecordBatch::Make(
+        arrow::schema({arrow::field("id", arrow::utf8()), arrow::field("array", arrays->type)}),
+        chunk.records, {ids.finish(), arrays});
+    return ready_chunk(std::move(rows), chunk.bytes);
+  }
+
+  double fraction() const override {
+    return files_ ? files_->walk().fraction()
+                  : static_cast<double>(next_) / static_cast<double>(names_.size());
+  }
+
+ private:
+  void enter(std::string file, std::string path) {
+    file_ = std::move(file);
+    path_ = std::move(path);
+    next_ = 0;
+    try {
+      names_ = !context_.settings.options.name ? array_names(path_) : std::vector<std::string>();
+    } catch (const DataError&) {
+      names_.clear();
+    }
+    // The recipe then rejects a file that cannot be listed, and says why.
+    if (names_.empty()) names_.emplace_back();
+  }
+
+  bool has_next() {
+    while (next_ == names_.size() && files_) {
+      std::optional<io::Entry> file = files_->next();
+      if (!file) {
+        files_->report();
+        return false;
+      }
+      std::string path = io::join(input_.location, file->name);
+      if (file->kind == io::Kind::kFile &&
+          (is_array_extension(extension_of(path)) || is_array_file(path))) {
+        enter(std::move(file->name), std::move(path));
+      } else {
+        files_->pass_over(file->name);
+      }
+    }
+    return next_ < names_.size();
+  }
+
+  const InputFile& input_;
+  const SourceContext& context_;
+  std::optional<FolderFiles> files_;
+  std::string file_;
+  std::string path_;
+  std::vector<std::string> names_;
+  size_t next_ = 0;
+  int64_t position_ = 0;
+};
+
+}  // namespace
+
+void add_to_digest(const std::string& path, Hasher& digest, int64_t end_bytes) {
+  const io::FileBytes file(path);
+  const int64_t length = std::min(file.size(), end_bytes);
+  digest.add_number(file.size());
+  for (const int64_t offset : {int64_t{0}, file.size() - length})
+    digest.add(std::string_view(*file.read(offset, length)));
+}
+
+std::unique_ptr<Source> array_source(const InputFile& input, const SourceContext& context) {
+  return std::make_unique<ArraySource>(input, context);
+}
+
+}  // namespace shardsmith

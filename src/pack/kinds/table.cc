@@ -1,0 +1,128 @@
+// The kind whose rows stay as they are, on which the others build.
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "columns/file_column.h"
+#include "pack/kinds/shared.h"
+
+namespace shardsmith {
+namespace {
+
+class TableRecipe : public Recipe {
+ public:
+  std::vector<Step> prepare(Rows& rows, const InputFile& /*input*/,
+                            bool /*starts_input*/) const override {
+    if (rows.lines.empty()) return {};
+    return {{weigh(*rows.batch, 0, rows.batch->num_rows()) / 8, rows.lines.back(),
+             [kept = Rows{rows.batch, rows.lines}]() mutable { return std::move(kept); }}};
+  }
+
+  bool makes_whole_batches() const override { return false; }
+};
+
+}  // namespace
+
+PackOptions Kind::defaults() const {
+  return {.format = "arrow", .shard_rows = 100'000'000, .shard_size = 512'000'000};
+}
+
+void Kind::complete(PackOptions& options) const {
+  if (options.tokenizer) throw UsageError("a tokenizer is for `pack text`");
+}
+
+// Format 1 has the options of images in the manifest of every kind.
+void Kind::record(const PackOption& option, const Json& value, const PackOptions& /*options*/,
+                  Json& recorded) const {
+  if (option.is_for(summary.name) || option.kinds == "images") recorded[option.name] = value;
+}
+
+void Kind::check_declared(const std::string& column, const std::vector<std::string>& names,
+                          const Settings& /*settings*/) const {
+  if (find_name(names, column) || find_name(names, "input_" + column)) return;
+  fail<DataError>("--column-type: no input has a column '{}'.{} The columns are {}.",
+                  printable(column), did_you_mean(column, names), quoted_list(names));
+}
+
+void Kind::check_staged(const arrow::Field& field) const {
+  if (!holds_samples(field)) return;
+  fail<DataError>("column '{}' holds simulation samples, whose arrays only `pack cgns` copies",
+                  printable(field.name()));
+}
+
+DiscoveryOptions Kind::discovery(const PackOptions& options) const {
+  const auto choose = [](const DataFolder& folder) {
+    return first_of(folder, {is_table_extension, is_tar_extension,
+                             [](std::string_view extension) { return extension == "json"; }});
+  };
+  return {.choose = choose,
+          .wanted = "CSV, JSON Lines, Parquet, Arrow or tar file",
+          .config = options.config,
+          .reports_unread = true};
+}
+
+std::unique_ptr<Source> Kind::open(const InputFile& input, const SourceContext& /*context*/) const {
+  if (input.input.samples) throw UsageError("only pack_cgns takes samples");
+  return nullptr;
+}
+
+std::vector<Digest> Kind::keys_at(const std::string& path, const SourceContext& context) const {
+  const InputFile file{.name = io::name_of(path), .input = path, .location = path};
+  if (!is_own_file(file, context.settings)) return {};
+  const std::unique_ptr<Source> source = open_source(file, context);
+  std::vector<Digest> keys;
+  Hasher unused;
+  for (Chunk chunk; (chunk = source->read(1, unused)).records > 0;) {
+    const Rows rows = chunk.decode();
+    if (rows.lines.empty()) continue;
+    if (const auto key = identity_of_file(rows, 0, file, context.settings).key)
+      keys.push_back(*key);
+  }
+  return keys;
+}
+
+std::unique_ptr<Recipe> Kind::recipe(const RecipeContext& context) const {
+  return with_copied_arrays(std::make_unique<TableRecipe>(), context.work);
+}
+
+std::string text_in(const arrow::RecordBatch& batch, const std::string& column, int64_t row) {
+  const int position = batch.schema()->GetFieldIndex(column);
+  if (position < 0) return "";
+  return std::string(part_at(*batch.column_data()[position], row, "path").value_or(""));
+}
+
+FileTest named_with(ExtensionTest test) {
+  return [test](std::string_view file) { return test(format_extension(file)); };
+}
+
+bool is_tar_extension(std::string_view extension) { return is_one_of(extension, {"tar", "tgz"}); }
+
+bool is_plain_path_name(std::string_view name) {
+  return is_one_of(name_key(name), {"path", "filepath", "filename", "file"});
+}
+
+std::optional<FolderChoice> first_of(const DataFolder& folder,
+                                     std::initializer_list<ExtensionTest> kinds) {
+  const auto* const kind = std::ranges::find_if(kinds, [&](auto test) { return folder.has(test); });
+  if (kind == kinds.end()) return {};
+  return FolderChoice{[is_of_kind = named_with(*kind)](std::string_view file) {
+    return is_of_kind(file) && !is_description(file) &&
+           (!is_shard_extension(extension_of(file)) || is_shard_path(file));
+  }};
+}
+
+FolderChoice row_files(const DataFolder& folder, ExtensionTest kind, const FileTest& is_list) {
+  // metadata.csv beside metadata.jsonl may list other rows, or be the same list saved again.
+  std::map<std::string, std::string> lists;
+  for (const std::string& list : folder.file_lists()) {
+    if (!is_list(list)) continue;
+    const auto [first, is_first] = lists.emplace(io::parent_of(list), list);
+    if (is_first) continue;
+    fail<DataError>("both {} and {} list their folder's files. Name those to be read as inputs.",
+                    printable(io::join(folder.path(), first->second), 1000),
+                    printable(io::join(folder.path(), list), 1000));
+  }
+  return {lists.empty() ? nullptr : is_list, named_with(kind)};
+}
+
+}  // namespace shardsmith

@@ -1,0 +1,149 @@
+#include "base/text.h"
+#include "pack/kinds/text/text.h"
+#include "pack/sources/sources.h"
+#include "tokenizer/engine.h"
+
+namespace shardsmith {
+namespace {
+
+const Tokenizer& tokenizer_in(const PackOptions& options) {
+  if (!options.tokenizer) throw UsageError("packing text needs a tokenizer");
+  return *options.tokenizer;
+}
+
+bool is_text_column(std::string_view name, const Settings& settings) {
+  return name_key(name) == name_key(text_column_of(settings));
+}
+
+// Whether the first line is the header of a table that has the column of text.
+bool names_text_column(std::string_view head, const Settings& settings) {
+  std::string_view rest = head.substr(0, head.find_first_of("\r\n"));
+  for (bool more = true; more;) {
+    const size_t end = rest.find_first_of(",;|\t");
+    std::string name(rest.substr(0, end));
+    std::erase(name, '"');
+    if (is_text_column(name, settings)) return true;
+    more = end != std::string_view::npos;
+    rest.remove_prefix(end + 1);
+  }
+  return false;
+}
+
+// For a file whose name does not say that it is plain text.
+bool reads_as_table(std::string_view head, const InputFile& input, const Settings& settings) {
+  if (starts_binary(head) ||
+      is_one_of(format_extension(input.input.path), {"json", "jsonl", "ndjson", "csv", "tsv"})) {
+    return true;
+  }
+  return !settings.options.lines &&
+         (starts_json(head) || !settings.delimiter.empty() || settings.options.text_column ||
+          names_text_column(head, settings));
+}
+
+class TextKind : public Kind {
+ public:
+  TextKind()
+      : Kind({"text", "Pack text with its tokens and other columns",
+              "corpus.jsonl.gz -o dataset --tokenizer tokenizer.json --eos"}) {}
+
+  PackOptions defaults() const override {
+    PackOptions options = Kind::defaults();
+    std::tie(options.format, options.validation, options.test) = std::tuple("parquet", 0.01, 0.001);
+    return options;
+  }
+  void complete(PackOptions& options) const override {
+    tokenizer_in(options).engine().check({options.bos, options.eos});
+  }
+  // In place of how the tokenizer was made, the manifest has what it turned out to be.
+  void record(const PackOption& option, const Json& value, const PackOptions& options,
+              Json& recorded) const override {
+    const TokenizerInfo& info = tokenizer_in(options).info();
+    const Json facts = {{"tokenizer", identity_of(info)},
+                        {"bos_token", options.bos ? int64_t{info.bos_id.value_or(0)} : -1},
+                        {"eos_token", options.eos ? int64_t{info.eos_id.value_or(0)} : -1},
+                        {"parse_special", info.parse_special}};
+    Kind::record(option, facts.value(option.name, value), options, recorded);
+  }
+
+  bool adds(const arrow::Schema& /*schema*/, std::string_view column) const override {
+    return is_text_output(column);
+  }
+  std::vector<std::string> usual_names(const Settings& settings) const override {
+    return {"text", "domain_tag", "quality_tier", "lang", "split", text_column_of(settings), "id"};
+  }
+  Use use_of(std::string_view column, const Settings& settings) const override {
+    return is_text_column(column, settings) ? Use::kDocument : Use::kOther;
+  }
+  bool has_documents() const override { return true; }
+  void check_declared(const std::string& column, const std::vector<std::string>& names,
+                      const Settings& settings) const override {
+    if (is_text_output(column) && !find_name(names, "input_" + column)) {
+      fail<DataError>("--column-type: no input has a column '{}'; the pack makes it, and its type",
+                      printable(column));
+    }
+    if (!settings.options.drop_text || !is_text_column(column, settings)) {
+      Kind::check_declared(column, names, settings);
+    }
+  }
+
+  DiscoveryOptions discovery(const PackOptions& options) const override {
+    DiscoveryOptions result = Kind::discovery(options);
+    result.wanted.insert(0, "plain text, ");
+    result.choose = [tables = result.choose, lines = options.lines](const DataFolder& folder) {
+      if (!folder.has(is_text_extension)) return tables(folder);
+      if (lines) return first_of(folder, {is_text_extension});
+      const auto choice = first_of(folder, {is_table_extension, is_tar_extension});
+      return choice ? choice : FolderChoice{nullptr, named_with(is_text_extension)};
+    };
+    return result;
+  }
+  bool is_document(const InputFile& input) const override {
+    return is_text_extension(format_extension(input.input.path));
+  }
+  bool is_own_file(const InputFile& input, const Settings& settings) const override {
+    return !settings.options.lines && is_document(input);
+  }
+  std::unique_ptr<Source> open(const InputFile& input,
+                               const SourceContext& context) const override {
+    return input.form == InputFile::Form::kFolder ? text_folder_source(input, context)
+                                                  : Kind::open(input, context);
+  }
+  std::unique_ptr<Source> open_text(io::Reader& text, const InputFile& input,
+                                    const SourceContext& context) const override {
+    const std::string_view head = text.peek(4096);
+    if (!is_document(input)) {
+      if (reads_as_table(head, input, context.settings)) return nullptr;
+    } else if (trim(head).starts_with("{\"") || names_text_column(head, context.settings)) {
+      context.warnings->add(fmt::format(
+          "{} looks like a table, but is read as plain text because of its name", input.name));
+    }
+    return text_file_source(std::move(text), input, context);
+  }
+
+  // Such a row's id is the hash of its text.
+  void identify_file(const Rows& rows, int64_t row, const InputFile& /*input*/,
+                     const Settings& settings, FileIdentity& identity) const override {
+    identity.key = hash128(to_hex(sha256(text_in(*rows.batch, text_column_of(settings), row))));
+  }
+  std::vector<std::string> identity_columns(const Settings& /*settings*/) const override {
+    return {"id"};
+  }
+  void identify_row(const arrow::RecordBatch& batch, int64_t row,
+                    FileIdentity& identity) const override {
+    identity.key = hash128(text_in(batch, "id", row));
+  }
+
+  std::unique_ptr<Recipe> recipe(const RecipeContext& context) const override {
+    const Settings& settings = context.settings;
+    return with_copied_arrays(text_recipe(settings, tokenizer_in(settings.options)), context.work);
+  }
+};
+
+}  // namespace
+
+const Kind& text_kind() {
+  static const TextKind kind;
+  return kind;
+}
+
+}  // namespace shardsmith
