@@ -80,6 +80,7 @@ bool NamedFiles::may_look(const std::string& column) {
 }
 
 void NamedFiles::check(const Rows& rows, const InputFile& input) {
+  merged_.check(rows, input, context_.settings, *context_.warnings);
   if (rows.lines.empty() || rows.names_own_files) return;
   const arrow::Schema& schema = *rows.batch->schema();
   for (int i = 0; i < schema.num_fields(); ++i) {

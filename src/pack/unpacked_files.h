@@ -7,12 +7,13 @@
 #include <span>
 #include <string>
 
+#include "pack/input_splits.h"
 #include "pack/sources/source.h"
 
 namespace shardsmith {
 
-/// Looks for columns that name files which the pack does not store, such as masks or audio.
-/// Thread-safe.
+/// Looks for columns that name files which the pack does not store, such as masks or audio,
+/// and for paths that show splits which it does not keep. Thread-safe.
 class NamedFiles {
  public:
   explicit NamedFiles(const SourceContext& context) : context_(context) {}
@@ -23,6 +24,7 @@ class NamedFiles {
   bool may_look(const std::string& column);
 
   const SourceContext& context_;
+  MergedSplits merged_;
   std::mutex mutex_;
   /// How many of each column's values have been looked for.
   std::map<std::string, int> lookups_;

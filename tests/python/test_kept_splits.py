@@ -1,8 +1,10 @@
 """Every kind of pack keeps the splits that its input has."""
 
+import tarfile
 from pathlib import Path
 
 import datasets
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -118,6 +120,22 @@ def test_class_folders_are_no_splits():
     for number, name in enumerate(["bullet_train", "test_tube", "cat", "dog", "owl"]):
         write(f"in/{name}/0.jpg", picture(number))
     assert ss.pack_images("in", "out").splits == {"train": 5}
+
+
+def test_splits_that_only_the_paths_in_a_tar_a_list_or_an_hdf5_file_show_are_mentioned():
+    with tarfile.open("a.tar", "w") as archive, h5py.File("a.h5", "w") as arrays:
+        for number, split in enumerate(NUMBERS):
+            archive.add(write(f"{split}/0.jpg", picture(number)))
+            arrays[f"{split}/x"] = np.ones(2)
+    write("a.csv", csv_text([["path"], *([f"{split}/0.jpg"] for split in NUMBERS)]))
+    for pack, path in [
+        (ss.pack_images, "a.tar"),
+        (ss.pack_images, "a.csv"),
+        (ss.pack_arrays, "a.h5"),
+    ]:
+        with pytest.warns(UserWarning, match=f"paths in {path} show several splits"):
+            pack(path, f"out-{path}")
+        assert not pack(path, f"merged-{path}", split="train").warnings
 
 
 def test_workers_keep_splits_as_one_process_does():

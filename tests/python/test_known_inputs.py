@@ -68,7 +68,7 @@ def test_a_copy_takes_a_new_file_of_a_known_name_and_says_so():
 def test_any_history_of_a_folder_gives_each_file_one_row(kind, seed):
     pack, make, _ = KINDS[kind]
     pick = random.Random(seed)
-    names = iter(pick.sample([f"{a}/{b}{c}" for a in "xy" for b in "abcde" for c in "fgh"], 30))
+    names = iter(pick.sample([f"{a}/{b}{c}{a}" for a in "xy" for b in "abcde" for c in "fgh"], 30))
     made = 0
     for _ in range(6):
         present = sorted(Path("in").glob("*/*"))
@@ -127,6 +127,14 @@ def test_a_copy_beside_its_original_is_a_row_of_its_own_and_a_changed_file_is_re
     make("in/b", 2)
     with pytest.raises(ss.ConflictError, match=r"m\.\w+ has changed"):
         append("in", pack=pack)
+
+
+def test_a_file_is_known_after_it_moved_beside_another_of_its_old_name():
+    for number, name in enumerate(["x/a", "x/b", "y/a"]):
+        write(f"in/{name}.jpg", picture(number))
+    append("in/*", pack=ss.pack_images)
+    os.rename("in/x/a.jpg", "in/y/z.jpg")
+    assert not append("in/*", pack=ss.pack_images).changed
 
 
 def test_a_gzipped_document_is_known():

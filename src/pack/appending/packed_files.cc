@@ -1,9 +1,9 @@
 #include "pack/appending/packed_files.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "base/heartbeat.h"
 #include "base/json.h"
@@ -28,7 +28,14 @@ struct Candidate {
 struct SimilarRow {
   FileIdentity identity;
   bool is_claimed = false;
+  /// The last folder in which its file was looked for in vain.
+  std::string gone_from;
 };
+
+// The file's name, and that of any object within it.
+std::string base_name(const std::string& name) {
+  return uncompressed_name(name.substr(name.rfind('/', name.find(":/")) + 1));
+}
 
 // A glob finds a.npy where the folder above had years/a.npy.
 bool is_same_path(const std::string& first, const std::string& second) {
@@ -89,10 +96,9 @@ class Recogniser {
     };
     if (is_absent(columns[0])) return;
     std::erase_if(columns, is_absent);
-    std::set<uint64_t> names;
-    for (const Candidate& candidate : candidates_) {
-      if (candidate.identity.key) by_key_[*candidate.identity.key];
-      names.insert(hash64(io::name_of(candidate.identity.name)));
+    std::set<Digest> wanted;
+    for (const Candidate& file : candidates_) {
+      wanted.insert({file.identity.key.value_or(Digest()), hash128(base_name(file.identity.name))});
     }
     kept_.scan(columns, [&](const arrow::RecordBatch& batch) {
       std::vector<FileIdentity> found(batch.num_rows());
@@ -102,10 +108,12 @@ class Recogniser {
         if (is_valid(*batch.column_data()[0], row)) kind_.identify_row(batch, row, found[i]);
       });
       for (FileIdentity& row : found) {
-        const auto same = row.key ? by_key_.find(*row.key) : by_key_.end();
-        if (same == by_key_.end() && !names.contains(hash64(io::name_of(row.name)))) continue;
-        if (same != by_key_.end()) same->second.push_back(rows_.size());
-        rows_.push_back({std::move(row)});
+        if (!row.key ||
+            (!wanted.contains(*row.key) && !wanted.contains(hash128(base_name(row.name)))))
+          continue;
+        SimilarRow& kept = rows_.emplace_back(SimilarRow{std::move(row)});
+        by_key_[kept.identity.key.value_or(Digest())].push_back(&kept);
+        by_name_[base_name(kept.identity.name)].push_back(&kept);
       }
     });
   }
@@ -113,24 +121,25 @@ class Recogniser {
   // Each row stands for one file. A file with a row's content under another name is that row's
   // only if the original is gone: otherwise it is a copy, which a new pack would take too.
   void match() {
-    claim([](const Candidate& file, const std::string& row) { return file.identity.name == row; });
-    claim([](const Candidate& file, const std::string& row) {
-      return is_same_path(file.identity.name, row);
-    });
+    for (const bool is_exact : {true, false}) {
+      for (Candidate& file : candidates_) {
+        for (SimilarRow* row : by_name_[base_name(file.identity.name)]) {
+          const std::string& name = row->identity.name;
+          if (is_exact ? name == file.identity.name : is_same_path(name, file.identity.name))
+            claim(file, *row);
+        }
+      }
+    }
     const Candidate* renamed = nullptr;
-    const int64_t count = claim(
-        [&](const Candidate& file, const std::string& row) {
-          const std::string root = root_of(inputs_[file.input]);
-          const auto is_in = [&](const std::string& folder) {
-            const std::string path = io::join(folder, kind_.file_of(row));
-            const io::Kind found = io::status(path).kind;
-            if (found != io::Kind::kFile) return found == io::Kind::kFolder;
-            return std::ranges::count(kind_.keys_at(path, context_),
-                                      file.identity.key.value_or(Digest())) > 0;
-          };
-          return row.empty() || (!is_in(root) && !is_in(io::parent_of(root)));
-        },
-        &renamed);
+    int64_t count = 0;
+    for (Candidate& file : candidates_) {
+      if (file.is_packed || !file.identity.key) continue;
+      std::vector<SimilarRow*>& rows = by_key_[*file.identity.key];
+      std::erase_if(rows,
+                    [&](SimilarRow* row) { return row->is_claimed || is_still_there(*row, file); });
+      for (SimilarRow* row : rows) claim(file, *row);
+      if (file.is_packed && count++ == 0) renamed = &file;
+    }
     if (renamed != nullptr) {
       context_.warnings->add(
           fmt::format("{} {} in the dataset under another name, such as {}, and not added again",
@@ -140,29 +149,25 @@ class Recogniser {
   }
 
   // A new file can have the name of an old one from another folder, but not from its own.
-  void check_changes(const Places& earlier) const {
+  void check_changes(const Places& earlier) {
     std::set<std::string> places;
     for (const auto& [name, place] : earlier.inputs) places.insert(place);
-    std::multimap<std::string, const SimilarRow*> unclaimed;
-    for (const SimilarRow& row : rows_) {
-      if (!row.is_claimed) unclaimed.emplace(io::name_of(row.identity.name), &row);
-    }
-    const bool has_all_inputs = std::ranges::all_of(kept_.manifest.inputs, [&](auto& recorded) {
-      return std::ranges::count(entries_, recorded.name, &InputEntry::name) > 0;
-    });
+    std::set<std::string> absent;
+    for (const InputEntry& recorded : kept_.manifest.inputs) absent.insert(recorded.name);
+    for (const InputEntry& entry : entries_) absent.erase(entry.name);
     for (const Candidate& file : candidates_) {
       // What follows the vouched records is new to its folder.
       if (file.is_packed || vouched_.at(file.input) > 0) continue;
-      const auto [first, last] = unclaimed.equal_range(io::name_of(file.identity.name));
       const bool is_known = !entries_[file.input].spans.empty();
-      if (std::none_of(first, last, [&](const auto& row) {
-            return is_known ? file.identity.name == row.second->identity.name
-                            : is_same_path(file.identity.name, row.second->identity.name);
+      if (std::ranges::none_of(by_name_[base_name(file.identity.name)], [&](const SimilarRow* row) {
+            return !row->is_claimed &&
+                   (is_known ? file.identity.name == row->identity.name
+                             : is_same_path(file.identity.name, row->identity.name));
           })) {
         continue;
       }
       const std::string path = path_of(file);
-      if (is_known && has_all_inputs) {
+      if (is_known && absent.empty()) {
         fail<ConflictError>(
             "{} has changed since it was packed, and --append only adds rows. Pass --overwrite to "
             "replace the dataset.",
@@ -220,23 +225,26 @@ class Recogniser {
     }
   }
 
-  template <typename Test>
-  int64_t claim(const Test& fits, const Candidate** example = nullptr) {
-    int64_t count = 0;
-    for (Candidate& file : candidates_) {
-      heartbeat();
-      const auto same = file.identity.key ? by_key_.find(*file.identity.key) : by_key_.end();
-      if (file.is_packed || same == by_key_.end()) continue;
-      const auto found = std::ranges::find_if(same->second, [&](size_t row) {
-        FileIdentity& own = rows_[row].identity;
-        return fits(file, own.name) && (!own.whole || whole_of(own) == whole_of(file.identity));
-      });
-      if (found == same->second.end()) continue;
-      file.is_packed = rows_[*found].is_claimed = true;
-      same->second.erase(found);
-      if (count++ == 0 && example != nullptr) *example = &file;
-    }
-    return count;
+  static void claim(Candidate& file, SimilarRow& row) {
+    heartbeat();
+    if (file.is_packed || row.is_claimed || file.identity.key != row.identity.key) return;
+    file.is_packed = row.is_claimed =
+        !row.identity.whole || whole_of(row.identity) == whole_of(file.identity);
+  }
+
+  // Looks in the folder of a file with the row's key, and in the one above.
+  bool is_still_there(SimilarRow& row, const Candidate& file) const {
+    const auto is_in = [&](const std::string& folder) {
+      const std::string path = io::join(folder, kind_.file_of(row.identity.name));
+      const io::Kind found = io::status(path).kind;
+      if (found != io::Kind::kFile) return found == io::Kind::kFolder;
+      return std::ranges::count(kind_.keys_at(path, context_),
+                                row.identity.key.value_or(Digest())) > 0;
+    };
+    const std::string root = root_of(inputs_[file.input]);
+    if (row.identity.name.empty() || row.gone_from == root) return false;
+    row.gone_from = root;
+    return is_in(root) || is_in(io::parent_of(root));
   }
 
   // Hashes it once.
@@ -288,8 +296,9 @@ class Recogniser {
   /// For each input with candidates, how many of its first records are as they were packed.
   std::map<size_t, int64_t> vouched_;
   std::vector<Candidate> candidates_;
-  std::vector<SimilarRow> rows_;
-  std::unordered_map<Digest, std::vector<size_t>, DigestHash> by_key_;
+  std::deque<SimilarRow> rows_;
+  std::map<Digest, std::vector<SimilarRow*>> by_key_;
+  std::map<std::string, std::vector<SimilarRow*>> by_name_;
 };
 
 }  // namespace

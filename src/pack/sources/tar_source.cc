@@ -137,7 +137,7 @@ class SampleColumns {
 
 Rows decode(std::vector<Sample>& samples, const Settings& settings) {
   SampleColumns columns(settings);
-  Rows rows;
+  Rows rows{.names_own_files = true};
   for (Sample& sample : samples) {
     try {
       if (sample.problem.empty()) sample.problem = columns.add(sample);
