@@ -2,6 +2,7 @@
 
 #include "shardsmith/array.h"
 #include "shardsmith/buckets.h"
+#include "shardsmith/cache.h"
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/error.h"

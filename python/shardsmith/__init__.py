@@ -70,11 +70,17 @@ __all__ = [
     "pack_text",
     "ray",
     "run",
+    "set_cache_size",
     "set_threads",
     "verify",
     "write_array",
     "write_report",
 ]
+
+
+def set_cache_size(size: int | str) -> None:
+    """Set the size of the cache that all reads share, such as "2GB". Zero restores 160 MiB."""
+    _core.set_cache_size(_core.parse_size(size) if isinstance(size, str) else size)
 
 
 def set_threads(count: int) -> None:

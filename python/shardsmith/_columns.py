@@ -14,6 +14,7 @@ import numbers
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate, chain
 from typing import Any
 
@@ -159,13 +160,10 @@ def _times(values: list[Any]) -> pa.Array:
 
 
 def _common_dtype(dtypes: set[Any]) -> Any:
-    """As src/columns/widen.cc chooses."""
-    kinds = {dtype.kind for dtype in dtypes}
-    if kinds <= {"i", "u"} and np.dtype(np.uint64) in dtypes:
-        return np.dtype(np.uint64)
-    if "f" in kinds and kinds & {"i", "u"} and kinds <= {"f", "i", "u"}:
-        return np.dtype(np.float64)
-    return np.result_type(*dtypes) if len(kinds) == 1 or kinds == {"i", "u"} else None
+    if len(dtypes) > 1 and all(dtype.kind in "iuf" and dtype.itemsize <= 8 for dtype in dtypes):
+        widest = reduce(_core.widen_numbers, map(pa.from_numpy_dtype, dtypes))
+        return np.dtype(widest.to_pandas_dtype())
+    return np.result_type(*dtypes) if len({dtype.kind for dtype in dtypes}) == 1 else None
 
 
 def _numbers(values: list[Any], types: set[type]) -> pa.Array:

@@ -54,9 +54,12 @@ def row_test(
         hint = _core.did_you_mean(missing[1], schema.names) if missing else ""
         message = f"the filter does not fit the columns {', '.join(schema.names)}: {reason}.{hint}"
         raise UsageError(_core.for_terminal(message))
-    if "FieldPath(" in str(expression):  # It names columns by position.
+    text = str(expression)
+    if "FieldPath(" in text:  # It names columns by position.
         return schema.names, evaluate
-    # An expression does not tell its columns, but fails without any one of them.
+    # An expression does not list its columns, but prints them, and fails without any one of them.
+    named = [field for field in fields if field.name in text]
+    fields = fields if complaint(named) else named
     needed = [own.name for i, own in enumerate(fields) if complaint(fields[:i] + fields[i + 1 :])]
     return needed, evaluate
 

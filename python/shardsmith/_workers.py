@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import os
-import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -18,6 +18,8 @@ _TRIES = 4
 # Some executors make a job of each call.
 _MOST_CALLS = 4096
 _open_plan = threading.local()
+
+Summary = dict[str, Any]
 
 
 class _Plan(_core.PlannedPack):
@@ -36,14 +38,14 @@ def open_plan(folder: bytes, tokenizer: Any = None, **options: Any) -> _core.Pla
 
 @dataclass(frozen=True)
 class Work:
-    """What a worker is sent. A call with some tasks returns its warnings."""
+    """What a worker is sent. A call with some tasks returns their summary."""
 
     folder: bytes
     plan: str
     threads: int
     tokenizer: Tokenizer | None
 
-    def __call__(self, tasks: list[int]) -> list[str]:
+    def __call__(self, tasks: list[int]) -> Summary:
         # A worker keeps its place in the inputs from one call to the next.
         key = self.folder, self.plan, self.threads, os.getpid()
         if getattr(_open_plan, "key", None) != key or not _open_plan.pack.is_current():
@@ -51,8 +53,8 @@ class Work:
             _open_plan.key = key
         if _open_plan.pack.id() not in (self.plan, ""):
             raise ConflictError(f"the plan in {os.fsdecode(self.folder)} was replaced")
-        summary: _core.PackSummary = _open_plan.pack.run(tasks)
-        return summary.warnings()
+        summary: Summary = json.loads(_open_plan.pack.run(tasks).to_json())
+        return summary
 
 
 def check_executor(executor: Any) -> None:
@@ -65,22 +67,22 @@ def run_everywhere(executor: Any, work: Work, tasks: list[int], quiet: bool) -> 
     size = max(-(-len(tasks) // _MOST_CALLS), 1)
     calls = [tasks[i : i + size] for i in range(0, len(tasks), size)]
     results = _on_ray(work, calls) if executor == "ray" else _on_executor(executor, work, calls)
-    shows = not quiet and sys.stderr.isatty()
     warnings: dict[str, None] = {}
-    try:
+
+    def progress() -> Iterator[tuple[int, int, int, float]]:
+        rows = rejected = stored = 0
         for done, result in enumerate(results, 1):
-            warnings |= dict.fromkeys(result)
-            if shows:
-                bar = "#" * (30 * done // len(calls))
-                count = f"{min(done * size, len(tasks)):,} of {len(tasks):,} tasks"
-                print(f"\r[{bar:<30}] {count}", end="", file=sys.stderr, flush=True)
-    finally:
-        if shows:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            warnings.update(dict.fromkeys(result["warnings"]))
+            rows += result["rows"]
+            rejected += result["rejected"]
+            stored += result["bytes"]
+            yield rows, rejected, stored, done / len(calls)
+
+    _core.show_progress(progress(), quiet)
     return list(warnings)
 
 
-def _on_ray(work: Work, calls: list[list[int]]) -> Iterator[list[str]]:
+def _on_ray(work: Work, calls: list[list[int]]) -> Iterator[Summary]:
     from .ray import _import_ray
 
     ray = _import_ray()
@@ -99,11 +101,11 @@ def _on_ray(work: Work, calls: list[list[int]]) -> Iterator[list[str]]:
             ray.cancel(call)
 
 
-def _call(work: Work, tasks: list[int]) -> list[str]:
+def _call(work: Work, tasks: list[int]) -> Summary:
     return work(tasks)
 
 
-def _on_executor(executor: Executor, work: Work, calls: list[list[int]]) -> Iterator[list[str]]:
+def _on_executor(executor: Executor, work: Work, calls: list[list[int]]) -> Iterator[Summary]:
     waiting = {executor.submit(_call, work, tasks): (tasks, 1) for tasks in calls}
     try:
         while waiting:

@@ -5,10 +5,17 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <utility>
+
+#include "shardsmith/cache.h"
+#include "shardsmith/error.h"
 
 namespace shardsmith {
 namespace {
+
+constexpr int64_t kUsualCacheBytes = 160 << 20;
+constexpr int64_t kMostHeavyEntries = 16'384;
 
 using Slot = std::pair<uintptr_t, int64_t>;
 
@@ -23,12 +30,24 @@ struct Cache {
   std::mutex mutex;
   std::list<Entry> newest_first;
   std::map<Slot, std::list<Entry>::iterator> places;
+  int64_t limit = kUsualCacheBytes;
   int64_t bytes = 0;
+  int64_t heavy_entries = 0;
+  // A value that would push out most others lies beside them, uncounted. Not to keep it would mean
+  // decoding a whole batch for each of its rows.
+  std::optional<Slot> outsized;
 
   void drop(std::list<Entry>::iterator entry, std::list<Entry>& dropped) {
     bytes -= entry->bytes;
+    heavy_entries -= int{entry->bytes >= kMapWeight};
+    if (entry->key == outsized) outsized.reset();
     places.erase(entry->key);
     dropped.splice(dropped.end(), newest_first, entry);
+  }
+
+  void trim(std::list<Entry>& dropped) {
+    while (bytes > limit || heavy_entries > kMostHeavyEntries)
+      drop(std::prev(newest_first.end()), dropped);
   }
 };
 
@@ -66,16 +85,31 @@ std::shared_ptr<const void> CacheShare::find_any(int64_t key) const {
 
 void CacheShare::put(int64_t key, std::shared_ptr<const void> value, int64_t bytes) const {
   constexpr int64_t kEntryBytes = 200;
-  if (bytes > kCacheBytes) return;
   std::list<Entry> dropped;
   dropped.push_back(
       {{reinterpret_cast<uintptr_t>(this), key}, std::move(value), bytes + kEntryBytes});
   Cache& shared = cache();
   const std::scoped_lock lock(shared.mutex);
   if (!shared.places.emplace(dropped.front().key, dropped.begin()).second) return;
-  shared.bytes += dropped.front().bytes;
+  Entry& entry = dropped.front();
   shared.newest_first.splice(shared.newest_first.begin(), dropped);
-  while (shared.bytes > kCacheBytes) shared.drop(std::prev(shared.newest_first.end()), dropped);
+  if (entry.bytes > shared.limit / 2) {
+    if (shared.outsized) shared.drop(shared.places.at(*shared.outsized), dropped);
+    shared.outsized = entry.key;
+    entry.bytes = 0;
+  }
+  shared.bytes += entry.bytes;
+  shared.heavy_entries += int{entry.bytes >= kMapWeight};
+  shared.trim(dropped);
+}
+
+void set_cache_size(int64_t bytes) {
+  if (bytes < 0) throw UsageError("the cache's size cannot be negative");
+  std::list<Entry> dropped;
+  Cache& shared = cache();
+  const std::scoped_lock lock(shared.mutex);
+  shared.limit = bytes == 0 ? kUsualCacheBytes : bytes;
+  shared.trim(dropped);
 }
 
 }  // namespace shardsmith

@@ -5,11 +5,9 @@
 
 namespace shardsmith {
 
-/// All that readers load lazily shares this budget: footers, page indexes, dictionaries, batches.
-constexpr int64_t kCacheBytes = 160 << 20;
-/// The least that a mapped file weighs. Linux allows a process about 65,000 maps, and this keeps
-/// the cache to a quarter of that.
-constexpr int64_t kMapWeight = kCacheBytes / 16'384;
+/// The least that a mapped file weighs. Linux allows a process about 65,000 maps, and the cache,
+/// whatever its size, keeps no more than a quarter as many values that weigh this much.
+constexpr int64_t kMapWeight = 10 << 10;
 
 /// One object's share of the process's cache, which drops what was used least recently.
 /// Thread-safe, and safe over fork. A dropped value lives for as long as somebody holds it.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "shardsmith/detail/engine_parts.h"
 
 namespace shardsmith {
 namespace {
@@ -27,11 +28,11 @@ ProgressMeter::ProgressMeter(Idle /*idle*/, bool quiet, ProgressCallback callbac
 
 ProgressMeter::ProgressMeter(bool quiet, ProgressCallback callback)
     : ProgressMeter(Idle(), quiet, std::move(callback)) {
-  scope_.emplace([this] { report(); });
+  scope_.emplace([this] { show({rows, rejected, bytes, fraction}); });
 }
 
 HeartbeatScope ProgressMeter::listen() {
-  return HeartbeatScope([this] { report(); });
+  return HeartbeatScope([this] { show({rows, rejected, bytes, fraction}); });
 }
 
 ProgressMeter::~ProgressMeter() {
@@ -42,10 +43,14 @@ double ProgressMeter::seconds() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
-void ProgressMeter::report() {
-  const Progress now{.rows = rows, .rejected = rejected, .bytes = bytes, .fraction = fraction};
+void ProgressMeter::show(const Progress& now) const {
   if (draws_) draw(progress_line(now, skipped_fraction, seconds(), terminal_width() - 1));
   if (callback_) callback_(now);
+}
+
+void run_with_progress(bool quiet, const std::function<void(const ProgressCallback&)>& work) {
+  const ProgressMeter meter(ProgressMeter::Idle(), quiet, nullptr);
+  work([&](const Progress& now) { meter.show(now); });
 }
 
 std::string progress_line(const Progress& progress, double skipped_fraction, double seconds,

@@ -25,6 +25,7 @@ class ProgressMeter {
 
   [[nodiscard]] HeartbeatScope listen();
   double seconds() const;
+  void show(const Progress& now) const;
 
   std::atomic<int64_t> rows = 0;
   std::atomic<int64_t> rejected = 0;
@@ -34,8 +35,6 @@ class ProgressMeter {
   std::atomic<double> skipped_fraction = 0;
 
  private:
-  void report();
-
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool draws_;
   ProgressCallback callback_;

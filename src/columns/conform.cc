@@ -6,6 +6,7 @@
 #include <arrow/datum.h>
 #include <arrow/type_traits.h>
 
+#include <algorithm>
 #include <cmath>
 #include <unordered_map>
 
@@ -26,6 +27,25 @@ DataPtr nulls(const TypePtr& type, int64_t length) {
   return gather(type, {&run, 1});
 }
 
+// Absent fields of one type share an array, or narrow rows among thousands of fields would be vast.
+class AbsentFields {
+ public:
+  explicit AbsentFields(int64_t length) : length_(length) {}
+
+  DataPtr of(const TypePtr& type) {
+    const auto is_alike = [&](const DataPtr& array) { return array->type->Equals(*type, true); };
+    const auto found = std::ranges::find_if(made_, is_alike);
+    if (found != made_.end()) return *found;
+    constexpr size_t kMostTypes = 32;
+    return made_.size() < kMostTypes ? made_.emplace_back(nulls(type, length_))
+                                     : nulls(type, length_);
+  }
+
+ private:
+  int64_t length_;
+  std::vector<DataPtr> made_;
+};
+
 DataPtr relabelled(const DataPtr& array, const TypePtr& type) {
   DataPtr copy = array->Copy();
   copy->type = type;
@@ -41,11 +61,12 @@ DataPtr rows_of(const DataPtr& array, const std::vector<Run>& runs) {
 
 DataPtr conform_struct(const ArrayData& array, const TypePtr& type) {
   std::vector<DataPtr> children;
+  AbsentFields absent(array.length);
   for (const int position : match_fields(array.type->fields(), type->fields())) {
     const TypePtr& child = type->field(static_cast<int>(children.size()))->type();
     children.push_back(
         position < 0
-            ? nulls(child, array.length)
+            ? absent.of(child)
             : conform(array.child_data[position]->Slice(array.offset, array.length), child));
   }
   Validity validity;
@@ -154,10 +175,11 @@ DataPtr conform(const DataPtr& array, const TypePtr& type) {
 BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema) {
   if (batch->schema() == schema) return batch;
   std::vector<DataPtr> columns;
+  AbsentFields absent(batch->num_rows());
   for (const int position : match_fields(batch->schema()->fields(), schema->fields())) {
     const arrow::Field& field = *schema->field(static_cast<int>(columns.size()));
     try {
-      columns.push_back(position < 0 ? nulls(field.type(), batch->num_rows())
+      columns.push_back(position < 0 ? absent.of(field.type())
                                      : conform(batch->column_data()[position], field.type()));
     } catch (const DataError& error) {
       throw LossyColumn(field.name(), error.what());

@@ -300,22 +300,6 @@ std::vector<Run> gather_list(const arrow::DataType& type, Runs runs, ArrayData& 
   }
 }
 
-void gather_halves(const TypePtr& type, Runs runs, std::vector<DataPtr>& chunks) {
-  try {
-    chunks.push_back(gather(type, runs));
-  } catch (const DoesNotFit&) {
-    std::vector<Run> halves;
-    if (runs.size() == 1) {
-      const auto [array, start, count] = runs[0];
-      if (count == 1) throw;
-      halves = {{array, start, count / 2}, {array, start + (count / 2), count - (count / 2)}};
-      runs = halves;
-    }
-    gather_halves(type, runs.first(runs.size() / 2), chunks);
-    gather_halves(type, runs.subspan(runs.size() / 2), chunks);
-  }
-}
-
 }  // namespace
 
 DataPtr gather(const TypePtr& type, std::span<const Run> runs) {
@@ -358,7 +342,7 @@ DataPtr gather(const TypePtr& type, std::span<const Run> runs) {
 
 std::vector<DataPtr> gather_chunks(const TypePtr& type, std::span<const Run> runs) {
   std::vector<DataPtr> chunks;
-  gather_halves(type, runs, chunks);
+  in_halves(runs, [&](Runs part) { chunks.push_back(gather(type, part)); });
   return chunks;
 }
 

@@ -12,6 +12,7 @@
 #include "base/json_text.h"
 #include "base/units.h"
 #include "columns/cells.h"
+#include "columns/float_text.h"
 
 namespace shardsmith {
 namespace {
@@ -50,12 +51,7 @@ std::string scalar_text(const ArrayData& array, int64_t row) {
     return std::to_string(static_cast<uint64_t>(integer_at(array, row)));
   }
   if (arrow::is_integer(type->id())) return std::to_string(integer_at(array, row));
-  if (arrow::is_floating(type->id())) {
-    const double value = float_at(array, row);
-    if (std::isnan(value)) return "NaN";
-    if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
-    return fmt::format("{}", value);
-  }
+  if (arrow::is_floating(type->id())) return float_text(float_at(array, row));
   const DataPtr one = array.Slice(row, 1);
   one->type = type;
   return unwrap(arrow::MakeArray(one)->GetScalar(0))->ToString();

@@ -21,8 +21,6 @@ int64_t weigh_nulls(const TypePtr& stated, int64_t count) {
   return bits;
 }
 
-int64_t weigh(const Run& run);
-
 int64_t weigh_one_by_one(const arrow::DataType& type, const Run& run) {
   const arrow::ArrayData& array = *run.array;
   int64_t bits = 65 * run.length;
@@ -36,6 +34,8 @@ int64_t weigh_one_by_one(const arrow::DataType& type, const Run& run) {
   }
   return bits;
 }
+
+}  // namespace
 
 int64_t weigh(const Run& run) {
   const auto& [array, start, count] = run;
@@ -68,8 +68,6 @@ int64_t weigh(const Run& run) {
   };
   return bits + (8 * (offset(start + count) - offset(start)));
 }
-
-}  // namespace
 
 int64_t weigh(const arrow::RecordBatch& batch, int64_t start, int64_t length) {
   int64_t bits = 0;

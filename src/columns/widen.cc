@@ -10,6 +10,7 @@
 #include "columns/features.h"
 #include "columns/tensors.h"
 #include "columns/type_names.h"
+#include "shardsmith/detail/engine_parts.h"
 
 namespace shardsmith {
 namespace {
@@ -81,21 +82,6 @@ arrow::FieldVector widen_fields(const arrow::FieldVector& first, const arrow::Fi
   return result;
 }
 
-TypePtr widen_numbers(const TypePtr& first, const TypePtr& second) {
-  const bool floats = arrow::is_floating(first->id());
-  if (floats != arrow::is_floating(second->id())) return arrow::float64();
-  const bool first_unsigned = arrow::is_unsigned_integer(first->id());
-  if (floats || first_unsigned == arrow::is_unsigned_integer(second->id())) {
-    return first->bit_width() >= second->bit_width() ? first : second;
-  }
-  const TypePtr& without_sign = first_unsigned ? first : second;
-  const TypePtr& with_sign = first_unsigned ? second : first;
-  if (without_sign->id() == Type::UINT64) return without_sign;
-  const int bits = std::max(2 * without_sign->bit_width(), with_sign->bit_width());
-  if (bits == 16) return arrow::int16();
-  return bits == 32 ? arrow::int32() : arrow::int64();
-}
-
 TypePtr widen_lists(const arrow::DataType& first, const arrow::DataType& second) {
   const FieldPtr element = widen_field(first.field(0), second.field(0));
   const auto both = [&](Type::type id) { return first.id() == id && second.id() == id; };
@@ -155,6 +141,21 @@ arrow::FieldVector unpacked_fields(const arrow::FieldVector& fields) {
 }
 
 }  // namespace
+
+TypePtr widen_numbers(const TypePtr& first, const TypePtr& second) {
+  const bool floats = arrow::is_floating(first->id());
+  if (floats != arrow::is_floating(second->id())) return arrow::float64();
+  const bool first_unsigned = arrow::is_unsigned_integer(first->id());
+  if (floats || first_unsigned == arrow::is_unsigned_integer(second->id())) {
+    return first->bit_width() >= second->bit_width() ? first : second;
+  }
+  const TypePtr& without_sign = first_unsigned ? first : second;
+  const TypePtr& with_sign = first_unsigned ? second : first;
+  if (without_sign->id() == Type::UINT64) return without_sign;
+  const int bits = std::max(2 * without_sign->bit_width(), with_sign->bit_width());
+  if (bits == 16) return arrow::int16();
+  return bits == 32 ? arrow::int32() : arrow::int64();
+}
 
 TypeConflict::TypeConflict(const arrow::DataType& earlier_type, const arrow::DataType& later_type)
     : DataError(fmt::format("no type holds both {} and {}", type_name(earlier_type),

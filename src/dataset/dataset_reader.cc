@@ -1,16 +1,29 @@
+#include <arrow/array/array_base.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
 
 #include "base/fail.h"
-#include "columns/batch.h"
+#include "columns/batch_sizer.h"
+#include "columns/gather.h"
 #include "dataset/row_store.h"
 #include "shardsmith/dataset.h"
 
 namespace shardsmith {
 namespace {
 
-// Its slices grow or shrink to about this size.
 constexpr int64_t kScanBytes = 8 << 20;
+
+// Buffers alone would mislead where a few rows come with a large dictionary that all share.
+int64_t bytes_in(const arrow::Table& table) {
+  const int64_t held = arrow::util::TotalBufferSize(table);
+  if (held < kScanBytes / 2) return held;
+  int64_t bits = 0;
+  for (const auto& column : table.columns()) {
+    for (const auto& chunk : column->chunks())
+      bits += weigh({chunk->data().get(), 0, chunk->length()});
+  }
+  return std::min(held, bits / 8);
+}
 
 class DatasetReader : public arrow::RecordBatchReader {
  public:
@@ -22,11 +35,10 @@ class DatasetReader : public arrow::RecordBatchReader {
   arrow::Status ReadNext(BatchPtr* batch) override {
     *batch = batches_ ? unwrap(batches_->Next()) : nullptr;
     if (*batch || done_ == rows_.size()) return arrow::Status::OK();
-    const int64_t begin = std::exchange(done_, std::min(done_ + step_, rows_.size()));
-    const auto table = rows_.slice(begin, done_);
-    step_ = arrow::util::TotalBufferSize(*table) < kScanBytes
-                ? std::min<int64_t>(2 * step_, 1 << 18)
-                : (step_ + 1) / 2;
+    const int64_t count = sizer_.rows(rows_.size() - done_);
+    const auto table = rows_.slice(done_, done_ + count);
+    done_ += count;
+    sizer_.accepts(count, bytes_in(*table));
     batches_.emplace(table);
     return batches_->ReadNext(batch);
   }
@@ -35,7 +47,7 @@ class DatasetReader : public arrow::RecordBatchReader {
   Dataset rows_;
   std::optional<arrow::TableBatchReader> batches_;
   int64_t done_ = 0;
-  int64_t step_ = 16;
+  BatchSizer sizer_{kScanBytes, 1 << 18};
 };
 
 }  // namespace

@@ -63,12 +63,26 @@ void ShardWriter::write(const BatchPtr& batch, bool whole) {
     }
     // A row that passes a limit by itself gets a batch, or a shard, to itself.
     count = std::max<int64_t>(count, 1);
-    pending_.push_back({batch, start, count});
+    hold({batch, start, count});
     pending_bits_ += weigh(*batch, start, count);
     pending_rows_ += count;
     shard_rows_ += count;
     start += count;
   }
+}
+
+// A batch of one row, as a sample has, takes many times its bytes, so such are joined as they come.
+void ShardWriter::hold(BatchSlice slice) {
+  constexpr size_t kJoined = 32;
+  single_rows_ = slice.length == 1 ? single_rows_ + 1 : 0;
+  pending_.push_back(std::move(slice));
+  if (single_rows_ < kJoined) return;
+  single_rows_ = 0;
+  // How a dictionary is stored would depend on the joins.
+  if (!unpacked(schema_)->Equals(*schema_)) return;
+  const BatchPtr joined = concatenate(schema_, std::span(pending_).last(kJoined));
+  pending_.resize(pending_.size() - kJoined);
+  pending_.push_back({joined, 0, joined->num_rows()});
 }
 
 void ShardWriter::write_to_file(const BatchPtr& batch) {
@@ -82,6 +96,7 @@ void ShardWriter::flush() {
   if (pending_.empty()) return;
   write_to_file(concatenate(schema_, pending_));
   pending_.clear();
+  single_rows_ = 0;
   pending_rows_ = 0;
   pending_bits_ = 0;
 }

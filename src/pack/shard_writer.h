@@ -31,6 +31,7 @@ class ShardWriter {
  private:
   std::string staged_name() const;
   int64_t shard_bits_left() const;
+  void hold(BatchSlice slice);
   void write_to_file(const BatchPtr& batch);
   void flush();
   void end_shard();
@@ -47,6 +48,8 @@ class ShardWriter {
   int64_t shard_rows_ = 0;
   int64_t shard_tokens_ = 0;
   std::vector<BatchSlice> pending_;
+  /// How many of the last of those have one row each.
+  size_t single_rows_ = 0;
   int64_t pending_rows_ = 0;
   int64_t pending_bits_ = 0;
   std::vector<ShardEntry> shards_;

@@ -210,3 +210,24 @@ def test_a_saved_view_has_its_own_arrays_and_samples():
         run("verify", name)
         assert (ss.open(name)[row]["array"][...] == i).all()
         assert name == "a" or contents(ss.open(name)[row]["sample"]) == contents(run_of(i))
+
+
+def test_a_long_chain_of_views_pickles():
+    one = rows = numbers(1)
+    for i in range(600):
+        rows = ss.concat([rows, one]) if i % 2 else rows.select_columns("n")
+    doubled = rows.with_format("numpy")
+    for _ in range(3):
+        doubled = ss.concat([doubled, doubled])
+    assert pickle.loads(pickle.dumps(doubled))["n"].tolist() == [0] * 301 * 8
+
+
+def test_a_filter_finds_its_columns_without_trying_each(monkeypatch):
+    import pyarrow.dataset
+
+    tried, dataset = [], pyarrow.dataset.dataset
+    monkeypatch.setattr(pyarrow.dataset, "dataset", lambda t: dataset(tried.append(t) or t))
+    rows = ss.from_arrow(pa.table({f"c{i}": [i, 0] for i in range(300)}))
+    assert rows.filter(pc.field("c123") > 1)["c7"] == [7]
+    assert len(tried) < 10
+    assert tried[-1].schema.names == ["c123"]

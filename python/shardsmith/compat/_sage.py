@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .. import _core
 from .._errors import ConflictError, DataError, UsageError
 from .._tokenizer import Tokenizer
 
@@ -59,12 +59,15 @@ def assign_split(record_id: str, validation_ratio: float, test_ratio: float) -> 
 
 def build_manifest(shard_paths: Iterable[str | os.PathLike[str]]) -> dict[str, object]:
     """The manifest of these files. Its hash covers just their names and sizes."""
-    paths = [Path(path) for path in shard_paths]
-    listing = "".join(f"{path.name}{path.stat().st_size}" for path in paths)
+    return _manifest([(Path(path).name, os.stat(path).st_size) for path in shard_paths])
+
+
+def _manifest(sizes: list[tuple[str, int]]) -> dict[str, object]:
+    listing = "".join(f"{name}{size}" for name, size in sizes)
     return {
         "format": "parquet",
         "schema": list(SCHEMA_COLUMNS),
-        "shards": [path.name for path in paths],
+        "shards": [name for name, _ in sizes],
         "dataset_hash": hashlib.sha256(listing.encode()).hexdigest(),
     }
 
@@ -83,20 +86,26 @@ def write_shards(
     folder = Path(config.output_dir)
     if (folder / ".shardsmith").exists():
         raise ConflictError(f"{folder} holds a shardsmith dataset. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".staged-", dir=folder) as scratch:
+    manifest: dict[str, object] = {}
+
+    def write(scratch: bytes) -> tuple[list[str], list[str], str]:
         staged: dict[str, Path] = {}
         with ThreadPoolExecutor(1) as writer:
             writing: Future[None] | None = None
             for table in _tables(records, tokenizer, config):
                 name = f"shard-{len(staged):05d}.parquet"
-                staged[name] = Path(scratch, f"{len(staged)}.staged")
+                staged[name] = Path(os.fsdecode(scratch), f"{len(staged)}.staged")
                 if writing is not None:
                     writing.result()
                 writing = writer.submit(pq.write_table, table, staged[name])
             if writing is not None:
                 writing.result()
-        return _replace_output(folder, staged, Path(scratch, "manifest.staged"))
+        manifest.update(_manifest([(name, path.stat().st_size) for name, path in staged.items()]))
+        stale = set(filter(_SHARD_NAME.fullmatch, os.listdir(folder))) - set(staged)
+        return list(staged), sorted(stale), json.dumps(manifest, indent=2)
+
+    _core.replace_file_set(os.fsencode(folder), "manifest.json", write)
+    return manifest
 
 
 def _tables(
@@ -120,31 +129,3 @@ def _row(record: Mapping[str, object], number: int) -> list[str]:
     if record["text"] is None:
         raise DataError(f"record {number} has no text")
     return row
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _replace_output(folder: Path, staged: Mapping[str, Path], scratch: Path) -> dict[str, object]:
-    """There is no manifest while the shards are a mixture of old and new."""
-    for path in staged.values():
-        _sync(path)
-    (folder / "manifest.json").unlink(missing_ok=True)
-    _sync(folder)
-    for name, path in staged.items():
-        path.replace(folder / name)
-    for path in list(folder.iterdir()):
-        if _SHARD_NAME.fullmatch(path.name) and path.name not in staged:
-            path.unlink()
-    manifest = build_manifest(folder / name for name in staged)
-    scratch.write_text(json.dumps(manifest, indent=2))
-    for path in (scratch, folder):
-        _sync(path)
-    scratch.replace(folder / "manifest.json")
-    _sync(folder)
-    return manifest

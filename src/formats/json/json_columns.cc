@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <bitset>
 #include <map>
 #include <utility>
 
@@ -11,9 +12,6 @@
 
 namespace shardsmith {
 namespace {
-
-// The most keys, at all depths together, in one batch.
-constexpr size_t kMostJsonFields = 10'000;
 
 using Kind = JsonToken::Kind;
 
@@ -134,6 +132,7 @@ class JsonColumns::Column {
   }
 
   void pad_to(int64_t length) {
+    if (owner_.types_only_) length_ = length;
     for (; length_ < length; ++length_) {
       if (shape_ == kBoolean) booleans_.append_null();
       if (shape_ == kNumber) numbers_.append_null();
@@ -191,8 +190,29 @@ class JsonColumns::Column {
   std::map<std::string_view, Column*> by_name_;
 };
 
-JsonColumns::JsonColumns(std::function<bool(std::string_view)> as_text)
-    : as_text_(std::move(as_text)), root_(std::make_unique<Column>(*this, "", false)) {}
+int64_t guess_key_count(std::string_view json) {
+  constexpr size_t kWindow = 256;
+  constexpr size_t kShare = 16;
+  constexpr size_t kKeyEnd = 32;
+  std::bitset<4096> seen;
+  for (size_t start = 0; start < json.size(); start += kShare * kWindow) {
+    const std::string_view text = json.substr(0, start + kWindow);
+    for (size_t colon = start; (colon = text.find(':', colon + 1)) != std::string_view::npos;) {
+      const size_t quote = text.find_last_not_of(" \t\r\n", colon - 1);
+      if (quote == std::string_view::npos || text[quote] != '"') continue;
+      std::string_view key =
+          text.substr(quote - std::min(quote, kKeyEnd), std::min(quote, kKeyEnd));
+      key.remove_prefix(key.rfind('"') + 1);
+      seen.set(std::hash<std::string_view>()(key) % seen.size());
+    }
+  }
+  return static_cast<int64_t>(std::min(kShare * seen.count(), kMostJsonFields));
+}
+
+JsonColumns::JsonColumns(std::function<bool(std::string_view)> as_text, bool types_only)
+    : as_text_(std::move(as_text)),
+      types_only_(types_only),
+      root_(std::make_unique<Column>(*this, "", false)) {}
 
 JsonColumns::~JsonColumns() = default;
 

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/json_text.h"
 #include "base/utf8.h"
+#include "columns/float_text.h"
 
 namespace shardsmith {
 namespace {
@@ -22,13 +23,6 @@ T number_at(const char* item, int64_t bytes, bool big_endian) {
   std::memcpy(to, item, std::min<size_t>(bytes, sizeof value));
   if (big_endian) std::reverse(to, to + std::min<size_t>(bytes, sizeof value));
   return value;
-}
-
-template <typename T>
-std::string float_text(T value) {
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
-  return fmt::format("{}", value);
 }
 
 // Calls `use` with the float in its own precision.

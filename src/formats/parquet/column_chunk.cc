@@ -3,14 +3,18 @@
 #include <libdeflate.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
+#include <parquet/schema.h>
 #include <ranges>
 
 #include <bit>
 
+#include "base/heartbeat.h"
 #include "io/file.h"
 
 namespace shardsmith::pages {
 namespace {
+
+constexpr int64_t kMarkBytes = 64 << 10;
 
 void verify(const PageHeader& page) {
   if (page.crc && *page.crc != libdeflate_crc32(0, page.body.data(), page.body.size())) {
@@ -44,6 +48,15 @@ int64_t count_rows(RleDecoder repetitions, int64_t levels) {
 }
 
 }  // namespace
+
+Leaf describe(const parquet::ColumnDescriptor* column) {
+  const parquet::Type::type type = column->physical_type();
+  int width = parquet::GetTypeByteSize(type);
+  if (type == parquet::Type::BYTE_ARRAY) width = 0;
+  if (type == parquet::Type::FIXED_LEN_BYTE_ARRAY) width = column->type_length();
+  return {column, column->max_repetition_level(), column->max_definition_level(), width,
+          type == parquet::Type::BOOLEAN};
+}
 
 // Moves forwards through the levels of a chunk, a run of equal ones at a time.
 class ColumnChunk::Cursor {
@@ -199,6 +212,9 @@ void ColumnChunk::load_dictionary(const PageHeader& header) {
   Decompressor decompressor(codec_);
   const std::string_view plain = decompressor.expand(header.body, header.uncompressed_bytes);
   dictionary_.emplace(leaf_, plain, header.values, decompressor.release());
+  if (leaf_.width == 0) usual_entry_ = std::ssize(plain) / std::max(header.values, 1);
+  for (const std::string_view entry : dictionary_->byte_arrays)
+    longest_entry_ = std::max(longest_entry_, std::ssize(entry));
 }
 
 ColumnChunk::DataPage ColumnChunk::open_page(const PageHeader& header,
@@ -251,6 +267,66 @@ int64_t ColumnChunk::memory() const {
   if (!dictionary_) return index;
   return index + (std::ssize(dictionary_->byte_arrays) * 24) +
          (dictionary_->owner ? dictionary_->owner->size() : 0);
+}
+
+// For each kMarkBytes that the page's rows decode to, the row in which they end.
+std::shared_ptr<const std::vector<int64_t>> ColumnChunk::marks_of(size_t page) const {
+  const auto key = static_cast<int64_t>(page);
+  if (auto known = marks_.find<std::vector<int64_t>>(key)) return known;
+  const auto marks = std::make_shared<std::vector<int64_t>>();
+  Cursor cursor(*this, {});
+  LeafRows one;
+  for (int64_t row = pages_.start(page), bytes = 0; row < pages_.start(page + 1); ++row) {
+    cursor.read({row, row + 1}, one);
+    for (const LevelRun& run : one.levels) bytes += run.count * std::max(leaf_.width, 4);
+    if (leaf_.width == 0) bytes += one.values.size();
+    if (bytes >= kMarkBytes) heartbeat();
+    for (; bytes >= kMarkBytes; bytes -= kMarkBytes) marks->push_back(row);
+    one.levels.clear();
+    one.ends.clear();
+    one.values.drop(one.values.size());
+  }
+  marks_.put(key, marks, 8 * std::ssize(*marks));
+  return marks;
+}
+
+// A page's header tells enough, unless its values may decode to far more than it holds, and
+// unevenly. Only such a page is decoded, a row at a time.
+double ColumnChunk::weigh(RowRange range) const {
+  const bool is_flat = leaf_.max_repetition == 0;
+  if (fetches_pages_ || (is_flat && leaf_.width > 0)) {
+    return (row_bytes_ + static_cast<double>(usual_entry_)) *
+           static_cast<double>(range.end - range.begin);
+  }
+  double bytes = 0;
+  for (size_t page = pages_.find(range.begin); pages_.start(page) < range.end; ++page) {
+    std::string_view rest = bytes_from(offsets_[page]);
+    const PageHeader header = take_page(rest);
+    const int64_t stored = header.uncompressed_bytes;
+    int64_t usual = leaf_.width;
+    int64_t longest = leaf_.width;
+    if (leaf_.width == 0 && header.encoding == parquet::Encoding::DELTA_BYTE_ARRAY) {
+      longest = stored;
+    } else if (leaf_.width == 0 && (header.encoding == parquet::Encoding::RLE_DICTIONARY ||
+                                    header.encoding == parquet::Encoding::PLAIN_DICTIONARY)) {
+      usual = usual_entry_;
+      longest = longest_entry_;
+    }
+    const int64_t begin = std::max(range.begin, pages_.start(page));
+    const int64_t end = std::min(range.end, pages_.start(page + 1));
+    const int64_t rows = pages_.start(page + 1) - pages_.start(page);
+    if (rows <= 1 || (is_flat && longest <= 4 * usual) ||
+        header.values * std::max<int64_t>(longest, 4) <= std::max<int64_t>(4 << 20, 16 * stored)) {
+      const double share =
+          rows == 0 ? 1 : static_cast<double>(end - begin) / static_cast<double>(rows);
+      bytes += share * static_cast<double>(stored + (header.values * std::max<int64_t>(usual, 4)));
+    } else {
+      const auto marks = marks_of(page);
+      bytes += static_cast<double>(kMarkBytes * (std::ranges::lower_bound(*marks, end) -
+                                                 std::ranges::lower_bound(*marks, begin)));
+    }
+  }
+  return bytes;
 }
 
 void ColumnChunk::prefetch(std::span<const RowRange> ranges) const {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/cache.h"
 #include "base/row_index.h"
 #include "formats/parquet/decompressor.h"
 #include "formats/parquet/page_header.h"
@@ -19,6 +20,8 @@ class ColumnChunkMetaData;
 }
 
 namespace shardsmith::pages {
+
+Leaf describe(const parquet::ColumnDescriptor* column);
 
 /// One leaf column of one row group: its dictionary, and which page starts each row. That comes
 /// from the file's offset index if it has one. Otherwise it comes from the page headers or, for
@@ -34,6 +37,10 @@ class ColumnChunk {
   /// About the bytes of a decoded row, and those that reaching a page costs.
   double row_bytes() const { return row_bytes_; }
   int64_t page_cost() const { return page_cost_; }
+
+  /// About the bytes of these rows once decoded, whatever their encoding. Rows of an object whose
+  /// pages have not been fetched are taken to be alike.
+  double weigh(RowRange range) const;
 
   /// Asks the system for the pages of these rows that have not been read before.
   void prefetch(std::span<const RowRange> ranges) const;
@@ -53,6 +60,7 @@ class ColumnChunk {
   std::string_view bytes_from(int64_t offset) const;
   DataPage open_page(const PageHeader& header, Decompressor& decompressor) const;
   std::map<size_t, BufferPtr> fetch_pages(std::span<const RowRange> ranges) const;
+  std::shared_ptr<const std::vector<int64_t>> marks_of(size_t page) const;
   void warm(int64_t row) const;
   void load_dictionary(const PageHeader& header);
   std::vector<int64_t> scan_pages(int64_t offset, int64_t levels);
@@ -66,6 +74,9 @@ class ColumnChunk {
   Leaf leaf_;
   arrow::Compression::type codec_;
   std::optional<Dictionary> dictionary_;
+  int64_t usual_entry_ = 0;
+  int64_t longest_entry_ = 0;
+  CacheShare marks_;
   /// Where each data page starts, and lastly where the last ends.
   std::vector<int64_t> offsets_;
   /// For each page, how many rows start before it.

@@ -33,15 +33,6 @@ auto translating_errors(const Action& action) {
   }
 }
 
-pages::Leaf describe(const parquet::ColumnDescriptor* column) {
-  const parquet::Type::type type = column->physical_type();
-  int width = parquet::GetTypeByteSize(type);
-  if (type == parquet::Type::BYTE_ARRAY) width = 0;
-  if (type == parquet::Type::FIXED_LEN_BYTE_ARRAY) width = column->type_length();
-  return {column, column->max_repetition_level(), column->max_definition_level(), width,
-          type == parquet::Type::BOOLEAN};
-}
-
 class ParquetFile : public ShardFile {
  public:
   ParquetFile(io::FileBytes file, BufferPtr tail) : file_(std::move(file)) {
@@ -68,7 +59,7 @@ class ParquetFile : public ShardFile {
                                                    ? manifest_.origin_schema->metadata()
                                                    : manifest_.schema_metadata);
     for (int i = 0; i < metadata_->num_columns(); ++i) {
-      leaves_.push_back(describe(metadata_->schema()->Column(i)));
+      leaves_.push_back(pages::describe(metadata_->schema()->Column(i)));
     }
 
     std::vector<int64_t> starts = {0};
@@ -126,14 +117,12 @@ class ParquetFile : public ShardFile {
     // Work is cut only between the pages of the leaf that costs most, so none is expanded twice.
     constexpr int64_t kRowCost = 200;
     std::vector<Work> works;
-    std::vector<RowRange> taken;
+    std::vector<Run> taken;
     int64_t cost = 0;
     const auto close = [&] {
       works.push_back(
           {std::exchange(cost, 0), [this, column, chunks, wanted = std::exchange(taken, {})] {
-             std::vector<DataPtr> arrays;
-             translating_errors([&] { read(column, *chunks, wanted, arrays); });
-             return arrays;
+             return translating_errors([&] { return read(column, *chunks, wanted); });
            }});
     };
     size_t last_page = SIZE_MAX;
@@ -142,8 +131,7 @@ class ParquetFile : public ShardFile {
       if (std::exchange(last_page, page) != page) cost += dearest->page_cost();
       cost +=
           kRowCost + static_cast<int64_t>(std::min(row_bytes * static_cast<double>(length), 1e12));
-      const int64_t begin = dearest->pages().start(page) + start;
-      taken.push_back({begin, begin + length});
+      taken.push_back({nullptr, dearest->pages().start(page) + start, length});
     }
     close();
     return works;
@@ -173,20 +161,17 @@ class ParquetFile : public ShardFile {
     for (const auto& child : field.children) collect(child, group, chunks);
   }
 
-  void read(int column, const Chunks& chunks, std::vector<RowRange> ranges,
-            std::vector<DataPtr>& arrays) const {
-    try {
+  std::vector<DataPtr> read(int column, const Chunks& chunks, std::span<const Run> wanted) const {
+    std::vector<DataPtr> arrays;
+    in_halves(wanted, [&](std::span<const Run> runs) {
+      std::vector<RowRange> ranges;
+      ranges.reserve(runs.size());
+      for (const Run& run : runs) ranges.push_back({run.start, run.start + run.length});
       arrays.push_back(pages::assemble(manifest_.schema_fields[column], [&](int leaf) {
         return pages::LeafOf{leaves_[leaf], chunks.at(leaf)->read(ranges)};
       }));
-    } catch (const DoesNotFit&) {
-      const auto [begin, end] = ranges[0];
-      if (ranges.size() == 1 && end - begin == 1) throw;
-      if (ranges.size() == 1) ranges = {{begin, (begin + end) / 2}, {(begin + end) / 2, end}};
-      const auto middle = ranges.begin() + (std::ssize(ranges) / 2);
-      read(column, chunks, {ranges.begin(), middle}, arrays);
-      read(column, chunks, {middle, ranges.end()}, arrays);
-    }
+    });
+    return arrays;
   }
 
   io::FileBytes file_;

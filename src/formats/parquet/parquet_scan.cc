@@ -8,27 +8,86 @@
 #include <parquet/exception.h>
 
 #include <algorithm>
+#include <list>
 #include <utility>
 
+#include "columns/batch_sizer.h"
 #include "columns/conform.h"
 #include "columns/widen.h"
 #include "formats/expansion.h"
+#include "formats/parquet/column_chunk.h"
 #include "formats/parquet/parquet_file.h"
 
 namespace shardsmith {
 namespace {
 
+// What rows of one group will take once decoded, known before Arrow's reader decodes them.
+class GroupWeights {
+ public:
+  GroupWeights(const BufferPtr& contents, const parquet::RowGroupMetaData& group) {
+    for (int i = 0; i < group.num_columns() && group.num_rows() > 0; ++i) {
+      const pages::Leaf leaf = pages::describe(group.schema()->Column(i));
+      const auto chunk = group.ColumnChunk(i);
+      try {
+        if (may_mislead(std::string_view(*contents), leaf, *chunk)) {
+          chunks_.emplace_back(io::FileBytes(contents), leaf, *chunk, group.num_rows());
+          continue;
+        }
+      } catch (
+          const DataError&) {  // NOLINT(bugprone-empty-catch): Arrow reads it, or says why not.
+      }
+      row_bytes_ += std::max(static_cast<double>(chunk->total_uncompressed_size()),
+                             static_cast<double>(chunk->num_values()) * leaf.width) /
+                    static_cast<double>(group.num_rows());
+    }
+  }
+
+  int64_t weigh(RowRange range) {
+    double bytes = row_bytes_ * static_cast<double>(range.end - range.begin);
+    std::erase_if(chunks_, [&](const pages::ColumnChunk& chunk) {
+      try {
+        bytes += chunk.weigh(range);
+        return false;
+      } catch (const DataError&) {
+        row_bytes_ += chunk.row_bytes();
+        return true;
+      }
+    });
+    return static_cast<int64_t>(std::clamp(bytes, 0.0, 1e18));
+  }
+
+ private:
+  // Whether a batch may be far heavier than the footer's average. Looking closer can mean expanding
+  // a dictionary or levels twice, so it is not done for a small chunk with few repeats.
+  static bool may_mislead(std::string_view file, const pages::Leaf& leaf,
+                          const parquet::ColumnChunkMetaData& chunk) {
+    if (leaf.width > 0 && leaf.max_repetition == 0) return false;
+    const auto stored = static_cast<double>(chunk.total_uncompressed_size());
+    auto values = static_cast<double>(chunk.num_values());
+    if (leaf.width == 0 && chunk.has_dictionary_page()) {
+      file.remove_prefix(std::min<size_t>(chunk.dictionary_page_offset(), file.size()));
+      const pages::PageHeader first = pages::take_page(file);
+      if (first.kind == pages::PageHeader::kDictionary && first.values <= values)
+        values -= first.values - 1;
+    }
+    return stored > 16 << 20 || values * (leaf.width > 0 ? leaf.width : stored) > 16 * stored;
+  }
+
+  std::list<pages::ColumnChunk> chunks_;
+  double row_bytes_ = 0;
+};
+
 class ParquetScan {
  public:
   ParquetScan(const BufferPtr& contents, const std::string& name)
-      : subject_(name + " cannot be read as Parquet"), bytes_(contents->size()) {
-    parquet::ReaderProperties pages(pool_for_file_of(bytes_));
-    pages.set_page_checksum_verification(true);
+      : subject_(name + " cannot be read as Parquet"), contents_(contents) {
+    parquet::ReaderProperties reading(pool_for_file_of(contents->size()));
+    reading.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties columns(false);
     columns.set_pre_buffer(false);
     columns.set_arrow_extensions_enabled(true);
     parquet::arrow::FileReaderBuilder builder;
-    check(builder.Open(std::make_shared<arrow::io::BufferReader>(contents), pages), subject_);
+    check(builder.Open(std::make_shared<arrow::io::BufferReader>(contents), reading), subject_);
     file_ = unwrap(builder.properties(columns)->Build(), subject_);
     metadata_ = file_->parquet_reader()->metadata();
     find_far_dates(contents);
@@ -37,6 +96,7 @@ class ParquetScan {
   BatchPtr next() {
     try {
       while (batches_ || start_group()) {
+        size_next_batch();
         if (BatchPtr batch = unwrap(batches_->Next(), subject_)) {
           for (const int column : far_columns_) batch = with_own_column(*batch, column);
           rows_ += batch->num_rows();
@@ -55,7 +115,8 @@ class ParquetScan {
 
   int64_t file_position() const {
     const auto all = static_cast<double>(std::max<int64_t>(metadata_->num_rows(), 1));
-    return static_cast<int64_t>(static_cast<double>(rows_) / all * static_cast<double>(bytes_));
+    return static_cast<int64_t>(static_cast<double>(rows_) / all *
+                                static_cast<double>(contents_->size()));
   }
 
  private:
@@ -103,24 +164,35 @@ class ParquetScan {
 
   bool start_group() {
     if (group_ == metadata_->num_row_groups()) return false;
-    constexpr int64_t kBatchBytes = 4 << 20;
     const auto group = metadata_->RowGroup(group_);
-    const int64_t row_bytes = group->total_byte_size() / std::max<int64_t>(group->num_rows(), 1);
-    file_->set_batch_size(
-        std::clamp<int64_t>(kBatchBytes / std::max<int64_t>(row_bytes, 1), 1, 8192));
+    weights_.emplace(contents_, *group);
+    group_start_ = rows_;
     promised_rows_ += group->num_rows();
     batches_ = unwrap(file_->GetRecordBatchReader({group_++}), subject_);
     return true;
   }
 
+  // Arrow's reader looks the size up anew for each batch.
+  void size_next_batch() {
+    const int64_t done = rows_ - group_start_;
+    for (bool fits = rows_ >= promised_rows_; !fits;) {
+      const int64_t rows = sizer_.rows(promised_rows_ - rows_);
+      file_->set_batch_size(rows);
+      fits = sizer_.accepts(rows, weights_->weigh({done, done + rows}));
+    }
+  }
+
   std::string subject_;
-  int64_t bytes_;
+  BufferPtr contents_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::unique_ptr<ShardFile> own_;
   std::vector<int> far_columns_;
+  std::optional<GroupWeights> weights_;
+  BatchSizer sizer_{4 << 20, 8192};
   int group_ = 0;
+  int64_t group_start_ = 0;
   int64_t rows_ = 0;
   int64_t promised_rows_ = 0;
 };

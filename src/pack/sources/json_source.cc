@@ -1,7 +1,9 @@
+#include <mutex>
 #include <utility>
 
 #include "base/text.h"
 #include "columns/byte_sink.h"
+#include "columns/conform.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
 #include "pack/kind.h"
@@ -37,19 +39,37 @@ struct JsonRecords {
   };
   ByteSink text;
   std::vector<Place> places;
+  std::mutex mutex;
+  SchemaPtr schema;
 
-  Rows decode(const std::string& input, const SourceContext& context) const {
+  // A part gets the schema of all the records, so that the shards do not depend on where it is cut.
+  Rows decode_part(size_t first, size_t count, const std::string& input,
+                   const SourceContext& context) {
+    const bool is_part = count < places.size();
+    if (const std::scoped_lock lock(mutex); is_part && !schema)
+      schema = decode(0, places.size(), input, context, true).batch->schema();
+    Rows rows = decode(first, count, input, context);
+    const BatchPtr batch = is_part ? conform(rows.batch, schema) : rows.batch;
+    rows.batch = unwrap(batch->RenameColumns(
+        context.spellings.of(batch->schema()->field_names(), input, *context.warnings)));
+    return rows;
+  }
+
+  Rows decode(size_t first, size_t count, const std::string& input, const SourceContext& context,
+              bool types_only = false) const {
     const Settings& settings = context.settings;
     // A declared column is parsed from its text, which loses nothing on the way.
-    JsonColumns columns([&](std::string_view name) {
-      const TypePtr declared = settings.declared_type(name);
-      return declared && !is_list(*declared);
-    });
+    JsonColumns columns(
+        [&](std::string_view name) {
+          const TypePtr declared = settings.declared_type(name);
+          return declared && !is_list(*declared);
+        },
+        types_only);
     const bool has_documents = settings.kind->has_documents();
     JsonTokenizer tokenizer;
     Rows rows;
-    size_t begin = 0;
-    for (const auto [end, line] : places) {
+    size_t begin = first == 0 ? 0 : places[first - 1].end;
+    for (const auto [end, line] : std::span(places).subspan(first, count)) {
       const std::string_view record = text.view().substr(begin, end - begin);
       begin = end;
       try {
@@ -64,9 +84,7 @@ struct JsonRecords {
                         conflict.what(), column_type_advice(conflict.column));
       }
     }
-    const BatchPtr batch = columns.finish();
-    rows.batch = unwrap(batch->RenameColumns(
-        context.spellings.of(batch->schema()->field_names(), input, *context.warnings)));
+    rows.batch = columns.finish();
     return rows;
   }
 };
@@ -77,30 +95,50 @@ class JsonSource : public Source {
       : input_(input), context_(context), scanner_(std::move(text)) {}
 
   Chunk read(int64_t max_records, Hasher& digest) override {
-    const auto records = std::make_shared<JsonRecords>();
-    ByteSink& text = records->text;
-    text.reserve(last_bytes_ + (last_bytes_ / 8));
-    while (std::ssize(records->places) < max_records && text.size() < kJsonChunkBytes) {
-      const auto record = scanner_.next();
-      if (!record) break;
-      digest.add_item(record->text);
-      text.append(record->text);
-      records->places.push_back({text.view().size(), record->line});
-    }
-    last_bytes_ = std::min(text.size(), kJsonChunkBytes);
-    return {std::ssize(records->places), text.size(),
-            [records, &input = input_, &context = context_] {
-              return records->decode(input.name, context);
+    if (!records_) scan(max_records, digest);
+    const size_t first = given_;
+    const size_t count = std::min(records_->places.size() - first, part_records_);
+    given_ += count;
+    // The last part counts all the bytes, so that a task ends only where a scan does.
+    const bool is_last = given_ == records_->places.size();
+    const auto records = is_last ? std::move(records_) : records_;
+    return {static_cast<int64_t>(count), is_last ? records->text.size() : 0,
+            [records, first, count, &input = input_, &context = context_] {
+              return records->decode_part(first, count, input.name, context);
             }};
   }
 
   double fraction() const override { return fraction_of(input_, scanner_.file_position()); }
 
  private:
+  void scan(int64_t max_records, Hasher& digest) {
+    records_ = std::make_shared<JsonRecords>();
+    ByteSink& text = records_->text;
+    text.reserve(last_bytes_ + (last_bytes_ / 8));
+    while (std::ssize(records_->places) < max_records && text.size() < kJsonChunkBytes) {
+      const auto record = scanner_.next();
+      if (!record) break;
+      digest.add_item(record->text);
+      text.append(record->text);
+      records_->places.push_back({text.view().size(), record->line});
+    }
+    last_bytes_ = std::min(text.size(), kJsonChunkBytes);
+    // Every row takes 8 bytes for each key that any row has. The guess for records that all have
+    // the same keys stays under this bound, so only sparse ones are decoded in parts.
+    const int64_t row_bytes = 8 * guess_key_count(text.view());
+    const bool is_sparse = row_bytes * std::ssize(records_->places) > 8 * kChunkBytes;
+    part_records_ = is_sparse ? 2 * kChunkBytes / row_bytes : SIZE_MAX;
+    given_ = 0;
+  }
+
   const InputFile& input_;
   const SourceContext& context_;
   JsonScanner scanner_;
   int64_t last_bytes_ = 0;
+  /// Records that have been scanned, and how many of them have been given out.
+  std::shared_ptr<JsonRecords> records_;
+  size_t given_ = 0;
+  size_t part_records_ = 0;
 };
 
 }  // namespace
