@@ -54,8 +54,8 @@ Html middle_of(const Array& array, const Dtype& dtype, size_t first_axis, size_t
 Html planes_of(const Array& array) {
   const Dtype dtype = parse_dtype(array.dtype());
   const size_t axes = array.shape().size();
-  Html result = note(
-      fmt::format("Shape ({}), {}", fmt::join(array.shape(), ", "), dtype_name(array.dtype())));
+  Html result =
+      note(fmt::format("Shape {}, {}", shape_text(array.shape()), dtype_name(array.dtype())));
   if (std::string_view("biufc").find(dtype.kind) == std::string_view::npos ||
       volume(array.shape()) == 0) {
     return result;

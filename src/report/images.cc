@@ -114,15 +114,19 @@ Html images_section(const Subject& subject) {
   const Html sheet = contact_sheet(subject, *column, sizes);
   const auto width = subject.find({"width"}, holds_integers);
   const auto height = subject.find({"height"}, holds_integers);
-  if (width && height) {
-    const BatchPtr rows = subject.survey({*width, *height});
-    sizes = {integers_of(*rows->column_data().front()), integers_of(*rows->column_data().back())};
-  }
+  const auto orientation = subject.find({"orientation"}, holds_integers);
+  std::vector<std::string> surveyed;
+  if (width && height) surveyed = {*width, *height};
+  if (orientation) surveyed.push_back(*orientation);
+  const BatchPtr rows = surveyed.empty() ? nullptr : subject.survey(surveyed);
+  const auto values = [&](const std::string& name) {
+    return integers_of(*rows->column_data()[rows->schema()->GetAllFieldIndices(name)[0]]);
+  };
+  if (width && height) sizes = {values(*width), values(*height)};
   Html contents =
       note("Sizes as stored, from " + subject.extent_of(std::ssize(sizes.widths)) + ".");
-  if (const auto orientation = subject.find({"orientation"}, holds_integers)) {
-    const std::vector<double> turns =
-        integers_of(*subject.survey({*orientation})->column_data()[0]);
+  if (orientation) {
+    const std::vector<double> turns = values(*orientation);
     if (const auto swapped = std::ranges::count_if(turns, [](double turn) { return turn >= 5; })) {
       contents += note("To be shown with width and height swapped: " + format_count(swapped) +
                        " of those.");

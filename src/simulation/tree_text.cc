@@ -1,11 +1,13 @@
-// The trees' schema, for a person to read.
+// The trees' schema, as `info` prints it.
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/cgns/tree.h"
 #include "formats/numpy/dtype.h"
+#include "simulation/node_type_json.h"
 #include "simulation/tree_schema.h"
 
 namespace shardsmith {
@@ -83,6 +85,36 @@ std::string to_text(const TreeInfo& trees) {
     text += fmt::format("  and {}, which --json lists\n", format_count(more, "more path"));
   }
   return text;
+}
+
+std::string to_json(const TreeInfo& trees) {
+  Json paths = Json::array();
+  for (const PathInfo& path : trees.paths) {
+    const NodeType& type = path.types[0];
+    Json& json = paths.emplace_back(
+        Json{{"path", path.path},
+             {"label", type.label},
+             {"dtype", type.dtype.empty() ? Json() : Json(dtype_name(type.dtype))},
+             {"rank", type.dtype.empty() ? Json() : Json(type.rank)},
+             {"samples", path.samples},
+             {"constant", path.constant}});
+    if (const auto& numbers = path.statistics) {
+      json.update({{"minimum", numbers->minimum},
+                   {"maximum", numbers->maximum},
+                   {"mean", numbers->mean},
+                   {"deviation", numbers->deviation}});
+    }
+    if (path.non_finite > 0) json["non_finite"] = path.non_finite;
+    for (size_t i = 0; path.types.size() > 1 && i < path.types.size(); ++i) {
+      json["conflicts"].push_back(json_of(path.types[i]));
+    }
+  }
+  return dump({{"steps", trees.steps},
+               {"array_bytes", trees.array_bytes},
+               {"stored_bytes", trees.stored_bytes},
+               {"saved_bytes", trees.array_bytes - trees.stored_bytes},
+               {"kept_whole", trees.kept_whole},
+               {"paths", std::move(paths)}});
 }
 
 }  // namespace shardsmith

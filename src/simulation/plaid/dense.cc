@@ -72,7 +72,7 @@ std::optional<Dense> dense_at(const arrow::ArrayData& column, int64_t row) {
 }
 
 cgns::LazyValue block_of(const Dense& dense, int64_t start, int64_t end) {
-  const size_t axis = dense.shape.size() == 1 ? 0 : 1;
+  const size_t axis = stacking_axis(dense.shape);
   const int64_t extent = dense.shape[axis];
   if (end == -1) end = extent;
   if (start < 0 || start > end || end > extent) {
@@ -87,8 +87,7 @@ cgns::LazyValue block_of(const Dense& dense, int64_t start, int64_t end) {
 
   Shape shape = dense.shape;
   shape[axis] = end - start;
-  int64_t items = 1;
-  for (const int64_t length : dense.shape) items *= length;
+  const int64_t items = volume(dense.shape);
   if (items == 0) return cgns::held_value(dense.dtype, shape, dense.bytes);
   const int64_t item_bytes = dense.bytes->size() / items;
   const int64_t rows = axis == 0 ? 1 : shape[0];

@@ -23,13 +23,15 @@ bool is_string(const cgns::LazyValue& value) {
   return value.dtype == "|S1" && value.shape.size() == 1;
 }
 
-size_t stacking_axis(const Shape& shape) { return shape.size() > 1 ? 1 : 0; }
-
 int64_t extent_of(const cgns::LazyValue& value) {
   return is_string(value) || value.shape.empty() ? 1 : value.shape[stacking_axis(value.shape)];
 }
 
 }  // namespace
+
+Digest digest_of(const cgns::LazyValue& value) {
+  return value ? hash_array(value.dtype, value.shape, std::string_view(*value.load())) : Digest();
+}
 
 Dense FlatPath::values() const {
   const cgns::LazyValue& first = blocks.at(0);
@@ -200,11 +202,7 @@ compat::PlaidSurvey compat::survey_for_plaid(const SampleProducer& samples) {
       continue;
     }
     for (const cgns::FlatNode& node : flatten(event.tree)) {
-      const cgns::LazyValue& value = node.value;
-      sample.add(
-          event.time, node,
-          value ? hash_array(value.dtype, value.shape, std::string_view(*value.load())) : Digest(),
-          true);
+      sample.add(event.time, node, plaid::digest_of(node.value), true);
     }
   }
   return std::move(surveyor.survey);

@@ -13,6 +13,9 @@
 
 namespace shardsmith::plaid {
 
+/// Loads the value, if there is one.
+Digest digest_of(const cgns::LazyValue& value);
+
 /// A path's values at all times.
 struct FlatPath {
   std::string path;
