@@ -94,7 +94,7 @@ def test_sparks_own_file(public_data):
 @pytest.mark.parametrize("format", ["arrow", "parquet"])
 def test_files_with_and_without_far_dates_go_together(dates, format, tmp_path):
     (tmp_path / "in").mkdir()
-    expected = [{"t": date, "all": [{"t": date}]} for date in dates]
+    expected = [{"n": n, "t": date, "all": [{"t": date}]} for n, date in enumerate(dates)]
     for i, row in enumerate(expected):
         write_int96(f"in/{i}.parquet", pa.Table.from_pylist([row]))
         ss.pack_table(f"in/{i}.parquet", "appended", format=format, append=i > 0)
