@@ -22,6 +22,7 @@ class Table;
 namespace shardsmith {
 
 class RowStore;
+struct ReadContext;
 
 /// Says of each row whether it is kept, as an array of bool. A null is a no.
 using RowTest =
@@ -77,7 +78,8 @@ class SHARDSMITH_API Dataset {
   /// The shard that holds a row and the row's number there, for a message.
   std::string place_of(int64_t row) const;
 
-  // Views copy no data. Those that read columns to choose their rows throw as take does.
+  // Views copy no data. Those that read columns to choose their rows throw as take does. A view
+  // of thousands of others, one upon another, throws UsageError.
 
   /// Throws RangeError.
   Dataset select(std::vector<int64_t> rows) const;
@@ -97,6 +99,8 @@ class SHARDSMITH_API Dataset {
 
   /// For shardsmith's own use.
   std::shared_ptr<const RowStore> store() const;
+  std::shared_ptr<arrow::Table> take(std::span<const int64_t> rows,
+                                     const ReadContext& context) const;
 
  private:
   friend SHARDSMITH_API Dataset concat(const std::vector<Dataset>& parts);
@@ -134,7 +138,7 @@ SHARDSMITH_API Dataset open(std::span<const std::string> paths, const OpenOption
 SHARDSMITH_API Dataset from_arrow(std::shared_ptr<arrow::Table> table);
 
 /// The parts' rows in order, without a copy. Their schemas are unified, or DataError names the part
-/// and the field.
+/// and the field. It may be called in a loop on its own result, at a constant cost each time.
 SHARDSMITH_API Dataset concat(const std::vector<Dataset>& parts);
 
 /// The parts' rows, interleaved evenly in proportion to their weights, and repeated where those ask

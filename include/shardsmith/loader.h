@@ -42,6 +42,7 @@ struct LoaderOptions {
   std::optional<int64_t> points;
   std::vector<std::string> fields;
 
+  /// The most that compute at once for this loader, the reads within a batch included.
   int threads = 0;
   /// Of the batches that are read ahead. One is read ahead in any case.
   int64_t prefetch_bytes = int64_t{256} << 20;
@@ -68,7 +69,7 @@ struct Batch {
   std::vector<std::string> warnings;
 };
 
-/// An epoch's batches, read ahead on threads that end when this is destroyed. For one thread.
+/// An epoch's batches, read ahead on other threads until this is destroyed. For one thread.
 class SHARDSMITH_API BatchStream {
  public:
   struct State;

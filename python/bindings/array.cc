@@ -41,8 +41,7 @@ void read(const Array& array, const nb::list& parts, nb::handle make_room) {
   Key key;
   for (const nb::handle part : parts) key.push_back(index_of(part));
   const auto room = nb::cast<Bytes>(make_room(nb::tuple(nb::cast(array.shape_of(key)))), false);
-  const nb::gil_scoped_release unlock;
-  array.read(key, {reinterpret_cast<std::byte*>(room.data()), room.size()});
+  without_gil([&] { array.read(key, {reinterpret_cast<std::byte*>(room.data()), room.size()}); });
 }
 
 nb::dict attributes_of(const Array& array) {
@@ -64,7 +63,7 @@ Array::Description describe(Shape shape, std::string dtype, const nb::dict& attr
 // The caller keeps `function` alive. It is given a box, and a view of the memory to fill.
 Array from_function(nb::handle function, const Array::Description& description, Shape chunks) {
   const auto call = [function](const Shape& start, const Shape& shape, std::span<std::byte> out) {
-    const nb::gil_scoped_acquire lock;
+    const AcquireGil lock;
     const nb::object view = own(
         PyMemoryView_FromMemory(reinterpret_cast<char*>(out.data()), std::ssize(out), PyBUF_WRITE));
     function(start, shape, view);
@@ -127,8 +126,8 @@ void bind_array(nb::module_& module) {
         const bool is_path = nb::isinstance<nb::bytes>(source);
         const std::string path = is_path ? path_of(nb::borrow<nb::bytes>(source)) : "";
         const auto contents = is_path ? nullptr : unwrapped(arrow::py::unwrap_buffer(source.ptr()));
-        const nb::gil_scoped_release unlock;
-        return is_path ? open_array(path, name) : open_array(contents, name);
+        return without_gil(
+            [&] { return is_path ? open_array(path, name) : open_array(contents, name); });
       },
       nb::arg(), nb::arg().none());
 }

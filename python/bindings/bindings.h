@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 
+#include "gil.h"
 #include "shardsmith/detail/front_end.h"
 #include "shardsmith/error.h"
 #include "shardsmith/runtime.h"
@@ -79,13 +82,13 @@ T unwrapped(arrow::Result<T> result) {
   return *std::move(result);
 }
 
-/// Runs long native work without the GIL, in a way that Ctrl-C stops.
+/// Runs native work without the GIL, in a way that Ctrl-C stops.
 class Interruptible {
  public:
   /// To be given to the work as its progress callback.
   ProgressCallback signal_check() {
     return [this](const Progress&) {
-      const nb::gil_scoped_acquire lock;
+      const AcquireGil lock;
       if (PyErr_CheckSignals() != 0) interrupt(nb::python_error());
     };
   }
@@ -97,27 +100,30 @@ class Interruptible {
   }
 
   template <typename Work>
-  auto run(const Work& work) {
-    try {
-      const nb::gil_scoped_release unlock;
-      return work();
-    } catch (const Interrupted&) {
-      if (cause_) std::rethrow_exception(cause_);
-      throw;
+  std::invoke_result_t<Work> run(const Work& work) {
+    if constexpr (std::is_void_v<decltype(work())>) {
+      try {
+        const ReleaseGil unlock;
+        run_with_checks(std::cref(work), signal_check());
+      } catch (const Interrupted&) {
+        if (cause_) std::rethrow_exception(cause_);
+        throw;
+      }
+    } else {
+      std::optional<decltype(work())> result;
+      run([&] { result.emplace(work()); });
+      return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)
     }
-  }
-
-  /// The same for work that takes no callback.
-  template <typename Work>
-  auto checking(const Work& work) {
-    std::optional<decltype(work())> result;
-    run([&] { run_with_checks([&] { result.emplace(work()); }, signal_check()); });
-    return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)
   }
 
  private:
   std::exception_ptr cause_;
 };
+
+template <typename Work>
+auto without_gil(const Work& work) {
+  return Interruptible().run(work);
+}
 
 /// The caller keeps `events`, an iterator that _sample_inputs.py makes, alive.
 SampleProducer sample_producer(nb::handle events, Interruptible& work);

@@ -30,23 +30,22 @@ std::vector<std::string> columns_that(const Dataset& dataset) {
 }
 
 Dataset filtered(const Dataset& dataset, const std::vector<std::string>& columns, nb::handle test) {
-  return Interruptible().checking([&] {
+  return without_gil([&] {
     return dataset.filter(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
-      const nb::gil_scoped_acquire lock;
+      const AcquireGil lock;
       const nb::object answers = test(own(arrow::py::wrap_batch(batch)));
       return unwrapped(arrow::py::unwrap_array(answers.ptr()));
     });
   });
 }
 
+Rows take_rows(const Dataset& dataset, std::span<const int64_t> rows) {
+  return {without_gil([&] { return dataset.take(rows); })};
+}
+
 // The commonest read, in one call.
 nb::dict python_row(const Dataset& dataset, int64_t row) {
-  Rows rows;
-  {
-    const nb::gil_scoped_release unlock;
-    rows.table = dataset.take({&row, 1});
-  }
-  return rows.to_dict(true, nullptr);
+  return take_rows(dataset, {&row, 1}).to_dict(true, nullptr);
 }
 
 }  // namespace
@@ -67,7 +66,6 @@ nb::dict Rows::to_dict(bool first_only, const SampleReader* samples) const {
 }
 
 void bind_dataset(nb::module_& module) {
-  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Rows>(module, "Rows")
       .def("size", [](const Rows& self) { return self.table->num_rows(); })
       .def("row", [](const Rows& self, int64_t row) { return Rows{self.table->Slice(row, 1)}; })
@@ -77,7 +75,7 @@ void bind_dataset(nb::module_& module) {
   nb::class_<arrow::RecordBatchReader>(module, "Batches")
       .def("__iter__", [](nb::object self) { return self; })
       .def("__next__", [](arrow::RecordBatchReader& self) {
-        const auto batch = unwrapped(Interruptible().run([&] { return self.Next(); }));
+        const auto batch = unwrapped(without_gil([&] { return self.Next(); }));
         if (!batch) throw nb::stop_iteration();
         return own(arrow::py::wrap_batch(batch));
       });
@@ -106,50 +104,43 @@ void bind_dataset(nb::module_& module) {
       .def("filter", filtered)
       .def("unique",
            [](const Dataset& self, const std::vector<std::string>& columns) {
-             return Interruptible().checking([&] { return self.unique(columns); });
+             return without_gil([&] { return self.unique(columns); });
            })
       .def("join",
            [](const Dataset& self, const Dataset& other, const std::vector<std::string>& on,
               const std::string& missing, const std::string& repeated) {
-             return Interruptible().checking(
-                 [&] { return self.join(other, {on, missing, repeated}); });
+             return without_gil([&] { return self.join(other, {on, missing, repeated}); });
            })
       .def("python_row", python_row)
       .def(
           "take_list",
           [](const Dataset& self, const std::vector<int64_t>& rows) {
-            return Rows{self.take(rows)};
+            return take_rows(self, rows);
           },
-          nb::arg("rows").noconvert(), without_gil)
+          nb::arg("rows").noconvert())
       .def("select_columns", &Dataset::select_columns)
-      .def(
-          "row", [](const Dataset& self, int64_t row) { return Rows{self.take({&row, 1})}; },
-          without_gil)
-      .def(
-          "take",
-          [](const Dataset& self, const RowNumbers& rows) {
-            return Rows{self.take({rows.data(), rows.size()})};
-          },
-          without_gil)
-      .def(
-          "slice",
-          [](const Dataset& self, int64_t begin, int64_t end) {
-            return Rows{self.slice(begin, end)};
-          },
-          without_gil);
+      .def("row", [](const Dataset& self, int64_t row) { return take_rows(self, {&row, 1}); })
+      .def("take",
+           [](const Dataset& self, const RowNumbers& rows) {
+             return take_rows(self, {rows.data(), rows.size()});
+           })
+      .def("slice", [](const Dataset& self, int64_t begin, int64_t end) {
+        return Rows{without_gil([&] { return self.slice(begin, end); })};
+      });
 
   module.def(
       "open",
       [](const std::vector<nb::bytes>& given, std::optional<std::string> split,
          std::optional<std::string> version, std::optional<std::string> config) {
         const std::vector<std::string> paths = paths_of(given);
-        const nb::gil_scoped_release unlock;
         std::vector<std::string> warnings;
-        Dataset rows =
-            open(paths, {.split = std::move(split),
-                         .version = std::move(version),
-                         .config = std::move(config),
-                         .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
+        Dataset rows = without_gil([&] {
+          return open(paths,
+                      {.split = std::move(split),
+                       .version = std::move(version),
+                       .config = std::move(config),
+                       .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
+        });
         return std::pair(std::move(rows), std::move(warnings));
       },
       nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none(),

@@ -19,7 +19,7 @@ class RowIterator {
 
   Rows next() {
     while (!batch_ || row_ == batch_->size()) {
-      const auto batch = unwrapped(Interruptible().checking([&] { return batches_->Next(); }));
+      const auto batch = unwrapped(without_gil([&] { return batches_->Next(); }));
       if (!batch) throw nb::stop_iteration();
       // Without its metadata, from which a frame's index might be added again.
       batch_ = from_arrow(arrow::Table::Make(batch->schema()->RemoveMetadata(), batch->columns(),
@@ -63,7 +63,7 @@ void bind_engine_parts(nb::module_& module) {
              [](const nb::bytes& folder, const std::string& index_name, nb::handle write) {
                Interruptible().run([&, path = path_of(folder)] {
                  replace_file_set(path, index_name, [&](const std::string& scratch) {
-                   const nb::gil_scoped_acquire lock;
+                   const AcquireGil lock;
                    const nb::object files = write(nb::bytes(scratch.data(), scratch.size()));
                    return FileSet{nb::cast<std::vector<std::string>>(files[0]),
                                   nb::cast<std::vector<std::string>>(files[1]),

@@ -15,16 +15,13 @@ void bind_inspect(nb::module_& module) {
       "info",
       [](const std::vector<nb::bytes>& given, const std::optional<std::string>& config) {
         const std::vector<std::string> paths = paths_of(given);
-        return Interruptible().checking([&] { return info(paths, config).to_json(); });
+        return without_gil([&] { return info(paths, config).to_json(); });
       },
       nb::arg(), nb::arg().none());
   module.def("write_report", [](const nb::bytes& path, const nb::bytes& page) {
-    Interruptible().checking([from = path_of(path), to = path_of(page)] {
-      write_report(from, to);
-      return true;
-    });
+    without_gil([from = path_of(path), to = path_of(page)] { write_report(from, to); });
   });
-  module.def("to_html", to_html, nb::call_guard<nb::gil_scoped_release>());
+  module.def("to_html", to_html, nb::call_guard<ReleaseGil>());
   module.def("verify", [](const nb::bytes& folder, int threads, bool quiet) {
     const std::string path = path_of(folder);
     Interruptible work;

@@ -48,8 +48,7 @@ struct OpenStream {
 
   nb::object next() {
     if (!stream) return nb::none();
-    Interruptible work;
-    std::optional<Batch> batch = work.run([&] { return stream->next(work.signal_check()); });
+    std::optional<Batch> batch = without_gil([&] { return stream->next(); });
     if (!batch) return nb::none();
     // The user's loop lies this many frames up, past the loader's generators.
     constexpr int kStackLevel = 4;
@@ -80,7 +79,6 @@ std::pair<nb::list, std::vector<std::string>> write_indexkits(
 }  // namespace
 
 void bind_loader(nb::module_& module) {
-  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<LoaderOptions>(module, "LoaderOptions")
       .def(nb::init<>())
       .def_rw("batch_size", &LoaderOptions::batch_size)
@@ -104,27 +102,33 @@ void bind_loader(nb::module_& module) {
 
   nb::class_<OpenStream>(module, "BatchStream")
       .def("next", &OpenStream::next)
-      .def("close", [](OpenStream& self) { self.stream.reset(); }, without_gil);
+      .def("close", [](OpenStream& self) { without_gil([&] { self.stream.reset(); }); });
 
   nb::class_<Loader>(module, "Loader")
       .def("__init__",
            [](Loader* self, const Dataset& dataset, const LoaderOptions& options) {
-             Interruptible work;
-             new (self) Loader(work.checking([&] { return Loader(dataset, options); }));
+             new (self) Loader(without_gil([&] { return Loader(dataset, options); }));
            })
       .def("steps", &Loader::steps)
       .def("threads", &Loader::threads)
       .def("stream", [](const Loader& self, int64_t epoch,
                         int64_t step) { return OpenStream{self.stream(epoch, step)}; })
-      .def("fingerprint", &Loader::fingerprint, without_gil)
+      .def("fingerprint",
+           [](const Loader& self) { return without_gil([&] { return self.fingerprint(); }); })
       .def("place_of",
            [](const Loader& self, int64_t item) {
-             const std::string place = Interruptible().run([&] { return self.place_of(item); });
+             const std::string place = without_gil([&] { return self.place_of(item); });
              return nb::bytes(place.data(), place.size());
            })
       .def("repeats", &Loader::repeats)
       .def("left_out", &Loader::left_out);
 
+  module.def("with_threads", [](int threads, nb::handle function, const nb::args& arguments) {
+    nb::object result;
+    run_with_threads(threads,
+                     [&] { result = own(PyObject_CallObject(function.ptr(), arguments.ptr())); });
+    return result;
+  });
   module.def("buckets_by_step",
              [](int64_t base, int64_t step) { return sizes_of(buckets_by_step(base, step)); });
   module.def("buckets_by_ratio",

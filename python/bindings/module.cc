@@ -20,6 +20,8 @@ const char* class_name(const Error& error) {
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // Python is ending this thread; see gil.h.
+  if (!thrown) halt_this_thread();
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
@@ -35,12 +37,14 @@ NB_MODULE(_core, module) {
   namespace nb = nanobind;
   if (arrow::py::import_pyarrow() != 0) throw nb::python_error();
   nb::set_leak_warnings(false);
+  // Daemon threads may still be reading when exit destroys the statics of Arrow.
+  Py_AtExit(shardsmith::halt_threads);
   nb::register_exception_translator(shardsmith::python::translate);
   module.def("version", &shardsmith::version);
   module.def("did_you_mean", &shardsmith::did_you_mean);
   module.def("for_terminal", &shardsmith::for_terminal);
   module.def("close_object_stores", &shardsmith::close_object_stores,
-             nb::call_guard<nb::gil_scoped_release>());
+             nb::call_guard<shardsmith::python::ReleaseGil>());
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_array(module);
   shardsmith::python::bind_samples(module);

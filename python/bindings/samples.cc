@@ -42,7 +42,7 @@ struct KeptSample : Sample {
       if (!kept[place.number].name) missing.push_back(place.number);
     }
     if (missing.empty()) return;
-    const std::vector<Node> read = Interruptible().run([&] { return nodes(missing); });
+    const std::vector<Node> read = without_gil([&] { return nodes(missing); });
     for (size_t i = 0; i < read.size(); ++i) {
       Objects made{text_object(read[i].name), value_object(read[i].value),
                    text_object(read[i].label)};
@@ -81,12 +81,12 @@ class SampleFeed {
   SampleFeed(const SampleFeed&) = delete;
   SampleFeed& operator=(const SampleFeed&) = delete;
   ~SampleFeed() {
-    const nb::gil_scoped_acquire lock;
+    const AcquireGil lock;
     held_.clear();
   }
 
   SampleEvent next() {
-    const nb::gil_scoped_acquire lock;
+    const AcquireGil lock;
     held_.clear();
     try {
       return convert(PyIter_Next(events_.ptr()));
@@ -204,11 +204,7 @@ nb::list field_values(const KeptSample& sample, const std::string& path,
     const auto numbers = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(points);
     options.points.emplace(numbers.data(), numbers.data() + numbers.size());
   }
-  std::vector<std::optional<NodeValue>> values;
-  {
-    const nb::gil_scoped_release unlock;
-    values = sample.field(path, options);
-  }
+  const auto values = without_gil([&] { return sample.field(path, options); });
   nb::list result;
   for (const std::optional<NodeValue>& value : values) result.append(value_object(value));
   return result;

@@ -31,8 +31,7 @@ std::string_view text_of(nb::handle text) {
 
 std::vector<uint32_t> encode(const Tokenizer& tokenizer, nb::handle text, bool bos, bool eos) {
   const std::string_view view = text_of(text);
-  const nb::gil_scoped_release unlock;
-  return tokenizer.encode(view, {bos, eos});
+  return without_gil([&] { return tokenizer.encode(view, {bos, eos}); });
 }
 
 // `texts` is a tuple, or an Arrow array of large strings without nulls.
@@ -44,14 +43,14 @@ nb::object encode_batch(const Tokenizer& tokenizer, nb::handle texts, bool bos, 
     const arrow::LargeStringArray array(unwrapped(arrow::py::unwrap_array(texts.ptr()))->data());
     for (int64_t i = 0; i < array.length(); ++i) views.push_back(array.GetView(i));
   }
-  const auto ids = Interruptible().run([&] { return tokenizer.encode_batch(views, {bos, eos}); });
+  const auto ids = without_gil([&] { return tokenizer.encode_batch(views, {bos, eos}); });
   return own(arrow::py::wrap_array(ids));
 }
 
 // The caller keeps `function` alive.
 Tokenizer tokenizer_of_function(nb::handle function, const TokenizerInfo& info) {
   const auto call = [function](std::string_view text) {
-    const nb::gil_scoped_acquire lock;
+    const AcquireGil lock;
     return nb::cast<std::vector<uint32_t>>(function(text));
   };
   return Tokenizer::from_function(call, info);

@@ -156,7 +156,7 @@ bool holds_large_bytes(const arrow::ChunkedArray& column) {
   return bytes > std::max<int64_t>(1 << 20, column.length() << 14);
 }
 
-// The objects are made first, and filled on all cores without the GIL.
+// The objects are made first, and filled in parallel without the GIL.
 nb::list large_bytes(const arrow::ChunkedArray& column) {
   nb::list values;
   std::vector<std::pair<std::string_view, char*>> copies;
@@ -168,9 +168,10 @@ nb::list large_bytes(const arrow::ChunkedArray& column) {
       values.append(value);
     }
   }
-  const nb::gil_scoped_release unlock;
-  run_on_all_cores(copies.size(),
-                   [&](size_t i) { std::ranges::copy(copies[i].first, copies[i].second); });
+  without_gil([&] {
+    run_in_parallel(copies.size(),
+                    [&](size_t i) { std::ranges::copy(copies[i].first, copies[i].second); });
+  });
   return values;
 }
 

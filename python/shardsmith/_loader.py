@@ -7,9 +7,10 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from enum import Enum, auto
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ from . import _core, _formats
 from ._buckets import Sizes, as_sizes
 from ._dataset import Dataset
 from ._errors import UsageError
+from ._transform_threads import TransformThreads
 from ._views import checked_seed
 
 Transform = Callable[[Any, np.random.Generator], Any]
@@ -223,14 +225,15 @@ class Loader:
         with closing(self._native.stream(epoch, step)) as stream:
             reads = iter(stream.next, None)
             if self._transform is None:
-                yield from (self._convert(rows, tensors) for _, _, rows, tensors in reads)
+                convert = partial(_core.with_threads, self._native.threads(), self._convert)
+                yield from (convert(rows, tensors) for _, _, rows, tensors in reads)
             else:
                 yield from self._transformed(reads, epoch)
 
     def _transformed(self, reads: Iterator[_Read], epoch: int) -> Iterator[Any]:
         threads = self._native.threads()
         ahead: deque[Future[Any]] = deque()
-        pool = ThreadPoolExecutor(threads, "shardsmith-transform")
+        pool = TransformThreads(threads)
         try:
             while True:
                 try:
@@ -240,11 +243,13 @@ class Loader:
                     raise
                 if read is None:
                     break
-                ahead.append(pool.submit(self._apply, read, epoch))
+                ahead.append(pool.submit(partial(_core.with_threads, 1, self._apply, read, epoch)))
                 yield from _results(ahead, threads)
             yield from _results(ahead, 0)
         finally:
-            pool.shutdown(cancel_futures=True)
+            for future in ahead:
+                future.cancel()
+            pool.close()
 
     def _apply(self, read: _Read, epoch: int) -> Any:
         items, position, rows, tensors = read

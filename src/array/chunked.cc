@@ -176,7 +176,7 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
     std::unique_ptr<OpenChunk> chunk;
   };
   std::vector<Shared> shared(shares > 1 ? chunks : 0);
-  spread(chunks * shares, threads, [&](size_t job) {
+  parallel_for(chunks * shares, threads, [&](size_t job) {
     const auto walker = borrow_walker();
     const auto scratch = Scratch::borrow();
     const int64_t touched = static_cast<int64_t>(job) % chunks;

@@ -5,10 +5,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 
 #include "array/gather.h"
-#include "base/thread_pool.h"
+#include "base/ordered_queue.h"
 
 namespace shardsmith {
 namespace {
@@ -118,15 +117,7 @@ void encode_array(const ArrayStore& source, const blosc::Geometry& geometry,
   const Shape grid = grid_of(geometry.shape, geometry.chunks);
   const Shape per_tile = tile_extents(source, geometry, grid);
   const Shape tiles = grid_of(grid, per_tile);
-  const auto most_waiting =
-      std::clamp<size_t>(kMostTileBytes / geometry.chunk_bytes(), 1, 2 * threads);
-  std::deque<std::pair<int64_t, std::future<BufferPtr>>> waiting;
-  const auto write_until = [&](size_t left) {
-    for (; waiting.size() > left; waiting.pop_front()) {
-      write(waiting.front().first, std::string_view(*wait_for_result(waiting.front().second)));
-    }
-  };
-  ThreadPool pool(threads);
+  OrderedQueue queue({threads, 2 * int64_t{threads}, kMostTileBytes, true});
   Shape corner(rank);
   do {
     Shape start(rank);
@@ -142,16 +133,17 @@ void encode_array(const ArrayStore& source, const blosc::Geometry& geometry,
     do {
       Shape origin(rank);
       for (size_t i = 0; i < rank; ++i) origin[i] = start[i] + (within[i] * geometry.chunks[i]);
-      write_until(most_waiting - 1);
-      waiting.emplace_back(
-          number_of(grid_of(origin, geometry.chunks), grid), pool.submit([&, tile, origin] {
-            return encode_from(*tile, origin, geometry.chunks, geometry, compression);
-          }));
+      queue.push(geometry.chunk_bytes(), [&, tile, origin] {
+        const BufferPtr chunk = encode_from(*tile, origin, geometry.chunks, geometry, compression);
+        return [&, origin, chunk] {
+          write(number_of(grid_of(origin, geometry.chunks), grid), std::string_view(*chunk));
+        };
+      });
     } while (next_position(within, counts));
     // Two large tiles are not held at once.
-    if (tile->buffer && tile->buffer->size() > 4 * kLeastTileBytes) write_until(0);
+    if (tile->buffer && tile->buffer->size() > 4 * kLeastTileBytes) queue.drain();
   } while (next_position(corner, tiles));
-  write_until(0);
+  queue.drain();
 }
 
 }  // namespace shardsmith

@@ -79,7 +79,7 @@ void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
   }
   const int64_t count = shared == axes.end() ? 1 : shared->count;
   const int64_t each = divide_up(count, wanted);
-  spread(divide_up(count, each), threads, [&](size_t job) {
+  parallel_for(divide_up(count, each), threads, [&](size_t job) {
     const int64_t begin = static_cast<int64_t>(job) * each;
     const int64_t end = std::min(begin + each, count);
     const char* from = items.data;

@@ -17,6 +17,7 @@ class Writing {
  public:
   Writing(const Array& array, const WriteArrayOptions& options, bool as_hdf5)
       : source_(array.store()),
+        budget_(options.threads),
         threads_(thread_count(options.threads)),
         attributes_(array.attributes()),
         geometry_(choose_geometry(source_.shape, source_.dtype, options.layout, as_hdf5)),
@@ -57,6 +58,7 @@ class Writing {
   }
 
   const ArrayStore& source_;
+  ThreadBudget budget_;
   int threads_;
   Attributes attributes_;
   blosc::Geometry geometry_;

@@ -15,9 +15,9 @@ class BlobStore : public ForwardingStore {
   BlobStore(StorePtr rows, BlobFinder find)
       : ForwardingStore(std::move(rows)), find_(std::move(find)) {}
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
-    std::vector<Chunks> result = source().read(ranges, columns);
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
+    std::vector<Chunks> result = source().read(ranges, columns, context);
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!refers_to_blobs(*schema()->field(columns[i]))) continue;
       for (DataPtr& chunk : result[i]) chunk = found_paths(*chunk);

@@ -1,7 +1,13 @@
+// concat in a loop makes a chain: each store has the one before as a part. Nothing recurses along
+// that chain, and a read goes straight to the parts that hold its rows, as if all were in one list.
+// Each store has a second, longer link down the chain, laid out as in a skew-binary list, so making
+// a store takes constant time and finding a row takes logarithmic time.
+
 #include <map>
 #include <utility>
 
 #include "base/hash.h"
+#include "base/heartbeat.h"
 #include "base/text.h"
 #include "columns/conform.h"
 #include "columns/widen.h"
@@ -26,55 +32,92 @@ class ConcatenatedStore : public RowStore {
     index_ = RowIndex(std::move(starts));
     for (const StoreColumns& part : parts_) {
       positions_.push_back(match_fields(part.schema->fields(), schema_->fields()));
+      has_mixture_ = has_mixture_ || part.store->has_mixture();
+    }
+    join_chain();
+    for (size_t i = 0; i < parts_.size(); ++i) stack_on(*parts_[i].store, is_link(i) ? 0 : 4);
+  }
+
+  // While the store after it is held here, a store's own destructor has nothing to unlink.
+  ~ConcatenatedStore() override {
+    StorePtr held = next_ != nullptr ? parts_[next_part_].store : nullptr;
+    parts_.clear();
+    for (const auto* store = next_; held.use_count() == 1 && store->next_ != nullptr;) {
+      StorePtr after = store->parts_[store->next_part_].store;
+      store = store->next_;
+      held = std::move(after);
     }
   }
 
   const SchemaPtr& schema() const override { return schema_; }
   int64_t size() const override { return index_.rows(); }
+  bool has_mixture() const override { return has_mixture_; }
 
   std::string fingerprint() const override {
-    Hasher hasher;
-    for (const StoreColumns& part : parts_) hasher.add_item(projected_store(part)->fingerprint());
-    return hasher.hex();
+    std::vector<const ConcatenatedStore*> chain;
+    for (const auto* store = this; store != nullptr; store = store->next_) chain.push_back(store);
+    std::string hash;
+    for (; !chain.empty(); chain.pop_back()) {
+      Hasher hasher;
+      for (size_t i = 0; const StoreColumns& part : chain.back()->parts_) {
+        heartbeat();
+        hasher.add_item(projected_fingerprint(
+            chain.back()->is_link(i++) ? hash : part.store->fingerprint(), part.columns));
+      }
+      hash = hasher.hex();
+    }
+    return hash;
   }
 
   std::string place_of(int64_t row) const override {
-    const size_t part = index_.find(row);
-    return parts_[part].store->place_of(row - index_.start(part));
+    const Place place = find(row);
+    return place.store->parts_[place.part].store->place_of(place.row);
   }
 
   void add_origins(Origins& origins) const override {
-    for (const StoreColumns& part : parts_) part.store->add_origins(origins);
+    for (const auto* store = this; store != nullptr; store = store->next_) {
+      for (size_t i = 0; i < store->parts_.size(); ++i) {
+        if (!store->is_link(i)) store->parts_[i].store->add_origins(origins);
+      }
+    }
   }
 
-  bool has_mixture() const override {
-    return std::ranges::any_of(parts_, [](auto& part) { return part.store->has_mixture(); });
-  }
-
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
     struct Share {
+      Place place;
       std::vector<RowRange> ranges;
       int64_t rows = 0;
       int64_t position = 0;
     };
-    const std::vector<RowIndex::Piece> pieces = index_.split(ranges);
-    std::map<size_t, Share> shares;
-    for (const auto [part, start, length] : pieces) {
-      shares[part].ranges.push_back({start, start + length});
-      shares[part].rows += length;
+    // By the part's first row.
+    std::map<int64_t, Share> shares;
+    std::vector<std::pair<Share*, int64_t>> pieces;
+    for (auto [begin, end] : ranges) {
+      for (; begin < end; begin += pieces.back().second) {
+        heartbeat_at(pieces.size());
+        const Place place = find(begin);
+        const int64_t length = std::min(end - begin, place.rows_left);
+        Share& share = shares[begin - place.row];
+        share.place = place;
+        share.ranges.push_back({place.row, place.row + length});
+        share.rows += length;
+        pieces.emplace_back(&share, length);
+      }
     }
     std::vector<StagedColumn> staged(columns.size());
-    for (int64_t position = 0; auto& [part, share] : shares) {
+    for (int64_t position = 0; auto& [first, share] : shares) {
+      if (position > 0) heartbeat();
       share.position = std::exchange(position, position + share.rows);
-      stage(part, share.ranges, share.rows, columns, staged);
+      share.place.store->stage(share.place.part, share.ranges, share.rows, columns, context,
+                               staged);
     }
     std::vector<std::vector<Run>> runs(columns.size());
-    for (const auto [part, start, length] : pieces) {
-      for (size_t i = 0; i < columns.size(); ++i) {
-        staged[i].locate(shares[part].position, length, runs[i]);
-      }
-      shares[part].position += length;
+    for (uint64_t turn = 0; const auto& [share, length] : pieces) {
+      heartbeat_at(turn++);
+      for (size_t i = 0; i < columns.size(); ++i)
+        staged[i].locate(share->position, length, runs[i]);
+      share->position += length;
     }
     std::vector<Chunks> result(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -84,15 +127,63 @@ class ConcatenatedStore : public RowStore {
   }
 
  private:
+  struct Place {
+    const ConcatenatedStore* store;
+    size_t part;
+    int64_t row;
+    int64_t rows_left;
+  };
+
+  bool is_link(size_t part) const { return next_ != nullptr && part == next_part_; }
+
+  // Goes on with the longest chain among the parts whose rows need no change.
+  void join_chain() {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const auto* const part = dynamic_cast<const ConcatenatedStore*>(parts_[i].store.get());
+      if (part != nullptr && part->links_ >= links_ && parts_[i].schema == part->schema_ &&
+          identical(*schema_, *part->schema_)) {
+        next_ = part;
+        next_part_ = i;
+        links_ = part->links_ + 1;
+      }
+    }
+    if (next_ == nullptr) return;
+    far_ = next_;
+    far_start_ = index_.start(next_part_);
+    const ConcatenatedStore* const beyond = next_->far_;
+    if (beyond != nullptr && beyond->far_ != nullptr &&
+        next_->links_ - beyond->links_ == beyond->links_ - beyond->far_->links_) {
+      far_ = beyond->far_;
+      far_start_ += next_->far_start_ + beyond->far_start_;
+    }
+  }
+
+  Place find(int64_t row) const {
+    for (const ConcatenatedStore* store = this;;) {
+      if (store->far_ != nullptr && row >= store->far_start_ &&
+          row - store->far_start_ < store->far_->size()) {
+        row -= store->far_start_;
+        store = store->far_;
+        continue;
+      }
+      const size_t part = store->index_.find(row);
+      const int64_t rows_left = store->index_.start(part + 1) - row;
+      row -= store->index_.start(part);
+      if (!store->is_link(part)) return {store, part, row, rows_left};
+      store = store->next_;
+    }
+  }
+
   void stage(size_t part, std::span<const RowRange> ranges, int64_t rows,
-             std::span<const int> columns, std::vector<StagedColumn>& staged) const {
+             std::span<const int> columns, const ReadContext& context,
+             std::vector<StagedColumn>& staged) const {
     std::vector<int> present;
     for (const int column : columns) {
       if (positions_[part][column] >= 0) {
         present.push_back(parts_[part].columns[positions_[part][column]]);
       }
     }
-    std::vector<Chunks> found = parts_[part].store->read(ranges, present);
+    std::vector<Chunks> found = parts_[part].store->read(ranges, present, context);
     auto next = found.begin();
     for (size_t i = 0; i < columns.size(); ++i) {
       if (positions_[part][columns[i]] < 0) {
@@ -115,6 +206,15 @@ class ConcatenatedStore : public RowStore {
   RowIndex index_;
   /// For each part, where it has each of our columns, or -1.
   std::vector<std::vector<int>> positions_;
+  bool has_mixture_ = false;
+
+  /// The next store of the chain, which of the parts it is, and how many follow from here.
+  const ConcatenatedStore* next_ = nullptr;
+  size_t next_part_ = 0;
+  int64_t links_ = 0;
+  /// A store further down, and where its rows start among ours.
+  const ConcatenatedStore* far_ = nullptr;
+  int64_t far_start_ = 0;
 };
 
 }  // namespace

@@ -75,10 +75,15 @@ Dataset Dataset::select_columns(const std::vector<std::string>& names) const {
 }
 
 std::shared_ptr<arrow::Table> Dataset::take(std::span<const int64_t> rows) const {
+  return take(rows, {});
+}
+
+std::shared_ptr<arrow::Table> Dataset::take(std::span<const int64_t> rows,
+                                            const ReadContext& context) const {
   std::vector<RowRange> ranges;
   ranges.reserve(rows.size());
   for (const int64_t row : rows) append_row(ranges, checked_row(row));
-  return to_table(schema_, store_->read(ranges, columns_), std::ssize(rows));
+  return to_table(schema_, store_->read(ranges, columns_, context), std::ssize(rows));
 }
 
 std::shared_ptr<arrow::Table> Dataset::slice(int64_t begin, int64_t end) const {
@@ -86,7 +91,7 @@ std::shared_ptr<arrow::Table> Dataset::slice(int64_t begin, int64_t end) const {
     fail<RangeError>("rows {}:{} are out of range for {} rows", begin, end, size());
   }
   const RowRange range{begin, end};
-  return to_table(schema_, store_->read({&range, 1}, columns_), end - begin);
+  return to_table(schema_, store_->read({&range, 1}, columns_, {}), end - begin);
 }
 
 int64_t Dataset::checked_row(int64_t row) const {

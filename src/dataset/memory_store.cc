@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/heartbeat.h"
 #include "columns/gather.h"
 #include "dataset/row_store.h"
 
@@ -37,13 +38,14 @@ class MemoryStore : public RowStore {
   const SchemaPtr& schema() const final { return table_->schema(); }
   int64_t size() const final { return table_->num_rows(); }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const final {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& /*context*/) const final {
     std::vector<Chunks> result;
     std::vector<RowIndex::Piece> pieces;
     std::vector<Run> runs;
     const RowIndex* searched = nullptr;
     for (const int number : columns) {
+      if (ranges.size() > 1) heartbeat();
       const Column& column = columns_[number];
       if (std::exchange(searched, column.index.get()) != column.index.get()) {
         pieces = searched->split(ranges);

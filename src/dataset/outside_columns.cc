@@ -35,12 +35,12 @@ class OutsideStore : public ForwardingStore {
     return outside_.contains(column) ? nullptr : source().in_place(shard, column);
   }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
     std::vector<int> stored(columns.begin(), columns.end());
     std::erase_if(stored, [&](int column) { return column >= stored_columns_; });
     std::vector<Chunks> found =
-        stored.empty() ? std::vector<Chunks>() : source().read(ranges, stored);
+        stored.empty() ? std::vector<Chunks>() : source().read(ranges, stored, context);
     const std::vector<RowIndex::Piece> pieces = index_.split(ranges);
     std::vector<Chunks> result;
     auto next = found.begin();

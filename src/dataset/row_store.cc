@@ -5,7 +5,9 @@
 
 #include <numeric>
 
+#include "base/fail.h"
 #include "base/hash.h"
+#include "base/heartbeat.h"
 #include "columns/gather.h"
 
 namespace shardsmith {
@@ -21,13 +23,25 @@ std::string RowStore::fingerprint() const {
   for (int64_t i = 0; i < count; ++i) {
     const auto row = static_cast<int64_t>(static_cast<__int128_t>(i) * (size() - 1) /
                                           std::max<int64_t>(count - 1, 1));
+    heartbeat();
     const RowRange range{row, row + 1};
     std::vector<DataPtr> values;
-    for (const Chunks& column : read({&range, 1}, columns)) values.push_back(column.at(0));
+    for (const Chunks& column : read({&range, 1}, columns, {})) values.push_back(column.at(0));
     hasher.add_number(static_cast<int64_t>(
         hash_rows(*arrow::RecordBatch::Make(schema(), 1, std::move(values)))[0]));
   }
   return hasher.hex();
+}
+
+void RowStore::stack_on(const RowStore& source, int frames) {
+  // Reading and destroying views recurse. This many fit into half of the usual stack of 8 MB.
+  constexpr int kDeepest = 10'000;
+  depth_ = std::max(depth_, source.depth_ + frames);
+  if (depth_ > kDeepest) {
+    throw UsageError(
+        "too many views are stacked on each other. Choose the rows with one select, give concat or "
+        "mix all the parts at once, or pack the view and open the result.");
+  }
 }
 
 std::string RowStore::place_of(int64_t row) const {

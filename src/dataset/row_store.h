@@ -36,6 +36,15 @@ struct Origin {
 };
 using Origins = std::set<Origin>;
 
+/// What the caller of a read asks of every store on the way down.
+struct ReadContext {
+  /// The most that it may compute on. Zero is as for thread_count.
+  int threads = 0;
+  /// Large binary values are then handed over where they lie in a map, after being brought into
+  /// memory, instead of being copied.
+  bool shares_large_values = false;
+};
+
 /// Where a Dataset's rows come from. Thread-safe.
 class RowStore {
  public:
@@ -63,10 +72,20 @@ class RowStore {
   virtual bool has_mixture() const { return false; }
   virtual const Mixture* mixture() const { return nullptr; }
 
-  /// For each column, the ranges' rows in order: copies, but see SharingLargeValues. The ranges lie
+  /// For each column, the ranges' rows in order: copies, but see ReadContext. The ranges lie
   /// within the store.
-  virtual std::vector<Chunks> read(std::span<const RowRange> ranges,
-                                   std::span<const int> columns) const = 0;
+  virtual std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                                   const ReadContext& context) const = 0;
+
+  /// How much of the stack a read takes, in units of a simple view.
+  int depth() const { return depth_; }
+
+ protected:
+  /// A view calls this for each store that it reads. Throws UsageError if the chain is too deep.
+  void stack_on(const RowStore& source, int frames);
+
+ private:
+  int depth_ = 0;
 };
 
 using StorePtr = std::shared_ptr<const RowStore>;

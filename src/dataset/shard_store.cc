@@ -1,5 +1,5 @@
 // A read finds each range's shard and group. Rows that lie in place in a map are copied straight
-// from there. The others are sorted, decoded once each on all cores, and then copied in order.
+// from there. The others are sorted, decoded once each in parallel, and then copied in order.
 
 #include "dataset/shard_store.h"
 
@@ -65,16 +65,29 @@ struct Wanted {
   int64_t rows = 0;
 };
 
+// A great many are first parted around their median, so that there are heartbeats.
+void sort_by_row(std::span<std::pair<int64_t, Piece*>> order) {
+  const auto row = &std::pair<int64_t, Piece*>::first;
+  if (order.size() < 1 << 20) return static_cast<void>(std::ranges::sort(order, {}, row));
+  const size_t half = order.size() / 2;
+  std::ranges::nth_element(order, order.begin() + half, {}, row);
+  for (const auto part : {order.first(half), order.subspan(half)}) {
+    heartbeat();
+    sort_by_row(part);
+  }
+}
+
 // Sorts and merges the pieces that are not in place, and tells each its position in that order.
 std::vector<Wanted> plan_decoding(std::vector<Piece>& pieces) {
   std::vector<std::pair<int64_t, Piece*>> order;
   for (Piece& piece : pieces) {
     if (piece.in_place != nullptr) continue;
+    heartbeat_at(order.size());
     order.emplace_back(
         piece.shard->first_row + piece.shard->file->groups().start(piece.group) + piece.start,
         &piece);
   }
-  std::ranges::sort(order, {}, &std::pair<int64_t, Piece*>::first);
+  sort_by_row(order);
   std::vector<Wanted> groups;
   int64_t staged = 0;
   for (const auto& [row, piece] : order) {
@@ -96,7 +109,7 @@ std::vector<Wanted> plan_decoding(std::vector<Piece>& pieces) {
 }
 
 // Large strings are copied on several threads, each into an array of its own.
-Chunks copy_runs(const TypePtr& type, std::span<const Run> runs) {
+Chunks copy_runs(const TypePtr& type, std::span<const Run> runs, int threads) {
   constexpr int64_t kBytesPerPart = 4 << 20;
   size_t parts = 1;
   if (arrow::is_base_binary_like(type->id()) && runs.size() > 1 && runs[0].array != nullptr) {
@@ -105,7 +118,7 @@ Chunks copy_runs(const TypePtr& type, std::span<const Run> runs) {
   }
   if (parts == 1) return gather_chunks(type, runs);
   std::vector<Chunks> copies(parts);
-  spread(parts, thread_count(0), [&](size_t i) {
+  parallel_for(parts, threads, [&](size_t i) {
     const size_t begin = runs.size() * i / parts;
     copies[i] = gather_chunks(type, runs.subspan(begin, (runs.size() * (i + 1) / parts) - begin));
   });
@@ -123,8 +136,6 @@ bool are_worth_sharing(const TypePtr& type, std::span<const Run> runs) {
                   run.array->buffers[2]->size() >= kLarge * run.array->length;
          });
 }
-
-thread_local bool shares_large_values = false;
 
 // Each row becomes an array of its own. Only its offsets are new.
 Chunks share_rows(const TypePtr& type, std::span<const Run> runs) {
@@ -200,7 +211,7 @@ class ShardStore : public RowStore {
 
   std::shared_ptr<const Chunks> in_place(size_t number, int column) const final {
     std::unordered_map<size_t, ShardPtr> held = {{number, nullptr}};
-    hold(held);
+    hold(held, {});
     const auto kept = std::make_shared<std::pair<ShardPtr, Chunks>>(held[number], Chunks());
     const OpenShard& shard = *kept->first;
     if (!shard.same_types || shard.columns[column] < 0) return nullptr;
@@ -212,8 +223,8 @@ class ShardStore : public RowStore {
     return {kept, &kept->second};
   }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const final {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const final {
     const std::vector<RowIndex::Piece> by_shard = index_.split(ranges);
     std::vector<Chunks> result(columns.size());
     std::span<const RowIndex::Piece> rest = by_shard;
@@ -223,13 +234,14 @@ class ShardStore : public RowStore {
       for (; count < rest.size() && held.size() < kMostHeldShards; ++count) {
         held.try_emplace(rest[count].part);
       }
-      hold(held);
+      hold(held, context);
       std::vector<Piece> pieces;
       pieces.reserve(count);
       for (const auto [shard, start, length] : rest.first(count)) {
+        heartbeat_at(pieces.size());
         add_pieces(*held[shard], start, start + length, pieces);
       }
-      copy_out(pieces, columns, result);
+      copy_out(pieces, columns, context, result);
       rest = rest.subspan(count);
     } while (!rest.empty());
     return result;
@@ -271,12 +283,13 @@ class ShardStore : public RowStore {
     return shard;
   }
 
-  int threads_for(int64_t worth) const {
-    if (catalog_.is_remote) return io::store::kRequestsAtOnce;
-    return static_cast<int>(std::min<int64_t>(thread_count(0), worth));
+  Threads threads_for(int64_t worth, const ReadContext& context) const {
+    if (catalog_.is_remote) return {io::store::kRequestsAtOnce, Threads::kBlockingIo};
+    return worth < 2 ? 1
+                     : static_cast<int>(std::min<int64_t>(thread_count(context.threads), worth));
   }
 
-  void hold(std::unordered_map<size_t, ShardPtr>& held) const {
+  void hold(std::unordered_map<size_t, ShardPtr>& held, const ReadContext& context) const {
     constexpr int kOpensPerThread = 8;
     std::vector<std::pair<const size_t, ShardPtr>*> closed;
     for (auto& entry : held) {
@@ -284,9 +297,8 @@ class ShardStore : public RowStore {
       if (!entry.second) closed.push_back(&entry);
     }
     if (closed.empty()) return;
-    const int threads = threads_for(std::ssize(closed) / kOpensPerThread);
-    spread(closed.size(), threads,
-           [&](size_t i) { closed[i]->second = open_shard(closed[i]->first); });
+    parallel_for(closed.size(), threads_for(std::ssize(closed) / kOpensPerThread, context),
+                 [&](size_t i) { closed[i]->second = open_shard(closed[i]->first); });
   }
 
   static void add_pieces(const OpenShard& shard, int64_t begin, int64_t end,
@@ -303,8 +315,8 @@ class ShardStore : public RowStore {
     }
   }
 
-  std::vector<StagedColumn> decode(const std::vector<Wanted>& groups,
-                                   std::span<const int> columns) const {
+  std::vector<StagedColumn> decode(const std::vector<Wanted>& groups, std::span<const int> columns,
+                                   const ReadContext& context) const {
     struct Job {
       const Wanted* group;
       size_t column;
@@ -320,8 +332,10 @@ class ShardStore : public RowStore {
           own < 0 ? std::vector<ShardFile::Work>(1)
                   : shard->naming_errors([&] { return shard->file->decode(group, own, ranges); });
     };
-    catalog_.is_remote ? spread(works.size(), threads_for(0), cut)
-                       : spread_when_slow(works.size(), cut);
+    parallel_for(
+        works.size(),
+        catalog_.is_remote ? threads_for(0, context) : Threads(context.threads, Threads::kWhenSlow),
+        cut);
     std::vector<Job> jobs;
     int64_t cost = 0;
     for (size_t i = 0; i < works.size(); ++i) {
@@ -330,7 +344,7 @@ class ShardStore : public RowStore {
         jobs.push_back({&groups[i / columns.size()], i % columns.size(), std::move(work)});
       }
     }
-    spread(jobs.size(), threads_for(cost / kCostPerThread), [&](size_t i) {
+    parallel_for(jobs.size(), threads_for(cost / kCostPerThread, context), [&](size_t i) {
       Job& job = jobs[i];
       if (!job.work.run) return;
       job.group->shard->naming_errors([&] {
@@ -349,17 +363,19 @@ class ShardStore : public RowStore {
   }
 
   void copy_out(std::vector<Piece>& pieces, std::span<const int> columns,
-                std::vector<Chunks>& result) const {
+                const ReadContext& context, std::vector<Chunks>& result) const {
     const std::vector<Wanted> groups = plan_decoding(pieces);
     const std::vector<StagedColumn> staged =
-        groups.empty() ? std::vector<StagedColumn>() : decode(groups, columns);
+        groups.empty() ? std::vector<StagedColumn>() : decode(groups, columns, context);
     const bool all_staged =
         std::ranges::none_of(pieces, [](const Piece& piece) { return piece.in_place != nullptr; });
     std::vector<Run> runs;
     runs.reserve(pieces.size());
     for (size_t i = 0; i < columns.size(); ++i) {
+      if (pieces.size() > 1) heartbeat();
       runs.clear();
       for (const Piece& piece : pieces) {
+        heartbeat_at(runs.size());
         if (piece.in_place != nullptr) runs.push_back(run_of(piece, columns[i]));
         if (piece.in_place == nullptr) staged[i].locate(piece.position, piece.length, runs);
       }
@@ -369,9 +385,10 @@ class ShardStore : public RowStore {
         continue;
       }
       try {
-        const bool shares = shares_large_values && type->id() == arrow::Type::BINARY &&
+        const bool shares = context.shares_large_values && type->id() == arrow::Type::BINARY &&
                             are_worth_sharing(type, runs);
-        for (DataPtr& chunk : shares ? share_rows(type, runs) : copy_runs(type, runs))
+        for (DataPtr& chunk :
+             shares ? share_rows(type, runs) : copy_runs(type, runs, context.threads))
           result[i].push_back(std::move(chunk));
       } catch (const DataError&) {
         blame(pieces, columns[i]);
@@ -400,9 +417,6 @@ class ShardStore : public RowStore {
 };
 
 }  // namespace
-
-SharingLargeValues::SharingLargeValues() : before_(std::exchange(shares_large_values, true)) {}
-SharingLargeValues::~SharingLargeValues() { shares_large_values = before_; }
 
 StorePtr shard_store(Catalog catalog) { return std::make_shared<ShardStore>(std::move(catalog)); }
 

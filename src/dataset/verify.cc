@@ -82,8 +82,9 @@ VerifyReport verify(const std::string& path, const VerifyOptions& options) {
   }
 
   ProgressMeter meter(options.quiet, options.on_progress);
+  const ThreadBudget budget(thread_count(options.threads));
   std::vector<std::string> problems(files.size());
-  parallel_for(problems.size(), thread_count(options.threads), [&](size_t i) {
+  parallel_for(problems.size(), options.threads, [&](size_t i) {
     const ShardEntry& shard = files[i];
     problems[i] = find_problem(folder, manifest, shard);
     meter.rows += shard.rows;

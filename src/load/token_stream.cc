@@ -118,7 +118,7 @@ TokenStream::TokenStream(const Dataset& dataset, const std::vector<std::string>&
     while (rows.back() < dataset.size())
       rows.push_back(std::min(rows.back() + kBlockRows, dataset.size()));
     tokens.resize(rows.size());
-    parallel_for(rows.size() - 1, thread_count(0),
+    parallel_for(rows.size() - 1, 0,
                  [&](size_t i) { tokens[i + 1] = measure(rows[i], rows[i + 1]).back(); });
     std::partial_sum(tokens.begin(), tokens.end(), tokens.begin());
   }
@@ -180,7 +180,7 @@ std::string TokenStream::place_of(int64_t token) const {
   return store_->place_of(row);
 }
 
-void TokenStream::read(std::span<const RowRange> ranges,
+void TokenStream::read(std::span<const RowRange> ranges, const ReadContext& context,
                        const std::function<void(const Piece&)>& take) const {
   // Documents that have to be read as rows, all at once.
   struct Wanted {
@@ -212,7 +212,7 @@ void TokenStream::read(std::span<const RowRange> ranges,
 
   std::vector<int> numbers(lists_.schema()->num_fields());
   std::iota(numbers.begin(), numbers.end(), 0);
-  const std::vector<Chunks> columns = store_->read(rows, numbers);
+  const std::vector<Chunks> columns = store_->read(rows, numbers, context);
   std::vector<std::vector<Run>> lists(columns.size());
   std::ranges::transform(columns, lists.begin(), lists_in);
   std::vector<float> weights;

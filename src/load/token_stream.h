@@ -40,7 +40,8 @@ class TokenStream {
     const float* weights = nullptr;
   };
   /// Gives the ranges' pieces, in no particular order. Throws DataError.
-  void read(std::span<const RowRange> ranges, const std::function<void(const Piece&)>& take) const;
+  void read(std::span<const RowRange> ranges, const ReadContext& context,
+            const std::function<void(const Piece&)>& take) const;
 
  private:
   struct Block;

@@ -12,6 +12,7 @@
 #include "columns/cells.h"
 #include "dataset/views/mixture.h"
 #include "load/feed.h"
+#include "load/tensors.h"
 #include "load/token_masks.h"
 #include "load/token_stream.h"
 
@@ -87,7 +88,9 @@ void widen_tokens(const arrow::ArrayData& values, int64_t start, int64_t count, 
 class WindowFeed : public Feed {
  public:
   WindowFeed(const Dataset& dataset, int64_t context, const std::vector<std::string>& fields)
-      : context_(context), windows_(dataset, context, dataset.schema()->field_names()) {
+      : context_(context),
+        named_(fields),
+        windows_(dataset, context, dataset.schema()->field_names()) {
     const std::vector<std::string> all(kWindowArrays.begin(), kWindowArrays.end());
     for (const std::string& name : fields.empty() ? all : fields) {
       const size_t kind = std::ranges::find(all, name) - all.begin();
@@ -106,7 +109,11 @@ class WindowFeed : public Feed {
     return fmt::format("window {}, which starts in {}", item, stream->place_of(token));
   }
 
-  Batch read(std::span<const int64_t> items, std::span<const uint64_t> /*seeds*/) const override {
+  void add_options(Hasher& hasher) const override {
+    for (const std::string& field : named_) hasher.add_item(field);
+  }
+
+  Batch read(std::span<const int64_t> items, const ReadContext& context) const override {
     Batch batch;
     const Shape shape = {std::ssize(items), context_};
     for (const WindowArray kind : kinds_) {
@@ -125,9 +132,10 @@ class WindowFeed : public Feed {
       shares[stream].slots.push_back(slot);
     }
     for (const auto& [stream, share] : shares) {
-      stream->read(share.ranges, [&, &slots = share.slots](const TokenStream::Piece& piece) {
-        fill(batch.tensors, slots[piece.range], piece);
-      });
+      stream->read(share.ranges, context,
+                   [&, &slots = share.slots](const TokenStream::Piece& piece) {
+                     fill(batch.tensors, slots[piece.range], piece);
+                   });
     }
     return batch;
   }
@@ -168,6 +176,7 @@ class WindowFeed : public Feed {
   }
 
   int64_t context_;
+  std::vector<std::string> named_;
   Windows windows_;
   std::vector<WindowArray> kinds_;
 };

@@ -18,72 +18,13 @@ Pipeline::Pipeline(const Recipe& recipe, const SourceContext& context, int threa
       warnings_(*context.warnings),
       named_files_(context),
       sink_(std::move(sink)),
-      chunks_{std::min<int64_t>(threads + 1, 8) * kChunkBytes, std::min<int64_t>(threads + 1, 32)},
-      steps_{std::min<int64_t>(threads + 2, 12) * kBatchBytes, 4 * (int64_t{threads} + 2)},
-      workers_(threads) {}
+      budget_(threads == thread_count(0) ? 0 : threads),
+      steps_(
+          {threads, 4 * (int64_t{threads} + 2), std::min<int64_t>(threads + 2, 12) * kBatchBytes}),
+      chunks_({threads, std::min<int64_t>(threads + 1, 32),
+               std::min<int64_t>(threads + 1, 8) * kChunkBytes}) {}
 
-Pipeline::~Pipeline() {
-  const std::scoped_lock lock(mutex_);
-  stopped_ = true;
-  changed_.notify_all();
-}
-
-void Pipeline::throw_if_stopped() const {
-  if (stopped_) throw Interrupted();
-}
-
-template <typename Ready>
-void Pipeline::wait(std::unique_lock<std::mutex>& lock, Ready ready) {
-  while (!changed_.wait_for(lock, kHeartbeatInterval, [&] { return stopped_ || ready(); })) {
-    lock.unlock();
-    heartbeat();
-    lock.lock();
-  }
-  if (failure_) std::rethrow_exception(failure_);
-  throw_if_stopped();
-}
-
-void Pipeline::acquire(Budget& budget, int64_t bytes) {
-  heartbeat();
-  std::unique_lock lock(mutex_);
-  wait(lock, [&] {
-    return budget.items == 0 ||
-           (budget.items < budget.most_items && budget.bytes + bytes <= budget.most_bytes);
-  });
-  budget.bytes += bytes;
-  ++budget.items;
-}
-
-void Pipeline::release(Budget& budget, int64_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  budget.bytes -= bytes;
-  --budget.items;
-  changed_.notify_all();
-}
-
-template <typename Work>
-auto Pipeline::start(Work work) {
-  return workers_.submit([this, work = std::move(work)] {
-    throw_if_stopped();
-    const HeartbeatScope scope([this] { throw_if_stopped(); });
-    return work();
-  });
-}
-
-// The caller has acquired `bytes` of the steps' budget.
-void Pipeline::write(int64_t bytes, std::function<void()> action) {
-  writer_.submit([this, bytes, action = std::move(action)]() mutable {
-    try {
-      throw_if_stopped();
-      const HeartbeatScope scope([this] { throw_if_stopped(); });
-      std::exchange(action, nullptr)();
-    } catch (...) {
-      const std::scoped_lock lock(mutex_);
-      if (!stopped_.exchange(true)) failure_ = std::current_exception();
-    }
-    release(steps_, bytes);
-  });
-}
+Pipeline::~Pipeline() { steps_.stop(); }
 
 // --validation and --test draw from train, unless the input is to be all train.
 void Pipeline::add_split(Rows rows, const std::string& split, bool starts_input,
@@ -179,50 +120,39 @@ std::vector<Pipeline::Job> Pipeline::prepare(const PlannedChunk& planned) const 
   return jobs;
 }
 
-void Pipeline::dispatch(std::future<std::vector<Job>>& jobs) {
-  std::vector<Job> ready;
-  try {
-    ready = jobs.get();
-  } catch (...) {
-    ready = {
-        {0, [failure = std::current_exception()]() -> Output { std::rethrow_exception(failure); }}};
-  }
-  for (Job& job : ready) {
-    acquire(steps_, job.bytes);
-    const auto output = std::make_shared<std::future<Output>>(start(std::move(job.run)));
-    write(job.bytes, [this, output] {
-      const Output result = output->get();
-      if (result.in_order) {
-        sink_(result.in_order());
-      } else {
-        sink_(result);
-      }
+void Pipeline::dispatch(std::vector<Job>& jobs) {
+  for (Job& job : jobs) {
+    steps_.push(job.bytes, [this, run = std::move(job.run)] {
+      return [this, output = run()] { output.in_order ? sink_(output.in_order()) : sink_(output); };
     });
   }
 }
 
 void Pipeline::add(PlannedChunk planned) {
   const int64_t bytes = planned.chunk.bytes;
-  acquire(chunks_, bytes);
-  auto jobs = start([this, planned = std::move(planned)] { return prepare(planned); });
-  dispatcher_.submit([this, bytes, jobs = std::move(jobs)]() mutable {
-    dispatch(jobs);
-    release(chunks_, bytes);
+  chunks_.push(bytes, [this, planned = std::move(planned)]() -> OrderedQueue::Delivery {
+    try {
+      return [this, jobs = prepare(planned)]() mutable { dispatch(jobs); };
+    } catch (...) {
+      // It must wait for the steps of earlier chunks.
+      return [this, failure = std::current_exception()] {
+        steps_.drain();
+        std::rethrow_exception(failure);
+      };
+    }
   });
+  // Nothing else would do the work while this thread waits for more input.
+  if (ThreadBudget::allows_one_thread()) drain();
 }
 
 void Pipeline::then(std::function<void()> action) {
-  acquire(chunks_, 0);
-  dispatcher_.submit([this, action = std::move(action)]() mutable {
-    acquire(steps_, 0);
-    write(0, std::move(action));
-    release(chunks_, 0);
-  });
+  chunks_.then([this, action = std::move(action)]() mutable { steps_.then(std::move(action)); });
+  if (ThreadBudget::allows_one_thread()) drain();
 }
 
 void Pipeline::drain() {
-  std::unique_lock lock(mutex_);
-  wait(lock, [this] { return chunks_.items == 0 && steps_.items == 0; });
+  chunks_.drain();
+  steps_.drain();
 }
 
 }  // namespace shardsmith

@@ -74,27 +74,8 @@ Stager::Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schem
 
 std::string Stager::prefix() const { return fmt::format("{:06}", number_); }
 
-void Stager::in_background(std::function<void()> action) {
-  constexpr size_t kMostWaiting = 8;
-  for (; background_jobs_.size() >= kMostWaiting; background_jobs_.pop_front()) {
-    wait_for_result(background_jobs_.front());
-  }
-  background_jobs_.push_back(background_.submit([this, action = std::move(action)] {
-    // No receipt may follow a file that could not be synced.
-    if (std::exchange(background_failed_, true)) return;
-    action();
-    background_failed_ = false;
-  }));
-}
-
 void Stager::close_later(io::OutputFile file) {
-  in_background([held = std::make_shared<io::OutputFile>(std::move(file))] { held->close(); });
-}
-
-void Stager::sync() {
-  for (; !background_jobs_.empty(); background_jobs_.pop_front()) {
-    if (background_jobs_.front().valid()) wait_for_result(background_jobs_.front());
-  }
+  background_.then([held = std::make_shared<io::OutputFile>(std::move(file))] { held->close(); });
 }
 
 void Stager::widen_to(const SplitRows& rows, const InputFile& input) {
@@ -207,7 +188,7 @@ void Stager::end_task(std::vector<TaskSpan> spans, TaskFiles files) {
     rejects_.reset();
   }
   if (task_.schema) schema_ = widened(schema_, task_.schema);
-  in_background([&work = work_, number = number_++, receipt = task_] {
+  background_.then([&work = work_, number = number_++, receipt = task_] {
     work.write_receipt(number, receipt);
   });
   receipts_.push_back(std::exchange(task_, {}));

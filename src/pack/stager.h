@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <future>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,7 +14,7 @@
 namespace shardsmith {
 
 /// Writes tasks, one after another, as staged files and receipts. A task's files follow from its
-/// own records alone. One thread at a time may use it; it syncs files on a thread of its own.
+/// own records alone. One thread at a time may use it; it syncs files in the background.
 class Stager {
  public:
   /// `schema` is that of the rows that the dataset keeps, if any.
@@ -33,7 +31,7 @@ class Stager {
   void reuse_task(Receipt receipt);
 
   /// Waits until the tasks that have ended are durable.
-  void sync();
+  void sync() { background_.drain(); }
 
   const std::vector<Receipt>& receipts() const { return receipts_; }
   /// The one schema that holds all rows so far, or null.
@@ -44,7 +42,6 @@ class Stager {
   void note_blobs(const arrow::RecordBatch& rows, const InputFile& input);
   void add_rejects(const Output& output);
   void widen_to(const SplitRows& rows, const InputFile& input);
-  void in_background(std::function<void()> action);
   void close_later(io::OutputFile file);
   std::string prefix() const;
 
@@ -63,9 +60,8 @@ class Stager {
   std::optional<io::OutputFile> rejects_;
   Hasher rejects_checksum_;
 
-  bool background_failed_ = false;
-  std::deque<std::future<void>> background_jobs_;
-  ThreadPool background_{1};
+  // A failure stops it, so no receipt follows a file that could not be synced.
+  OrderedQueue background_{{.threads = {1, Threads::kBlockingIo}, .most_jobs = 8}};
 };
 
 }  // namespace shardsmith

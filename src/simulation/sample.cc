@@ -109,7 +109,8 @@ std::vector<Node> Sample::nodes(std::span<const int32_t> numbers) const {
   const StoredSample& stored = state_->stored;
   std::vector<Node> result(numbers.size());
   const bool is_remote = !stored.files.empty() && io::is_url(stored.files[0]);
-  spread(numbers.size(), is_remote ? io::store::kRequestsAtOnce : 1, [&](size_t i) {
+  const Threads threads(is_remote ? io::store::kRequestsAtOnce : 1, Threads::kBlockingIo);
+  parallel_for(numbers.size(), threads, [&](size_t i) {
     if (numbers[i] < 0 || numbers[i] >= std::ssize(stored.nodes))
       fail<RangeError>("there is no node {}", numbers[i]);
     const StoredNode& from = stored.nodes[numbers[i]];

@@ -84,7 +84,7 @@ DataPtr join_encoded(std::span<const Tokenizer::Engine::Encoded> parts, int thre
   if (parts.size() == 1) return lists.finish(list, parts[0].ids);
   const int width = type->byte_width();
   const BufferPtr values = allocate<char>(starts.back() * width);
-  spread(parts.size(), threads, [&](size_t i) {
+  parallel_for(parts.size(), threads, [&](size_t i) {
     const DataPtr ids = conform(parts[i].ids, type);
     std::copy_n(ids->buffers[1]->data(), ids->length * width,
                 values->mutable_data() + (starts[i] * width));

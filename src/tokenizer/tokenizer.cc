@@ -142,8 +142,8 @@ std::shared_ptr<arrow::Array> Tokenizer::encode_batch(std::span<const std::strin
   }
   std::vector<Engine::Encoded> parts(starts.size());
   starts.push_back(texts.size());
-  const int threads = info().kind == "external" ? 1 : thread_count(0);
-  spread(parts.size(), threads, [&](size_t job) {
+  const int threads = info().kind == "external" ? 1 : 0;
+  parallel_for(parts.size(), threads, [&](size_t job) {
     for (size_t i = starts[job]; i < starts[job + 1]; ++i) {
       const std::string_view fault = Engine::fault_of(texts[i]);
       if (!fault.empty()) fail<DataError>("text {}: {}", i, fault);

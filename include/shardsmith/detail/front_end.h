@@ -24,7 +24,15 @@ SHARDSMITH_API std::string did_you_mean(std::string_view name,
 SHARDSMITH_API std::string for_terminal(std::string_view text);
 
 /// Calls job(0) to job(count - 1) on the threads that reads share, the caller's among them.
-SHARDSMITH_API void run_on_all_cores(size_t count, const std::function<void(size_t)>& job);
+SHARDSMITH_API void run_in_parallel(size_t count, const std::function<void(size_t)>& job);
+
+/// Runs `work`, and lets all that it starts compute on no more than this many threads at once.
+SHARDSMITH_API void run_with_threads(int threads, const std::function<void()>& work);
+
+/// For a process that is about to exit and destroy what other threads may be using. It stops each
+/// thread of the pool, and each in run_with_checks, for ever, and waits up to a second for that.
+SHARDSMITH_API void halt_threads();
+[[noreturn]] SHARDSMITH_API void halt_this_thread();
 
 /// Runs `work`. Meanwhile, long calls on this thread that take no callback of their own, such as
 /// Dataset::unique, call `check` now and then, which may throw to stop them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/heartbeat.h"
 #include "base/text.h"
 #include "columns/conform.h"
 #include "columns/features.h"
@@ -23,6 +24,8 @@ class JoinedStore : public RowStore {
         right_(std::move(right)),
         partners_(std::move(partners)),
         keeps_own_(options.missing == "keep") {
+    stack_on(*left_, 4);
+    stack_on(*right_, 4);
     arrow::FieldVector fields = left_->schema()->fields();
     for (int i = 0; i < std::ssize(fields); ++i) sources_.push_back({i, -1});
     std::vector<std::string> taken;
@@ -64,8 +67,8 @@ class JoinedStore : public RowStore {
                                 checksum(bytes_of(std::span(partners_))), keeps_own_));
   }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
     std::vector<int> lefts;
     std::vector<int> rights;
     for (const int column : columns) {
@@ -76,13 +79,15 @@ class JoinedStore : public RowStore {
     std::vector<bool> is_matched;
     for (const auto [begin, end] : ranges) {
       for (int64_t row = begin; row < end && !rights.empty(); ++row) {
+        heartbeat_at(is_matched.size());
         is_matched.push_back(partners_[row] >= 0);
         if (is_matched.back()) append_row(partners, partners_[row]);
       }
     }
-    std::vector<Chunks> own = lefts.empty() ? std::vector<Chunks>() : left_->read(ranges, lefts);
+    std::vector<Chunks> own =
+        lefts.empty() ? std::vector<Chunks>() : left_->read(ranges, lefts, context);
     std::vector<Chunks> other =
-        rights.empty() ? std::vector<Chunks>() : right_->read(partners, rights);
+        rights.empty() ? std::vector<Chunks>() : right_->read(partners, rights, context);
 
     std::vector<Chunks> result;
     result.reserve(columns.size());

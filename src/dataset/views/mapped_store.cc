@@ -10,7 +10,9 @@ namespace {
 
 class ProjectedStore : public RowStore {
  public:
-  explicit ProjectedStore(StoreColumns source) : source_(std::move(source)) {}
+  explicit ProjectedStore(StoreColumns source) : source_(std::move(source)) {
+    stack_on(*source_.store, 0);
+  }
 
   const SchemaPtr& schema() const override { return source_.schema; }
   int64_t size() const override { return source_.store->size(); }
@@ -21,20 +23,19 @@ class ProjectedStore : public RowStore {
   const Mixture* mixture() const override { return source_.store->mixture(); }
 
   std::string fingerprint() const override {
-    return checksum(source_.store->fingerprint() +
-                    std::string(bytes_of(std::span(source_.columns))));
+    return projected_fingerprint(source_.store->fingerprint(), source_.columns);
   }
 
   std::shared_ptr<const Chunks> in_place(size_t shard, int column) const override {
     return source_.store->in_place(shard, source_.columns[column]);
   }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
     std::vector<int> theirs;
     theirs.reserve(columns.size());
     for (const int column : columns) theirs.push_back(source_.columns[column]);
-    return source_.store->read(ranges, theirs);
+    return source_.store->read(ranges, theirs, context);
   }
 
  private:
@@ -48,7 +49,9 @@ class MappedStore : public RowStore {
       : source_(std::move(source)),
         size_(size),
         row_of_(std::move(row_of)),
-        name_(std::move(name)) {}
+        name_(std::move(name)) {
+    stack_on(*source_, 1);
+  }
 
   const SchemaPtr& schema() const override { return source_->schema(); }
   int64_t size() const override { return size_; }
@@ -58,13 +61,14 @@ class MappedStore : public RowStore {
   void add_origins(Origins& origins) const override { source_->add_origins(origins); }
   bool has_mixture() const override { return source_->has_mixture(); }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
     std::vector<RowRange> theirs;
-    for (const auto [begin, end] : ranges) {
-      for (int64_t row = begin; row < end; ++row) append_row(theirs, row_of_(row));
+    for (uint64_t turn = 0; const auto [begin, end] : ranges) {
+      for (int64_t row = begin; row < end; ++row, heartbeat_at(turn++))
+        append_row(theirs, row_of_(row));
     }
-    return source_->read(theirs, columns);
+    return source_->read(theirs, columns, context);
   }
 
  private:
@@ -80,6 +84,10 @@ StorePtr projected_store(StoreColumns source) {
   return std::make_shared<ProjectedStore>(std::move(source));
 }
 
+std::string projected_fingerprint(const std::string& of_store, std::span<const int> columns) {
+  return checksum(of_store + std::string(bytes_of(columns)));
+}
+
 StorePtr mapped_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,
                       std::function<std::string()> name) {
   return std::make_shared<MappedStore>(std::move(source), size, std::move(row_of), std::move(name));
@@ -88,7 +96,7 @@ StorePtr mapped_store(StorePtr source, int64_t size, std::function<int64_t(int64
 StorePtr listed_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of) {
   const auto name = [size, row_of] {
     Hasher rows;
-    for (int64_t i = 0; i < size; ++i) rows.add_number(row_of(i));
+    for (int64_t i = 0; i < size; heartbeat_at(i++)) rows.add_number(row_of(i));
     return rows.hex();
   };
   return mapped_store(std::move(source), size, std::move(row_of), name);

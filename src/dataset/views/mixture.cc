@@ -27,6 +27,7 @@ class MixedStore : public RowStore {
           return fmt::format("mix {} {} {}", checksum(bytes_of(std::span(options.weights))),
                              options.length.value_or(-1), options.seed);
         });
+    stack_on(*rows_, 1);
   }
 
   const SchemaPtr& schema() const override { return rows_->schema(); }
@@ -37,9 +38,9 @@ class MixedStore : public RowStore {
   bool has_mixture() const override { return true; }
   const Mixture* mixture() const override { return &mixture_; }
 
-  std::vector<Chunks> read(std::span<const RowRange> ranges,
-                           std::span<const int> columns) const override {
-    return rows_->read(ranges, columns);
+  std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                           const ReadContext& context) const override {
+    return rows_->read(ranges, columns, context);
   }
 
  private:

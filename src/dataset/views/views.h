@@ -12,6 +12,7 @@
 namespace shardsmith {
 
 StorePtr projected_store(StoreColumns source);
+std::string projected_fingerprint(const std::string& of_store, std::span<const int> columns);
 
 /// Row i is the source's `row_of(i)`. `name` gives a text that tells this map from any other.
 StorePtr mapped_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,

@@ -47,10 +47,9 @@ void Depot::close(Stream& stream) {
   if (!stream.writer) return;
   auto finished = std::make_shared<ShardFileWriter::Finished>(stream.writer->finish());
   stream.writer.reset();
-  // Few files wait for the disk at once.
-  if (files_.size() >= 4) files_[files_.size() - 4].wait();
-  files_.push_back(closer_.submit(
-      [this, scratch = stream.scratch, finished] { return stage(work_, scratch, *finished); }));
+  closer_.then([this, scratch = stream.scratch, finished] {
+    files_.push_back(stage(work_, scratch, *finished));
+  });
 }
 
 void Depot::keep(const StoredSample& sample) {
@@ -66,8 +65,8 @@ std::vector<BlobEntry> Depot::end_task() {
   }
   const bool has_strays = std::ranges::any_of(is_kept_, [](auto& entry) { return !entry.second; });
   std::vector<BlobEntry> files;
-  for (std::future<BlobEntry>& pending : std::exchange(files_, {})) {
-    std::optional<BlobEntry> file = wait_for_result(pending);
+  closer_.drain();
+  for (std::optional<BlobEntry> file : std::exchange(files_, {})) {
     if (has_strays) {
       file = keep_arrays(work_, *file, [&](const Digest& hash) { return is_kept_.at(hash); });
     }

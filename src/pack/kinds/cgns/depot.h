@@ -2,12 +2,11 @@
 
 #include <array>
 #include <functional>
-#include <future>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "base/thread_pool.h"
+#include "base/ordered_queue.h"
 #include "dataset/manifest.h"
 #include "simulation/array_file.h"
 #include "simulation/stored_sample.h"
@@ -16,7 +15,7 @@ namespace shardsmith {
 
 class WorkFolder;
 
-/// Stages the distinct arrays of one task after another. Its methods are for one thread.
+/// Stages the distinct arrays of one task after another. One thread at a time may use it.
 ///
 /// What tasks have in common is mostly meshes, and comes early. So meshes have files of their own,
 /// and files start small: a commit that removes copies then leaves the bulk alone.
@@ -44,8 +43,9 @@ class Depot {
   int64_t largest_file_;
   std::array<Stream, 2> streams_;
   std::unordered_map<Digest, bool, DigestHash> is_kept_;
-  std::vector<std::future<BlobEntry>> files_;
-  ThreadPool closer_{1};
+  std::vector<BlobEntry> files_;
+  // Few files wait for the disk at once.
+  OrderedQueue closer_{{.threads = {1, Threads::kBlockingIo}, .most_jobs = 4}};
 };
 
 /// Stages a copy of a staged file with only the arrays that are wanted. Returns the file itself if

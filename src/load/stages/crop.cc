@@ -1,3 +1,5 @@
+// Turns columns of arrays into tensors of random crops.
+
 #include <arrow/array.h>
 #include <arrow/table.h>
 #include <fmt/ranges.h>
@@ -5,60 +7,63 @@
 #include <algorithm>
 
 #include "array/scaling.h"
+#include "array/store.h"
 #include "base/fail.h"
 #include "base/permutation.h"
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "base/warnings.h"
 #include "columns/batch.h"
 #include "columns/cells.h"
-#include "load/feed.h"
+#include "load/stages/stage.h"
 
 namespace shardsmith {
 namespace {
 
-class CropFeed : public RowFeed {
+std::vector<int> array_columns(const arrow::Schema& schema) {
+  std::vector<int> columns;
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    if (holds_arrays(*schema.field(i))) columns.push_back(i);
+  }
+  return columns;
+}
+
+class CropStage : public Stage {
  public:
-  CropFeed(const Dataset& rows, Shape crop) : RowFeed(rows), crop_(std::move(crop)) {
-    for (int i = 0; i < rows.schema()->num_fields(); ++i) {
-      if (holds_arrays(*rows.schema()->field(i))) columns_.push_back(i);
-    }
-    if (columns_.empty()) throw UsageError("crop needs a column of arrays, as `pack arrays` makes");
+  CropStage(const Dataset& rows, Shape crop) : crop_(std::move(crop)) {
+    if (array_columns(*rows.schema()).empty())
+      throw UsageError("crop needs a column of arrays, as `pack arrays` makes");
     if (std::ranges::any_of(crop_, [](int64_t extent) { return extent < -1 || extent == 0; })) {
       throw UsageError("a crop's extents must be positive");
     }
   }
 
-  Batch read(std::span<const int64_t> items, std::span<const uint64_t> seeds) const override {
-    // With no row there would be no dtype or shape.
-    if (items.empty()) return emptied(read(std::array<int64_t, 1>(), std::array<uint64_t, 1>()));
-    Batch batch = RowFeed::read(items, seeds);
+  void apply(const Draw& draw, Batch& batch) const override {
     const BatchPtr rows = unwrap(batch.table->CombineChunksToBatch());
-    for (const int column : columns_) batch.tensors.push_back({rows->column_name(column)});
-    BatchTensor origins = make_tensor("crop_origin", "<i8", {std::ssize(items), std::ssize(crop_)});
-    for (size_t i = 0; i < items.size(); ++i) {
-      try {
-        std::ranges::copy(crop_row(*rows, i, seeds[i], batch.tensors),
-                          origins.bytes->mutable_data_as<int64_t>() + (i * crop_.size()));
-      } catch (const DataError& error) {
-        fail<DataError>("{}: {}", place_of(items[i]), error.what());
-      }
-    }
+    const std::vector<int> columns = array_columns(*rows->schema());
+    for (const int column : columns) batch.tensors.push_back({rows->column_name(column)});
+    BatchTensor origins = make_tensor("crop_origin", "<i8", {rows->num_rows(), std::ssize(crop_)});
+    const int threads = thread_count(draw.context.threads);
+    draw.for_each_row([&](size_t i) {
+      std::ranges::copy(crop_row(*rows, columns, i, draw.seeds[i], threads,
+                                 std::span(batch.tensors).last(columns.size())),
+                        origins.bytes->mutable_data_as<int64_t>() + (i * crop_.size()));
+    });
     batch.tensors.push_back(std::move(origins));
-    batch.warnings = warnings_.messages();
-    for (auto column = columns_.rbegin(); column != columns_.rend(); ++column) {
+    std::ranges::copy(warnings_.messages(), std::back_inserter(batch.warnings));
+    for (auto column = columns.rbegin(); column != columns.rend(); ++column) {
       batch.table = unwrap(batch.table->RemoveColumn(*column));
     }
-    return batch;
   }
 
  private:
   // Returns the origin.
-  Shape crop_row(const arrow::RecordBatch& rows, size_t i, uint64_t seed,
-                 std::vector<BatchTensor>& tensors) const {
+  Shape crop_row(const arrow::RecordBatch& rows, std::span<const int> columns, size_t i,
+                 uint64_t seed, int threads, std::span<BatchTensor> tensors) const {
     Shape origin(crop_.size());
     Shape extents;
-    for (size_t k = 0; k < columns_.size(); ++k) {
-      const DataPtr paths = rows.column_data(columns_[k]);
+    for (size_t k = 0; k < columns.size(); ++k) {
+      const DataPtr paths = rows.column_data(columns[k]);
       const std::string name = printable(tensors[k].name);
       if (!is_valid(*paths, i)) fail<DataError>("its '{}' is null", name);
       const Array array = open_array(std::string(bytes_at(*paths, i)));
@@ -80,21 +85,21 @@ class CropFeed : public RowFeed {
         key[lead + axis] = Slice{origin[axis], origin[axis] + crop_[axis]};
         shape[lead + axis] = crop_[axis];
       }
-      array.read(key, room_in(tensors[k], i, rows.num_rows(), array.dtype(), shape));
+      const auto room = room_in(tensors[k], i, rows.num_rows(), array.dtype(), shape);
+      array.store().read_key(key, {reinterpret_cast<char*>(room.data()), room.size()}, threads);
     }
     return origin;
   }
 
   Shape crop_;
-  std::vector<int> columns_;
   mutable ScalingCheck scaling_;
   mutable Warnings warnings_;
 };
 
 }  // namespace
 
-std::unique_ptr<Feed> crop_feed(const Dataset& dataset, const Shape& crop) {
-  return std::make_unique<CropFeed>(dataset, crop);
+std::unique_ptr<Stage> crop_stage(const Dataset& rows, const LoaderOptions& options) {
+  return options.crop.empty() ? nullptr : std::make_unique<CropStage>(rows, options.crop);
 }
 
 }  // namespace shardsmith

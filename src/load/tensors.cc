@@ -1,10 +1,7 @@
-#include "load/feed.h"
+#include "load/tensors.h"
 
 #include <arrow/buffer.h>
-#include <arrow/table.h>
 #include <fmt/ranges.h>
-
-#include <algorithm>
 
 #include "base/fail.h"
 #include "base/shape.h"
@@ -13,12 +10,6 @@
 #include "formats/numpy/dtype.h"
 
 namespace shardsmith {
-
-Batch emptied(Batch batch) {
-  batch.table = batch.table->Slice(0, 0);
-  for (BatchTensor& tensor : batch.tensors) tensor.shape[0] = 0;
-  return batch;
-}
 
 BatchTensor make_tensor(std::string name, std::string dtype, Shape shape) {
   BufferPtr bytes = allocate<char>(volume(shape, parse_dtype(dtype).bytes));

@@ -1,3 +1,5 @@
+// Turns a column of samples into tensors of their fields, at random steps and points.
+
 #include <arrow/array.h>
 #include <arrow/table.h>
 
@@ -12,7 +14,7 @@
 #include "columns/blobs.h"
 #include "formats/numpy/dtype.h"
 #include "io/folder.h"
-#include "load/feed.h"
+#include "load/stages/stage.h"
 #include "simulation/field.h"
 #include "simulation/sample_state.h"
 #include "simulation/transpose.h"
@@ -38,12 +40,11 @@ std::vector<std::string> usual_fields(const Sample& sample) {
   return names;
 }
 
-class SampleFeed : public RowFeed {
+class SampleFieldsStage : public Stage {
  public:
-  SampleFeed(const Dataset& rows, const LoaderOptions& options)
-      : RowFeed(rows), steps_(options.steps), points_(options.points), fields_(options.fields) {
-    column_ = find_sample_column(*rows.schema());
-    if (column_ < 0) {
+  SampleFieldsStage(const Dataset& rows, const LoaderOptions& options)
+      : steps_(options.steps), points_(options.points), named_(options.fields), fields_(named_) {
+    if (find_sample_column(*rows.schema()) < 0) {
       throw UsageError("steps, points and fields need a column of samples, as `pack cgns` makes");
     }
     if (steps_.value_or(1) < 1 || points_.value_or(1) < 1) {
@@ -54,29 +55,26 @@ class SampleFeed : public RowFeed {
     }
   }
 
-  Batch read(std::span<const int64_t> items, std::span<const uint64_t> seeds) const override {
-    if (items.empty()) return emptied(read(std::array<int64_t, 1>(), std::array<uint64_t, 1>()));
-    Batch batch = RowFeed::read(items, seeds);
+  void apply(const Draw& draw, Batch& batch) const override {
     const BatchPtr rows = unwrap(batch.table->CombineChunksToBatch());
+    const size_t first = batch.tensors.size();
     for (const std::string& field : fields_) batch.tensors.push_back({field});
     batch.tensors.push_back({"times"});
     if (points_) batch.tensors.push_back({"points"});
-    for (size_t i = 0; i < items.size(); ++i) {
-      try {
-        read_sample(sample_at(*rows, i), i, items.size(), seeds[i], batch.tensors);
-      } catch (const UsageError& error) {
-        fail<DataError>("{}: {}", place_of(items[i]), error.what());
-      } catch (const DataError& error) {
-        fail<DataError>("{}: {}", place_of(items[i]), error.what());
-      }
-    }
-    batch.table = unwrap(batch.table->RemoveColumn(column_));
-    return batch;
+    draw.for_each_row([&](size_t i) {
+      read_sample(sample_at(*rows, i), i, draw.items.size(), draw.seeds[i],
+                  std::span(batch.tensors).subspan(first));
+    });
+    batch.table = unwrap(batch.table->RemoveColumn(find_sample_column(*rows->schema())));
+  }
+
+  void add_options(Hasher& hasher) const override {
+    for (const std::string& field : named_) hasher.add_item(field);
   }
 
  private:
   Sample sample_at(const arrow::RecordBatch& rows, int64_t row) const {
-    const std::optional<Sample> sample = reader_.read(*rows.column(column_), row);
+    const auto sample = reader_.read(*rows.column(find_sample_column(*rows.schema())), row);
     if (!sample) throw DataError("its sample is null");
     return *sample;
   }
@@ -92,7 +90,7 @@ class SampleFeed : public RowFeed {
   }
 
   void read_sample(const Sample& sample, size_t i, size_t count, uint64_t seed,
-                   std::vector<BatchTensor>& tensors) const {
+                   std::span<BatchTensor> tensors) const {
     const int64_t available = std::ssize(sample.times());
     const int64_t length = steps_.value_or(available);
     if (available < length)
@@ -143,15 +141,17 @@ class SampleFeed : public RowFeed {
 
   std::optional<int64_t> steps_;
   std::optional<int64_t> points_;
+  std::vector<std::string> named_;
   std::vector<std::string> fields_;
-  int column_;
   SampleReader reader_;
 };
 
 }  // namespace
 
-std::unique_ptr<Feed> sample_feed(const Dataset& dataset, const LoaderOptions& options) {
-  return std::make_unique<SampleFeed>(dataset, options);
+std::unique_ptr<Stage> sample_fields_stage(const Dataset& rows, const LoaderOptions& options) {
+  const bool is_asked =
+      options.steps || options.points || (!options.fields.empty() && !options.context);
+  return is_asked ? std::make_unique<SampleFieldsStage>(rows, options) : nullptr;
 }
 
 }  // namespace shardsmith
