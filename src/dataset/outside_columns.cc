@@ -69,7 +69,7 @@ class OutsideStore : public ForwardingStore {
         if (!is_index) {
           partitions.push_back(&partition);
         } else {
-          has_index ? numbers.append(index->at(row)) : numbers.append_null();
+          index&& has_index ? numbers.append(index->at(row)) : numbers.append_null();
         }
       }
     }

@@ -134,7 +134,7 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
     if (option.scope >= PackOption::kRecorded && !is_set(option, all)) {
       set_value(option, all, value_of(option, earlier, true));
     }
-    if (option.scope >= PackOption::kRecorded && value_of(option, all, true) == "") {
+    if (option.scope >= PackOption::kRecorded && value_of(option, all, true) == Json("")) {
       std::visit([]<typename T>(T* value) { *value = T(); }, option.member(all));
     }
   }

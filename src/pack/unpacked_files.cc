@@ -75,8 +75,7 @@ std::unordered_set<uint64_t> listed_paths(std::span<const InputFile> lists,
 
 bool NamedFiles::may_look(const std::string& column) {
   const std::scoped_lock lock(mutex_);
-  int& lookups = lookups_[column];
-  return lookups < kMostLookups && ++lookups > 0;
+  return ++lookups_[column] <= kMostLookups;
 }
 
 void NamedFiles::check(const Rows& rows, const InputFile& input) {
@@ -91,9 +90,10 @@ void NamedFiles::check(const Rows& rows, const InputFile& input) {
       const std::optional<std::string_view> path = path_in(column, row);
       const std::string_view file = path ? path->substr(0, path->find(":/")) : "";
       if (!looks_like_a_file(file)) continue;
+      ++lookups;
       if (is_one_of(name, {"id", "key"}) || refers_to_blobs(*schema.field(i)) ||
           context_.settings.kind->stores_files_of(name, context_.settings) ||
-          tells_of_held_file(schema, name) || ++lookups > kLookupsPerChunk || !may_look(name)) {
+          tells_of_held_file(schema, name) || lookups > kLookupsPerChunk || !may_look(name)) {
         break;
       }
       try {

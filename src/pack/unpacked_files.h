@@ -27,7 +27,7 @@ class NamedFiles {
   MergedSplits merged_;
   std::mutex mutex_;
   /// How many of each column's values have been looked for.
-  std::map<std::string, int> lookups_;
+  std::map<std::string, int64_t> lookups_;
 };
 
 /// Counts the files that no row stands for in folders whose files are listed in tables.
