@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "columns/blobs.h"
-#include "columns/cells.h"
+#include "columns/gather.h"
 #include "io/file.h"
 #include "io/folder.h"
 #include "pack/kinds/cgns/depot.h"
@@ -106,7 +106,16 @@ DataPtr ArrayPlaces::locate(const arrow::ArrayData& samples) const {
 BatchPtr ArrayPlaces::locate(const BatchPtr& rows) const {
   std::vector<DataPtr> columns = rows->column_data();
   for (int i = 0; i < rows->num_columns(); ++i) {
-    if (holds_samples(*rows->schema()->field(i))) columns[i] = locate(*columns[i]);
+    if (!holds_samples(*rows->schema()->field(i)) || rows->num_rows() == 0) continue;
+    // A few at a time, since a decoded sample takes several times its bytes.
+    constexpr int64_t kAtOnce = 16;
+    std::vector<DataPtr> parts;
+    std::vector<Run> runs;
+    for (int64_t row = 0; row < rows->num_rows(); row += kAtOnce) {
+      parts.push_back(locate(*columns[i]->Slice(row, kAtOnce)));
+      runs.push_back({parts.back().get(), 0, parts.back()->length});
+    }
+    columns[i] = gather(parts[0]->type, runs);
   }
   return arrow::RecordBatch::Make(rows->schema(), rows->num_rows(), std::move(columns));
 }
