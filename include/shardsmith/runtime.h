@@ -15,6 +15,9 @@ SHARDSMITH_API std::string_view version();
 /// default: every core that the process may use. Thread-safe. Throws UsageError if negative.
 SHARDSMITH_API void set_threads(int count);
 
+/// Reads a size such as "4096", "512MB" (powers of 1,000) or "1.5GiB". Throws UsageError.
+SHARDSMITH_API int64_t parse_size(std::string_view text);
+
 /// How far a long operation has come.
 struct Progress {
   int64_t rows = 0;

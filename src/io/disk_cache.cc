@@ -12,7 +12,7 @@
 #include "base/permutation.h"
 #include "io/folder.h"
 #include "io/system_error.h"
-#include "shardsmith/pack.h"
+#include "shardsmith/runtime.h"
 
 namespace shardsmith::io {
 namespace {

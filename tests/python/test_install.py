@@ -87,6 +87,14 @@ def test_the_layer_check_refuses_an_include_from_above_or_beside():
     ]
 
 
+@pytest.mark.parametrize("header", ["pack.h", "unheard_of.h"])
+def test_the_layer_check_refuses_a_public_header_from_above(header):
+    write("src/io/a.cc", f'#include "shardsmith/error.h"\n#include "shardsmith/{header}"\n')
+    assert call(sys.executable, PROJECT / "scripts/check-layers", status=1).stderr == (
+        f"src/io/a.cc may not include shardsmith/{header}, which is of a higher layer\n"
+    )
+
+
 def test_the_example_in_the_cpp_reference_compiles():
     [code] = re.findall(r"```cpp\n(.*?)```", (PROJECT / "docs/cpp.md").read_text(), re.DOTALL)
     folders = [f"-I{PROJECT / 'include'}", f"-I{pa.get_include()}"]
