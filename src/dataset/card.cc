@@ -4,9 +4,9 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/text.h"
+#include "dataset/discovery/hub_card.h"
 #include "formats/yaml_text.h"
 #include "io/folder.h"
 #include "shardsmith/error.h"
@@ -208,16 +208,12 @@ std::string new_card(const Manifest& manifest) {
 std::optional<std::string> refreshed_card(std::string_view card, const Manifest& manifest,
                                           Warnings& warnings) {
   // Behind a byte order mark, huggingface_hub finds no front matter.
-  if (card.starts_with("\xEF\xBB\xBF")) card.remove_prefix(3);
-  const CardLines lines = lines_of(card);
-  const auto is_rule = [](std::string_view line) { return line[0] == '-' && trim(line) == "---"; };
-  const auto opening = std::ranges::find_if_not(lines, &std::string_view::empty, trim);
-  if (opening == lines.end() || trim(*opening) != "---") return std::nullopt;
-  const auto closing = std::find_if(opening + 1, lines.end(), is_rule);
-  if (closing == lines.end()) return std::nullopt;
-  const std::span front(opening + 1, closing);
+  if (card.starts_with(kCardOrderMark)) card.remove_prefix(kCardOrderMark.size());
+  const std::optional<std::string_view> front = front_matter_of(card);
+  if (!front) return std::nullopt;
+  const std::string before(card.data(), front->data());
   try {
-    const YAML::Node document = YAML::Load(joined_lines(front));
+    const YAML::Node document = YAML::Load(std::string(*front));
     const std::vector<YAML::Node> configs = items_of(member_of(document, "configs"));
     // A config that was made by copying ours has the hash too.
     const auto rank = [](const YAML::Node& config) {
@@ -227,7 +223,7 @@ std::optional<std::string> refreshed_card(std::string_view card, const Manifest&
     const auto ours = std::ranges::max_element(configs, {}, rank);
     if (ours == configs.end() || rank(*ours) == 0) return std::nullopt;
     const std::string yaml =
-        edited(front, document, *ours, manifest, opening->ends_with("\r\n") ? "\r\n" : "\n");
+        edited(lines_of(*front), document, *ours, manifest, before.ends_with("\r\n") ? "\r\n" : "\n");
     for (const YAML::Node& config : configs) warn_of_replaced_files(config, manifest, warnings);
     for (const YAML::Node& info : items_of(member_of(document, "dataset_info"))) {
       const std::string name = member_of(info, "config_name").Scalar();
@@ -235,7 +231,7 @@ std::optional<std::string> refreshed_card(std::string_view card, const Manifest&
         warn_of_old_counts(info, manifest, warnings);
       }
     }
-    return joined_lines({lines.begin(), opening + 1}) + yaml + joined_lines({closing, lines.end()});
+    return before + yaml + std::string(card.substr(before.size() + front->size()));
   } catch (const YAML::Exception&) {
     return std::nullopt;
   } catch (const DataError&) {

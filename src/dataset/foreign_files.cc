@@ -81,6 +81,42 @@ std::vector<std::string> splits_of(const Files& files) {
   return splits;
 }
 
+// Shards lie a folder below their dataset, and that folder may be a link. A blob is named by its
+// content, so any that has it serves.
+BlobFinder finder_beside(const Files& files, const std::map<std::string, std::string>& staged) {
+  std::set<std::string> folders;
+  for (const FoundFile& file : files) folders.insert(io::parent_of(file.path));
+  for (const auto& [own, now] : staged) folders.insert(io::parent_of(own));
+  std::set<std::string> roots;
+  for (const std::string& folder : folders) {
+    roots.insert({io::parent_of(io::canonical(folder)), io::canonical(io::parent_of(folder))});
+  }
+  return [roots, staged](const std::string& blob) {
+    for (const std::string& root : roots) {
+      std::string path = io::join(root, blob);
+      // In this order, since a commit may move it at any moment.
+      const auto waiting = staged.find(path);
+      if (waiting != staged.end() && io::exists(waiting->second)) return waiting->second;
+      if (io::exists(path)) return path;
+    }
+    return io::join(*roots.begin(), blob);
+  };
+}
+
+// Lets the catalog find a staged shard after its commit has moved it.
+void follow_moves(Catalog& catalog, const std::map<std::string, std::string>& staged) {
+  std::map<std::string, std::string> own_paths;
+  for (const auto& [own, now] : staged) own_paths[now] = own;
+  catalog.map = [map = std::move(catalog.map), own_paths](const ShardEntry& shard) {
+    try {
+      return map(shard);
+    } catch (const NotFoundError&) {
+      if (!own_paths.contains(shard.path)) throw;
+      return map({own_paths.at(shard.path)});
+    }
+  };
+}
+
 ForeignFiles survey(const Discovery& found, const Files& files, const std::string& name,
                     std::vector<std::string>* slow = nullptr) {
   ForeignFiles result{.outside = std::vector<OutsideValues>(files.size()),
@@ -101,6 +137,8 @@ ForeignFiles survey(const Discovery& found, const Files& files, const std::strin
     return has_card ? with_default_features(schema, files[i].folder->features()) : schema;
   };
   result.catalog = survey_files(entries_of(files), name, slow, complete);
+  if (!found.staged.empty()) follow_moves(result.catalog, found.staged);
+  if (names_blobs(*result.catalog.schema)) result.find_blob = finder_beside(files, found.staged);
   return result;
 }
 
@@ -167,26 +205,10 @@ ForeignFiles open_whole(const Discovery& found, const std::string& name, Warning
   return whole;
 }
 
-// Shards lie a folder below their dataset. A blob is named by its content, so any that has it
-// serves.
-BlobFinder finder_beside(const std::vector<ShardEntry>& shards) {
-  std::set<std::string> folders;
-  for (const ShardEntry& shard : shards) folders.insert(io::parent_of(shard.path));
-  std::set<std::string> roots;
-  for (const std::string& folder : folders) roots.insert(io::parent_of(io::canonical(folder)));
-  return [roots](const std::string& blob) {
-    const auto holds_it = [&](const std::string& root) { return io::exists(io::join(root, blob)); };
-    const auto found = std::ranges::find_if(roots, holds_it);
-    return io::join(found != roots.end() ? *found : *roots.begin(), blob);
-  };
-}
-
 }  // namespace
 
 StorePtr ForeignFiles::store() && {
-  const bool has_blobs = names_blobs(*catalog.schema);
-  BlobFinder find = has_blobs ? finder_beside(catalog.shards) : nullptr;
-  return with_outside_columns(with_found_blobs(shard_store(std::move(catalog)), std::move(find)),
+  return with_outside_columns(with_found_blobs(shard_store(std::move(catalog)), std::move(find_blob)),
                               std::move(outside), partition_fields);
 }
 

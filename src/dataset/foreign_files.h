@@ -20,6 +20,8 @@ struct ForeignFiles {
   /// Of the card, and the one of them that was read.
   std::vector<std::string> configs;
   std::string config;
+  /// Unset unless a column names blobs.
+  BlobFinder find_blob;
 
   StorePtr store() &&;
 };

@@ -201,11 +201,19 @@ bool has_its_checksum(std::string_view json) {
 }
 
 Manifest parse_manifest(std::string_view json, const std::string& path) {
+  const auto unless_damaged = [&](const auto& read) {
+    try {
+      return read();
+    } catch (const Json::exception& error) {
+      fail<DataError>("{} is damaged: {}", path, error.what());
+    } catch (const DataError& error) {
+      fail<DataError>("{} is damaged: {}", path, error.what());
+    }
+  };
   // Shards are taken out as they are parsed, since a tree of a great many would be large.
   std::vector<ShardEntry> shards;
   bool in_shards = false;
   const auto take_shard = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > kDeepestDocument) fail<DataError>("{} is damaged: it is nested too deeply", path);
     if (depth == 1 && event == Json::parse_event_t::key) in_shards = value == "shards";
     if (depth != 2 || event != Json::parse_event_t::object_end || !in_shards) return true;
     try {
@@ -215,8 +223,12 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
     }
     return false;
   };
-  const Json parsed = Json::parse(json, take_shard, false);
-  if (parsed.is_discarded()) fail<DataError>("{} is damaged: it is not JSON", path);
+  const Json parsed = unless_damaged([&] {
+    check_json_depth(json);
+    Json document = Json::parse(json, take_shard, false);
+    if (document.is_discarded()) throw DataError("it is not JSON");
+    return document;
+  });
   const auto version = parsed.find("format_version");
   if (version == parsed.end() || !version->is_number_integer()) {
     fail<DataError>("{} is not a shardsmith manifest: it has no format_version", path);
@@ -227,13 +239,7 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
         "shardsmith.",
         path, dump(*version), kFormatVersion);
   }
-  try {
-    return read_fields(parsed, std::move(shards));
-  } catch (const Json::exception& error) {
-    fail<DataError>("{} is damaged: {}", path, error.what());
-  } catch (const DataError& error) {
-    fail<DataError>("{} is damaged: {}", path, error.what());
-  }
+  return unless_damaged([&] { return read_fields(parsed, std::move(shards)); });
 }
 
 std::vector<std::string> split_names(const std::vector<ShardEntry>& shards) {

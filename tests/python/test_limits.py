@@ -60,7 +60,7 @@ def test_nesting_in_a_row():
 @pytest.mark.parametrize("key", ["options", "trees", "shards", "format_version"])
 def test_nesting_in_a_manifest(key):
     write("out/manifest.json", f'{{"revision": 1, "format_version": 1, "{key}": {DEEP}}}')
-    assert "nested too deeply" in refusal("info", "out")
+    assert "deeper than the limit of 100" in refusal("info", "out")
 
 
 def test_nesting_in_a_tokenizer():

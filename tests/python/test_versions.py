@@ -1,9 +1,11 @@
 """What a pack does with a folder that holds a dataset already."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import shardsmith as ss
@@ -231,3 +233,19 @@ def test_a_second_writer_is_told():
 
     ss.pack_table(racing(), "out")
     assert column() == [1]
+
+
+def test_a_list_of_datasets_is_read_during_a_commit_and_after_it():
+    for name, length in [("first", 2), ("second", 3)]:
+        np.save(f"{name}.npy", np.arange(length))
+        ss.pack_arrays(f"{name}.npy", name, quiet=True)
+    work = Path("second/.shardsmith/pack-00001")
+    work.mkdir()
+    numbered = json.loads(Path("second/.shardsmith/manifest-00001.json").read_text())
+    for path, staged in numbered["cleanup"]["staged"]:
+        Path("second", path).rename(work / staged)
+    during, unread = ss.open(["first", "second"]), ss.open(["first", "second"])
+    assert [row["array"][...].tolist() for row in during] == [[0, 1], [0, 1, 2]]
+    ss.commit("second")
+    assert not work.exists()
+    assert [row["array"][...].tolist() for row in unread] == [[0, 1], [0, 1, 2]]

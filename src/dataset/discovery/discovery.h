@@ -4,6 +4,7 @@
 // pack find their files here.
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -69,6 +70,8 @@ struct Discovery {
   /// Of the card that was found, and the one of them that applies.
   std::vector<std::string> configs;
   std::string config;
+  /// For datasets whose commit is not finished: from each new file's own path to its staged one.
+  std::map<std::string, std::string> staged;
 
   /// Throws UsageError if there are several configs, and none applies.
   void require_config(const std::string& name) const;

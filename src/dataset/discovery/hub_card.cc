@@ -45,18 +45,6 @@ bool glob_matches(const std::vector<std::string>& glob, const std::vector<std::s
   return reached.back();
 }
 
-std::optional<std::string> front_matter_of(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  text = trim(text);
-  if (trim(text.substr(0, text.find('\n'))) != "---") return {};
-  for (size_t end = 0; (end = text.find("\n---", end + 1)) != std::string_view::npos;) {
-    if (trim(text.substr(end, text.find('\n', end + 1) - end)) != "---") continue;
-    if (end > kLargestFrontMatter) throw DataError("its front matter is past the limit of 16 MiB");
-    return std::string(text.substr(3, end - 2));
-  }
-  return {};
-}
-
 // YAML's aliases let a short text stand for a vast or endless one, so all that is read is counted.
 class CardReader {
  public:
@@ -181,12 +169,29 @@ const CardConfig* HubCard::default_config() const {
   return found == configs.end() ? nullptr : &*found;
 }
 
+std::optional<std::string_view> front_matter_of(std::string_view text) {
+  if (text.starts_with(kCardOrderMark)) text.remove_prefix(kCardOrderMark.size());
+  text = trim(text);
+  const size_t opening = text.find('\n');
+  if (trim(text.substr(0, opening)) != "---") return {};
+  for (size_t end = 0; (end = text.find("\n---", end + 1)) != std::string_view::npos;) {
+    if (trim(text.substr(end, text.find('\n', end + 1) - end)) == "---") {
+      return text.substr(opening + 1, end - opening);
+    }
+  }
+  return {};
+}
+
 std::optional<HubCard> parse_hub_card(std::string_view text) {
-  const std::optional<std::string> yaml = front_matter_of(text);
+  const std::optional<std::string_view> yaml = front_matter_of(text);
   if (!yaml) return {};
+  if (yaml->size() > kLargestFrontMatter) {
+    throw DataError("its front matter is past the limit of 16 MiB");
+  }
   HubCard card;
   try {
-    const YAML::Node root = YAML::Load(*yaml);
+    // A line in place of the opening rule keeps the numbers in messages right.
+    const YAML::Node root = YAML::Load("\n" + std::string(*yaml));
     if (!root.IsMap()) return {};
     CardReader reader;
     for (const YAML::Node& config : reader.items(root["configs"])) {

@@ -11,6 +11,10 @@
 namespace shardsmith {
 
 constexpr size_t kLargestFrontMatter = 16 << 20;
+constexpr std::string_view kCardOrderMark = "\xEF\xBB\xBF";
+
+/// The lines between the two rules that a card starts with, as a part of the text.
+std::optional<std::string_view> front_matter_of(std::string_view text);
 
 class CardConfig {
  public:
