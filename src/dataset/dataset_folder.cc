@@ -1,15 +1,10 @@
 #include "dataset/dataset_folder.h"
 
 #include <algorithm>
-#include <set>
 
-#include "base/heartbeat.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/warnings.h"
-#include "columns/blobs.h"
-#include "dataset/card.h"
 #include "io/store.h"
 
 namespace shardsmith {
@@ -18,9 +13,9 @@ namespace {
 // A numbered manifest starts with the text of the manifest.json that was made from it. The revision
 // and the hash come first, so a large one need not be read to its end.
 bool is_absent_or_made_from(const std::string& path, std::string_view numbered) {
-  std::string start(64 << 10, '\0');
+  std::string start;
   try {
-    start.resize(io::InputFile(path).read(start));
+    start = io::read_start(path, 64 << 10);
   } catch (const NotFoundError&) {
     return true;
   } catch (const StorageError&) {
@@ -72,9 +67,13 @@ bool DatasetFolder::holds_dataset() const {
   };
   if (std::ranges::any_of(io::list(private_folder()), is_more_than_a_lock)) return true;
   if (io::status(file(kManifestFile)).kind != io::Kind::kFile) return false;
-  const std::string text = io::read_file(file(kManifestFile));
-  return text.find(R"("format_version")") != std::string::npos &&
-         text.find(R"("revision")") != std::string::npos;
+  const auto is_ours = [](std::string_view text) {
+    return text.find(R"("format_version")") != std::string::npos &&
+           text.find(R"("revision")") != std::string::npos;
+  };
+  // Those keys come first, unless another program has written the file anew.
+  return is_ours(io::read_start(file(kManifestFile), 256)) ||
+         is_ours(io::read_file(file(kManifestFile)));
 }
 
 Manifest DatasetFolder::manifest(int64_t revision) const {
@@ -164,82 +163,6 @@ std::string DatasetFolder::locate(const Manifest& manifest, const std::string& p
     if (io::exists(waiting)) return waiting;
   }
   return file(path);
-}
-
-void DatasetFolder::fail_in_the_way(std::string_view relative) const {
-  fail<ConflictError>(
-      "{} is in the way and is not part of a dataset, so not even --overwrite replaces it. Move "
-      "it, or choose another folder.",
-      io::join(name_, relative));
-}
-
-void DatasetFolder::commit(const Manifest& manifest, io::Sync sync) const {
-  for (const auto& [path, staged] : manifest.cleanup.staged) {
-    // A blob's name says what it holds, so replacing one changes nothing, or mends it.
-    const bool replaces = path == kRejectsFile || !checksum_of_blob(path).empty();
-    if (!replaces && io::exists(file(path))) fail_in_the_way(path);
-  }
-  const std::string work = work_folder(manifest.revision);
-  const std::string scratch = io::join(work, "manifest.staged");
-  io::OutputFile output(scratch, sync);
-  output.write(to_json(manifest, WithCleanup::kYes));
-  output.close();
-  io::sync_path(work, sync);
-  if (!io::rename_if_absent(scratch, numbered_manifest(manifest.revision))) {
-    fail<ConflictError>("another pack committed to {} first. Run this one again.", name_);
-  }
-}
-
-void DatasetFolder::move_into_place(const Manifest& manifest, io::Sync sync) const {
-  std::set<std::string> folders;
-  for (const auto& [path, staged] : manifest.cleanup.staged) {
-    folders.insert(io::parent_of(file(path)));
-  }
-  // A file that moved into a folder whose own name was lost would be lost with it.
-  std::set<std::string> above;
-  for (const std::string& folder : folders) {
-    io::make_folders(folder);
-    for (std::string at = folder; at.size() > root_.size();) above.insert(at = io::parent_of(at));
-  }
-  for (const std::string& folder : above) io::sync_path(folder, sync);
-  for (const auto& [path, staged] : manifest.cleanup.staged) {
-    heartbeat();
-    if (const std::string now = locate(manifest, path); now != file(path)) {
-      io::rename(now, file(path));
-    }
-  }
-  for (const std::string& folder : folders) io::sync_path(folder, sync);
-}
-
-bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync, Warnings* warnings) const {
-  // The commit point is made durable here, so that a rerun after a crash does it too.
-  io::sync_path(private_folder(), sync);
-  move_into_place(manifest, sync);
-
-  const std::string work = work_folder(manifest.revision);
-  const std::string scratch = io::join(work, "public.staged");
-  const std::string card_path = file(kCardFile);
-  Warnings unheard;
-  const std::optional<std::string> card =
-      io::exists(card_path) ? refreshed_card(io::read_file(card_path), manifest,
-                                             warnings != nullptr ? *warnings : unheard)
-                            : new_card(manifest);
-  if (card) io::replace_file(card_path, *card, scratch, sync);
-  io::replace_file(file(kManifestFile), to_json(manifest, WithCleanup::kNo), scratch, sync);
-
-  std::set<std::string> folders;
-  for (const std::string& path : manifest.cleanup.superseded) {
-    heartbeat();
-    io::remove_file(file(path));
-    folders.insert(io::parent_of(file(path)));
-  }
-  for (const std::string& folder : folders) {
-    if (io::exists(folder)) io::sync_path(folder, sync);
-    io::remove_folder_if_empty(folder);
-  }
-  if (manifest.blobs.empty() && folders.size() > 1) io::remove_folder_if_empty(file("blobs"));
-  io::remove_tree(work);
-  return card.has_value();
 }
 
 }  // namespace shardsmith

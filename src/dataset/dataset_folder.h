@@ -16,7 +16,7 @@ constexpr std::string_view kManifestFile = "manifest.json";
 constexpr std::string_view kCardFile = "README.md";
 constexpr std::string_view kRejectsFile = "rejects.jsonl";
 
-/// Where a dataset's files lie, and how a version of it is found and published.
+/// Where a dataset's files lie, and how a version of it is found.
 class DatasetFolder {
  public:
   /// Throws UsageError for an empty path.
@@ -29,8 +29,9 @@ class DatasetFolder {
   std::string file(std::string_view relative) const { return io::join(root_, relative); }
   std::string private_folder() const { return file(".shardsmith"); }
   std::string private_file(std::string_view name) const { return io::join(private_folder(), name); }
-  /// Holds what a pack stages for this revision. It exists until that commit is finished.
+  /// Holds what a writer stages for this revision. It exists until that commit is finished.
   std::string work_folder(int64_t revision) const;
+  std::string numbered_manifest(int64_t revision) const;
 
   /// Whether a pack has been here, as opposed to a folder of other people's files.
   bool holds_dataset() const;
@@ -60,17 +61,9 @@ class DatasetFolder {
     }
   }
 
-  /// The commit point: creates the numbered manifest, whose staged files must be durable. Throws
-  /// ConflictError if another writer came first, or if a file that is not the dataset's is in the
-  /// way.
+  /// The second half of Transaction::commit, and finish_transaction.
   void commit(const Manifest& manifest, io::Sync sync) const;
-
-  /// Moves staged files into place, refreshes the public files, and deletes superseded ones. It may
-  /// be repeated after a crash. Returns false if a README.md that is not a card was left alone.
-  /// `warnings` is told of what the card's owner wrote that is no longer true.
   bool finish(const Manifest& manifest, io::Sync sync, Warnings* warnings = nullptr) const;
-
-  [[noreturn]] void fail_in_the_way(std::string_view relative) const;
 
  private:
   struct Newest {
@@ -80,8 +73,6 @@ class DatasetFolder {
 
   Newest find_newest() const;
   bool was_copied_over(const Manifest& shown, const Manifest& recorded, bool is_unfinished) const;
-  std::string numbered_manifest(int64_t revision) const;
-  void move_into_place(const Manifest& manifest, io::Sync sync) const;
 
   std::string name_;
   std::string root_;

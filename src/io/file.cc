@@ -183,11 +183,21 @@ std::string read_file(const std::string& path) {
   return contents;
 }
 
-std::string checksum_file(const std::string& path) {
+std::string read_start(const std::string& path, size_t bytes) {
+  std::string start(bytes, '\0');
+  start.resize(InputFile(path).read(start));
+  return start;
+}
+
+void read_in_blocks(const std::string& path, const std::function<void(std::string_view)>& take) {
   InputFile file(path);
-  Hasher hasher;
   std::vector<char> buffer(256 << 10);
-  while (const size_t count = file.read_some(buffer)) hasher.add({buffer.data(), count});
+  while (const size_t count = file.read_some(buffer)) take({buffer.data(), count});
+}
+
+std::string checksum_file(const std::string& path) {
+  Hasher hasher;
+  read_in_blocks(path, [&](std::string_view block) { hasher.add(block); });
   return hasher.hex();
 }
 

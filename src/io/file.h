@@ -3,6 +3,7 @@
 // Open files. Every failure is a StorageError that names the path.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -85,6 +86,9 @@ class OutputFile {
 };
 
 std::string read_file(const std::string& path);
+/// Its first bytes, or all if it has no more.
+std::string read_start(const std::string& path, size_t bytes);
+void read_in_blocks(const std::string& path, const std::function<void(std::string_view)>& take);
 
 /// The file's checksum, with heartbeats as it is read.
 std::string checksum_file(const std::string& path);

@@ -169,13 +169,22 @@ bool rename_if_absent(const std::string& from, const std::string& to) {
   return false;
 }
 
+void move_or_copy(const std::string& from, const std::string& to, Sync sync) {
+  if (is_url(to)) return rename(from, to);
+  if (std::rename(from.c_str(), to.c_str()) == 0) return;
+  if (errno != EXDEV) fail_system("move a file to", to);
+  OutputFile copy(to, sync, join(parent_of(to), ".shardsmith-" + name_of(to) + ".staged"));
+  read_in_blocks(from, [&](std::string_view block) { copy.write(block); });
+  copy.close();
+}
+
 void replace_file(const std::string& path, std::string_view contents, const std::string& scratch,
                   Sync sync) {
   if (is_url(path)) return store::put(path, std::make_shared<arrow::Buffer>(contents));
   OutputFile file(scratch, sync);
   file.write(contents);
   file.close();
-  rename(scratch, path);
+  move_or_copy(scratch, path, sync);
   sync_path(parent_of(path), sync);
 }
 

@@ -59,6 +59,10 @@ void rename(const std::string& from, const std::string& to);
 /// Returns false, and changes nothing, if `to` exists. In an object store that needs a lock.
 [[nodiscard]] bool rename_if_absent(const std::string& from, const std::string& to);
 
+/// Renames a file or, if `to` lies on another disk, copies it there under a hidden name and renames
+/// that. `from` then stays, since it may be removed only once the folder of `to` is synced.
+void move_or_copy(const std::string& from, const std::string& to, Sync sync);
+
 /// Writes `scratch` and renames it over `path`, which is durable on return.
 void replace_file(const std::string& path, std::string_view contents, const std::string& scratch,
                   Sync sync);

@@ -7,12 +7,10 @@
 
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "base/units.h"
 #include "columns/conform.h"
 #include "columns/type_names.h"
 #include "columns/widen.h"
 #include "dataset/shard_store.h"
-#include "formats/arrow_ipc/schema.h"
 #include "pack/kinds/cgns/array_places.h"
 #include "pack/shard_writer.h"
 #include "shardsmith/dataset.h"
@@ -24,24 +22,22 @@ namespace {
 // Consecutive shards of one split, which are kept or rewritten together.
 struct Group {
   std::vector<ShardEntry> shards;
-  bool published;
+  /// The path of the dataset's shard that they are or replace, if any.
+  std::string published;
   bool narrow;
   int64_t first_record = 0;
 };
 
-std::vector<Group> group_shards(const Staged& staged) {
+std::vector<Group> group_shards(const Staged& staged, const Manifest& kept, bool rewrites_new) {
   std::vector<Group> groups;
-  if (staged.base != nullptr && !staged.plan.overwrites) {
-    const bool narrow = !identical(*staged.base->schema, *staged.schema);
-    for (const ShardEntry& shard : staged.base->shards) groups.push_back({{shard}, true, narrow});
-  }
+  const bool widens = kept.schema && !identical(*kept.schema, *staged.schema);
+  for (const ShardEntry& shard : kept.shards) groups.push_back({{shard}, shard.path, widens});
   for (const Receipt& receipt : staged.receipts) {
     const size_t first = groups.size();
     for (const ShardEntry& shard : receipt.shards) {
       if (groups.size() == first || groups.back().shards[0].split != shard.split) {
         groups.push_back({{},
-                          false,
-                          receipt.has_narrow_shards || staged.plan.recipe == "cgns" ||
+"", receipt.has_narrow_shards || rewrites_new ||
                               !identical(*receipt.schema, *staged.schema),
                           receipt.spans[0].span.first});
       }
@@ -70,7 +66,7 @@ void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlace
                      group.shards[0].split, 1, [](io::OutputFile file) { file.close(); });
   for (const ShardEntry& shard : group.shards) {
     const std::string path =
-        group.published ? staged.folder.file(shard.path) : staged.work.file(shard.path);
+        group.published.empty() ? staged.work.file(shard.path) : staged.folder.file(shard.path);
     // Damage must not be given a fresh checksum.
     if (io::checksum_file(path) != shard.checksum) {
       fail<DataError>("{} is damaged: its checksum differs", path);
@@ -84,7 +80,7 @@ void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlace
       try {
         while (const BatchPtr batch = unwrap(batches.Next())) {
           writer.write(
-              conform(places && !group.published ? places->locate(batch) : batch, staged.schema),
+              conform(places ? places->locate(batch) : batch, staged.schema),
               false);
         }
       } catch (const LossyColumn& error) {
@@ -93,34 +89,6 @@ void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlace
     }
   }
   group.shards = writer.finish();
-  group.published = false;
-}
-
-void number_shards(const Staged& staged, const std::vector<Group>& groups, Manifest& manifest) {
-  std::set<std::string> taken;
-  for (const Group& group : groups) {
-    for (ShardEntry shard : group.shards) {
-      if (!group.published) {
-        int64_t& next = manifest.next_numbers[shard.split];
-        int64_t number = staged.flat ? group.first_record / staged.plan.settings.shard_rows : next;
-        const auto path_of = [&] {
-          return io::join(staged.flat ? "" : shard.split,
-                          fmt::format("{:05}.{}", number, manifest.format));
-        };
-        if (taken.contains(path_of())) number = next;
-        next = std::max(next, number + 1);
-        manifest.cleanup.staged[path_of()] = shard.path;
-        shard.path = path_of();
-      }
-      taken.insert(shard.path);
-      manifest.shards.push_back(std::move(shard));
-    }
-  }
-  if (staged.flat) std::ranges::sort(manifest.shards, {}, &ShardEntry::path);
-  for (size_t i = 0; staged.base != nullptr && i < staged.base->shards.size(); ++i) {
-    const std::string& path = staged.base->shards[i].path;
-    if (!taken.contains(path)) manifest.cleanup.superseded.push_back(path);
-  }
 }
 
 std::vector<BlobEntry> staged_blobs(const Staged& staged) {
@@ -134,27 +102,19 @@ std::vector<BlobEntry> staged_blobs(const Staged& staged) {
   return blobs;
 }
 
-std::string join_trees(const Staged& staged, const Manifest* kept, int64_t new_bytes) {
-  TreeSchema trees = TreeSchema::parse(kept != nullptr ? kept->trees : "");
-  const int64_t stored_bytes = trees.stored_bytes + new_bytes;
+// Keeps one copy of each of the samples' arrays, which changes `blobs`, and joins their trees.
+ArrayPlaces settle_samples(const Staged& staged, std::vector<BlobEntry>& blobs,
+                           Manifest& manifest) {
+  ArrayPlaces places(staged.work, staged.folder.file(""), manifest.blobs, blobs,
+                     std::min(staged.threads, 4));
+  blobs = places.files();
+  TreeSchema trees = TreeSchema::parse(manifest.trees);
+  const int64_t stored_bytes = trees.stored_bytes + places.bytes();
   for (const Receipt& receipt : staged.receipts) trees.add(TreeSchema::parse(receipt.trees));
   trees.stored_bytes = stored_bytes;
   trees.report_conflicts(staged.warnings);
-  return trees.to_json();
-}
-
-void list_blobs(const Staged& staged, std::span<const BlobEntry> added, Manifest& manifest) {
-  std::map<std::string, BlobEntry> blobs;
-  for (const BlobEntry& blob : added) {
-    blobs[blob.path] = blob;
-    manifest.cleanup.staged[blob.path] = staged_blob_name(blob.path);
-  }
-  for (size_t i = 0; staged.base != nullptr && i < staged.base->blobs.size(); ++i) {
-    const BlobEntry& blob = staged.base->blobs[i];
-    if (!staged.plan.overwrites) blobs[blob.path] = blob;
-    if (!blobs.contains(blob.path)) manifest.cleanup.superseded.push_back(blob.path);
-  }
-  for (auto& [path, blob] : blobs) manifest.blobs.push_back(std::move(blob));
+  manifest.trees = trees.to_json();
+  return places;
 }
 
 void record_inputs(const Staged& staged, Manifest& manifest) {
@@ -177,67 +137,18 @@ void record_inputs(const Staged& staged, Manifest& manifest) {
   }
 }
 
-void join_rejects(const Staged& staged, Manifest& manifest) {
-  const std::string name(kRejectsFile);
-  std::vector<std::string> parts;
-  const bool keeps_old = manifest.rejected > 0 && io::exists(staged.folder.file(name));
-  for (const Receipt& receipt : staged.receipts) {
-    if (receipt.rejects.rows > 0) parts.push_back(staged.work.file(receipt.rejects.path));
-    manifest.rejected += receipt.rejects.rows;
-  }
-  if (staged.base != nullptr && staged.base->rejected > 0 && manifest.rejected == 0) {
-    manifest.cleanup.superseded.push_back(name);
-  }
-  if (parts.empty()) return;
-  if (keeps_old) parts.insert(parts.begin(), staged.folder.file(name));
-  if (keeps_old && !manifest.rejects_checksum.empty() &&
-      io::checksum_file(parts[0]) != manifest.rejects_checksum) {
-    staged.warnings.add(name + " has been edited or damaged; the new rejects follow what it holds");
-  }
-  io::OutputFile joined(staged.work.file(manifest.cleanup.staged[name] = "rejects.staged"),
-                        staged.work.sync());
-  std::vector<char> buffer(1 << 20);
-  Hasher hasher;
-  for (const std::string& part : parts) {
-    io::InputFile file(part);
-    while (const size_t count = file.read_some(buffer)) {
-      joined.write({buffer.data(), count});
-      hasher.add({buffer.data(), count});
-    }
-  }
-  joined.close();
-  manifest.rejects_checksum = hasher.hex();
-}
-
 }  // namespace
 
 Manifest settle(const Staged& staged) {
-  Manifest manifest{.format = staged.plan.settings.format,
-                    .recipe = staged.plan.recipe,
-                    .options = to_json(staged.plan.settings),
-                    .schema_text = encode_schema(*staged.schema),
-                    .schema = staged.schema,
-                    .cleanup = {.overwrote = staged.plan.overwrites}};
-  if (staged.base != nullptr) {
-    manifest.revision = staged.base->revision + 1;
-    manifest.next_numbers = staged.base->next_numbers;
-    if (!staged.plan.overwrites) {
-      manifest.inputs = staged.base->inputs;
-      manifest.rejected = staged.base->rejected;
-      manifest.rejects_checksum = staged.base->rejects_checksum;
-    }
-  }
+  const Settings& settings = staged.plan.settings;
+  Transaction transaction(staged.folder, staged.base, staged.work.sync(), staged.warnings,
+                          staged.plan.overwrites);
+  Manifest& manifest = transaction.manifest();
   std::vector<BlobEntry> blobs = staged_blobs(staged);
   std::optional<ArrayPlaces> places;
-  if (staged.plan.recipe == "cgns") {
-    const Manifest* const kept = staged.plan.overwrites ? nullptr : staged.base;
-    places.emplace(staged.work, staged.folder.file(""),
-                   kept != nullptr ? kept->blobs : std::span<const BlobEntry>(), blobs,
-                   std::min(staged.threads, 4));
-    blobs = places->files();
-    manifest.trees = join_trees(staged, kept, places->bytes());
-  }
-  std::vector<Group> groups = group_shards(staged);
+  if (staged.plan.recipe == "cgns") places = settle_samples(staged, blobs, manifest);
+
+  std::vector<Group> groups = group_shards(staged, manifest, places.has_value());
   std::vector<size_t> narrow;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (groups[i].narrow) narrow.push_back(i);
@@ -245,39 +156,27 @@ Manifest settle(const Staged& staged) {
   // Each rewrite holds a few batches in memory.
   constexpr int kMostAtOnce = 6;
   parallel_for(narrow.size(), std::min(staged.threads, kMostAtOnce), [&](size_t i) {
-    rewrite(staged, groups[narrow[i]], narrow[i], places ? &*places : nullptr);
+    Group& group = groups[narrow[i]];
+    rewrite(staged, group, narrow[i], places && group.published.empty() ? &*places : nullptr);
   });
-  number_shards(staged, groups, manifest);
-  list_blobs(staged, blobs, manifest);
-  record_inputs(staged, manifest);
-  join_rejects(staged, manifest);
-  manifest.dataset_hash = compute_dataset_hash(manifest);
-  return manifest;
-}
 
-void check_room(const DatasetFolder& folder, const Manifest* base, std::string_view format,
-                std::span<const std::string> shard_folders) {
-  if ((base == nullptr || base->rejected == 0) && io::exists(folder.file(kRejectsFile))) {
-    folder.fail_in_the_way(kRejectsFile);
-  }
-  std::set<std::string_view> own;
-  for (size_t i = 0; base != nullptr && i < base->shards.size(); ++i) {
-    own.insert(base->shards[i].path);
-  }
-  for (const std::string& split : shard_folders) {
-    if (io::status(folder.file(split)).kind == io::Kind::kFile) folder.fail_in_the_way(split);
-    const int64_t next =
-        base != nullptr && base->next_numbers.contains(split) ? base->next_numbers.at(split) : 0;
-    for (const io::Entry& entry : io::list(folder.file(split))) {
-      if (extension_of(entry.name) != format || own.contains(io::join(split, entry.name))) continue;
-      const auto number = parse_number<int64_t>(entry.name.substr(0, entry.name.rfind('.')));
-      // A number far ahead will hardly be reached, and the commit checks again.
-      constexpr int64_t kWithinReach = 50'000;
-      if (number && *number >= next && *number < next + kWithinReach) {
-        folder.fail_in_the_way(io::join(split, entry.name));
-      }
+  for (const Group& group : groups) {
+    if (group.published.empty()) {
+      const auto number =
+          staged.flat ? std::optional(group.first_record / settings.shard_rows) : std::nullopt;
+      for (const ShardEntry& shard : group.shards) transaction.add(shard, number);
+    } else if (group.narrow) {
+      transaction.replace(group.published, group.shards);
     }
   }
+  for (const BlobEntry& blob : blobs) transaction.add_blob(blob);
+  for (const Receipt& receipt : staged.receipts) transaction.add_rejects(receipt.rejects);
+  manifest.format = settings.format;
+  manifest.recipe = staged.plan.recipe;
+  manifest.options = to_json(settings);
+  manifest.schema = staged.schema;
+  record_inputs(staged, manifest);
+  return transaction.prepare();
 }
 
 }  // namespace shardsmith

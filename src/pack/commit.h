@@ -24,13 +24,8 @@ struct Staged {
   Warnings& warnings;
 };
 
-/// Rewrites the shards that lack the one schema, joins the rejects, numbers the new shards, and
+/// Rewrites the shards that lack the one schema, puts all that the tasks made into a transaction, and
 /// returns the manifest to commit. It changes nothing outside the work folder.
 Manifest settle(const Staged& staged);
-
-/// Throws ConflictError if the folder has a file that is not the dataset's, under a name that a
-/// commit might need. Asking first spares a long pack a late refusal.
-void check_room(const DatasetFolder& folder, const Manifest* base, std::string_view format,
-                std::span<const std::string> shard_folders);
 
 }  // namespace shardsmith

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "dataset/dataset_folder.h"
+#include "dataset/transaction.h"
 #include "pack/planner.h"
 
 namespace shardsmith {
@@ -53,9 +53,6 @@ struct TaskFiles {
   std::vector<BlobEntry> blobs;
   std::string trees;
 };
-
-/// What a blob is called in the work folder.
-inline std::string staged_blob_name(std::string_view path) { return io::name_of(path) + ".staged"; }
 
 class WorkFolder {
  public:

@@ -51,9 +51,13 @@ def _apply(names, change):
 
 
 class Disk:
-    """All that is in the folder at first has been synced."""
+    """All that is in the folder at first has been synced.
 
-    def __init__(self, folder):
+    Folders with the names in `mounts` act as other disks: no file can be moved in or out.
+    """
+
+    def __init__(self, folder, mounts=()):
+        self._mounts = set(mounts)
         self.folder = str(Path(folder).resolve())
         self.calls = []
         self._events = []
@@ -79,7 +83,7 @@ class Disk:
             lock.acquire()
             try:
                 call = Call(name.decode(), os.fsdecode(path), os.fsdecode(target), _line() or site)
-                answer = decide(next(numbers), call)
+                answer = decide(next(numbers), call) or errno.EXDEV * self._crosses_disks(call)
                 self._mark()
                 self.calls.append(call)
                 self._record(call, answer)
@@ -140,6 +144,10 @@ class Disk:
                 yield from self._walk(names, contents, node, f"{path}{name}/")
             elif parent == folder:
                 yield path + name, contents.get(node, b"")
+
+    def _crosses_disks(self, call):
+        old, new = (self._mounts.intersection(p.split("/")) for p in (call.path, call.target))
+        return call.name == "rename" and old != new
 
     def _place(self, path):
         folder, name = os.path.split(path.rstrip("/"))

@@ -43,7 +43,7 @@ class Trial:
     def run(self, decide=lambda number, call: 0, again=False):
         """Returns the disk, and the error. A run that fails may be checked and then repeated."""
         put(self.start)
-        disk, error = Disk("disk"), None
+        disk, error = Disk("disk", self.writer.mounts), None
         with disk.watched():
             self.writer.unsynced()
         disk.first = len(disk.calls)

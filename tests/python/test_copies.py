@@ -101,3 +101,23 @@ def test_a_reader_from_before_the_copy_gets_no_other_rows():
         early[0]
     with pytest.raises(ss.Error):
         pickle.loads(saved)[0]
+
+
+@pytest.mark.parametrize("bad_lines", [0, 1])
+def test_the_rejects_of_an_earlier_copy_are_dropped_by_the_next_pack(bad_lines):
+    ss.pack_table(write("a.jsonl", '{"n": 1}\n{\n'), "mirror", max_rejects=1, quiet=True)
+    pack("source", [2])
+    copy_over()
+    more = write("b.jsonl", '{"n": 3}\n' + "{\n" * bad_lines)
+    with pytest.warns(UserWarning, match="left from an earlier version"):
+        ss.pack_table(more, "mirror", append=True, max_rejects=1, quiet=True)
+    check([2, 3])
+    kept = [path.read_text() for path in Path("mirror").glob("rejects.jsonl")]
+    assert [("a.jsonl" in text, "b.jsonl" in text) for text in kept] == [(False, True)] * bad_lines
+
+
+def test_anothers_rejects_beside_a_dataset_are_still_in_the_way():
+    pack("mirror", [1])
+    write("mirror/rejects.jsonl", '{"mine": 1}\n')
+    with pytest.raises(ss.ConflictError, match="in the way"):
+        pack("mirror", [2])

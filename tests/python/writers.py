@@ -65,6 +65,8 @@ class Writer:
     by_file: bool = False
     # Whether what it has finished stays in the way of a second run.
     once: bool = False
+    # The names of folders that lie on other disks.
+    mounts: tuple = ()
 
 
 def _rows(name, numbers, bad=0):
@@ -134,6 +136,10 @@ def workers():
 def arrays():
     np.save("a.npy", np.arange(9))
     return Writer(lambda: ss.pack_arrays("a.npy", OUT, **SMALL))
+
+
+def other_disks():
+    return Writer(arrays().write, mounts=("train", "blobs"))
 
 
 def samples():
@@ -236,6 +242,7 @@ def get():
 
 
 PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
+PACKS += [other_disks]
 OTHERS = [megatron, first_megatron, indexkits, first_indexkits, cgns, plaid, b2nd, hdf5]
 OTHERS += [write_shards]
 WRITERS = {make.__name__: make for make in PACKS + OTHERS}
