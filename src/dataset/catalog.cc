@@ -12,7 +12,6 @@
 #include "dataset/row_store.h"
 #include "formats/shard_file.h"
 #include "io/folder.h"
-#include "io/store.h"
 
 namespace shardsmith {
 namespace {
@@ -65,7 +64,12 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
                         return io::FileBytes(
                             io::is_absolute(shard.path) ? shard.path : io::join(here, shard.path));
                       }};
-  catalog.is_remote = std::ranges::any_of(shards, io::is_url, &ShardEntry::path);
+  for (const ShardEntry& shard : shards) {
+    if (const io::Capabilities& can = io::capabilities(shard.path); can.is_remote) {
+      catalog.is_remote = true;
+      catalog.requests_in_flight = can.requests_in_flight;
+    }
+  }
   Hasher version;
   SchemaPtr of_empty_files;
   std::map<std::string, std::pair<std::string, int64_t>> slow_files;
@@ -73,7 +77,7 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
   constexpr size_t kAtOnce = 2048;
   for (size_t first = 0; first < shards.size(); first += kAtOnce) {
     std::vector<Footer> footers(std::min(kAtOnce, shards.size() - first));
-    spread(footers.size(), catalog.is_remote ? io::store::kRequestsAtOnce : thread_count(0),
+    spread(footers.size(), catalog.is_remote ? catalog.requests_in_flight : thread_count(0),
            [&](size_t i) {
              Footer& footer = footers[i] = read_footer(shards[first + i], slow != nullptr);
              if (hook) footer.schema = hook(first + i, footer.schema, shards[first + i].rows);

@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "io/store.h"
 
 namespace shardsmith {
 namespace {
@@ -37,10 +36,6 @@ bool is_undamaged_manifest(std::string_view text) {
 
 bool are_one_version(const Manifest& first, const Manifest& second) {
   return to_json(first, WithCleanup::kNo) == to_json(second, WithCleanup::kNo);
-}
-
-int64_t time_written(const std::string& path) {
-  return io::is_url(path) ? io::store::examine(path).modified.count() : io::status(path).modified;
 }
 
 }  // namespace
@@ -102,8 +97,8 @@ bool DatasetFolder::was_copied_over(const Manifest& shown, const Manifest& recor
   }
   // It is an earlier version of this folder, unless the same rows were packed anew and copied here.
   return !is_unfinished && !shown.shards.empty() &&
-         time_written(file(shown.shards.back().path)) >
-             time_written(numbered_manifest(recorded.revision));
+         io::status(file(shown.shards.back().path)).modified >
+             io::status(numbered_manifest(recorded.revision)).modified;
 }
 
 DatasetFolder::Newest DatasetFolder::find_newest() const {

@@ -17,7 +17,7 @@ class Continuity {
   /// To be made before the manifest is read.
   explicit Continuity(DatasetFolder folder)
       : folder_(std::move(folder)),
-        witness_(io::is_url(folder_.file("")) ? "" : folder_.file(kManifestFile)),
+        witness_(io::capabilities(folder_.file("")).is_remote ? "" : folder_.file(kManifestFile)),
         time_(io::status(witness_).modified) {
     if (witness_.empty() || time_ != 0) return;
     witness_ = folder_.newest_manifest();
@@ -64,6 +64,7 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
   manifest->inputs = {};
   manifest->blobs = {};
   if (!io::exists(folder.work_folder(manifest->revision))) manifest->cleanup = {};
+  const io::Capabilities& can = io::capabilities(folder.file(""));
   return {folder.name(),
           std::move(manifest->shards),
           manifest->schema,
@@ -81,7 +82,7 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
             return bytes;
           },
           [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); },
-          io::is_url(folder.file("")),
+can.is_remote, can.requests_in_flight,
           folder.file("")};
 }
 

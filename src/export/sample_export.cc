@@ -44,7 +44,7 @@ SampleExport::SampleExport(const std::string& dataset, const std::string& output
   for (const std::string& name : splits_to_export(found, options)) {
     visits_ += passes * splits_.emplace(name, open(dataset, {.split = name})).first->second.size();
   }
-  if (io::is_url(output)) throw UsageError("samples are exported to a local folder");
+  if (!io::capabilities(output).renames) throw UsageError("samples are exported to a local folder");
   check_vacant(output);
   io::make_folders(io::parent_of(output_));
   io::sync_way_to(io::parent_of(output_), io::Sync::kYes);

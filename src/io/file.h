@@ -10,9 +10,7 @@
 #include <string_view>
 #include <utility>
 
-namespace arrow {
-class Buffer;
-}
+#include "io/storage.h"
 
 namespace shardsmith::io {
 
@@ -26,6 +24,13 @@ class Descriptor {
   Descriptor& operator=(Descriptor&&) = delete;
   ~Descriptor();
 
+  /// With open(2)'s flags. A file that it creates has the mode 0666, less the umask.
+  static Descriptor open(const std::string& path, int flags);
+  /// A temporary file, which ends with its last descriptor or map.
+  static Descriptor nameless();
+
+  /// All of them. `path` is for messages.
+  void write(std::string_view bytes, const std::string& path) const;
   int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }
 
@@ -35,34 +40,26 @@ class Descriptor {
 
 class InputFile {
  public:
-  explicit InputFile(const std::string& path);
+  explicit InputFile(const std::string& path) : stream_(storage_of(path).stream(path)) {}
   static InputFile standard_input();
 
   /// Reads what is at hand, and returns zero only at the end. Heartbeats go on while a pipe waits.
-  size_t read_some(std::span<char> buffer);
+  size_t read_some(std::span<char> buffer) { return stream_->read_some(buffer); }
   /// Fills the buffer, unless the file ends first.
   size_t read(std::span<char> buffer);
+  std::unique_ptr<ByteStream> release() && { return std::move(stream_); }
 
  private:
-  InputFile(std::string path, Descriptor descriptor);
-  size_t read_object(std::span<char> buffer);
+  explicit InputFile(std::unique_ptr<ByteStream> stream) : stream_(std::move(stream)) {}
 
-  std::string path_;
-  Descriptor descriptor_;
-  bool may_block_;
-  /// In an object store: its size, how much has been fetched, and what of that is still to be read.
-  int64_t size_ = -1;
-  int64_t fetched_ = 0;
-  std::shared_ptr<arrow::Buffer> ahead_;
-  std::string_view unread_;
+  std::unique_ptr<ByteStream> stream_;
 };
 
 /// A new file, replacing any of that name. It is complete only after close().
 class OutputFile {
  public:
-  OutputFile(std::string path, Sync sync);
-  /// Writes `scratch`, which close() renames to `path`.
-  OutputFile(std::string path, Sync sync, std::string scratch);
+  /// With `scratch` it writes that, and close() renames it to `path`.
+  OutputFile(std::string path, Sync sync, const std::string& scratch = "");
 
   void write(std::string_view bytes);
   /// Replaces the first bytes that were written.
@@ -74,9 +71,11 @@ class OutputFile {
  private:
   void write_through(std::string_view bytes);
 
-  std::string path_;
-  /// Where it goes when it is closed, if anywhere. An object is kept in a nameless file till then.
+  /// Where the storage cannot rename, the bytes wait in a nameless file until they are put whole.
+  bool is_put_;
   std::string target_;
+  /// Its name until it is closed.
+  std::string path_;
   Descriptor descriptor_;
   Sync sync_;
   std::string buffer_;
@@ -93,9 +92,10 @@ void read_in_blocks(const std::string& path, const std::function<void(std::strin
 /// The file's checksum, with heartbeats as it is read.
 std::string checksum_file(const std::string& path);
 
-/// The whole file as a read-only memory map, which holds no descriptor. An object is fetched into
+/// The whole file as a read-only memory map, which holds no descriptor. A remote one is fetched into
 /// memory or, past 32 MiB, into a nameless temporary file.
-std::shared_ptr<arrow::Buffer> map_file(const std::string& path);
+inline std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
+ return storage_of(path).map_file(path); }
 std::shared_ptr<arrow::Buffer> map_descriptor(const Descriptor& descriptor, int64_t size,
                                               const std::string& path);
 

@@ -11,8 +11,7 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "io/disk_cache.h"
-#include "io/store.h"
-#include "io/url.h"
+#include "io/folder.h"
 
 namespace shardsmith::io {
 namespace {
@@ -43,25 +42,19 @@ std::shared_ptr<arrow::Buffer> cut_out(
 FileBytes::FileBytes(std::shared_ptr<arrow::Buffer> contents)
     : mapped_(std::move(contents)), size_(mapped_->size()) {}
 
-FileBytes::FileBytes(const std::string& path) {
-  if (!is_url(path)) {
-    *this = FileBytes(map_file(path));
-    return;
-  }
-  const store::Object found = store::examine(path);
+FileBytes::FileBytes(const std::string& path) : FileBytes(path, 0, "") {
+  if (mapped_) return;
+  const Status found = status(path);
   if (found.kind != Kind::kFile) fail<NotFoundError>("{} does not exist", printable(path, 1000));
-  *this = FileBytes(path, found.size, std::to_string(found.modified.count()));
+  size_ = found.size;
+  version_ = std::to_string(found.modified);
 }
 
-FileBytes::FileBytes(const std::string& path, int64_t size, const std::string& version) {
-  if (!is_url(path)) {
-    *this = FileBytes(map_file(path));
-    return;
-  }
-  url_ = path;
-  version_ = version;
-  size_ = size;
-}
+FileBytes::FileBytes(const std::string& path, int64_t size, const std::string& version)
+    : mapped_(capabilities(path).maps ? map_file(path) : nullptr),
+      url_(mapped_ ? "" : path),
+      version_(mapped_ ? "" : version),
+      size_(mapped_ ? mapped_->size() : size) {}
 
 std::shared_ptr<arrow::Buffer> FileBytes::read(int64_t offset, int64_t length) const {
   const ByteRange range{offset, length};
@@ -125,8 +118,9 @@ Buffers FileBytes::fetch(std::span<const ByteRange> ranges) const {
     }
   }
   Buffers answers(requests.size());
-  spread(requests.size(), store::kRequestsAtOnce, [&](size_t i) {
-    answers[i] = store::get(url_, size_, requests[i].offset, requests[i].length);
+  const Storage& storage = storage_of(url_);
+  spread(requests.size(), storage.can().requests_in_flight, [&](size_t i) {
+    answers[i] = storage.get(url_, size_, requests[i].offset, requests[i].length);
   });
   std::map<int64_t, std::shared_ptr<arrow::Buffer>> pieces;
   for (size_t i = 0; i < requests.size(); ++i)

@@ -5,9 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace arrow {
-class Buffer;
-}
+#include "io/storage.h"
 
 namespace shardsmith::io {
 
@@ -26,6 +24,7 @@ class FileBytes {
   FileBytes(const std::string& path, int64_t size, const std::string& version);
 
   int64_t size() const { return size_; }
+  int requests_in_flight() const { return capabilities(url_).requests_in_flight; }
   /// Null for an object.
   const std::shared_ptr<arrow::Buffer>& mapped() const { return mapped_; }
 

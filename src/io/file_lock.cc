@@ -10,7 +10,6 @@
 #include <set>
 
 #include "io/system_error.h"
-#include "io/url.h"
 
 namespace shardsmith::io {
 namespace {
@@ -46,7 +45,7 @@ bool still_names(const std::string& path, const Descriptor& descriptor) {
 }  // namespace
 
 std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
-  if (is_url(path)) {
+  if (!capabilities(path).locks) {
     std::unique_ptr<Lease> lease = Lease::try_acquire(path);
     if (!lease) return std::nullopt;
     return FileLock(std::move(lease));
@@ -54,8 +53,7 @@ std::optional<FileLock> FileLock::try_acquire(const std::string& path) {
   // A file system whose inode numbers wander would fail every try.
   constexpr int kMostTries = 20;
   for (int tries = 1;; ++tries) {
-    Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-    if (descriptor.get() < 0) fail_system("create", path);
+    Descriptor descriptor = Descriptor::open(path, O_RDWR | O_CREAT);
     if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
       if (errno == EWOULDBLOCK) return std::nullopt;
       // Some cluster file systems have no locks. There, a commit still lets only one writer win.

@@ -17,25 +17,11 @@ std::string join(std::string_view folder, std::string_view name);
 std::string parent_of(std::string_view path);
 std::string name_of(std::string_view path);
 /// Absolute, with links resolved as far as the path exists.
-std::string canonical(const std::string& path);
-
-enum class Kind : uint8_t { kMissing, kFile, kFolder, kOther };
-
-struct Status {
-  Kind kind = Kind::kMissing;
-  int64_t size = 0;
-  /// Of a local file, in nanoseconds.
-  int64_t modified = 0;
-};
+inline std::string canonical(const std::string& path) { return storage_of(path).canonical(path); }
 
 /// Follows links. A path that cannot name anything is missing; one that may not be seen throws.
 Status status(const std::string& path);
 inline bool exists(const std::string& path) { return status(path).kind != Kind::kMissing; }
-
-struct Entry {
-  std::string name;
-  Kind kind;
-};
 
 /// A folder's entries in byte order, with links followed. A missing folder has none.
 std::vector<Entry> list(const std::string& folder);
@@ -48,16 +34,18 @@ std::vector<std::string> glob(const std::string& pattern);
 
 /// A new name in the local folder for temporary files.
 std::string temporary_path();
+/// A new local name, in `folder` if a file can be renamed there, and otherwise as above.
+std::string scratch_path_for(const std::string& folder);
 
-void make_folders(const std::string& path);
+inline void make_folders(const std::string& path) { storage_of(path).make_folders(path); }
 /// Forces a file's contents, or a folder's names, to the disk.
 void sync_path(const std::string& path, Sync sync);
 /// Forces to the disk the names that lead to a path, whoever made them and whenever.
 void sync_way_to(const std::string& path, Sync sync);
 
 void rename(const std::string& from, const std::string& to);
-/// Returns false, and changes nothing, if `to` exists. In an object store that needs a lock.
-[[nodiscard]] bool rename_if_absent(const std::string& from, const std::string& to);
+/// Returns false, and changes nothing, if `to` exists. See Capabilities::creates_if_absent.
+[[nodiscard]] inline bool rename_if_absent(const std::string& from, const std::string& to) { return storage_of(to).rename_if_absent(from, to); }
 
 /// Renames a file or, if `to` lies on another disk, copies it there under a hidden name and renames
 /// that. `from` then stays, since it may be removed only once the folder of `to` is synced.
@@ -68,8 +56,8 @@ void replace_file(const std::string& path, std::string_view contents, const std:
                   Sync sync);
 
 /// None of these minds a path that is already gone.
-void remove_file(const std::string& path);
-void remove_folder_if_empty(const std::string& path);
-void remove_tree(const std::string& path);
+inline void remove_file(const std::string& path) { storage_of(path).remove_file(path); }
+inline void remove_folder_if_empty(const std::string& path) { storage_of(path).remove_folder_if_empty(path); }
+inline void remove_tree(const std::string& path) { storage_of(path).remove_tree(path); }
 
 }  // namespace shardsmith::io

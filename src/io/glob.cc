@@ -38,12 +38,8 @@ void match(const std::string& base, std::string_view pattern, std::vector<std::s
 
 std::vector<std::string> glob(const std::string& pattern) {
   std::vector<std::string> found;
-  if (is_url(pattern)) {
-    const Url url(pattern);
-    match(url.root, url.key, found);
-  } else {
-    match(pattern.starts_with('/') ? "/" : "", pattern, found);
-  }
+  const std::string root(root_of(pattern));
+  match(root, std::string_view(pattern).substr(root.size()), found);
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;

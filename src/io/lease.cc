@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "base/units.h"
-#include "io/store.h"
+#include "io/folder.h"
 
 namespace shardsmith::io {
 namespace {
@@ -19,7 +19,7 @@ std::chrono::seconds lease_time() {
       std::max(parse_number<int>(given != nullptr ? given : "").value_or(120), 1));
 }
 
-void put_lease(const std::string& url) { store::put(url, arrow::Buffer::FromString("lease\n")); }
+void put_lease(const std::string& url) { storage_of(url).put(url, arrow::Buffer::FromString("lease\n")); }
 
 }  // namespace
 
@@ -28,16 +28,18 @@ Lease::Lease(std::string url) : url_(std::move(url)) { put_lease(url_); }
 std::unique_ptr<Lease> Lease::try_acquire(const std::string& url) {
   std::random_device random;
   std::unique_ptr<Lease> lease(new Lease(fmt::format("{}-{:08x}{:08x}", url, random(), random())));
-  const std::vector<store::Object> objects = store::list(parent_of(url));
-  const auto own = std::ranges::find(objects, name_of(lease->url_), &store::Object::name);
-  if (own == objects.end()) {
+  const std::string folder = parent_of(url);
+  const std::vector<Entry> entries = list(folder);
+  if (std::ranges::count(entries, name_of(lease->url_), &Entry::name) == 0) {
     fail<StorageError>("{} does not list what was just written, so it cannot keep writers apart",
-                       parent_of(url));
+                       folder);
   }
-  for (const store::Object& other : objects) {
-    if (&other == &*own || !other.name.starts_with(name_of(url) + "-")) continue;
-    if (own->modified - other.modified <= lease_time()) return nullptr;
-    store::remove(join(parent_of(url), other.name));
+  for (const Entry& entry : entries) {
+    const std::string other = join(folder, entry.name);
+    if (entry.name == name_of(lease->url_) || !entry.name.starts_with(name_of(url) + "-")) continue;
+    const std::chrono::nanoseconds age(status(lease->url_).modified - status(other).modified);
+    if (age <= lease_time()) return nullptr;
+    remove_file(other);
   }
   lease->renewer_ = std::thread([self = lease.get()] {
     while (true) {
@@ -58,7 +60,7 @@ std::unique_ptr<Lease> Lease::try_acquire(const std::string& url) {
 
 void Lease::confirm() {
   const std::scoped_lock lock(mutex_);
-  lost_ = lost_ || store::examine(url_).kind != Kind::kFile;
+  lost_ = lost_ || status(url_).kind != Kind::kFile;
   if (lost_) fail<ConflictError>("another pack has taken over {}", parent_of(parent_of(url_)));
   put_lease(url_);
 }
@@ -71,7 +73,7 @@ Lease::~Lease() {
   wake_.notify_all();
   if (renewer_.joinable()) renewer_.join();
   try {
-    store::remove(url_);
+    remove_file(url_);
   } catch (const Error&) {
     return;  // It lapses by itself.
   }

@@ -11,30 +11,13 @@ namespace {
 constexpr size_t kFirstBlockBytes = 16 << 10;
 constexpr size_t kBlockBytes = 256 << 10;
 
-class FileStream : public ByteStream {
- public:
-  explicit FileStream(InputFile file) : file_(std::move(file)) {}
-
-  size_t read_some(std::span<char> buffer) override {
-    const size_t count = file_.read_some(buffer);
-    position_ += static_cast<int64_t>(count);
-    return count;
-  }
-
-  int64_t file_position() const override { return position_; }
-
- private:
-  InputFile file_;
-  int64_t position_ = 0;
-};
-
 }  // namespace
 
 Reader::Reader(std::unique_ptr<ByteStream> stream, std::string name)
     : stream_(std::move(stream)), name_(std::move(name)) {}
 
 Reader::Reader(InputFile file, std::string name)
-    : Reader(std::make_unique<FileStream>(std::move(file)), std::move(name)) {}
+    : Reader(std::move(file).release(), std::move(name)) {}
 
 void Reader::Free::operator()(char* bytes) const { std::free(bytes); }
 

@@ -11,16 +11,6 @@
 
 namespace shardsmith::io {
 
-/// Bytes that can be read once, in order.
-class ByteStream {
- public:
-  virtual ~ByteStream() = default;
-  /// Returns zero only at the end.
-  virtual size_t read_some(std::span<char> buffer) = 0;
-  /// How many bytes of the underlying file the bytes returned so far stand for.
-  virtual int64_t file_position() const = 0;
-};
-
 /// A stream with look-ahead. A view that it returns lasts until the next peek or extend.
 class Reader {
  public:

@@ -15,11 +15,11 @@ Replacement::Replacement(const std::string& path, Sync sync, Kind kind) : sync_(
     fail<ConflictError>("{} is in the way, and is not a {}", name,
                         kind == Kind::kFile ? "file" : "folder");
   }
-  if (!is_url(path_) && status(parent_of(path_)).kind != Kind::kFolder) {
+  if (capabilities(path_).renames && status(parent_of(path_)).kind != Kind::kFolder) {
     fail<NotFoundError>("cannot write {}: its folder does not exist", name);
   }
   stem_ = join(parent_of(path_), fmt::format(".shardsmith-{:016x}", hash64(name_of(path_))));
-  if (!is_url(path_)) {
+  if (capabilities(path_).locks) {
     std::optional<FileLock> lock = FileLock::try_acquire(stem_ + ".lock");
     if (!lock) fail<ConflictError>("another program is writing {}. Wait for it to end.", name);
     lock_.emplace(std::move(*lock));

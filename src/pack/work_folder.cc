@@ -88,14 +88,8 @@ WorkFolder WorkFolder::shared_as(const std::string& job) const {
   return shared;
 }
 
-std::string WorkFolder::scratch_file() const {
-  const std::string local = io::temporary_path();
-  return io::is_url(path_) ? local : io::join(scratch_folder(), io::name_of(local) + ".staged");
-}
-
 io::OutputFile WorkFolder::create(std::string_view name) const {
-  return job_.empty() ? io::OutputFile(file(name), sync_)
-                      : io::OutputFile(file(name), sync_, scratch_file());
+  return {file(name), sync_, job_.empty() ? "" : scratch_file()};
 }
 
 void WorkFolder::replace(std::string_view name, std::string_view contents) const {

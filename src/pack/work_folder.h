@@ -65,7 +65,7 @@ class WorkFolder {
   WorkFolder shared_as(const std::string& job) const;
   std::string scratch_folder() const { return job_.empty() ? path_ : file(job_); }
   /// A local path that no other thread or process is given, to be renamed into the folder.
-  std::string scratch_file() const;
+  std::string scratch_file() const { return io::scratch_path_for(scratch_folder()); }
   io::OutputFile create(std::string_view name) const;
   void replace(std::string_view name, std::string_view contents) const;
   io::Sync sync() const { return sync_; }

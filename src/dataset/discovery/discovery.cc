@@ -16,7 +16,7 @@ namespace {
 
 // Links are not followed: in the Hub's cache, only the link has a name that means something.
 std::string spelled_in_full(const std::string& path) {
-  if (io::is_url(path)) return io::canonical(path);
+  if (io::capabilities(path).is_remote) return io::canonical(path);
   const std::filesystem::path full = std::filesystem::absolute(path).lexically_normal();
   return (full.has_filename() ? full : full.parent_path()).string();
 }

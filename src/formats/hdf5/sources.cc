@@ -61,7 +61,7 @@ std::optional<Id> open_source(hid_t dataset, const std::string& file, const std:
     const Id access(H5Fget_access_plist(holder));
     hid_t opened = H5I_INVALID_HID;
     for (const std::string& place : places_for(dataset, file)) {
-      if (opened >= 0 || io::is_url(place) || io::status(place).kind != io::Kind::kFile) continue;
+      if (opened >= 0 || io::local_storage().status(place).kind != io::Kind::kFile) continue;
       opened = H5Fopen(place.c_str(), H5F_ACC_RDONLY, access);
       if (opened < 0) problem = "which cannot be opened: " + printable(last_error());
     }
@@ -87,7 +87,7 @@ void check_raw_files(hid_t dataset, hid_t properties) {
     const auto bytes = static_cast<int64_t>(std::min<hsize_t>(room, left));
     left -= bytes;
     const std::string path = name[0] == '/' ? name.data() : io::join(prefix, name.data());
-    const io::Status status = io::is_url(path) ? io::Status() : io::status(path);
+    const io::Status status = io::local_storage().status(path);
     if (status.kind != io::Kind::kFile) {
       fail<DataError>(
           "its values lie in the raw file {}, which is not found. Restore it, or name its folder "

@@ -1,4 +1,6 @@
-#include "io/store.h"
+// Object stores, through Arrow's file systems. Each request has a timeout and is tried a few times.
+// Failures are NotFoundError or StorageError, naming the URL. Fork and exit wait for the requests
+// that are under way.
 
 #include <arrow/buffer.h>
 #include <arrow/filesystem/filesystem.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
@@ -24,12 +27,14 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
-#include "io/url.h"
+#include "io/folder.h"
 #include "shardsmith/detail/object_stores.h"
 
-namespace shardsmith::io::store {
+namespace shardsmith::io {
 namespace {
 
+// Requests wait on the network rather than on a core.
+constexpr int kRequestsAtOnce = 128;
 constexpr int kTries = 6;
 constexpr std::chrono::milliseconds kFirstPause{50};
 
@@ -111,11 +116,19 @@ class RequestGate {
     changed_.notify_all();
   }
 
-  void close() {
+  /// Returns whether all requests have ended. One that was given up may be stalled, and would keep
+  /// an interrupted program from exiting, so the wait is then short.
+  bool close() {
     std::unique_lock lock(mutex_);
     is_closed_ = true;
-    changed_.wait(lock, [this] { return running_ == 0; });
+    const auto is_idle = [this] { return running_ == 0; };
+    while (!changed_.wait_for(lock, std::chrono::milliseconds(500), is_idle)) {
+      if (has_given_up_) return false;
+    }
+    return true;
   }
+
+  void note_given_up() { has_given_up_ = true; }
 
  private:
   void leave() {
@@ -128,12 +141,15 @@ class RequestGate {
   int running_ = 0;
   int pauses_ = 0;
   bool is_closed_ = false;
+  std::atomic<bool> has_given_up_ = false;
 };
 
 // Never destroyed. A forked child starts anew, since its parent still uses the connections.
 struct Connections {
   RequestGate gate;
   RequestExecutor executor;
+  // Apart from the executor's threads, for which a read may wait.
+  ThreadPool readers{2 * kRequestsAtOnce};
   std::mutex mutex;
   std::map<std::string, Bucket> buckets;
 };
@@ -214,16 +230,36 @@ bool is_absent(const arrow::Status& status) {
                            "RESOURCE_NOT_FOUND", "NOT_FOUND"});
 }
 
-// `request` gets the file system and the path there.
-template <typename Request>
-void attempt(std::string_view action, const std::string& url, const Request& request) {
-  const Url place(url);
+// Is given the file system and the path there.
+using Request = std::function<arrow::Status(arrow::fs::FileSystem&, const std::string&)>;
+
+arrow::Status send(const std::string& url, const Request& request) {
+  const std::string root(root_of(url));
+  const std::string key = url.substr(std::min(root.size() + 1, url.size()));
+  return connections()->gate.run([&] {
+    const arrow::Result<Bucket> bucket = bucket_at(root);
+    return bucket.ok() ? request(*bucket->files, join(bucket->prefix, key)) : bucket.status();
+  });
+}
+
+// Arrow's calls cannot be stopped, so another thread makes this one, and is left to it if a heartbeat
+// throws. That is only for reads: a write that was left could land after its lock had been released.
+arrow::Status send_with_heartbeats(const std::string& url, const Request& request) {
+  auto answer = connections()->readers.submit([url, request] { return send(url, request); });
+  try {
+    while (answer.wait_for(kHeartbeatInterval) != std::future_status::ready) heartbeat();
+  } catch (...) {
+    connections()->gate.note_given_up();
+    throw;
+  }
+  return answer.get();
+}
+
+void attempt(std::string_view action, const std::string& url, const Request& request,
+             decltype(&send) sender = send) {
+  const std::string place = canonical(url);
   for (int tries = 1;; ++tries) {
-    const arrow::Status status = connections()->gate.run([&] {
-      const arrow::Result<Bucket> bucket = bucket_at(place.root);
-      return bucket.ok() ? request(*bucket->files, join(bucket->prefix, place.key))
-                         : bucket.status();
-    });
+    const arrow::Status status = sender(place, request);
     if (status.ok()) return;
     if (is_absent(status))
       fail<NotFoundError>("cannot {} {}: it does not exist", action, printable(url, 1000));
@@ -253,95 +289,129 @@ void attempt(std::string_view action, const std::string& url, const Request& req
   }
 }
 
-Object object_of(const arrow::fs::FileInfo& info) {
-  if (info.IsDirectory()) return {info.base_name(), Kind::kFolder};
-  if (!info.IsFile()) return {};
-  return {info.base_name(), Kind::kFile, info.size(), info.mtime().time_since_epoch()};
+// `request` returns a Result<T>, and may outlive this call.
+template <typename T, typename Read>
+T attempt_read(std::string_view action, const std::string& url, Read request) {
+  const auto result = std::make_shared<T>();
+  const auto keep = [result, request](arrow::fs::FileSystem& files, const std::string& path) {
+    return arrow::Result<T>(request(files, path)).Value(result.get());
+  };
+  attempt(action, url, keep, send_with_heartbeats);
+  return std::move(*result);
+}
+
+Kind kind_of(const arrow::fs::FileInfo& info) {
+  if (info.IsFile()) return Kind::kFile;
+  return info.IsDirectory() ? Kind::kFolder : Kind::kMissing;
+}
+
+template <typename T>
+arrow::Result<T> empty_if_absent(arrow::Result<T> result) {
+  if (is_absent(result.status())) return T();
+  return result;
 }
 
 arrow::Status unless_absent(const arrow::Status& status) {
   return is_absent(status) ? arrow::Status::OK() : status;
 }
 
+class ObjectStorage : public Storage {
+ public:
+  ObjectStorage() : Storage({.requests_in_flight = kRequestsAtOnce}) {}
+
+  void check_location(std::string_view url) const override {
+    const std::string_view rest = url.substr(url.find("://") + 3);
+    const std::string_view host = rest.substr(0, rest.find('/'));
+    // A secret key may itself hold a slash. Azure's URLs name a container before the @.
+    const bool has_secret = host.find(':') != std::string_view::npos ||
+                            (host.find('@') != std::string_view::npos && !url.starts_with("abfs"));
+    if (has_secret || rest.find('=', rest.find('?')) != std::string_view::npos) {
+      throw UsageError(
+          "a URL may hold no credentials, port or options. Give them in the environment, as "
+          "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL.");
+    }
+    if (host.empty()) fail<UsageError>("'{}' names no bucket", printable(url));
+  }
+
+  Status status(const std::string& url) const override {
+    const auto info = attempt_read<arrow::fs::FileInfo>(
+        "examine", url, [](auto& files, auto& path) { return empty_if_absent(files.GetFileInfo(path)); });
+    if (!info.IsFile()) return {kind_of(info)};
+    return {Kind::kFile, info.size(), info.mtime().time_since_epoch().count()};
+  }
+
+  std::vector<Entry> list(const std::string& url) const override {
+    const auto request = [](arrow::fs::FileSystem& files, const std::string& path) {
+      arrow::fs::FileSelector selector;
+      selector.base_dir = path;
+      selector.allow_not_found = true;
+      return empty_if_absent(files.GetFileInfo(selector));
+    };
+    std::vector<Entry> entries;
+    for (const auto& info : attempt_read<arrow::fs::FileInfoVector>("list", url, request)) {
+      entries.push_back({info.base_name(), kind_of(info)});
+    }
+    return entries;
+  }
+
+  std::shared_ptr<arrow::Buffer> get(const std::string& url, int64_t size, int64_t offset,
+                                     int64_t length) const override {
+    using Bytes = std::shared_ptr<arrow::Buffer>;
+    return attempt_read<Bytes>("read", url, [=](arrow::fs::FileSystem& files, const std::string& path) -> arrow::Result<Bytes> {
+      // With its size known, opening it takes no request.
+      arrow::fs::FileInfo info(path, arrow::fs::FileType::File);
+      info.set_size(size);
+      ARROW_ASSIGN_OR_RAISE(const auto file, files.OpenInputFile(info));
+      ARROW_ASSIGN_OR_RAISE(Bytes bytes, file->ReadAt(offset, length));
+      if (bytes->size() == length) return bytes;
+      return arrow::Status::IOError("it gave ", bytes->size(), " of ", length, " bytes at ", offset);
+    });
+  }
+
+  void put(const std::string& url, const std::shared_ptr<arrow::Buffer>& contents) const override {
+    attempt("write", url, [&](arrow::fs::FileSystem& files, const std::string& path) {
+      ARROW_ASSIGN_OR_RAISE(const auto output, files.OpenOutputStream(path));
+      arrow::Status written = output->Write(contents);
+      if (written.ok()) written = output->Close();
+      // Otherwise its destructor would publish the part that was written.
+      if (!written.ok()) std::ignore = output->Abort();
+      return written;
+    });
+  }
+
+  bool rename(const std::string& from, const std::string& to) const override {
+    const std::string_view root = root_of(to);
+    if (io::root_of(from) != root) return Storage::rename(from, to);
+    const std::string source = canonical(from).substr(root.size() + 1);
+    const size_t key_bytes = canonical(to).size() - root.size() - 1;
+    // Apart from the removal, so that trying again never finds the source gone.
+    attempt("move a file to", to, [&](arrow::fs::FileSystem& files, const std::string& path) {
+      return files.CopyFile(path.substr(0, path.size() - key_bytes) + source, path);
+    });
+    remove_file(from);
+    return true;
+  }
+
+  void remove_file(const std::string& url) const override {
+    attempt("remove", url, [](auto& files, auto& path) { return unless_absent(files.DeleteFile(path)); });
+  }
+
+  void remove_tree(const std::string& url) const override {
+    attempt("remove", url, [](auto& files, auto& path) { return unless_absent(files.DeleteDir(path)); });
+  }
+};
+
 }  // namespace
 
-Object examine(const std::string& url) {
-  Object found;
-  attempt("examine", url, [&](arrow::fs::FileSystem& files, const std::string& path) {
-    const auto info = files.GetFileInfo(path);
-    if (info.ok()) found = object_of(*info);
-    return unless_absent(info.status());
-  });
-  return found;
+const Storage& object_storage() {
+  static const Storage* const storage = new ObjectStorage;
+  return *storage;
 }
 
-std::vector<Object> list(const std::string& url) {
-  std::vector<Object> objects;
-  attempt("list", url, [&](arrow::fs::FileSystem& files, const std::string& path) {
-    arrow::fs::FileSelector selector;
-    selector.base_dir = path;
-    selector.allow_not_found = true;
-    const auto infos = files.GetFileInfo(selector);
-    if (infos.ok()) std::ranges::transform(*infos, std::back_inserter(objects), object_of);
-    return unless_absent(infos.status());
-  });
-  std::ranges::sort(objects, {}, &Object::name);
-  return objects;
-}
-
-std::shared_ptr<arrow::Buffer> get(const std::string& url, int64_t size, int64_t offset,
-                                   int64_t length) {
-  std::shared_ptr<arrow::Buffer> bytes;
-  attempt("read", url, [&](arrow::fs::FileSystem& files, const std::string& path) {
-    // With its size known, opening it takes no request.
-    arrow::fs::FileInfo info(path, arrow::fs::FileType::File);
-    info.set_size(size);
-    ARROW_ASSIGN_OR_RAISE(const auto file, files.OpenInputFile(info));
-    ARROW_ASSIGN_OR_RAISE(bytes, file->ReadAt(offset, length));
-    if (bytes->size() == length) return arrow::Status::OK();
-    return arrow::Status::IOError("it gave ", bytes->size(), " of ", length, " bytes at ", offset);
-  });
-  return bytes;
-}
-
-void put(const std::string& url, const std::shared_ptr<arrow::Buffer>& contents) {
-  attempt("write", url, [&](arrow::fs::FileSystem& files, const std::string& path) {
-    ARROW_ASSIGN_OR_RAISE(const auto stream, files.OpenOutputStream(path));
-    arrow::Status status = stream->Write(contents);
-    if (status.ok()) status = stream->Close();
-    // Otherwise its destructor would publish the part that was written.
-    if (!status.ok()) std::ignore = stream->Abort();
-    return status;
-  });
-}
-
-void move(const std::string& from, const std::string& to) {
-  const std::string source = Url(from).key;
-  const size_t key_bytes = Url(to).key.size();
-  // Apart from the removal, so that trying again never finds the source gone.
-  attempt("move a file to", to, [&](arrow::fs::FileSystem& files, const std::string& path) {
-    return files.CopyFile(path.substr(0, path.size() - key_bytes) + source, path);
-  });
-  remove(from);
-}
-
-void remove(const std::string& url) {
-  attempt("remove", url, [](arrow::fs::FileSystem& files, const std::string& path) {
-    return unless_absent(files.DeleteFile(path));
-  });
-}
-
-void remove_tree(const std::string& url) {
-  attempt("remove", url, [](arrow::fs::FileSystem& files, const std::string& path) {
-    return unless_absent(files.DeleteDir(path));
-  });
-}
-
-}  // namespace shardsmith::io::store
+}  // namespace shardsmith::io
 
 bool shardsmith::close_object_stores() {
-  io::store::connections()->gate.close();
-  if (!io::store::has_inherited_s3) return true;
+  if (io::connections()->gate.close() && !io::has_inherited_s3) return true;
   // The destructors of the SDK's statics would crash just as its shutdown does.
   on_exit(
       [](int status, void*) {

@@ -1,0 +1,107 @@
+#pragma once
+
+// Where files lie. A path's scheme chooses its storage, from the table in storage.cc. Other layers
+// use the functions of file.h and folder.h, and ask capabilities() where the difference matters.
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace arrow {
+class Buffer;
+}
+
+namespace shardsmith::io {
+
+struct Capabilities {
+  /// Its paths are the operating system's: files can be mapped, and any library can open them.
+  bool maps = false;
+  /// It has folders, and a file is written in place, synced and renamed. If not, it is put whole.
+  bool renames = false;
+  /// Of two rename_if_absent to one name only one succeeds, even without a lock.
+  bool creates_if_absent = false;
+  /// It has flock. If not, a lease stands in.
+  bool locks = false;
+  /// Each look at a file is a request, which waits on a network.
+  bool is_remote = true;
+  /// How many reads are worth having under way, apart from the number of cores.
+  int requests_in_flight = 1;
+};
+
+enum class Kind : uint8_t { kMissing, kFile, kFolder, kOther };
+
+struct Status {
+  Kind kind = Kind::kMissing;
+  int64_t size = 0;
+  /// Of a file, in nanoseconds by the storage's clock.
+  int64_t modified = 0;
+};
+
+struct Entry {
+  std::string name;
+  Kind kind;
+};
+
+/// Bytes that can be read once, in order.
+class ByteStream {
+ public:
+  virtual ~ByteStream() = default;
+  /// Returns zero only at the end.
+  virtual size_t read_some(std::span<char> buffer) = 0;
+  /// How many bytes of the underlying file the bytes returned so far stand for.
+  virtual int64_t file_position() const = 0;
+};
+
+/// Thread-safe. The methods mean what the functions of their names do. The defaults are those of a
+/// remote, read-only storage, which has only to give status, list and get.
+class Storage {
+ public:
+  explicit Storage(Capabilities can) : can_(can) {}
+  virtual ~Storage() = default;
+  const Capabilities& can() const { return can_; }
+
+  virtual void check_location(std::string_view /*path*/) const {}
+  virtual std::string_view root_of(std::string_view path) const;
+  virtual std::string canonical(const std::string& path) const;
+
+  virtual Status status(const std::string& path) const = 0;
+  /// In any order.
+  virtual std::vector<Entry> list(const std::string& folder) const = 0;
+  /// One request for all of these bytes of a file of this size.
+  virtual std::shared_ptr<arrow::Buffer> get(const std::string& path, int64_t size, int64_t offset,
+                                             int64_t length) const = 0;
+  virtual std::unique_ptr<ByteStream> stream(const std::string& path) const;
+  virtual std::shared_ptr<arrow::Buffer> map_file(const std::string& path) const;
+
+  /// Where it cannot rename. The file appears whole or not at all, and is durable on return.
+  virtual void put(const std::string& path, const std::shared_ptr<arrow::Buffer>& contents) const;
+  /// `to` is its own. Returns false if `from` lies on another disk, and has to be copied.
+  virtual bool rename(const std::string& from, const std::string& to) const;
+  virtual bool rename_if_absent(const std::string& from, const std::string& to) const;
+  virtual void make_folders(const std::string& /*path*/) const {}
+  virtual void remove_folder_if_empty(const std::string& /*path*/) const {}
+  virtual void remove_file(const std::string& path) const;
+  virtual void remove_tree(const std::string& path) const { remove_file(path); }
+
+ private:
+  Capabilities can_;
+};
+
+const Storage& local_storage();
+const Storage& object_storage();
+
+/// Local, unless the path starts with a scheme of the table.
+const Storage& storage_of(std::string_view path);
+inline const Capabilities& capabilities(std::string_view path) { return storage_of(path).can(); }
+
+/// Throws UsageError for a URL of another kind, and for one with a secret, which it does not show.
+void check_location(std::string_view path);
+
+/// "/", or a URL's scheme and host. A relative path has none.
+inline std::string_view root_of(std::string_view path) { return storage_of(path).root_of(path); }
+inline bool is_absolute(std::string_view path) { return !root_of(path).empty(); }
+
+}  // namespace shardsmith::io
