@@ -222,8 +222,8 @@ std::optional<std::string> refreshed_card(std::string_view card, const Manifest&
     };
     const auto ours = std::ranges::max_element(configs, {}, rank);
     if (ours == configs.end() || rank(*ours) == 0) return std::nullopt;
-    const std::string yaml =
-        edited(lines_of(*front), document, *ours, manifest, before.ends_with("\r\n") ? "\r\n" : "\n");
+    const std::string yaml = edited(lines_of(*front), document, *ours, manifest,
+                                    before.ends_with("\r\n") ? "\r\n" : "\n");
     for (const YAML::Node& config : configs) warn_of_replaced_files(config, manifest, warnings);
     for (const YAML::Node& info : items_of(member_of(document, "dataset_info"))) {
       const std::string name = member_of(info, "config_name").Scalar();

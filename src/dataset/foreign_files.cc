@@ -208,8 +208,9 @@ ForeignFiles open_whole(const Discovery& found, const std::string& name, Warning
 }  // namespace
 
 StorePtr ForeignFiles::store() && {
-  return with_outside_columns(with_found_blobs(shard_store(std::move(catalog)), std::move(find_blob)),
-                              std::move(outside), partition_fields);
+  return with_outside_columns(
+      with_found_blobs(shard_store(std::move(catalog)), std::move(find_blob)), std::move(outside),
+      partition_fields);
 }
 
 bool is_one_dataset(std::span<const std::string> paths, const std::optional<std::string>& config) {

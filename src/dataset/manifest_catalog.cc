@@ -82,7 +82,8 @@ Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options) {
             return bytes;
           },
           [folder, manifest](const std::string& blob) { return folder.locate(*manifest, blob); },
-can.is_remote, can.requests_in_flight,
+          can.is_remote,
+          can.requests_in_flight,
           folder.file("")};
 }
 

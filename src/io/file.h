@@ -92,10 +92,11 @@ void read_in_blocks(const std::string& path, const std::function<void(std::strin
 /// The file's checksum, with heartbeats as it is read.
 std::string checksum_file(const std::string& path);
 
-/// The whole file as a read-only memory map, which holds no descriptor. A remote one is fetched into
-/// memory or, past 32 MiB, into a nameless temporary file.
+/// The whole file as a read-only memory map, which holds no descriptor. A remote one is fetched
+/// into memory or, past 32 MiB, into a nameless temporary file.
 inline std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
- return storage_of(path).map_file(path); }
+  return storage_of(path).map_file(path);
+}
 std::shared_ptr<arrow::Buffer> map_descriptor(const Descriptor& descriptor, int64_t size,
                                               const std::string& path);
 

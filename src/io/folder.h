@@ -45,7 +45,9 @@ void sync_way_to(const std::string& path, Sync sync);
 
 void rename(const std::string& from, const std::string& to);
 /// Returns false, and changes nothing, if `to` exists. See Capabilities::creates_if_absent.
-[[nodiscard]] inline bool rename_if_absent(const std::string& from, const std::string& to) { return storage_of(to).rename_if_absent(from, to); }
+[[nodiscard]] inline bool rename_if_absent(const std::string& from, const std::string& to) {
+  return storage_of(to).rename_if_absent(from, to);
+}
 
 /// Renames a file or, if `to` lies on another disk, copies it there under a hidden name and renames
 /// that. `from` then stays, since it may be removed only once the folder of `to` is synced.
@@ -57,7 +59,9 @@ void replace_file(const std::string& path, std::string_view contents, const std:
 
 /// None of these minds a path that is already gone.
 inline void remove_file(const std::string& path) { storage_of(path).remove_file(path); }
-inline void remove_folder_if_empty(const std::string& path) { storage_of(path).remove_folder_if_empty(path); }
+inline void remove_folder_if_empty(const std::string& path) {
+  storage_of(path).remove_folder_if_empty(path);
+}
 inline void remove_tree(const std::string& path) { storage_of(path).remove_tree(path); }
 
 }  // namespace shardsmith::io

@@ -19,7 +19,9 @@ std::chrono::seconds lease_time() {
       std::max(parse_number<int>(given != nullptr ? given : "").value_or(120), 1));
 }
 
-void put_lease(const std::string& url) { storage_of(url).put(url, arrow::Buffer::FromString("lease\n")); }
+void put_lease(const std::string& url) {
+  storage_of(url).put(url, arrow::Buffer::FromString("lease\n"));
+}
 
 }  // namespace
 

@@ -242,10 +242,14 @@ arrow::Status send(const std::string& url, const Request& request) {
   });
 }
 
-// Arrow's calls cannot be stopped, so another thread makes this one, and is left to it if a heartbeat
-// throws. That is only for reads: a write that was left could land after its lock had been released.
+// Arrow's calls cannot be stopped, so another thread makes this one, and is left to it if a
+// heartbeat throws. That is only for reads: a write that was left could land after its lock had
+// been released.
 arrow::Status send_with_heartbeats(const std::string& url, const Request& request) {
-  auto answer = connections()->readers.submit([url, request] { return send(url, request); });
+  const auto task = std::make_shared<std::packaged_task<arrow::Status()>>(
+      [url, request] { return send(url, request); });
+  std::future<arrow::Status> answer = task->get_future();
+  connections()->readers.submit([task] { (*task)(); });
   try {
     while (answer.wait_for(kHeartbeatInterval) != std::future_status::ready) heartbeat();
   } catch (...) {
@@ -335,7 +339,8 @@ class ObjectStorage : public Storage {
 
   Status status(const std::string& url) const override {
     const auto info = attempt_read<arrow::fs::FileInfo>(
-        "examine", url, [](auto& files, auto& path) { return empty_if_absent(files.GetFileInfo(path)); });
+        "examine", url,
+        [](auto& files, auto& path) { return empty_if_absent(files.GetFileInfo(path)); });
     if (!info.IsFile()) return {kind_of(info)};
     return {Kind::kFile, info.size(), info.mtime().time_since_epoch().count()};
   }
@@ -357,15 +362,18 @@ class ObjectStorage : public Storage {
   std::shared_ptr<arrow::Buffer> get(const std::string& url, int64_t size, int64_t offset,
                                      int64_t length) const override {
     using Bytes = std::shared_ptr<arrow::Buffer>;
-    return attempt_read<Bytes>("read", url, [=](arrow::fs::FileSystem& files, const std::string& path) -> arrow::Result<Bytes> {
-      // With its size known, opening it takes no request.
-      arrow::fs::FileInfo info(path, arrow::fs::FileType::File);
-      info.set_size(size);
-      ARROW_ASSIGN_OR_RAISE(const auto file, files.OpenInputFile(info));
-      ARROW_ASSIGN_OR_RAISE(Bytes bytes, file->ReadAt(offset, length));
-      if (bytes->size() == length) return bytes;
-      return arrow::Status::IOError("it gave ", bytes->size(), " of ", length, " bytes at ", offset);
-    });
+    return attempt_read<Bytes>(
+        "read", url,
+        [=](arrow::fs::FileSystem& files, const std::string& path) -> arrow::Result<Bytes> {
+          // With its size known, opening it takes no request.
+          arrow::fs::FileInfo info(path, arrow::fs::FileType::File);
+          info.set_size(size);
+          ARROW_ASSIGN_OR_RAISE(const auto file, files.OpenInputFile(info));
+          ARROW_ASSIGN_OR_RAISE(Bytes bytes, file->ReadAt(offset, length));
+          if (bytes->size() == length) return bytes;
+          return arrow::Status::IOError("it gave ", bytes->size(), " of ", length, " bytes at ",
+                                        offset);
+        });
   }
 
   void put(const std::string& url, const std::shared_ptr<arrow::Buffer>& contents) const override {
@@ -393,11 +401,13 @@ class ObjectStorage : public Storage {
   }
 
   void remove_file(const std::string& url) const override {
-    attempt("remove", url, [](auto& files, auto& path) { return unless_absent(files.DeleteFile(path)); });
+    attempt("remove", url,
+            [](auto& files, auto& path) { return unless_absent(files.DeleteFile(path)); });
   }
 
   void remove_tree(const std::string& url) const override {
-    attempt("remove", url, [](auto& files, auto& path) { return unless_absent(files.DeleteDir(path)); });
+    attempt("remove", url,
+            [](auto& files, auto& path) { return unless_absent(files.DeleteDir(path)); });
   }
 };
 

@@ -126,7 +126,8 @@ std::shared_ptr<arrow::Buffer> Storage::map_file(const std::string& path) const 
   return map_descriptor(copy, file.size(), path);
 }
 
-void Storage::put(const std::string& path, const std::shared_ptr<arrow::Buffer>& /*contents*/) const {
+void Storage::put(const std::string& path,
+                  const std::shared_ptr<arrow::Buffer>& /*contents*/) const {
   fail_read_only(path);
 }
 

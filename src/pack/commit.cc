@@ -37,7 +37,8 @@ std::vector<Group> group_shards(const Staged& staged, const Manifest& kept, bool
     for (const ShardEntry& shard : receipt.shards) {
       if (groups.size() == first || groups.back().shards[0].split != shard.split) {
         groups.push_back({{},
-"", receipt.has_narrow_shards || rewrites_new ||
+                          "",
+                          receipt.has_narrow_shards || rewrites_new ||
                               !identical(*receipt.schema, *staged.schema),
                           receipt.spans[0].span.first});
       }
@@ -79,9 +80,7 @@ void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlace
       arrow::TableBatchReader batches(rows.slice(begin, std::min(begin + step, shard.rows)));
       try {
         while (const BatchPtr batch = unwrap(batches.Next())) {
-          writer.write(
-              conform(places ? places->locate(batch) : batch, staged.schema),
-              false);
+          writer.write(conform(places ? places->locate(batch) : batch, staged.schema), false);
         }
       } catch (const LossyColumn& error) {
         fail_lossy(staged, error);

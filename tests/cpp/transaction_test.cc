@@ -27,13 +27,12 @@ class Transactions : public testing::Test {
     first.manifest().format = "arrow";
     first.manifest().options = "{}";
     first.manifest().schema = schema;
-    for (const Numbers& each : {Numbers{1, 2}, Numbers{3}, Numbers{4}}) first.add(stage(first, each));
+    for (const Numbers& each : {Numbers{1, 2}, Numbers{3}, Numbers{4}})
+      first.add(stage(first, each));
     complete(first);
   }
 
-  Transaction begin() {
-    return {folder, &base, io::Sync::kNo, warnings};
-  }
+  Transaction begin() { return {folder, &base, io::Sync::kNo, warnings}; }
 
   const Manifest& commit(Transaction& transaction) const {
     return transaction.commit(io::FileLock::try_acquire(folder.private_file("lock")).value());
@@ -54,7 +53,8 @@ class Transactions : public testing::Test {
         arrow::RecordBatch::Make(schema, std::ssize(numbers), {unwrap(column.Finish())});
     const auto file = unwrap(arrow::io::FileOutputStream::Open(path));
     const auto writer = unwrap(arrow::ipc::MakeFileWriter(file, schema));
-    EXPECT_TRUE(writer->WriteRecordBatch(*batch).ok() && writer->Close().ok() && file->Close().ok());
+    EXPECT_TRUE(writer->WriteRecordBatch(*batch).ok() && writer->Close().ok() &&
+                file->Close().ok());
     return {name, "train", std::ssize(numbers), io::status(path).size, io::checksum_file(path)};
   }
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -365,3 +366,39 @@ def test_a_program_forks_and_exits_with_requests_under_way(store, first):
     store.fault = lambda method, path: 0.05 if method == "GET" and ".arrow" in path else None
     result = subprocess.run([sys.executable, "-c", EXITS, url, first], capture_output=True)
     assert (result.returncode, result.stderr) == (0, b""), result.stderr.decode()
+
+
+def test_the_store_does_what_every_storage_must(store):
+    program = Path(__file__).parents[2] / "build/release/tests/shardsmith_tests"
+    result = subprocess.run(
+        [program, "--gtest_filter=AnyStorage.*"],
+        env=os.environ | {"SHARDSMITH_TEST_STORAGE": store.url + "/tests"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
+    assert store.files(store.url + "/tests")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["shardsmith", "info"], ["python", "-c", "import sys, shardsmith as s; s.info(sys.argv[1])"]],
+    ids=["command", "python"],
+)
+def test_ctrl_c_ends_a_program_whose_read_has_stalled(store, command):
+    asked, released = threading.Event(), threading.Event()
+
+    def stall(method, path):
+        asked.set()
+        released.wait(60)
+
+    store.fault = stall
+    program = Path(sys.executable).with_name(command[0])
+    with subprocess.Popen([program, *command[1:], store.url + "/d"]) as process:
+        try:
+            assert asked.wait(60)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(10) in (130, -signal.SIGINT)
+        finally:
+            released.set()
+            process.kill()

@@ -7,8 +7,9 @@
 namespace shardsmith {
 
 /// Waits for the requests that are under way, and makes later ones fail. Returns whether the SDK
-/// may now be shut down, which hangs or crashes in a process that inherited it through fork, or that
-/// has left a stalled request behind. Such a process then exits without running the C exit handlers that were registered so far.
+/// may now be shut down, which hangs or crashes in a process that inherited it through fork, or
+/// that has left a stalled request behind. Such a process then exits without running the C exit
+/// handlers that were registered so far.
 SHARDSMITH_API bool close_object_stores();
 
 }  // namespace shardsmith

@@ -210,10 +210,12 @@ class Finder {
     const bool is_unfinished = io::exists(folder.work_folder(manifest.revision));
     const auto locate = [&](const std::string& file) {
       const std::string now = is_unfinished ? folder.locate(manifest, file) : folder.file(file);
-      return now == folder.file(file) ? io::join(path, file) : found_.staged[folder.file(file)] = now;
+      return now == folder.file(file) ? io::join(path, file)
+                                      : found_.staged[folder.file(file)] = now;
     };
     for (const ShardEntry& shard : manifest.shards) add_stated(locate(shard.path), shard.split);
-    for (size_t i = 0; is_unfinished && i < manifest.blobs.size(); ++i) locate(manifest.blobs[i].path);
+    for (size_t i = 0; is_unfinished && i < manifest.blobs.size(); ++i)
+      locate(manifest.blobs[i].path);
     if (options_.config) found_.config = *options_.config;
     return true;
   }
