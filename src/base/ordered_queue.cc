@@ -25,7 +25,8 @@ bool OrderedQueue::is_deliverable() const {
 
 void OrderedQueue::ask_for_threads() {
   const bool delivers = !options_.delivers_to_caller && is_deliverable();
-  helpers_.want(is_stopped_ ? 0 : busy_helpers_ + startable() + (delivers ? 1 : 0));
+  const int wanted = is_stopped_ ? 0 : busy_helpers_ + startable() + (delivers ? 1 : 0);
+  if (std::exchange(wanted_helpers_, wanted) != wanted) helpers_.want(wanted);
 }
 
 // Runs the first delivery, or the next job.

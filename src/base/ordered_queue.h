@@ -72,6 +72,7 @@ class OrderedQueue {
   int64_t bytes_ = 0;
   int running_jobs_ = 0;
   int busy_helpers_ = 0;
+  int wanted_helpers_ = 0;
   bool is_delivering_ = false;
   std::exception_ptr failure_;
   std::atomic<bool> is_stopped_ = false;
