@@ -171,7 +171,4 @@ SHARDSMITH_API PackSummary pack_arrays(const std::vector<Input>& inputs, const s
 SHARDSMITH_API PackSummary pack_cgns(const std::vector<Input>& inputs, const std::string& output,
                                      const PackOptions& options = {});
 
-/// Reads a size such as "4096", "512MB" (powers of 1,000) or "1.5GiB". Throws UsageError.
-SHARDSMITH_API int64_t parse_size(std::string_view text);
-
 }  // namespace shardsmith

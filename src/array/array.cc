@@ -149,7 +149,7 @@ void Array::save(const Key& key, const std::string& path) const {
 
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
   io::check_location(path);
-  if (io::is_url(path) && !name) {
+  if (!io::capabilities(path).maps && !name) {
     ArrayStorePtr store =
         naming_errors(path, [&] { return open_container_object(io::FileBytes(path)); });
     if (store) return finish(std::move(store), path);

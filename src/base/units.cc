@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "shardsmith/pack.h"
+#include "shardsmith/runtime.h"
 
 namespace shardsmith {
 

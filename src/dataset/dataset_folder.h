@@ -10,8 +10,6 @@
 
 namespace shardsmith {
 
-class Warnings;
-
 constexpr std::string_view kManifestFile = "manifest.json";
 constexpr std::string_view kCardFile = "README.md";
 constexpr std::string_view kRejectsFile = "rejects.jsonl";
@@ -60,10 +58,6 @@ class DatasetFolder {
       return use(file(path));
     }
   }
-
-  /// The second half of Transaction::commit, and finish_transaction.
-  void commit(const Manifest& manifest, io::Sync sync) const;
-  bool finish(const Manifest& manifest, io::Sync sync, Warnings* warnings = nullptr) const;
 
  private:
   struct Newest {

@@ -18,7 +18,6 @@
 #include "dataset/staged_column.h"
 #include "formats/shard_file.h"
 #include "io/folder.h"
-#include "io/store.h"
 
 namespace shardsmith {
 namespace {
@@ -284,7 +283,7 @@ class ShardStore : public RowStore {
   }
 
   Threads threads_for(int64_t worth, const ReadContext& context) const {
-    if (catalog_.is_remote) return {io::store::kRequestsAtOnce, Threads::kBlockingIo};
+    if (catalog_.is_remote) return {catalog_.requests_in_flight, Threads::kBlockingIo};
     return worth < 2 ? 1
                      : static_cast<int>(std::min<int64_t>(thread_count(context.threads), worth));
   }

@@ -180,7 +180,7 @@ void Transaction::join_rejects() {
   manifest_.rejects_checksum = hasher.hex();
 }
 
-const Manifest& Transaction::prepare() {
+void Transaction::prepare() {
   number_shards();
   manifest_.blobs.clear();
   for (const auto& [path, blob] : blobs_) manifest_.blobs.push_back(blob);
@@ -196,37 +196,27 @@ const Manifest& Transaction::prepare() {
   join_rejects();
   manifest_.schema_text = encode_schema(*manifest_.schema);
   manifest_.dataset_hash = compute_dataset_hash(manifest_);
-  return manifest_;
 }
 
 const Manifest& Transaction::commit(const io::FileLock& lock) {
   prepare();
   lock.confirm();
-  folder_.commit(manifest_, sync_);
-  return manifest_;
-}
-
-void DatasetFolder::commit(const Manifest& manifest, io::Sync sync) const {
-  for (const auto& [path, staged] : manifest.cleanup.staged) {
+  for (const auto& [path, staged] : manifest_.cleanup.staged) {
     // A blob's name says what it holds, so replacing one changes nothing, or mends it.
     const bool replaces = path == kRejectsFile || !checksum_of_blob(path).empty();
-    if (!replaces && io::exists(file(path))) fail_in_the_way(*this, path);
+    if (!replaces && io::exists(folder_.file(path))) fail_in_the_way(folder_, path);
   }
   // One that cannot be made, as behind a link that leads nowhere, is better found now.
-  std::ranges::for_each(folders_of_staged(*this, manifest), io::make_folders);
-  const std::string work = work_folder(manifest.revision);
-  const std::string scratch = io::join(work, "manifest.staged");
-  io::OutputFile output(scratch, sync);
-  output.write(to_json(manifest, WithCleanup::kYes));
+  std::ranges::for_each(folders_of_staged(folder_, manifest_), io::make_folders);
+  const std::string scratch = staged_file("manifest.staged");
+  io::OutputFile output(scratch, sync_);
+  output.write(to_json(manifest_, WithCleanup::kYes));
   output.close();
-  io::sync_path(work, sync);
-  if (!io::rename_if_absent(scratch, numbered_manifest(manifest.revision))) fail_overtaken(*this);
-}
-
-bool DatasetFolder::finish(const Manifest& manifest, io::Sync sync, Warnings* warnings) const {
-  Warnings unheard;
-  finish_transaction(*this, manifest, sync, warnings != nullptr ? *warnings : unheard);
-  return true;
+  io::sync_path(work_, sync_);
+  if (!io::rename_if_absent(scratch, folder_.numbered_manifest(manifest_.revision))) {
+    fail_overtaken(folder_);
+  }
+  return manifest_;
 }
 
 void finish_transaction(const DatasetFolder& folder, const Manifest& manifest, io::Sync sync,

@@ -48,8 +48,6 @@ class Transaction {
   /// The commit point. Throws ConflictError if the lock has lapsed, if another writer came first,
   /// or if a file that is not the dataset's is in the way. finish_transaction comes next.
   const Manifest& commit(const io::FileLock& lock);
-  /// The first half of commit(), for a caller that then uses DatasetFolder::commit.
-  const Manifest& prepare();
 
  private:
   struct Added {
@@ -59,6 +57,7 @@ class Transaction {
 
   void number_shards();
   void join_rejects();
+  void prepare();
 
   const DatasetFolder& folder_;
   const Manifest* base_;

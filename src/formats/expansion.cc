@@ -9,7 +9,7 @@
 
 #include "base/fail.h"
 #include "base/units.h"
-#include "shardsmith/pack.h"
+#include "shardsmith/runtime.h"
 
 namespace shardsmith {
 namespace {

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "io/file.h"
-#include "io/url.h"
 
 namespace shardsmith::io {
 

@@ -138,7 +138,7 @@ void record_inputs(const Staged& staged, Manifest& manifest) {
 
 }  // namespace
 
-Manifest settle(const Staged& staged) {
+Transaction settle(const Staged& staged) {
   const Settings& settings = staged.plan.settings;
   Transaction transaction(staged.folder, staged.base, staged.work.sync(), staged.warnings,
                           staged.plan.overwrites);
@@ -175,7 +175,7 @@ Manifest settle(const Staged& staged) {
   manifest.options = to_json(settings);
   manifest.schema = staged.schema;
   record_inputs(staged, manifest);
-  return transaction.prepare();
+  return transaction;
 }
 
 }  // namespace shardsmith

@@ -24,8 +24,8 @@ struct Staged {
   Warnings& warnings;
 };
 
-/// Rewrites the shards that lack the one schema, puts all that the tasks made into a transaction,
-/// and returns the manifest to commit. It changes nothing outside the work folder.
-Manifest settle(const Staged& staged);
+/// Rewrites the shards that lack the one schema, and returns a transaction of all that the tasks
+/// made. It changes nothing outside the work folder.
+Transaction settle(const Staged& staged);
 
 }  // namespace shardsmith

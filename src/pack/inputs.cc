@@ -18,7 +18,7 @@ namespace {
 
 bool is_pipe(const std::string& path) {
   return path == "-" || path == "/dev/stdin" ||
-         (!io::is_url(path) && io::status(path).kind == io::Kind::kOther);
+         io::local_storage().status(path).kind == io::Kind::kOther;
 }
 
 class Expander {

@@ -102,7 +102,7 @@ PackSummary Pack::run() {
   }
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   const bool was_unfinished = base_ && io::exists(folder_.work_folder(base_->revision));
-  if (was_unfinished) finish(*base_);
+  if (was_unfinished) finish_transaction(folder_, *base_, sync_, warnings_);
   if (base_ && !options_.overwrite) check_shards_are_there(*base_);
 
   if (base_ && !options_.append && !options_.overwrite) {
@@ -144,15 +144,6 @@ io::FileLock Pack::lock_folder() const {
     }
     std::this_thread::sleep_for(kHeartbeatInterval);
     heartbeat();
-  }
-}
-
-void Pack::finish(const Manifest& manifest) {
-  if (!folder_.finish(manifest, sync_, &warnings_)) {
-    warnings_.add(
-        fmt::format("{} is not a card that shardsmith wrote, so it was left alone, and does not "
-                    "tell load_dataset the splits",
-                    io::join(folder_.name(), kCardFile)));
   }
 }
 
@@ -406,13 +397,12 @@ PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager&
   }
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);
 
-  const Manifest manifest = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
+  Transaction transaction = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
                                     stager.schema(), kind_.is_drop_in(), threads_, warnings_});
-  places_.write(folder_, manifest.revision, sync_);
-  lock.confirm();
-  folder_.commit(manifest, sync_);
+  places_.write(folder_, transaction.manifest().revision, sync_);
+  const Manifest& manifest = transaction.commit(lock);
   committed_ = true;
-  finish(manifest);
+  finish_transaction(folder_, manifest, sync_, warnings_);
 
   warn_of_missing_splits(manifest);
   PackSummary result = summary(manifest);
@@ -448,8 +438,13 @@ PackSummary finish_commit(const DatasetFolder& folder) {
   if (!lock)
     fail<ConflictError>("another pack is writing to {}. Wait for it to end.", folder.name());
   const Manifest manifest = folder.manifest();
-  if (io::exists(folder.work_folder(manifest.revision))) folder.finish(manifest, io::Sync::kYes);
-  return summary_of(folder, manifest);
+  Warnings warnings;
+  if (io::exists(folder.work_folder(manifest.revision))) {
+    finish_transaction(folder, manifest, io::Sync::kYes, warnings);
+  }
+  PackSummary result = summary_of(folder, manifest);
+  result.warnings = warnings.messages();
+  return result;
 }
 
 }  // namespace shardsmith

@@ -32,7 +32,6 @@ class Pack {
   bool has_one_pass_input() const;
   std::string root_place() const;
   io::FileLock lock_folder() const;
-  void finish(const Manifest& manifest);
   void check_shards_are_there(const Manifest& manifest) const;
 
   // Matches the inputs with those of `kept`, the version whose rows stay.

@@ -11,7 +11,7 @@
 #include "base/thread_pool.h"
 #include "columns/blobs.h"
 #include "formats/numpy/dtype.h"
-#include "io/store.h"
+#include "io/folder.h"
 #include "simulation/sample_state.h"
 
 namespace shardsmith {
@@ -108,8 +108,10 @@ std::vector<NodePlace> Sample::outline(std::optional<double> time) const {
 std::vector<Node> Sample::nodes(std::span<const int32_t> numbers) const {
   const StoredSample& stored = state_->stored;
   std::vector<Node> result(numbers.size());
-  const bool is_remote = !stored.files.empty() && io::is_url(stored.files[0]);
-  const Threads threads(is_remote ? io::store::kRequestsAtOnce : 1, Threads::kBlockingIo);
+  const Threads threads(
+      io::capabilities(stored.files.empty() ? std::string_view() : stored.files[0])
+          .requests_in_flight,
+      Threads::kBlockingIo);
   parallel_for(numbers.size(), threads, [&](size_t i) {
     if (numbers[i] < 0 || numbers[i] >= std::ssize(stored.nodes))
       fail<RangeError>("there is no node {}", numbers[i]);

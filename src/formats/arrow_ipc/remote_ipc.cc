@@ -18,7 +18,6 @@
 #include "columns/gather.h"
 #include "formats/arrow_ipc/ipc_file.h"
 #include "formats/arrow_ipc/ipc_messages.h"
-#include "io/store.h"
 
 namespace shardsmith {
 namespace {
@@ -218,7 +217,7 @@ class RemoteIpcFile : public ShardFile {
     std::vector<int64_t> counts = listed_batch_rows(reader->metadata().get());
     if (counts.size() != blocks_.size()) {
       counts.resize(blocks_.size());
-      spread(counts.size(), io::store::kRequestsAtOnce,
+      spread(counts.size(), file_.requests_in_flight(),
              [&](size_t i) { counts[i] = layout_of(i)->rows; });
     }
     groups_ = index_of_counts(counts);

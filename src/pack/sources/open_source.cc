@@ -103,10 +103,7 @@ BufferPtr whole_contents(Opened& opened, const InputFile& input, const SourceCon
   if (opened.in_place) return io::map_file(input.location);
   io::make_folders(context.scratch);
   // Several workers may share the folder.
-  const std::string temporary = io::temporary_path();
-  const std::string path = io::is_url(context.scratch)
-                               ? temporary
-                               : io::join(context.scratch, io::name_of(temporary) + ".staged");
+  const std::string path = io::scratch_path_for(context.scratch);
   io::OutputFile spool(path, io::Sync::kNo);
   while (!opened.reader.peek(1).empty()) {
     spool.write(opened.reader.buffered());
