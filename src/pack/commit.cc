@@ -11,10 +11,9 @@
 #include "columns/type_names.h"
 #include "columns/widen.h"
 #include "dataset/shard_store.h"
-#include "pack/kinds/cgns/array_places.h"
+#include "pack/kind.h"
 #include "pack/shard_writer.h"
 #include "shardsmith/dataset.h"
-#include "simulation/tree_schema.h"
 
 namespace shardsmith {
 namespace {
@@ -61,8 +60,7 @@ std::vector<Group> group_shards(const Staged& staged, const Manifest& kept, bool
       printable(error.column), type_name(*type), error.what(), column_type_advice(error.column));
 }
 
-// `places`, if given, complete the samples of staged rows.
-void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlaces* places) {
+void rewrite(const Staged& staged, Group& group, size_t number, const CompleteRows& complete) {
   ShardWriter writer(staged.work, staged.plan.settings, fmt::format("wide{:06}", number),
                      group.shards[0].split, 1, [](io::OutputFile file) { file.close(); });
   for (const ShardEntry& shard : group.shards) {
@@ -80,7 +78,7 @@ void rewrite(const Staged& staged, Group& group, size_t number, const ArrayPlace
       arrow::TableBatchReader batches(rows.slice(begin, std::min(begin + step, shard.rows)));
       try {
         while (const BatchPtr batch = unwrap(batches.Next())) {
-          writer.write(conform(places ? places->locate(batch) : batch, staged.schema), false);
+          writer.write(conform(complete ? complete(batch) : batch, staged.schema), false);
         }
       } catch (const LossyColumn& error) {
         fail_lossy(staged, error);
@@ -99,21 +97,6 @@ std::vector<BlobEntry> staged_blobs(const Staged& staged) {
     }
   }
   return blobs;
-}
-
-// Keeps one copy of each of the samples' arrays, which changes `blobs`, and joins their trees.
-ArrayPlaces settle_samples(const Staged& staged, std::vector<BlobEntry>& blobs,
-                           Manifest& manifest) {
-  ArrayPlaces places(staged.work, staged.folder.file(""), manifest.blobs, blobs,
-                     std::min(staged.threads, 4));
-  blobs = places.files();
-  TreeSchema trees = TreeSchema::parse(manifest.trees);
-  const int64_t stored_bytes = trees.stored_bytes + places.bytes();
-  for (const Receipt& receipt : staged.receipts) trees.add(TreeSchema::parse(receipt.trees));
-  trees.stored_bytes = stored_bytes;
-  trees.report_conflicts(staged.warnings);
-  manifest.trees = trees.to_json();
-  return places;
 }
 
 void record_inputs(const Staged& staged, Manifest& manifest) {
@@ -144,10 +127,9 @@ Transaction settle(const Staged& staged) {
                           staged.plan.overwrites);
   Manifest& manifest = transaction.manifest();
   std::vector<BlobEntry> blobs = staged_blobs(staged);
-  std::optional<ArrayPlaces> places;
-  if (staged.plan.recipe == "cgns") places = settle_samples(staged, blobs, manifest);
+  const CompleteRows complete = settings.kind->settle(staged, blobs, manifest);
 
-  std::vector<Group> groups = group_shards(staged, manifest, places.has_value());
+  std::vector<Group> groups = group_shards(staged, manifest, complete != nullptr);
   std::vector<size_t> narrow;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (groups[i].narrow) narrow.push_back(i);
@@ -156,13 +138,14 @@ Transaction settle(const Staged& staged) {
   constexpr int kMostAtOnce = 6;
   parallel_for(narrow.size(), std::min(staged.threads, kMostAtOnce), [&](size_t i) {
     Group& group = groups[narrow[i]];
-    rewrite(staged, group, narrow[i], places && group.published.empty() ? &*places : nullptr);
+    rewrite(staged, group, narrow[i], group.published.empty() ? complete : nullptr);
   });
 
   for (const Group& group : groups) {
     if (group.published.empty()) {
-      const auto number =
-          staged.flat ? std::optional(group.first_record / settings.shard_rows) : std::nullopt;
+      const auto number = settings.kind->is_drop_in()
+                              ? std::optional(group.first_record / settings.shard_rows)
+                              : std::nullopt;
       for (const ShardEntry& shard : group.shards) transaction.add(shard, number);
     } else if (group.narrow) {
       transaction.replace(group.published, group.shards);

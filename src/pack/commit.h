@@ -18,8 +18,6 @@ struct Staged {
   std::span<const InputEntry> inputs;
   std::span<const Receipt> receipts;
   SchemaPtr schema;
-  /// Shards lie directly in the folder, numbered by their place in the input.
-  bool flat;
   int threads;
   Warnings& warnings;
 };

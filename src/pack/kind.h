@@ -38,6 +38,10 @@ struct RecipeContext {
   const KeptVersion* kept;
 };
 
+struct Staged;
+/// Gives staged rows what could be known only at the commit. Thread-safe.
+using CompleteRows = std::function<BatchPtr(const BatchPtr&)>;
+
 /// The base is the kind whose rows stay as they are. Kinds hold no state.
 class Kind {
  public:
@@ -118,6 +122,11 @@ class Kind {
   // Writing.
 
   virtual std::unique_ptr<Recipe> recipe(const RecipeContext& context) const;
+  /// Its step of a commit, which may change the new blobs and the manifest. If it returns a
+  /// function, all staged shards are rewritten through that.
+  virtual CompleteRows settle(const Staged&, std::vector<BlobEntry>&, Manifest&) const {
+    return {};
+  }
 };
 
 /// By the manifest's name for it. Throws UsageError.

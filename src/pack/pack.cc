@@ -398,7 +398,7 @@ PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager&
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);
 
   Transaction transaction = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
-                                    stager.schema(), kind_.is_drop_in(), threads_, warnings_});
+                                    stager.schema(), threads_, warnings_});
   places_.write(folder_, transaction.manifest().revision, sync_);
   const Manifest& manifest = transaction.commit(lock);
   committed_ = true;

@@ -134,8 +134,8 @@ void Stager::note_blobs(const arrow::RecordBatch& rows, const InputFile& input) 
       const std::string checksum = checksum_of_blob(path);
       const io::Status staged = io::status(work_.file(staged_blob_name(path)));
       if (checksum.empty() || staged.kind != io::Kind::kFile) {
-        fail<DataError>("{}: the column '{}' holds arrays, which only `pack arrays` copies",
-                        input.name, printable(rows.column_name(i)));
+        fail<DataError>("{}: the column '{}' names blobs that this pack has not copied", input.name,
+                        printable(rows.column_name(i)));
       }
       task_.blobs.push_back({path, staged.size, checksum});
       meter_.bytes += staged.size;

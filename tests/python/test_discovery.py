@@ -219,6 +219,16 @@ def test_what_a_card_says_beyond_its_files_is_not_passed_over_in_silence():
         ss.open("in")
 
 
+@pytest.mark.parametrize(
+    ("end", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")]
+)
+def test_a_card_is_read_however_it_was_saved(end, encoding):
+    shards("a.parquet", "b.parquet")
+    card(configs=[{"config_name": "default", "data_files": "b.parquet"}])
+    write("in/README.md", Path("in/README.md").read_text().replace("\n", end).encode(encoding))
+    assert opened() == {"train": ["b.parquet"]}
+
+
 def test_a_split_whose_name_no_folder_can_have_is_packed_under_one_that_is_near():
     shards("split=train/0.parquet", "split=..%2Fup/0.parquet")
     assert list(ss.info("in")["splits"]) == ["../up", "train"]

@@ -99,3 +99,14 @@ def test_the_example_in_the_cpp_reference_compiles():
     [code] = re.findall(r"```cpp\n(.*?)```", (PROJECT / "docs/cpp.md").read_text(), re.DOTALL)
     folders = [f"-I{PROJECT / 'include'}", f"-I{pa.get_include()}"]
     call("c++", "-std=c++20", "-fsyntax-only", *folders, write("a.cc", code))
+
+
+@pytest.mark.parametrize(
+    "line", ['if (recipe == "cgns") {}', '#include "pack/kinds/shared.h"', "f(options.drop_text);"]
+)
+def test_the_spine_of_a_pack_may_not_name_a_kind(line):
+    write("src/pack/kinds/cgns/a.cc", line)
+    write("src/pack/a.cc", f"// {line}\nf(options.append);\n{line}\n")
+    assert call(sys.executable, PROJECT / "scripts/check-layers", status=1).stderr == (
+        "src/pack/a.cc:3 names a kind of data; ask the pack's Kind instead\n"
+    )

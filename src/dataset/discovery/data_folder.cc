@@ -8,6 +8,7 @@
 #include "dataset/dataset_folder.h"
 #include "dataset/discovery/file_names.h"
 #include "dataset/discovery/other_formats.h"
+#include "io/reader.h"
 
 namespace shardsmith {
 namespace {
@@ -63,7 +64,10 @@ DataFolder::DataFolder(std::string path, std::string left_out,
 void DataFolder::read_card(const std::optional<std::string>& config, Warnings& warnings) {
   const std::string path = io::join(path_, kCardFile);
   try {
-    if (io::status(path).kind == io::Kind::kFile) card_ = parse_hub_card(io::read_file(path));
+    if (io::status(path).kind != io::Kind::kFile) return;
+    std::string text = io::transcoded(io::read_file(path), path, "");
+    if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+    card_ = parse_hub_card(text);
   } catch (const DataError& error) {
     if (config) fail<DataError>("{}: {}", printable(path, 1000), error.what());
     warnings.add(fmt::format("{} is not used to find splits, since {}", path, error.what()));

@@ -103,7 +103,9 @@ class Finder {
 
     std::map<std::string, bool> is_dataset;
     const auto lies_in_dataset = [&](const std::string& match) {
-      for (std::string at = is_folder(match) ? match : io::parent_of(match);
+      // A table's name spares a request.
+      const bool is_file = is_table_extension(format_extension(match)) || !is_folder(match);
+      for (std::string at = is_file ? io::parent_of(match) : match;
            at != base && at != io::parent_of(at); at = io::parent_of(at)) {
         const auto [known, is_new] = is_dataset.try_emplace(at);
         if (is_new) known->second = DatasetFolder(at).holds_dataset();
@@ -264,11 +266,12 @@ class Finder {
     if (found_.configs.empty()) found_.configs = folder->config_names();
     if (config != nullptr) found_.config = config->name;
 
-    const FoundFile whole{.path = folder->path(),
-                          .is_stated = is_listed,
-                          .order = order_,
-                          .folder = folder,
-                          .is_row = choice.is_row};
+    FoundFile whole;
+    whole.path = folder->path();
+    whole.is_stated = is_listed;
+    whole.order = order_;
+    whole.folder = folder;
+    whole.is_row = choice.is_row;
     if (!choice.is_input) found_.files.push_back(whole);
     UnreadFiles unread;
     const auto add_file = [&](std::string_view relative) {
