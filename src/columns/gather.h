@@ -22,6 +22,9 @@ DataPtr gather(const TypePtr& type, std::span<const Run> runs);
 /// In bits, as for a batch. The run must have an array.
 int64_t weigh(const Run& run);
 
+/// About the bytes that gather() gives for a run of an array. Damaged offsets may count as nothing.
+int64_t gathered_bytes(const Run& run);
+
 /// As gather, into as many arrays as the rows need.
 std::vector<DataPtr> gather_chunks(const TypePtr& type, std::span<const Run> runs);
 

@@ -75,6 +75,13 @@ int64_t weigh(const arrow::RecordBatch& batch, int64_t start, int64_t length) {
   return bits;
 }
 
+int64_t gathered_bytes(const Run& run) {
+  const arrow::DataType& type = *run.array->type;
+  // A dictionary's values are shared, not copied.
+  if (type.id() == Type::DICTIONARY) return run.length * type.byte_width();
+  return std::clamp<int64_t>(weigh(run) / 8, 0, int64_t{1} << 40);
+}
+
 int64_t rows_within(const arrow::RecordBatch& batch, int64_t start, int64_t length, int64_t bits) {
   // Each try weighs only rows not yet counted, so that the search stays linear where weighing is.
   int64_t taken = 0;

@@ -82,6 +82,28 @@ class ConcatenatedStore : public RowStore {
     }
   }
 
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const override {
+    std::map<int64_t, std::pair<Place, std::vector<RowRange>>> shares;
+    for (auto [begin, end] : ranges) {
+      while (begin < end) {
+        const Place place = find(begin);
+        const int64_t length = std::min(end - begin, place.rows_left);
+        auto& [where, share] = shares[begin - place.row];
+        where = place;
+        share.push_back({place.row, place.row + length});
+        begin += length;
+      }
+    }
+    int64_t bytes = 0;
+    for (auto next = shares.begin(); next != shares.end() && bytes <= limit; ++next) {
+      const auto& [place, share] = next->second;
+      bytes += place.store->parts_[place.part].store->decoded_bytes(
+          share, place.store->present_in(place.part, columns), limit - bytes);
+    }
+    return bytes;
+  }
+
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                            const ReadContext& context) const override {
     struct Share {
@@ -174,16 +196,22 @@ class ConcatenatedStore : public RowStore {
     }
   }
 
-  void stage(size_t part, std::span<const RowRange> ranges, int64_t rows,
-             std::span<const int> columns, const ReadContext& context,
-             std::vector<StagedColumn>& staged) const {
+  // The numbers that a part has for those of these columns that it has at all.
+  std::vector<int> present_in(size_t part, std::span<const int> columns) const {
     std::vector<int> present;
     for (const int column : columns) {
       if (positions_[part][column] >= 0) {
         present.push_back(parts_[part].columns[positions_[part][column]]);
       }
     }
-    std::vector<Chunks> found = parts_[part].store->read(ranges, present, context);
+    return present;
+  }
+
+  void stage(size_t part, std::span<const RowRange> ranges, int64_t rows,
+             std::span<const int> columns, const ReadContext& context,
+             std::vector<StagedColumn>& staged) const {
+    std::vector<Chunks> found =
+        parts_[part].store->read(ranges, present_in(part, columns), context);
     auto next = found.begin();
     for (size_t i = 0; i < columns.size(); ++i) {
       if (positions_[part][columns[i]] < 0) {

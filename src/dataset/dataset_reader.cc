@@ -2,6 +2,8 @@
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
 
+#include <numeric>
+
 #include "base/fail.h"
 #include "columns/batch_sizer.h"
 #include "columns/gather.h"
@@ -35,7 +37,7 @@ class DatasetReader : public arrow::RecordBatchReader {
   arrow::Status ReadNext(BatchPtr* batch) override {
     *batch = batches_ ? unwrap(batches_->Next()) : nullptr;
     if (*batch || done_ == rows_.size()) return arrow::Status::OK();
-    const int64_t count = sizer_.rows(rows_.size() - done_);
+    const int64_t count = next_count();
     const auto table = rows_.slice(done_, done_ + count);
     done_ += count;
     sizer_.accepts(count, bytes_in(*table));
@@ -44,6 +46,18 @@ class DatasetReader : public arrow::RecordBatchReader {
   }
 
  private:
+  // The last slice suggests a count, and the store says if the coming rows are far heavier.
+  int64_t next_count() {
+    std::vector<int> columns(schema()->num_fields());
+    std::iota(columns.begin(), columns.end(), 0);
+    for (BatchSizer trial = sizer_;;) {
+      const int64_t count = trial.rows(rows_.size() - done_);
+      const RowRange range{done_, done_ + count};
+      if (trial.accepts(count, rows_.store()->decoded_bytes({&range, 1}, columns, 2 * kScanBytes)))
+        return count;
+    }
+  }
+
   Dataset rows_;
   std::optional<arrow::TableBatchReader> batches_;
   int64_t done_ = 0;

@@ -36,6 +36,16 @@ class MemoryStore : public RowStore {
   }
 
   const SchemaPtr& schema() const final { return table_->schema(); }
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t /*limit*/) const final {
+    int64_t bytes = 0;
+    for (const int number : columns) {
+      const Column& column = columns_[number];
+      for (const auto [chunk, start, length] : column.index->split(ranges))
+        bytes += gathered_bytes({column.chunks[chunk], start, length});
+    }
+    return bytes;
+  }
   int64_t size() const final { return table_->num_rows(); }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,

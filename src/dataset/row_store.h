@@ -58,6 +58,11 @@ class RowStore {
   virtual std::string place_of(int64_t row) const;
   virtual int64_t source_row(int64_t row) const { return row; }
 
+  /// About the size of what read() would give, or zero where finding out would cost too much. It
+  /// may stop counting once it has passed `limit`.
+  virtual int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                                int64_t limit) const = 0;
+
   /// Adds the files that its rows are chosen from.
   virtual void add_origins(Origins& /*origins*/) const {}
 
@@ -102,6 +107,12 @@ class ForwardingStore : public RowStore {
   std::string place_of(int64_t row) const override { return source_->place_of(row); }
   void add_origins(Origins& origins) const override { source_->add_origins(origins); }
   std::vector<ShardSummary> shards() const override { return source_->shards(); }
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const override {
+    std::vector<int> stored(columns.begin(), columns.end());
+    std::erase_if(stored, [&](int column) { return column >= source_->schema()->num_fields(); });
+    return source_->decoded_bytes(ranges, stored, limit);
+  }
 
  protected:
   const RowStore& source() const { return *source_; }

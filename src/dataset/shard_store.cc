@@ -198,6 +198,36 @@ class ShardStore : public RowStore {
     for (const auto& [folder, split] : written) origins.insert({io::canonical(folder), split});
   }
 
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const final {
+    // Shuffled rows are a fair sample of those to come, and weighing them would seek twice.
+    const bool is_in_order = std::ranges::is_sorted(ranges, {}, &RowRange::begin) ||
+                             std::ranges::is_sorted(ranges, std::greater(), &RowRange::begin);
+    if (catalog_.is_remote || !is_in_order) return 0;
+    int64_t bytes = 0;
+    ShardPtr shard;
+    for (const auto [number, start, length] : index_.split(ranges)) {
+      if (!shard || shard->first_row != index_.start(number)) {
+        shard = open_.find<OpenShard>(static_cast<int64_t>(number));
+        if (!shard) shard = open_shard(number);
+      }
+      const RowRange range{start, start + length};
+      for (const auto [group, first, count] : shard->file->groups().split({&range, 1})) {
+        for (const int column : columns) {
+          const int own = shard->columns[column];
+          bytes +=
+              own < 0
+                  ? 8 * count
+                  : shard->naming_errors([&, group = group, rows = RowRange{first, first + count}] {
+                      return shard->file->decoded_bytes(group, own, rows);
+                    });
+          if (bytes > limit) return bytes;
+        }
+      }
+    }
+    return bytes;
+  }
+
   std::vector<ShardSummary> shards() const final {
     std::vector<ShardSummary> all;
     all.reserve(catalog_.shards.size());

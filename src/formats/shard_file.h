@@ -36,6 +36,11 @@ class ShardFile {
   /// offsets in them are not checked.
   virtual const std::vector<DataPtr>* in_place(size_t group) const = 0;
 
+  /// About the size of some rows of a group once decoded, or zero if that is not known.
+  virtual int64_t decoded_bytes(size_t /*group*/, int /*column*/, RowRange /*rows*/) const {
+    return 0;
+  }
+
   /// Decoding rows of one column of one group.
   struct Work {
     /// About the bytes that it decodes.

@@ -80,6 +80,16 @@ def test_a_small_file_of_repeats_is_packed_a_part_at_a_time(make):
     assert [len("".join(rows[i]["a"])) for i in (19_999, 20_000, -1)] == [1, 100_000, 100_000]
 
 
+@pytest.mark.parametrize("make", [*PARQUET[:2], write_compressed])
+@pytest.mark.parametrize(
+    "view", ["rows", "ss.concat([rows.select(range(5, 23_000))]).select_columns('a')"]
+)
+def test_large_rows_after_small_ones_are_read_a_part_at_a_time(make, view):
+    make()
+    reading = f"ss.set_cache_size('30MB'); rows = ss.open('in')\nfor row in {view}: pass"
+    assert peak_megabytes(reading)[0] < 120
+
+
 def test_sparse_json_is_packed_a_part_at_a_time_under_one_schema():
     chooser = random.Random(0)
     rows = [{f"k{chooser.randrange(2000)}": i + 0.5 * (i > 15_000)} for i in range(16_000)]

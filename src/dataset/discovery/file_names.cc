@@ -1,5 +1,6 @@
 #include "dataset/discovery/file_names.h"
 
+#include "array/containers.h"
 #include "base/text.h"
 #include "io/folder.h"
 
@@ -28,9 +29,7 @@ bool is_text_extension(std::string_view extension) {
   return is_one_of(extension, {"txt", "text", "md", "markdown", "rst"});
 }
 
-bool is_array_extension(std::string_view extension) {
-  return is_one_of(extension, {"b2nd", "caterva", "npy", "h5", "hdf5", "hdf", "he5", "nc", "nc4"});
-}
+bool is_array_extension(std::string_view extension) { return is_container_extension(extension); }
 
 bool is_sample_extension(std::string_view extension) {
   return is_one_of(extension, {"cgns", "adf", "hdf", "hdf5", "h5"});

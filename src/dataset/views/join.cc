@@ -57,6 +57,24 @@ class JoinedStore : public RowStore {
   void add_origins(Origins& origins) const override { left_->add_origins(origins); }
   bool has_mixture() const override { return left_->has_mixture(); }
 
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const override {
+    std::vector<int> lefts;
+    std::vector<int> rights;
+    for (const int column : columns) {
+      if (sources_[column].left >= 0) lefts.push_back(sources_[column].left);
+      if (sources_[column].right >= 0) rights.push_back(sources_[column].right);
+    }
+    std::vector<RowRange> partners;
+    for (const auto [begin, end] : ranges) {
+      for (int64_t row = begin; row < end && !rights.empty(); ++row) {
+        if (partners_[row] >= 0) append_row(partners, partners_[row]);
+      }
+    }
+    return left_->decoded_bytes(ranges, lefts, limit) +
+           right_->decoded_bytes(partners, rights, limit);
+  }
+
   std::string place_of(int64_t row) const override {
     if (partners_[row] < 0) return left_->place_of(row);
     return left_->place_of(row) + ", joined with " + right_->place_of(partners_[row]);

@@ -26,6 +26,13 @@ class ProjectedStore : public RowStore {
     return projected_fingerprint(source_.store->fingerprint(), source_.columns);
   }
 
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const override {
+    std::vector<int> theirs(columns.begin(), columns.end());
+    for (int& column : theirs) column = source_.columns[column];
+    return source_.store->decoded_bytes(ranges, theirs, limit);
+  }
+
   std::shared_ptr<const Chunks> in_place(size_t shard, int column) const override {
     return source_.store->in_place(shard, source_.columns[column]);
   }
@@ -57,6 +64,14 @@ class MappedStore : public RowStore {
   int64_t size() const override { return size_; }
   std::string fingerprint() const override { return checksum(source_->fingerprint() + name_()); }
   std::string place_of(int64_t row) const override { return source_->place_of(row_of_(row)); }
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const override {
+    std::vector<RowRange> theirs;
+    for (const auto [begin, end] : ranges) {
+      for (int64_t row = begin; row < end; ++row) append_row(theirs, row_of_(row));
+    }
+    return source_->decoded_bytes(theirs, columns, limit);
+  }
   int64_t source_row(int64_t row) const override { return row_of_(row); }
   void add_origins(Origins& origins) const override { source_->add_origins(origins); }
   bool has_mixture() const override { return source_->has_mixture(); }

@@ -32,6 +32,10 @@ class MixedStore : public RowStore {
 
   const SchemaPtr& schema() const override { return rows_->schema(); }
   int64_t size() const override { return rows_->size(); }
+  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
+                        int64_t limit) const override {
+    return rows_->decoded_bytes(ranges, columns, limit);
+  }
   std::string fingerprint() const override { return rows_->fingerprint(); }
   std::string place_of(int64_t row) const override { return rows_->place_of(row); }
   void add_origins(Origins& origins) const override { rows_->add_origins(origins); }

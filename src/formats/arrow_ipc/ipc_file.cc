@@ -84,17 +84,23 @@ class IpcFile : public ShardFile {
     return &(*known)->column_data();
   }
 
+  int64_t decoded_bytes(size_t group, int column, RowRange rows) const override {
+    return gathered_bytes({column_of(group, column).get(), rows.begin, rows.end - rows.begin});
+  }
+
   std::vector<Work> decode(size_t group, int column,
                            std::span<const RowRange> ranges) const override {
     const int64_t cost = copies_ ? contents_->size() / std::ssize(batches_) : 0;
     return {{cost, [=, this, wanted = std::vector(ranges.begin(), ranges.end())] {
-               const DataPtr array = copies_ ? copied_batch(group)->column_data()[column]
-                                             : (*in_place(group))[column];
-               return gather_ranges(array, wanted);
+               return gather_ranges(column_of(group, column), wanted);
              }}};
   }
 
  private:
+  DataPtr column_of(size_t group, int column) const {
+    return copies_ ? copied_batch(group)->column_data()[column] : (*in_place(group))[column];
+  }
+
   std::vector<int64_t> open_file() {
     file_ = unwrap(arrow::ipc::RecordBatchFileReader::Open(
         std::make_shared<arrow::io::BufferReader>(contents_), ipc_read_options(contents_->size())));

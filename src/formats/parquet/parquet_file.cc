@@ -101,6 +101,19 @@ class ParquetFile : public ShardFile {
     });
   }
 
+  int64_t decoded_bytes(size_t group, int column, RowRange rows) const override {
+    const parquet::arrow::SchemaField& field = manifest_.schema_fields[column];
+    if (field.is_leaf() && leaves_[field.column_index].width > 0)
+      return leaves_[field.column_index].width * (rows.end - rows.begin);
+    Chunks chunks;
+    double bytes = 0;
+    translating_errors([&] {
+      collect(field, group, chunks);
+      for (const auto& [number, leaf] : chunks) bytes += leaf->weigh(rows);
+    });
+    return static_cast<int64_t>(std::clamp(bytes, 0.0, 1e12));
+  }
+
   std::vector<Work> decode(size_t group, int column,
                            std::span<const RowRange> ranges) const override {
     const auto chunks = std::make_shared<Chunks>();
