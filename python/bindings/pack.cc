@@ -21,7 +21,7 @@ namespace {
 
 // Calls Python for (batch, rejects) or None. The caller keeps `function` alive.
 InputBatch produce(nb::handle function, int64_t max_rows, Interruptible& work) {
-  const nb::gil_scoped_acquire lock;
+  const AcquireGil lock;
   try {
     const nb::object result = function(max_rows);
     if (result.is_none()) return {};

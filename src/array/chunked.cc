@@ -43,7 +43,7 @@ struct Walker {
   Nest nest;
 
   void trim() {
-    for (Room& room : chunk.rooms) room.trim();
+    for (ScratchBuffer& room : chunk.rooms) room.trim();
     chunk.fetched = nullptr;
   }
 };
@@ -146,9 +146,9 @@ class Reading {
   Shape counts_;
 };
 
-Shelf<Walker>::Loan borrow_walker() {
-  static auto* const shelf = new Shelf<Walker>();
-  return Shelf<Walker>::Loan(*shelf);
+ObjectPool<Walker>::Loan borrow_walker() {
+  static auto* const pool = new ObjectPool<Walker>();
+  return ObjectPool<Walker>::Loan(*pool);
 }
 
 }  // namespace
@@ -197,7 +197,7 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
 }
 
 void open_blosc_chunk(const blosc::Chunk& chunk, const Shape& blocks, int64_t item_bytes,
-                      OpenChunk& opened, Room& room, Scratch& scratch) {
+                      OpenChunk& opened, ScratchBuffer& room, Scratch& scratch) {
   opened.blocks = blocks;
   opened.blosc = chunk;
   if (chunk.has_blocks_of(volume(blocks, item_bytes), item_bytes)) return;

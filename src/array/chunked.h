@@ -20,7 +20,7 @@ struct OpenChunk {
   /// Or else its items are all here, in the file or in `rooms`, unless they are in `planes`.
   BlockView whole;
   std::vector<Plane> planes;
-  std::array<Room, 2> rooms;
+  std::array<ScratchBuffer, 2> rooms;
   /// Its bytes, if they had to be fetched.
   BufferPtr fetched;
 };
@@ -41,7 +41,7 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
 
 /// Opens a Blosc chunk that holds blocks of this shape.
 void open_blosc_chunk(const blosc::Chunk& chunk, const Shape& blocks, int64_t item_bytes,
-                      OpenChunk& opened, Room& room, Scratch& scratch);
+                      OpenChunk& opened, ScratchBuffer& room, Scratch& scratch);
 
 /// For a frame that is an array.
 void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,

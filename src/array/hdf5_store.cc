@@ -122,7 +122,7 @@ class Hdf5Store : public ArrayStore {
   }
 
   bool open_in_place(const hdf5::Filter& filter, std::string_view bytes, OpenChunk& opened,
-                     Room& room, Scratch& scratch) const {
+                     ScratchBuffer& room, Scratch& scratch) const {
     if (filter.id == hdf5::Filter::kShuffle && filter.shuffled_bytes() == dtype.bytes &&
         dtype.bytes > 1) {
       if (std::ssize(bytes) != cell_bytes_) wrong_size();

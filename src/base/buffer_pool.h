@@ -24,9 +24,9 @@ class BufferPool {
 
  private:
   bool takes_block(int64_t bytes) const;
-  struct Shelf;
+  struct FreeList;
   class Loan;
-  std::shared_ptr<Shelf> shelf_;
+  std::shared_ptr<FreeList> free_list_;
 };
 
 }  // namespace shardsmith

@@ -45,12 +45,12 @@ int usable_cores() {
 
 }  // namespace
 
-struct ThreadPoolState {
+struct ThreadPool {
   // Never destroyed: its threads may outlast main, and after a fork its lock may be held for ever.
-  static ThreadPoolState*& current() {
-    static ThreadPoolState* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { current() = new ThreadPoolState; });
-      return new ThreadPoolState;
+  static ThreadPool*& current() {
+    static ThreadPool* pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { current() = new ThreadPool; });
+      return new ThreadPool;
     }();
     return pool;
   }
@@ -160,7 +160,7 @@ ThreadBudget::~ThreadBudget() {
   if (!is_outermost_) return;
   // An OrderedQueue may go on under the budget.
   if (own_budget.use_count() > 1) {
-    ThreadPoolState& pool = *ThreadPoolState::current();
+    ThreadPool& pool = *ThreadPool::current();
     std::unique_lock lock(pool.mutex);
     --own_budget->busy;
     pool.grant_and_unlock(lock);
@@ -173,7 +173,7 @@ bool ThreadBudget::allows_one_thread() { return own_budget && own_budget->limit 
 
 ThreadBudget::Loan::Loan() : slots_(std::exchange(own_place, nullptr)) {
   if (slots_ == nullptr) return;
-  ThreadPoolState& pool = *ThreadPoolState::current();
+  ThreadPool& pool = *ThreadPool::current();
   std::unique_lock lock(pool.mutex);
   --slots_->busy;
   pool.ended.notify_all();
@@ -182,7 +182,7 @@ ThreadBudget::Loan::Loan() : slots_(std::exchange(own_place, nullptr)) {
 
 ThreadBudget::Loan::~Loan() {
   if (slots_ == nullptr) return;
-  ThreadPoolState& pool = *ThreadPoolState::current();
+  ThreadPool& pool = *ThreadPool::current();
   std::unique_lock lock(pool.mutex);
   // The borrower may be waiting for a lock that this thread holds, so the wait has an end.
   const std::chrono::seconds patience(std::uncaught_exceptions() > 0 ? 0 : 1);
@@ -196,14 +196,14 @@ ThreadBudget::Loan::~Loan() {
 PoolWork::PoolWork(Threads::Kind kind, std::function<void()> work)
     : work_(std::move(work)),
       budget_(own_budget),
-      slots_(kind == Threads::kBlockingIo ? &ThreadPoolState::current()->blocked : budget_.get()) {}
+      slots_(kind == Threads::kBlockingIo ? &ThreadPool::current()->blocked : budget_.get()) {}
 
 PoolWork::~PoolWork() {
   while (!finish()) continue;
 }
 
 void PoolWork::want(int threads) {
-  ThreadPoolState& pool = *ThreadPoolState::current();
+  ThreadPool& pool = *ThreadPool::current();
   std::unique_lock lock(pool.mutex);
   if (std::exchange(wanted_, threads) == 0 && threads > 0) pool.wanting.push_back(this);
   if (threads == 0) {
@@ -219,18 +219,20 @@ bool PoolWork::finish() {
   const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
   while (has_threads() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
   if (!has_threads()) return true;
-  ThreadPoolState& pool = *ThreadPoolState::current();
+  ThreadPool& pool = *ThreadPool::current();
   std::unique_lock lock(pool.mutex);
   return pool.ended.wait_for(lock, kHeartbeatInterval, [this] { return !has_threads(); });
 }
 
-bool start_detached(std::function<void()> task) {
-  ThreadPoolState& pool = *ThreadPoolState::current();
-  const std::scoped_lock lock(pool.mutex);
-  if (!pool.find_thread()) return false;
+void start_or_run(std::function<void()> task) {
+  ThreadPool& pool = *ThreadPool::current();
+  std::unique_lock lock(pool.mutex);
+  if (!pool.find_thread()) {
+    lock.unlock();
+    return task();
+  }
   pool.detached.push_back(std::move(task));
   pool.called.notify_one();
-  return true;
 }
 
 }  // namespace shardsmith

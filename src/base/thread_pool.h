@@ -7,9 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <future>
 #include <memory>
-#include <optional>
 
 #include "base/heartbeat.h"
 
@@ -86,7 +84,7 @@ class PoolWork {
   bool finish();
 
  private:
-  friend struct ThreadPoolState;
+  friend struct ThreadPool;
 
   std::function<void()> work_;
   std::shared_ptr<ThreadBudget::Slots> budget_;
@@ -96,34 +94,13 @@ class PoolWork {
   std::atomic<int> threads_ = 0;
 };
 
-/// Starts a task that must not throw and that nobody waits for, outside every limit. Returns false
-/// if no thread can be started.
-[[nodiscard]] bool start_detached(std::function<void()> task);
+/// Starts a task that must not throw and that nobody waits for, outside every limit. If no thread
+/// can be started, it runs the task on this one.
+void start_or_run(std::function<void()> task);
 
 /// Calls job(0) to job(count - 1), on this thread and others, and rethrows the failure with the
 /// lowest index. Jobs after a failure, and all if a heartbeat of this thread throws, are stopped at
 /// their next heartbeat.
 void parallel_for(size_t count, Threads threads, const std::function<void(size_t)>& job);
-
-// Earlier entry points.
-inline void spread(size_t count, int threads, const std::function<void(size_t)>& job) {
-  parallel_for(count,
-               {std::max(threads, 1), threads == 128 ? Threads::kBlockingIo : Threads::kComputing},
-               job);
-}
-inline void spread_when_slow(size_t count, const std::function<void(size_t)>& job) {
-  parallel_for(count, {0, Threads::kWhenSlow}, job);
-}
-struct ThreadPool {
-  explicit ThreadPool(int /*threads*/) {}
-  template <typename Job>
-  void submit(Job job) {
-    const auto run = [held = std::make_shared<std::optional<Job>>(std::move(job))] {
-      (**held)();
-      held->reset();
-    };
-    if (!start_detached(run)) run();
-  }
-};
 
 }  // namespace shardsmith

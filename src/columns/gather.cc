@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_set>
+#include <utility>
 
+#include "base/heartbeat.h"
 #include "columns/dictionaries.h"
 
 namespace shardsmith {
@@ -79,11 +81,30 @@ void prefetch_values(Runs runs, int64_t width) {
   }
 }
 
+// Copies bytes, with heartbeats, since they may be many and may have to come from a disk.
+class Copier {
+ public:
+  void copy(uint8_t* to, const uint8_t* from, int64_t bytes) {
+    for (; bytes > left_; heartbeat()) {
+      std::memcpy(to, from, left_);
+      to += left_;
+      from += left_;
+      bytes -= std::exchange(left_, kBytesPerHeartbeat);
+    }
+    std::copy_n(from, bytes, to);
+    left_ -= bytes;
+  }
+
+ private:
+  static constexpr int64_t kBytesPerHeartbeat = 64 << 20;
+  int64_t left_ = kBytesPerHeartbeat;
+};
+
 // kWidth is the value's width where that is common enough to deserve an inlined copy, else zero.
 template <int64_t kWidth>
 void copy_values(Runs runs, int64_t width, uint8_t* to) {
   prefetch_values(runs, width);
-  for (const auto& [array, start, count] : runs) {
+  for (Copier copier; const auto& [array, start, count] : runs) {
     if (array == nullptr) {
       std::memset(to, 0, count * width);
     } else if (count * width > 0) {
@@ -91,7 +112,7 @@ void copy_values(Runs runs, int64_t width, uint8_t* to) {
       if (kWidth > 0 && count == 1) {
         std::memcpy(to, from, kWidth);
       } else {
-        std::memcpy(to, from, count * width);
+        copier.copy(to, from, count * width);
       }
     }
     to += count * width;
@@ -152,8 +173,9 @@ void gather_binary(Runs runs, ArrayData& result) {
   const std::vector<Run> contents = gather_offsets<Offset>(runs, false, result);
   result.buffers.push_back(allocate<uint8_t>(total_length(contents)));
   uint8_t* to = result.buffers[2]->mutable_data();
-  for (const Run& run : contents) {
-    to = std::copy_n(run.array->buffers[2]->data() + run.start, run.length, to);
+  for (Copier copier; const Run& run : contents) {
+    copier.copy(to, run.array->buffers[2]->data() + run.start, run.length);
+    to += run.length;
   }
 }
 

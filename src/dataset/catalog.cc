@@ -77,11 +77,13 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
   constexpr size_t kAtOnce = 2048;
   for (size_t first = 0; first < shards.size(); first += kAtOnce) {
     std::vector<Footer> footers(std::min(kAtOnce, shards.size() - first));
-    spread(footers.size(), catalog.is_remote ? catalog.requests_in_flight : thread_count(0),
-           [&](size_t i) {
-             Footer& footer = footers[i] = read_footer(shards[first + i], slow != nullptr);
-             if (hook) footer.schema = hook(first + i, footer.schema, shards[first + i].rows);
-           });
+    parallel_for(
+        footers.size(),
+        catalog.is_remote ? Threads(catalog.requests_in_flight, Threads::kBlockingIo) : Threads(),
+        [&](size_t i) {
+          Footer& footer = footers[i] = read_footer(shards[first + i], slow != nullptr);
+          if (hook) footer.schema = hook(first + i, footer.schema, shards[first + i].rows);
+        });
     for (size_t i = 0; i < footers.size(); ++i) {
       const ShardEntry& shard = shards[first + i];
       const Footer& footer = footers[i];

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/shelf.h"
+#include "base/object_pool.h"
 #include "columns/buffers.h"
 #include "formats/block_view.h"
 #include "formats/codecs.h"
@@ -12,7 +12,7 @@
 namespace shardsmith {
 
 /// Memory that is used again and again, with arbitrary contents.
-class Room {
+class ScratchBuffer {
  public:
   /// Followed by kDecodingSlack spare bytes, and valid until the next call.
   std::span<char> get(int64_t bytes) {
@@ -33,8 +33,8 @@ class Room {
 /// What a thread needs to decode or encode a block.
 struct Scratch {
   Codecs codecs;
-  Room block;
-  Room filtered;
+  ScratchBuffer block;
+  ScratchBuffer filtered;
   std::vector<Plane> planes;
 
   void trim() {
@@ -42,10 +42,10 @@ struct Scratch {
     filtered.trim();
   }
 
-  static Shelf<Scratch>::Loan borrow() {
+  static ObjectPool<Scratch>::Loan borrow() {
     // Never destroyed, since Arrow's memory pool may go first.
-    static auto* const shelf = new Shelf<Scratch>();
-    return Shelf<Scratch>::Loan(*shelf);
+    static auto* const pool = new ObjectPool<Scratch>();
+    return ObjectPool<Scratch>::Loan(*pool);
   }
 };
 

@@ -119,9 +119,10 @@ Buffers FileBytes::fetch(std::span<const ByteRange> ranges) const {
   }
   Buffers answers(requests.size());
   const Storage& storage = storage_of(url_);
-  spread(requests.size(), storage.can().requests_in_flight, [&](size_t i) {
-    answers[i] = storage.get(url_, size_, requests[i].offset, requests[i].length);
-  });
+  parallel_for(requests.size(), {storage.can().requests_in_flight, Threads::kBlockingIo},
+               [&](size_t i) {
+                 answers[i] = storage.get(url_, size_, requests[i].offset, requests[i].length);
+               });
   std::map<int64_t, std::shared_ptr<arrow::Buffer>> pieces;
   for (size_t i = 0; i < requests.size(); ++i)
     pieces.emplace(requests[i].offset, std::move(answers[i]));

@@ -66,15 +66,14 @@ class RequestExecutor : public arrow::internal::Executor {
   arrow::Status SpawnReal(arrow::internal::TaskHints /*hints*/,
                           arrow::internal::FnOnce<void()> task, arrow::StopToken /*stop*/,
                           StopCallback&& /*on_stop*/) override {
-    pool_.submit([task = std::move(task), request = running_request]() mutable {
+    const auto held = std::make_shared<decltype(task)>(std::move(task));
+    start_or_run([held, request = running_request]() mutable {
       running_request = std::move(request);
-      std::move(task)();
+      std::move (*held)();
       running_request.reset();
     });
     return arrow::Status::OK();
   }
-
-  ThreadPool pool_{kRequestsAtOnce};
 };
 
 // Lets exit and fork wait until no thread is inside a store's library, whose locks a child would
@@ -148,8 +147,6 @@ class RequestGate {
 struct Connections {
   RequestGate gate;
   RequestExecutor executor;
-  // Apart from the executor's threads, for which a read may wait.
-  ThreadPool readers{2 * kRequestsAtOnce};
   std::mutex mutex;
   std::map<std::string, Bucket> buckets;
 };
@@ -249,7 +246,7 @@ arrow::Status send_with_heartbeats(const std::string& url, const Request& reques
   const auto task = std::make_shared<std::packaged_task<arrow::Status()>>(
       [url, request] { return send(url, request); });
   std::future<arrow::Status> answer = task->get_future();
-  connections()->readers.submit([task] { (*task)(); });
+  start_or_run([task] { (*task)(); });
   try {
     while (answer.wait_for(kHeartbeatInterval) != std::future_status::ready) heartbeat();
   } catch (...) {

@@ -77,6 +77,7 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
                .scratch = folder_.private_folder(),
                .warnings = &warnings_} {
   const HeartbeatScope reporting = meter_.listen();
+  const ThreadBudget budget(options_.threads);
   expanded_ = expand_inputs(inputs, context_.settings, output, warnings_);
   if (options.root && io::status(*options.root).kind != io::Kind::kFolder) {
     fail<NotFoundError>("--root: {} is not a folder", printable(*options.root, 1000));
@@ -95,6 +96,7 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
 
 PackSummary Pack::run() {
   const HeartbeatScope reporting = meter_.listen();
+  const ThreadBudget budget(options_.threads);
   const io::FileLock lock = lock_folder();
   if (!lock.is_exclusive()) {
     warnings_.add(folder_.name() +

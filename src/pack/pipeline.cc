@@ -18,7 +18,6 @@ Pipeline::Pipeline(const Recipe& recipe, const SourceContext& context, int threa
       warnings_(*context.warnings),
       named_files_(context),
       sink_(std::move(sink)),
-      budget_(threads == thread_count(0) ? 0 : threads),
       steps_(
           {threads, 4 * (int64_t{threads} + 2), std::min<int64_t>(threads + 2, 12) * kBatchBytes}),
       chunks_({threads, std::min<int64_t>(threads + 1, 32),

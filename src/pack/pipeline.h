@@ -65,7 +65,6 @@ class Pipeline {
   mutable NamedFiles named_files_;
   std::function<void(const Output&)> sink_;
 
-  ThreadBudget budget_;
   // Chunks feed steps, so they must end first.
   OrderedQueue steps_;
   OrderedQueue chunks_;

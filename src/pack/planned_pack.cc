@@ -72,6 +72,7 @@ PackSummary Pack::write_job(const WorkFolder& work) {
 
 void Pack::take_up(const Job& job) {
   const HeartbeatScope reporting = meter_.listen();
+  const ThreadBudget budget(options_.threads);
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   kept_schema_ = prepare_inputs();
   const std::optional<Plan> planned = work_folder().plan();
@@ -88,6 +89,7 @@ void Pack::take_up(const Job& job) {
 
 PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool redo_rejects) {
   const HeartbeatScope reporting = meter_.listen();
+  const ThreadBudget budget(options_.threads);
   const WorkFolder work = work_folder().shared_as(job.id);
   std::ranges::sort(tasks);
   tasks.erase(std::ranges::unique(tasks).begin(), tasks.end());
@@ -138,13 +140,14 @@ PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool r
 
 PackSummary Pack::commit_planned(const Job& job) {
   const HeartbeatScope reporting = meter_.listen();
+  const ThreadBudget budget(options_.threads);
   const io::FileLock lock = lock_folder();
   const WorkFolder work = work_folder();
   if (const std::optional<Job> now = Job::read(work); !now || now->id != job.id) {
     fail<ConflictError>("the plan in {} has just been committed or replaced", folder_.name());
   }
   std::vector<std::optional<Receipt>> receipts(job.tasks.size());
-  parallel_for(receipts.size(), 16,
+  parallel_for(receipts.size(), {16, Threads::kBlockingIo},
                [&](size_t task) { receipts[task] = work.receipt(static_cast<int64_t>(task)); });
   PlanStatus status{std::ssize(job.tasks)};
   for (int64_t task = 0; task < status.tasks; ++task) {

@@ -52,7 +52,7 @@ std::string_view Tokenizer::Engine::fault_of(std::string_view text) {
 
 Tokenizer::Engine::Encoded Tokenizer::Engine::encode(std::span<const std::string_view> texts,
                                                      const EncodeOptions& options) const {
-  const Shelf<Workspace>::Loan loan(workspaces_);
+  const ObjectPool<Workspace>::Loan loan(workspaces_);
   Workspace& workspace = *loan;
   tokenizer::Ids& ids = workspace.ids;
   ids.resize(0);

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/shelf.h"
+#include "base/object_pool.h"
 #include "columns/buffers.h"
 #include "tokenizer/model.h"
 
@@ -36,7 +36,7 @@ class Tokenizer::Engine {
  private:
   std::unique_ptr<const tokenizer::Model> model_;
   TokenizerInfo info_;
-  mutable Shelf<tokenizer::Workspace> workspaces_;
+  mutable ObjectPool<tokenizer::Workspace> workspaces_;
 };
 
 /// One list array of the parts' texts, in order.

@@ -217,8 +217,8 @@ class RemoteIpcFile : public ShardFile {
     std::vector<int64_t> counts = listed_batch_rows(reader->metadata().get());
     if (counts.size() != blocks_.size()) {
       counts.resize(blocks_.size());
-      spread(counts.size(), file_.requests_in_flight(),
-             [&](size_t i) { counts[i] = layout_of(i)->rows; });
+      parallel_for(counts.size(), {file_.requests_in_flight(), Threads::kBlockingIo},
+                   [&](size_t i) { counts[i] = layout_of(i)->rows; });
     }
     groups_ = index_of_counts(counts);
   }

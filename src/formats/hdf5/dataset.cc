@@ -160,7 +160,7 @@ int64_t Dataset::stored_bytes() const {
       H5Dget_storage_size(Id(H5Dopen2(file, stored_name_.c_str(), H5P_DEFAULT))));
 }
 
-std::optional<StoredChunk> Dataset::chunk_at(Shape origin, Room& room) const {
+std::optional<StoredChunk> Dataset::chunk_at(Shape origin, ScratchBuffer& room) const {
   origin.resize(rank_);
   if (tree_) return tree_->chunk_at(origin);
   const Lock lock;

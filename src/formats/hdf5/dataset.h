@@ -57,7 +57,7 @@ class Dataset {
   /// For kContiguous.
   std::string_view values;
   /// For kChunks. It lies in the file or in `room`.
-  std::optional<StoredChunk> chunk_at(Shape origin, Room& room) const;
+  std::optional<StoredChunk> chunk_at(Shape origin, ScratchBuffer& room) const;
   /// A box of whole elements that is a fair amount to read at once.
   Shape slab() const;
   /// For kLibrary: fills `out` with the part of a box that lies within the dataset.

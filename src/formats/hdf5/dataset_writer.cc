@@ -80,7 +80,7 @@ DatasetWriter::~DatasetWriter() = default;
 
 void DatasetWriter::write(int64_t number, std::string_view chunk) {
   if (geometry_.shape.empty()) {
-    Room item;
+    ScratchBuffer item;
     char* const value = item.get(geometry_.dtype.bytes).data();
     blosc::Chunk(chunk).decode(value, *Scratch::borrow());
     const Lock lock;

@@ -6,7 +6,7 @@ namespace shardsmith::hdf5 {
 namespace {
 
 std::string_view undo_all(const StoredChunk& stored, std::span<const Filter> filters, int64_t size,
-                          Scratch& scratch, std::span<Room, 2> rooms) {
+                          Scratch& scratch, std::span<ScratchBuffer, 2> rooms) {
   std::string_view bytes = stored.bytes;
   size_t spare = 1;
   for (size_t i = filters.size(); i-- > 0;) {
@@ -38,7 +38,7 @@ BufferPtr Dataset::read_all() const {
     return all;
   }
   const auto scratch = Scratch::borrow();
-  std::array<Room, 2> rooms;
+  std::array<ScratchBuffer, 2> rooms;
   const Shape grid = grid_of(shape, chunks);
   const Shape to = strides_of(shape, dtype.bytes);
   const Shape from = strides_of(chunks, dtype.bytes);

@@ -27,8 +27,8 @@ class TextEncoder : public ChunkEncoder {
     }
     const size_t first = chunk_.data.size();
     chunk_.data.resize(first + jobs.size());
-    spread(jobs.size(), threads_,
-           [&](size_t i) { chunk_.data[first + i] = encode(rows, jobs[i]); });
+    parallel_for(jobs.size(), threads_,
+                 [&](size_t i) { chunk_.data[first + i] = encode(rows, jobs[i]); });
   }
 
   EncodedChunk finish() override { return std::exchange(chunk_, {}); }

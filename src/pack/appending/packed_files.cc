@@ -102,7 +102,7 @@ class Recogniser {
     }
     kept_.scan(columns, [&](const arrow::RecordBatch& batch) {
       std::vector<FileIdentity> found(batch.num_rows());
-      spread_when_slow(found.size(), [&](size_t i) {
+      parallel_for(found.size(), {0, Threads::kWhenSlow}, [&](size_t i) {
         const auto row = static_cast<int64_t>(i);
         found[i].name = text_in(batch, kind_.name_column(), row);
         if (is_valid(*batch.column_data()[0], row)) kind_.identify_row(batch, row, found[i]);
@@ -216,7 +216,7 @@ class Recogniser {
   void add_chunk(size_t input, const Rows& rows) {
     const size_t first = candidates_.size();
     for (const int64_t line : rows.lines) candidates_.push_back({input, line - 1});
-    spread_when_slow(rows.lines.size(), [&](size_t row) {
+    parallel_for(rows.lines.size(), {0, Threads::kWhenSlow}, [&](size_t row) {
       candidates_[first + row].identity =
           identity_of_file(rows, static_cast<int64_t>(row), inputs_[input], context_.settings);
     });

@@ -101,7 +101,7 @@ void check_listed_arrays(std::span<const InputFile> inputs, std::span<const Inpu
                                              rows.batch->column_name(column), context.settings)) {
           continue;
         }
-        spread_when_slow(paths.length, [&](size_t row) {
+        parallel_for(paths.length, {0, Threads::kWhenSlow}, [&](size_t row) {
           const auto written = part_at(paths, static_cast<int64_t>(row), "path");
           if (written) check_array(std::string(*written), *shapes, input, context.settings);
         });

@@ -12,7 +12,7 @@
 #include "columns/gather.h"
 #include "io/file.h"
 #include "io/folder.h"
-#include "pack/kinds/cgns/depot.h"
+#include "pack/kinds/cgns/array_stager.h"
 #include "pack/work_folder.h"
 
 namespace shardsmith {

@@ -14,7 +14,7 @@
 #include "formats/cgns/file.h"
 #include "io/folder.h"
 #include "pack/file_finder.h"
-#include "pack/kinds/cgns/depot.h"
+#include "pack/kinds/cgns/array_stager.h"
 #include "pack/kinds/cgns/sample_files.h"
 #include "pack/kinds/cgns/sample_sources.h"
 #include "pack/kinds/row_id.h"
@@ -98,7 +98,7 @@ class CgnsRecipe : public Recipe {
         column_(settings_.options.sample_column.value_or("")),
         warnings_(context.warnings),
         measurer_(settings_.options.float32),
-        depot_(context.work, settings_.shard_size) {}
+        array_stager_(context.work, settings_.shard_size) {}
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     std::vector<Step> steps;
@@ -129,7 +129,7 @@ class CgnsRecipe : public Recipe {
   }
 
   BatchPtr finish(BatchPtr rows, const std::string& split) const override {
-    depot_.keep(last_.stored);
+    array_stager_.keep(last_.stored);
     trees_.add(last_.stored, last_.moments, split, last_id_);
     trees_.kept_whole += last_.doubt.empty() ? 0 : 1;
     return rows;
@@ -138,7 +138,7 @@ class CgnsRecipe : public Recipe {
   bool makes_whole_batches() const override { return false; }
 
   TaskFiles end_task() const override {
-    return {depot_.end_task(), std::exchange(trees_, {}).to_json()};
+    return {array_stager_.end_task(), std::exchange(trees_, {}).to_json()};
   }
 
  private:
@@ -291,7 +291,7 @@ class CgnsRecipe : public Recipe {
       builder_.add(opened.piece);
       for (size_t i = 0; i < nodes.size(); ++i) {
         if (nodes[i].stored.is_in_file())
-          depot_.put(nodes[i].stored.hash, is_mesh[i], nodes[i].load);
+          array_stager_.put(nodes[i].stored.hash, is_mesh[i], nodes[i].load);
       }
     } catch (const DataError& error) {
       failure_.problem = error.what();
@@ -367,7 +367,7 @@ class CgnsRecipe : public Recipe {
   std::shared_ptr<const ArrayFiles> array_files_ = std::make_shared<ArrayFiles>();
 
   // Only the writer's thread touches these.
-  mutable Depot depot_;
+  mutable ArrayStager array_stager_;
   mutable TreeSchema trees_;
   mutable SampleBuilder builder_;
   mutable Opened failure_;

@@ -19,9 +19,9 @@ class WorkFolder;
 ///
 /// What tasks have in common is mostly meshes, and comes early. So meshes have files of their own,
 /// and files start small: a commit that removes copies then leaves the bulk alone.
-class Depot {
+class ArrayStager {
  public:
-  Depot(const WorkFolder& work, int64_t largest_file);
+  ArrayStager(const WorkFolder& work, int64_t largest_file);
 
   /// Calls `load` unless this task has the array already.
   void put(const Digest& hash, bool is_mesh, const std::function<BufferPtr()>& load);

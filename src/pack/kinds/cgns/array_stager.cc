@@ -1,4 +1,4 @@
-#include "pack/kinds/cgns/depot.h"
+#include "pack/kinds/cgns/array_stager.h"
 
 #include <arrow/buffer.h>
 
@@ -26,10 +26,10 @@ BlobEntry stage(const WorkFolder& work, const std::string& scratch,
 
 }  // namespace
 
-Depot::Depot(const WorkFolder& work, int64_t largest_file)
+ArrayStager::ArrayStager(const WorkFolder& work, int64_t largest_file)
     : work_(work), largest_file_(std::min(largest_file, kLargestArrayFile)) {}
 
-void Depot::put(const Digest& hash, bool is_mesh, const std::function<BufferPtr()>& load) {
+void ArrayStager::put(const Digest& hash, bool is_mesh, const std::function<BufferPtr()>& load) {
   if (is_kept_.contains(hash)) return;
   BufferPtr bytes = load();
   Stream& stream = streams_[is_mesh ? 0 : 1];
@@ -43,7 +43,7 @@ void Depot::put(const Digest& hash, bool is_mesh, const std::function<BufferPtr(
   if (stream.writer->bytes() >= stream.limit) close(stream);
 }
 
-void Depot::close(Stream& stream) {
+void ArrayStager::close(Stream& stream) {
   if (!stream.writer) return;
   auto finished = std::make_shared<ShardFileWriter::Finished>(stream.writer->finish());
   stream.writer.reset();
@@ -52,13 +52,13 @@ void Depot::close(Stream& stream) {
   });
 }
 
-void Depot::keep(const StoredSample& sample) {
+void ArrayStager::keep(const StoredSample& sample) {
   for (const StoredNode& node : sample.nodes) {
     if (node.is_in_file()) is_kept_.at(node.hash) = true;
   }
 }
 
-std::vector<BlobEntry> Depot::end_task() {
+std::vector<BlobEntry> ArrayStager::end_task() {
   for (Stream& stream : streams_) {
     close(stream);
     stream.limit = 0;

@@ -12,24 +12,24 @@ namespace shardsmith {
 /// that none can be held across a fork. Each has a method trim(), to give up unusual amounts of
 /// memory.
 template <typename T>
-class Shelf {
+class ObjectPool {
  public:
-  Shelf() = default;
-  Shelf(const Shelf&) = delete;
-  Shelf& operator=(const Shelf&) = delete;
-  ~Shelf() {
+  ObjectPool() = default;
+  ObjectPool(const ObjectPool&) = delete;
+  ObjectPool& operator=(const ObjectPool&) = delete;
+  ~ObjectPool() {
     for (const auto& item : idle_) delete item.load();
   }
 
-  /// It must end before the shelf does.
+  /// It must end before the pool does.
   class Loan {
    public:
     // A thread looks first where it left its last, which is in its core's cache.
-    explicit Loan(Shelf& shelf) : shelf_(shelf) {
+    explicit Loan(ObjectPool& pool) : pool_(pool) {
       for (size_t i = 0; i < kPlaces && !item_; ++i) {
         const size_t place = (last_place + i) % kPlaces;
-        if (shelf.idle_[place].load(std::memory_order_relaxed) == nullptr) continue;
-        item_.reset(shelf.idle_[place].exchange(nullptr));
+        if (pool.idle_[place].load(std::memory_order_relaxed) == nullptr) continue;
+        item_.reset(pool.idle_[place].exchange(nullptr));
         last_place = place;
       }
       if (!item_) item_ = std::make_unique<T>();
@@ -39,7 +39,7 @@ class Shelf {
       item_->trim();
       for (size_t i = 0; i < kPlaces; ++i, last_place = (last_place + 1) % kPlaces) {
         T* none = nullptr;
-        if (shelf_.idle_[last_place].compare_exchange_strong(none, item_.get())) {
+        if (pool_.idle_[last_place].compare_exchange_strong(none, item_.get())) {
           std::ignore = item_.release();
           return;
         }
@@ -49,7 +49,7 @@ class Shelf {
     T& operator*() const { return *item_; }
 
    private:
-    Shelf& shelf_;
+    ObjectPool& pool_;
     std::unique_ptr<T> item_;
   };
 
