@@ -151,8 +151,7 @@ void bind_pack(nb::module_& module) {
 
   nb::class_<PackSummary>(module, "PackSummary")
       .def("to_json", &PackSummary::to_json)
-      .def("to_text", &PackSummary::to_text)
-      .def("warnings", [](const PackSummary& self) { return self.warnings; });
+      .def("to_text", &PackSummary::to_text);
 
   nb::class_<OpenPlan>(module, "PlannedPack")
       .def(nb::init<const nb::bytes&, std::optional<Tokenizer>, int, bool,

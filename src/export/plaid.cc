@@ -19,10 +19,6 @@
 namespace shardsmith {
 namespace {
 
-Digest hash_of(const cgns::LazyValue& value) {
-  return value ? hash_array(value.dtype, value.shape, std::string_view(*value.load())) : Digest();
-}
-
 // PLAID keeps a run's parameters in a base called Global, at the first time.
 void add_globals(const arrow::RecordBatch& others, double time, plaid::FlatSample& flat,
                  Warnings& warnings) {
@@ -45,13 +41,13 @@ void add_globals(const arrow::RecordBatch& others, double time, plaid::FlatSampl
     if (flat.find("Global") == nullptr) {
       const auto dimensions =
           cgns::held_value("<i4", {2}, arrow::Buffer::FromVector(std::vector<int32_t>{1, 1}));
-      flat.add(time, {"Global", "CGNSBase_t", dimensions}, hash_of(dimensions));
+      flat.add(time, {"Global", "CGNSBase_t", dimensions}, plaid::digest_of(dimensions));
     }
     const std::string path = "Global/" + name;
     if (flat.find(path) != nullptr) {
       fail<DataError>("PLAID cannot hold '{}': it is a column and a node", printable(path));
     }
-    flat.add(time, {path, "DataArray_t", value}, hash_of(value));
+    flat.add(time, {path, "DataArray_t", value}, plaid::digest_of(value));
   }
 }
 
@@ -62,8 +58,9 @@ plaid::FlatSample flatten_for_plaid(const Sample& sample, const arrow::RecordBat
   plaid::FlatSample flat;
   for (size_t step = 0; step < stored.times.size(); ++step) {
     for (const int32_t i : stored.steps[step]) {
-      flat.add(stored.times[step], nodes[i],
-               stored.nodes[i].is_in_file() ? stored.nodes[i].hash : hash_of(nodes[i].value));
+      flat.add(
+          stored.times[step], nodes[i],
+          stored.nodes[i].is_in_file() ? stored.nodes[i].hash : plaid::digest_of(nodes[i].value));
     }
   }
   add_globals(others, stored.times.at(0), flat, warnings);
