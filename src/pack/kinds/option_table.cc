@@ -52,7 +52,7 @@ constexpr auto kOptions = std::to_array<PackOption>({
   {"input_name", at<&O::input_name>, "", kPack, "NAME", "",
    "Name standard input or a program's rows, so that --append tells them from earlier ones."},
   {"threads", at<&O::threads>, "", kProcess, "N", "one for each core",
-   "The number of worker threads. It never changes the output."},
+   "The most threads that compute at once. It never changes the output."},
   {"no_sync", at<&O::no_sync>, "", kPack, "", "",
    "Skip fsync. The dataset is then safe against a kill, but not against a power failure."},
   {"plan_only", at<&O::plan_only>, "", kProcess, "", "", "Only cut the work into tasks, for `run`."},
