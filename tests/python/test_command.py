@@ -83,7 +83,7 @@ def test_wrong_usage_exits_with_2_and_writes_nothing(arguments):
         ("a.jpg", picture(), "name their folder"),
         ("a.parquet", b"n\n1\n", "not the parquet file"),
         ("a.bin", b"\1\2\0\4\5", "is not CSV"),
-        ("a.csv.gz", gzip.compress(b"n\n1\n") + b"junk", "damaged"),
+        ("a.csv.gz", gzip.compress(b"n\n1\n", mtime=0) + b"junk", "damaged"),
     ],
     ids=range(7),
 )

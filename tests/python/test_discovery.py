@@ -261,7 +261,7 @@ def test_a_table_with_a_log_is_refused_by_name(mark, name, path):
         ("a.vtu", '<?xml version="1.0"?>\n<VTKFile>\n</VTKFile>\n', "VTK"),
         ("a.dat", "# vtk DataFile Version 3.0\nmesh\nASCII\n", "VTK"),
         ("a.stl", "solid cube\nendsolid\n", "surface mesh"),
-        ("a.nii.gz", gzip.compress(bytes(344) + b"n+1\0" + bytes(200)), "NIfTI"),
+        ("a.nii.gz", gzip.compress(bytes(344) + b"n+1\0" + bytes(200), mtime=0), "NIfTI"),
         ("a.avro", b"Obj\x01\x04\x14avro.codec\n\0", "Avro"),
         ("a.tfrecord", b"\x0a\0\0\0\0\0\0\0abcd", "TFRecord"),
         ("a.zarr/zarr.json", '{"zarr_format": 3}', "Zarr"),
