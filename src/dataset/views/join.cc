@@ -59,12 +59,8 @@ class JoinedStore : public RowStore {
 
   int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
                         int64_t limit) const override {
-    std::vector<int> lefts;
-    std::vector<int> rights;
-    for (const int column : columns) {
-      if (sources_[column].left >= 0) lefts.push_back(sources_[column].left);
-      if (sources_[column].right >= 0) rights.push_back(sources_[column].right);
-    }
+    const std::vector<int> lefts = columns_of(&Source::left, columns);
+    const std::vector<int> rights = columns_of(&Source::right, columns);
     std::vector<RowRange> partners;
     for (const auto [begin, end] : ranges) {
       for (int64_t row = begin; row < end && !rights.empty(); ++row) {
@@ -87,12 +83,8 @@ class JoinedStore : public RowStore {
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                            const ReadContext& context) const override {
-    std::vector<int> lefts;
-    std::vector<int> rights;
-    for (const int column : columns) {
-      if (sources_[column].left >= 0) lefts.push_back(sources_[column].left);
-      if (sources_[column].right >= 0) rights.push_back(sources_[column].right);
-    }
+    const std::vector<int> lefts = columns_of(&Source::left, columns);
+    const std::vector<int> rights = columns_of(&Source::right, columns);
     std::vector<RowRange> partners;
     std::vector<bool> is_matched;
     for (const auto [begin, end] : ranges) {
@@ -126,6 +118,15 @@ class JoinedStore : public RowStore {
     int left;
     int right;
   };
+
+  // The columns of one side that `columns` draw on.
+  std::vector<int> columns_of(int Source::* side, std::span<const int> columns) const {
+    std::vector<int> found;
+    for (const int column : columns) {
+      if (sources_[column].*side >= 0) found.push_back(sources_[column].*side);
+    }
+    return found;
+  }
 
   // The other's values where a row has a partner, and otherwise its own, or null.
   static Chunks merge(const TypePtr& type, Chunks own, Chunks other,
