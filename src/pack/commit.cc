@@ -29,6 +29,7 @@ struct Group {
 
 std::vector<Group> group_shards(const Staged& staged, const Manifest& kept, bool rewrites_new) {
   std::vector<Group> groups;
+  groups.reserve(kept.shards.size() + staged.receipts.size());
   const bool widens = kept.schema && !identical(*kept.schema, *staged.schema);
   for (const ShardEntry& shard : kept.shards) groups.push_back({{shard}, shard.path, widens});
   for (const Receipt& receipt : staged.receipts) {

@@ -106,9 +106,10 @@ TEST_F(AnyStorage, RenamesOverAFileOnlyWhenAskedTo) {
 
 TEST_F(AnyStorage, GivesALockToOneHolderAtATime) {
   {
-    const FileLock lock = FileLock::try_acquire(at("lock")).value();
+    const std::optional<FileLock> lock = FileLock::try_acquire(at("lock"));
+    if (!lock) FAIL() << "a free lock was not given";
     EXPECT_FALSE(FileLock::try_acquire(at("lock")).has_value());
-    EXPECT_NO_THROW(lock.confirm());
+    EXPECT_NO_THROW(lock->confirm());
   }
   EXPECT_TRUE(FileLock::try_acquire(at("lock")).has_value());
 }

@@ -35,7 +35,9 @@ class Transactions : public testing::Test {
   Transaction begin() { return {folder, &base, io::Sync::kNo, warnings}; }
 
   const Manifest& commit(Transaction& transaction) const {
-    return transaction.commit(io::FileLock::try_acquire(folder.private_file("lock")).value());
+    const auto lock = io::FileLock::try_acquire(folder.private_file("lock"));
+    if (!lock) throw ConflictError("the folder is locked");
+    return transaction.commit(*lock);
   }
 
   void complete(Transaction& transaction) {

@@ -33,8 +33,8 @@ class GroupWeights {
           chunks_.emplace_back(io::FileBytes(contents), leaf, *chunk, group.num_rows());
           continue;
         }
-      } catch (
-          const DataError&) {  // NOLINT(bugprone-empty-catch): Arrow reads it, or says why not.
+      } catch (const DataError&) {  // NOLINT(bugprone-empty-catch)
+        // Arrow reads it, or says why not.
       }
       row_bytes_ += std::max(static_cast<double>(chunk->total_uncompressed_size()),
                              static_cast<double>(chunk->num_values()) * leaf.width) /
@@ -165,7 +165,7 @@ class ParquetScan {
   bool start_group() {
     if (group_ == metadata_->num_row_groups()) return false;
     const auto group = metadata_->RowGroup(group_);
-    weights_.emplace(contents_, *group);
+    weights_ = std::make_unique<GroupWeights>(contents_, *group);
     group_start_ = rows_;
     promised_rows_ += group->num_rows();
     batches_ = unwrap(file_->GetRecordBatchReader({group_++}), subject_);
@@ -189,7 +189,7 @@ class ParquetScan {
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::unique_ptr<ShardFile> own_;
   std::vector<int> far_columns_;
-  std::optional<GroupWeights> weights_;
+  std::unique_ptr<GroupWeights> weights_;
   BatchSizer sizer_{4 << 20, 8192};
   int group_ = 0;
   int64_t group_start_ = 0;
