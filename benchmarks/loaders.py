@@ -371,8 +371,8 @@ def scale(tokens: Path) -> list[list[str]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--job", type=json.loads, help="be the process that is measured")
-    parser.add_argument("--windows", type=int, default=32_768, help=f"a multiple of {BATCH}")
-    parser.add_argument("--images", type=int, default=5_120, help="a multiple of 1,280")
+    parser.add_argument("--windows", type=int, default=65_536, help=f"a multiple of {BATCH}")
+    parser.add_argument("--images", type=int, default=10_240, help="a multiple of 1,280")
     options = parser.parse_args()
     if options.job:
         data = Data(options.work, options.windows, options.images)

@@ -244,8 +244,8 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", default=["scalar", "string", "tokens", "blob"])
     options = parser.parse_args()
     datasets.disable_progress_bars()
-    shares = {"tokens": 4, "blob": 200}
-    sizes = {kind: max(options.rows // shares.get(kind, 1), TAKEN) for kind in options.kinds}
+    blobs = max(options.rows // 100, 2 * TAKEN)
+    sizes = {kind: blobs if kind == "blob" else options.rows for kind in options.kinds}
     results = {kind: measure(kind, sizes[kind], options.work / "random-rows") for kind in sizes}
     rows = ", ".join(f"{count:,} ({kind})" for kind, count in sizes.items())
     machine = describe_machine(["pyarrow", "pylance", "vortex-data", "datasets"])
