@@ -1,6 +1,7 @@
 #include "base/hash.h"
 
 #define XXH_INLINE_ALL
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <xxhash.h>
 
@@ -59,7 +60,11 @@ uint64_t hash64(std::string_view bytes, uint64_t seed) {
 
 std::array<uint8_t, 32> sha256(std::string_view bytes) {
   // Fetching the algorithm costs more than hashing a short id, so it is done once.
-  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  static const EVP_MD* const algorithm = [] {
+    // The pool's threads may end after exit has begun, and OpenSSL must outlive its threads.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+    return EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  }();
   std::array<uint8_t, 32> digest{};
   if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, algorithm, nullptr) != 1) {
     throw Error("OpenSSL offers no SHA-256");
