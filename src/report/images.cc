@@ -3,7 +3,6 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -31,9 +30,10 @@ int rank_as_image(const FieldPtr& field) {
   const std::string name = ascii_lower(field->name());
   if (field->name() == "image") return 0;
   if (is_one_of(name, {"image", "img", "binary", "image_bytes", "photo", "jpg", "jpeg"})) return 1;
-  const auto is_in_name = [&](const char* part) { return name.find(part) != std::string::npos; };
-  return std::ranges::any_of(std::array{"mask", "seg", "label", "annot", "depth"}, is_in_name) ? 3
-                                                                                               : 2;
+  for (const char* part : {"mask", "seg", "label", "annot", "depth"}) {
+    if (name.find(part) != std::string::npos) return 3;
+  }
+  return 2;
 }
 
 std::optional<std::string> find_image_column(const Subject& subject) {

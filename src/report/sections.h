@@ -7,14 +7,11 @@
 
 namespace shardsmith::report {
 
-Html splits_section(const Subject& subject);
-Html columns_section(const Subject& subject);
 Html rejects_section(const Subject& subject, const std::string& path);
 Html images_section(const Subject& subject);
 Html text_section(const Subject& subject);
 Html arrays_section(const Subject& subject);
 Html trees_section(const Subject& subject);
-Html rows_section(const Subject& subject);
 
 /// A middle plane for each axis.
 Html planes_of(const Array& array);

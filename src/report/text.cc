@@ -1,13 +1,11 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <numeric>
 
 #include "base/units.h"
 #include "columns/cells.h"
-#include "columns/tokens.h"
 #include "report/plots.h"
 #include "report/sections.h"
 
