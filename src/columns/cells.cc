@@ -2,6 +2,9 @@
 
 #include <arrow/type_traits.h>
 
+#include <algorithm>
+#include <ranges>
+
 namespace shardsmith {
 namespace {
 
@@ -53,16 +56,10 @@ Run list_view_at(const ArrayData& array, int64_t at) {
 
 Run follow_run_end(const ArrayData& array, int64_t at) {
   const ArrayData& ends = *array.child_data[0];
-  int64_t low = 0;
-  for (int64_t high = ends.length; low < high;) {
-    const int64_t middle = low + ((high - low) / 2);
-    if (integer_at(ends, middle) <= at) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return checked(*array.child_data[1], low, 1);
+  const auto runs = std::views::iota(int64_t{0}, ends.length);
+  const auto run =
+      std::ranges::partition_point(runs, [&](int64_t i) { return integer_at(ends, i) <= at; });
+  return checked(*array.child_data[1], run - runs.begin(), 1);
 }
 
 }  // namespace

@@ -19,6 +19,10 @@ class LossyColumn : public DataError {
 /// narrower float.
 DataPtr conform(const DataPtr& array, const TypePtr& type);
 
+/// The values as an array of the dictionary type, whose dictionary holds just them. Throws
+/// DoesNotFit if the type's indices are too narrow.
+DataPtr encode_dictionary(const DataPtr& values, const TypePtr& dictionary_type);
+
 /// For each wanted field, the position of the present field of that name, or -1.
 std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted);
 

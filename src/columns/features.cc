@@ -7,7 +7,6 @@
 #include <map>
 
 #include "base/json.h"
-#include "base/text.h"
 #include "columns/builders.h"
 #include "columns/widen.h"
 

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "base/heartbeat.h"
-#include "columns/dictionaries.h"
+#include "columns/conform.h"
 
 namespace shardsmith {
 namespace {
@@ -289,8 +289,10 @@ void gather_dictionary(const arrow::DictionaryType& type, Runs runs, ArrayData& 
     if (!result.dictionary) result.dictionary = run.array->dictionary;
     // Comparing dictionaries costs their size, which only an order is worth.
     if (shared && compared.insert(run.array->dictionary.get()).second) {
-      shared = run.array->dictionary == result.dictionary ||
-               (type.ordered() && equal_values(run.array->dictionary, result.dictionary));
+      shared =
+          run.array->dictionary == result.dictionary ||
+          (type.ordered() &&
+           arrow::MakeArray(run.array->dictionary)->Equals(arrow::MakeArray(result.dictionary)));
     }
   }
   if (!shared && type.ordered()) throw DoesNotFit();

@@ -7,8 +7,6 @@
 #include <arrow/util/base64.h>
 #include <arrow/util/float16.h>
 
-#include <cmath>
-
 #include "base/json_text.h"
 #include "base/units.h"
 #include "columns/cells.h"
