@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/hash.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "columns/conform.h"
 #include "columns/features.h"
 #include "columns/gather.h"
 #include "dataset/staged_column.h"
-#include "dataset/views/keys.h"
 #include "dataset/views/views.h"
 
 namespace shardsmith {
@@ -59,7 +59,6 @@ class JoinedStore : public RowStore {
 
   int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
                         int64_t limit) const override {
-    const std::vector<int> lefts = columns_of(&Source::left, columns);
     const std::vector<int> rights = columns_of(&Source::right, columns);
     std::vector<RowRange> partners;
     for (const auto [begin, end] : ranges) {
@@ -67,7 +66,7 @@ class JoinedStore : public RowStore {
         if (partners_[row] >= 0) append_row(partners, partners_[row]);
       }
     }
-    return left_->decoded_bytes(ranges, lefts, limit) +
+    return left_->decoded_bytes(ranges, columns_of(&Source::left, columns), limit) +
            right_->decoded_bytes(partners, rights, limit);
   }
 
@@ -152,37 +151,6 @@ class JoinedStore : public RowStore {
   SchemaPtr schema_;
   std::vector<Source> sources_;
 };
-
-std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
-                                   const JoinOptions& options) {
-  check_comparable(left, right);
-  const std::vector<KeyedRow> keys = sorted_keys(right);
-  const auto repeat = std::ranges::adjacent_find(keys, {}, &KeyedRow::key);
-  if (repeat != keys.end() && options.repeated == "error") {
-    fail<DataError>(
-        "rows {} and {} of the other dataset have the same key, {}. Pass repeated='first' or "
-        "'last' to choose one.",
-        repeat[0].row, repeat[1].row, key_text(right, repeat->row));
-  }
-  std::vector<int64_t> partners;
-  partners.reserve(left.size());
-  for_each_key(left, [&](int64_t row, const std::optional<Digest>& key) {
-    const auto found = key ? std::ranges::equal_range(keys, *key, {}, &KeyedRow::key)
-                           : std::ranges::subrange(keys.end(), keys.end());
-    if (found.empty() && options.missing == "error") {
-      fail<DataError>(
-          "the other dataset lacks the key of row {}, {}. Pass missing='null', 'keep' or 'drop' to "
-          "allow that.",
-          row, key_text(left, row));
-    }
-    if (found.empty()) {
-      partners.push_back(-1);
-    } else {
-      partners.push_back((options.repeated == "last" ? found.back() : found.front()).row);
-    }
-  });
-  return partners;
-}
 
 }  // namespace
 

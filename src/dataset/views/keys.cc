@@ -1,6 +1,5 @@
-#include "dataset/views/keys.h"
+// Finding the rows that have the same key, within a dataset or between two.
 
-#include <arrow/array.h>
 #include <arrow/scalar.h>
 #include <arrow/table.h>
 #include <arrow/type_traits.h>
@@ -10,6 +9,7 @@
 #include <limits>
 
 #include "base/fail.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
@@ -19,12 +19,16 @@
 namespace shardsmith {
 namespace {
 
+struct KeyedRow {
+  Digest key;
+  int64_t row;
+
+  auto operator<=>(const KeyedRow&) const = default;
+};
+
 // The type in which a column's values are compared.
 TypePtr key_type(const arrow::Field& field) {
-  TypePtr type = field.type();
-  if (type->id() == arrow::Type::EXTENSION) {
-    type = static_cast<const arrow::ExtensionType&>(*type).storage_type();
-  }
+  TypePtr type = storage_of(field.type());
   if (type->id() == arrow::Type::DICTIONARY) {
     type = static_cast<const arrow::DictionaryType&>(*type).value_type();
   }
@@ -53,18 +57,15 @@ void append_key(const arrow::ArrayData& column, int64_t row, std::string& key) {
     key += bytes_of(std::span(&number, 1));
   } else if (type.id() == arrow::Type::BOOL) {
     key += arrow::bit_util::GetBit(column.buffers[1]->data(), column.offset + row) ? '1' : '0';
-  } else if (is_of_bytes(type)) {
-    const std::string_view bytes = bytes_at(column, row);
-    append_number(std::ssize(bytes));
-    key += bytes;
   } else {
-    const int64_t width = type.byte_width();
-    key += std::string_view(*column.buffers[1]).substr((column.offset + row) * width, width);
+    const std::string_view bytes = bytes_at(column, row);
+    if (is_of_bytes(type)) append_number(std::ssize(bytes));
+    key += bytes;
   }
 }
 
-}  // namespace
-
+// Gives each row's number and a hash of all its values, or nothing if one is null. Integers of any
+// width hash alike, and so do all kinds of text, both zeros, and all NaNs.
 void for_each_key(const Dataset& keys,
                   const std::function<void(int64_t, const std::optional<Digest>&)>& visit) {
   if (keys.schema()->num_fields() == 0) throw UsageError("name a column to be the key");
@@ -73,12 +74,7 @@ void for_each_key(const Dataset& keys,
   std::string key;
   scan_rows(keys, [&](int64_t first, const BatchPtr& batch) {
     std::vector<DataPtr> columns = batch->column_data();
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (columns[i]->type->id() == arrow::Type::EXTENSION) {
-        columns[i] = static_cast<const arrow::ExtensionArray&>(*batch->column(i)).storage()->data();
-      }
-      columns[i] = conform(columns[i], types[i]);
-    }
+    for (size_t i = 0; i < columns.size(); ++i) columns[i] = conform(columns[i], types[i]);
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
       if (!std::ranges::all_of(columns, [&](const DataPtr& c) { return is_valid(*c, row); })) {
         visit(first + row, std::nullopt);
@@ -91,6 +87,7 @@ void for_each_key(const Dataset& keys,
   });
 }
 
+// Without the rows that have a null.
 std::vector<KeyedRow> sorted_keys(const Dataset& keys) {
   std::vector<KeyedRow> rows;
   rows.reserve(keys.size());
@@ -121,6 +118,50 @@ std::string key_text(const Dataset& keys, int64_t row) {
     values.push_back(unwrap(column->GetScalar(0))->ToString());
   }
   return quoted_list(values);
+}
+
+}  // namespace
+
+std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
+                                   const JoinOptions& options) {
+  check_comparable(left, right);
+  const std::vector<KeyedRow> keys = sorted_keys(right);
+  const auto repeat = std::ranges::adjacent_find(keys, {}, &KeyedRow::key);
+  if (repeat != keys.end() && options.repeated == "error") {
+    fail<DataError>(
+        "rows {} and {} of the other dataset have the same key, {}. Pass repeated='first' or "
+        "'last' to choose one.",
+        repeat[0].row, repeat[1].row, key_text(right, repeat->row));
+  }
+  std::vector<int64_t> partners;
+  partners.reserve(left.size());
+  for_each_key(left, [&](int64_t row, const std::optional<Digest>& key) {
+    const auto found = key ? std::ranges::equal_range(keys, *key, {}, &KeyedRow::key)
+                           : std::ranges::subrange(keys.end(), keys.end());
+    if (found.empty() && options.missing == "error") {
+      fail<DataError>(
+          "the other dataset lacks the key of row {}, {}. Pass missing='null', 'keep' or 'drop' to "
+          "allow that.",
+          row, key_text(left, row));
+    }
+    const bool takes_last = options.repeated == "last";
+    partners.push_back(found.empty() ? -1 : (takes_last ? found.back() : found.front()).row);
+  });
+  return partners;
+}
+
+Dataset Dataset::unique(const std::vector<std::string>& columns) const {
+  std::vector<bool> is_repeat(size());
+  {
+    const std::vector<KeyedRow> keys = sorted_keys(select_columns(columns));
+    for (size_t i = 1; i < keys.size(); ++i)
+      is_repeat[keys[i].row] = keys[i].key == keys[i - 1].key;
+  }
+  RowSet kept;
+  for (int64_t row = 0; row < size(); ++row) {
+    if (!is_repeat[row]) kept.add(row);
+  }
+  return Dataset(subset_store(store(), std::move(kept)));
 }
 
 }  // namespace shardsmith

@@ -11,46 +11,23 @@
 namespace shardsmith {
 namespace {
 
-class MixedStore : public RowStore {
+class MixedStore : public ForwardingStore {
  public:
-  MixedStore(Mixture mixture, const std::vector<int64_t>& sizes)
-      : mixture_(std::move(mixture)), plan_(sizes, mixture_.options) {
-    std::vector<int64_t> starts(sizes.size());
-    std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), int64_t{0});
-    rows_ = mapped_store(
-        concat(mixture_.parts).store(), plan_.size(),
-        [this, starts](int64_t row) {
-          const auto [source, item] = plan_(row);
-          return starts[source] + item;
-        },
-        [&options = mixture_.options] {
-          return fmt::format("mix {} {} {}", checksum(bytes_of(std::span(options.weights))),
-                             options.length.value_or(-1), options.seed);
-        });
-    stack_on(*rows_, 1);
+  MixedStore(StorePtr rows, Mixture mixture)
+      : ForwardingStore(std::move(rows)), mixture_(std::move(mixture)) {
+    stack_on(source(), 1);
   }
 
-  const SchemaPtr& schema() const override { return rows_->schema(); }
-  int64_t size() const override { return rows_->size(); }
-  int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
-                        int64_t limit) const override {
-    return rows_->decoded_bytes(ranges, columns, limit);
-  }
-  std::string fingerprint() const override { return rows_->fingerprint(); }
-  std::string place_of(int64_t row) const override { return rows_->place_of(row); }
-  void add_origins(Origins& origins) const override { rows_->add_origins(origins); }
   bool has_mixture() const override { return true; }
   const Mixture* mixture() const override { return &mixture_; }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                            const ReadContext& context) const override {
-    return rows_->read(ranges, columns, context);
+    return source().read(ranges, columns, context);
   }
 
  private:
   Mixture mixture_;
-  MixPlan plan_;
-  StorePtr rows_;
 };
 
 std::vector<int64_t> sizes_of(const std::vector<Dataset>& parts) {
@@ -127,7 +104,19 @@ MixPlan::Draw MixPlan::operator()(int64_t position) const {
 
 Dataset mix(const std::vector<Dataset>& parts, const MixOptions& options) {
   if (parts.empty()) throw UsageError("there is no dataset to mix");
-  return Dataset(std::make_shared<MixedStore>(Mixture{parts, options}, sizes_of(parts)));
+  std::vector<int64_t> starts = sizes_of(parts);
+  const MixPlan plan(starts, options);
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
+  const auto row_of = [plan, starts](int64_t row) {
+    const auto [source, item] = plan(row);
+    return starts[source] + item;
+  };
+  const auto name = [options] {
+    return fmt::format("mix {} {} {}", checksum(bytes_of(std::span(options.weights))),
+                       options.length.value_or(-1), options.seed);
+  };
+  return Dataset(std::make_shared<MixedStore>(
+      mapped_store(concat(parts).store(), plan.size(), row_of, name), Mixture{parts, options}));
 }
 
 std::vector<double> Dataset::repeats() const {

@@ -17,9 +17,12 @@ std::string projected_fingerprint(const std::string& of_store, std::span<const i
 /// Row i is the source's `row_of(i)`. `name` gives a text that tells this map from any other.
 StorePtr mapped_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,
                       std::function<std::string()> name);
-/// Its fingerprint follows from the rows alone, however they were chosen.
-StorePtr listed_store(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of);
 StorePtr subset_store(StorePtr source, RowSet rows);
+
+/// The right's row for each of the left's, or -1. All their columns are the key. Throws UsageError
+/// for keys that are nested or could never be equal, and DataError as the options say.
+std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
+                                   const JoinOptions& options);
 
 inline void append_row(std::vector<RowRange>& ranges, int64_t row) {
   if (!ranges.empty() && ranges.back().end == row) {
