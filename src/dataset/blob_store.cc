@@ -5,7 +5,6 @@
 #include "columns/builders.h"
 #include "columns/cells.h"
 #include "dataset/row_store.h"
-#include "shardsmith/array.h"
 
 namespace shardsmith {
 namespace {
@@ -26,34 +25,17 @@ class BlobStore : public ForwardingStore {
   }
 
  private:
-  DataPtr found_files(const arrow::ArrayData& samples) const {
-    const arrow::ArrayData& lists = *samples.child_data[kSampleFilesField];
-    ListColumn files;
-    std::vector<DataPtr> fields;
-    fields.reserve(samples.child_data.size());
-    for (const DataPtr& field : samples.child_data) {
-      fields.push_back(field->Slice(samples.offset, samples.length));
-    }
-    BytesColumn paths;
-    for (int64_t row = 0; row < samples.length; ++row) {
-      const Run run = elements_at(lists, samples.offset + row);
-      files.append(run.length);
-      append_found(*run.array->Slice(run.start, run.length), paths);
-    }
-    fields[kSampleFilesField] = files.finish(lists.type, paths.finish());
-    Validity validity;
-    for (int64_t row = 0; row < samples.length; ++row) validity.append(is_valid(samples, row));
-    return validity.finish(samples.type, {}, std::move(fields));
-  }
-
+  // The array is one that was gathered, so it holds no paths but its rows'.
   DataPtr found_paths(const arrow::ArrayData& stored) const {
-    if (stored.type->id() == arrow::Type::STRUCT) return found_files(stored);
+    if (stored.type->id() == arrow::Type::STRUCT) {
+      DataPtr samples = stored.Copy();
+      const arrow::ArrayData& lists = *stored.child_data[kSampleFilesField];
+      samples->child_data[kSampleFilesField] =
+          arrow::ArrayData::Make(lists.type, lists.length, {nullptr, lists.buffers[1]},
+                                 {found_paths(*lists.child_data[0])}, 0, lists.offset);
+      return samples;
+    }
     BytesColumn paths;
-    append_found(stored, paths);
-    return paths.finish();
-  }
-
-  void append_found(const arrow::ArrayData& stored, BytesColumn& paths) const {
     for (int64_t row = 0; row < stored.length; ++row) {
       if (!is_valid(stored, row)) {
         paths.append_null();
@@ -70,6 +52,7 @@ class BlobStore : public ForwardingStore {
                         printable(found, 1000));
       paths.append(found);
     }
+    return paths.finish();
   }
 
   BlobFinder find_;

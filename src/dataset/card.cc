@@ -1,5 +1,6 @@
 #include "dataset/card.h"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 #include <yaml-cpp/yaml.h>
 
@@ -33,22 +34,14 @@ Each pack rewrites `configs` above. Anything else that you write in this file is
 
 constexpr const char* kDataFiles = "data_files";
 
-using CardLines = std::vector<std::string>;
-
-CardLines lines_of(std::string_view text) {
-  CardLines lines;
+std::vector<std::string> lines_of(std::string_view text) {
+  std::vector<std::string> lines;
   while (!text.empty()) {
     const size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
     lines.emplace_back(text.substr(0, length));
     text.remove_prefix(length);
   }
   return lines;
-}
-
-std::string joined_lines(std::span<const std::string> lines) {
-  std::string text;
-  for (const std::string& line : lines) text += line;
-  return text;
 }
 
 std::string data_files(const Manifest& manifest, size_t column, std::string_view newline = "\n") {
@@ -114,10 +107,10 @@ std::string with_data_files(std::span<const std::string> lines, const YAML::Mark
     if (indent < column || (indent == column && words != "-" && !words.starts_with("- "))) break;
     end = i + 1;
   }
-  return joined_lines(lines.first(first)) +
-         comments_in(lines.subspan(first, end - first), column, newline) +
-         lines[first].substr(0, column) + data_files(manifest, column, newline) +
-         joined_lines(lines.subspan(end));
+  return fmt::format("{}{}{}{}{}", fmt::join(lines.first(first), ""),
+                     comments_in(lines.subspan(first, end - first), column, newline),
+                     lines[first].substr(0, column), data_files(manifest, column, newline),
+                     fmt::join(lines.subspan(end), ""));
 }
 
 bool means(const std::string& yaml, const std::string& wanted) {

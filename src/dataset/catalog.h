@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,10 +37,6 @@ struct OpenOptions;
 
 /// Reads only the manifest.
 Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options);
-
-/// Keeps one split's shards. Throws UsageError, listing the splits, if that is not clear.
-void choose_split(std::vector<ShardEntry>& shards, const std::optional<std::string>& split,
-                  const std::string& name);
 
 [[noreturn]] void fail_several_splits(const std::string& name,
                                       const std::vector<std::string>& splits);

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "base/units.h"
+#include "columns/features.h"
 #include "dataset/dataset_folder.h"
 #include "dataset/foreign_files.h"
 #include "dataset/shard_store.h"
@@ -32,15 +32,10 @@ std::shared_ptr<arrow::Table> to_table(const SchemaPtr& schema,
 }
 
 StorePtr store_of(std::span<const std::string> paths, const OpenOptions& options) {
-  if (is_one_dataset(paths, options.config)) {
-    Catalog catalog = read_catalog(DatasetFolder(paths[0]), options);
-    BlobFinder find = catalog.find_blob;
-    return with_found_blobs(shard_store(std::move(catalog)), std::move(find));
-  }
-  Warnings warnings;
-  StorePtr store = open_files(paths, options, warnings).store();
-  if (options.on_warning) std::ranges::for_each(warnings.messages(), options.on_warning);
-  return store;
+  if (!is_one_dataset(paths, options.config)) return open_files(paths, options);
+  Catalog catalog = read_catalog(DatasetFolder(paths[0]), options);
+  BlobFinder find = catalog.find_blob;
+  return with_found_blobs(shard_store(std::move(catalog)), std::move(find));
 }
 
 }  // namespace

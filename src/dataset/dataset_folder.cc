@@ -138,10 +138,6 @@ DatasetFolder::Newest DatasetFolder::find_newest() const {
   return {shown_path, std::move(shown)};
 }
 
-std::string DatasetFolder::newest_manifest() const { return find_newest().path; }
-
-std::optional<Manifest> DatasetFolder::find_manifest() const { return find_newest().manifest; }
-
 Manifest DatasetFolder::manifest() const {
   if (std::optional<Manifest> found = find_manifest()) return std::move(*found);
   if (io::exists(work_folder(1))) {

@@ -40,8 +40,8 @@ class DatasetFolder {
   /// The file that holds the newest version, if there is one: the highest numbered manifest, or a
   /// manifest.json that was copied here since. That one then counts as a later revision than any
   /// that is recorded, and its next shards are numbered above theirs.
-  std::string newest_manifest() const;
-  std::optional<Manifest> find_manifest() const;
+  std::string newest_manifest() const { return find_newest().path; }
+  std::optional<Manifest> find_manifest() const { return find_newest().manifest; }
   /// Throws NotFoundError if there is none.
   Manifest manifest() const;
 

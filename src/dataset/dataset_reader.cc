@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "base/fail.h"
 #include "columns/batch_sizer.h"
 #include "columns/gather.h"
 #include "dataset/row_store.h"

@@ -11,8 +11,9 @@
 #include "dataset/dataset_folder.h"
 #include "dataset/discovery/discovery.h"
 #include "dataset/discovery/file_names.h"
+#include "dataset/info.h"
+#include "dataset/outside_columns.h"
 #include "dataset/shard_store.h"
-#include "shardsmith/dataset.h"
 
 namespace shardsmith {
 namespace {
@@ -63,7 +64,8 @@ bool demands_split(const Files& files) {
   }
   std::set<std::string> splits;
   for (auto& [group, own] : words) {
-    own.contains("") ? void(splits.insert("train")) : splits.merge(own);
+    if (own.contains("")) own = {"train"};
+    splits.merge(own);
   }
   return splits.size() > 1;
 }
@@ -117,14 +119,12 @@ void follow_moves(Catalog& catalog, const std::map<std::string, std::string>& st
   };
 }
 
-ForeignFiles survey(const Discovery& found, const Files& files, const std::string& name,
-                    std::vector<std::string>* slow = nullptr) {
-  ForeignFiles result{.outside = std::vector<OutsideValues>(files.size()),
-                      .partition_fields = found.partition_fields,
-                      .configs = found.configs,
-                      .config = found.config};
+// `info`, if given, gets the files' format, their counts and the remarks on slow ones.
+StorePtr survey(const Discovery& found, const Files& files, const std::string& name,
+                DatasetInfo* info = nullptr) {
+  std::vector<OutsideValues> outside(files.size());
   const auto complete = [&](size_t i, const SchemaPtr& schema, int64_t rows) {
-    auto& [partition, index] = result.outside[i];
+    auto& [partition, index] = outside[i];
     partition = files[i].place.partition;
     std::erase_if(partition, [&](const PartitionValue& value) {
       return !schema->GetAllFieldIndices(value.key).empty();
@@ -136,10 +136,18 @@ ForeignFiles survey(const Discovery& found, const Files& files, const std::strin
     const bool has_card = files[i].folder && files[i].is_in_config;
     return has_card ? with_default_features(schema, files[i].folder->features()) : schema;
   };
-  result.catalog = survey_files(entries_of(files), name, slow, complete);
-  if (!found.staged.empty()) follow_moves(result.catalog, found.staged);
-  if (names_blobs(*result.catalog.schema)) result.find_blob = finder_beside(files, found.staged);
-  return result;
+  Catalog catalog =
+      survey_files(entries_of(files), name, info != nullptr ? &info->slow : nullptr, complete);
+  if (info != nullptr) {
+    info->format = catalog.format;
+    count_shards(catalog.shards, *info);
+  }
+  if (!found.staged.empty()) follow_moves(catalog, found.staged);
+  StorePtr rows = shard_store(std::move(catalog));
+  if (names_blobs(*rows->schema())) {
+    rows = with_found_blobs(rows, finder_beside(files, found.staged));
+  }
+  return with_outside_columns(std::move(rows), std::move(outside), found.partition_fields);
 }
 
 Files in_config(const Discovery& found) {
@@ -149,8 +157,9 @@ Files in_config(const Discovery& found) {
   return files;
 }
 
+bool is_stray(const FoundFile& file) { return file.place.split.empty(); }
+
 void warn_of_strays(const Files& files, std::string_view fate, Warnings& warnings) {
-  const auto is_stray = [](const FoundFile& file) { return file.place.split.empty(); };
   const int64_t count = std::ranges::count_if(files, is_stray);
   if (count == 0) return;
   warnings.add(fmt::format("{} in none of the splits {}, and {}: {}{}",
@@ -180,13 +189,13 @@ Files of_split(Files files, const std::string& split, const std::string& name, W
 }
 
 // Every file once, of whatever split or config.
-ForeignFiles open_whole(const Discovery& found, const std::string& name, Warnings& warnings) {
+StorePtr open_whole(const Discovery& found, const std::string& name, Warnings& warnings) {
   Files files = found.files;
   const auto is_same = [](const FoundFile& a, const FoundFile& b) {
     return a.group == b.group && a.path == b.path;
   };
   files.erase(std::ranges::unique(files, is_same).begin(), files.end());
-  ForeignFiles whole = survey(found, files, name);
+  StorePtr whole = survey(found, files, name);
   const std::vector<std::string> splits = splits_of(in_config(found));
   if (!std::ranges::all_of(files, &FoundFile::is_in_config) ||
       (found.config.empty() && !found.configs.empty())) {
@@ -194,9 +203,7 @@ ForeignFiles open_whole(const Discovery& found, const std::string& name, Warning
         "all files in {} are read together, whatever its card says. Pass config= or --config, as "
         "one of {}, to read what the card lists.",
         name, quoted_list(found.configs)));
-  } else if (splits.size() > 1 || std::ranges::any_of(files, [](const FoundFile& file) {
-               return file.place.split.empty();
-             })) {
+  } else if (splits.size() > 1 || std::ranges::any_of(files, is_stray)) {
     warnings.add(fmt::format(
         "all files in {} are read together, though it has the split{} {}. Pass split= or --split "
         "to read one.",
@@ -205,21 +212,8 @@ ForeignFiles open_whole(const Discovery& found, const std::string& name, Warning
   return whole;
 }
 
-}  // namespace
-
-StorePtr ForeignFiles::store() && {
-  return with_outside_columns(
-      with_found_blobs(shard_store(std::move(catalog)), std::move(find_blob)), std::move(outside),
-      partition_fields);
-}
-
-bool is_one_dataset(std::span<const std::string> paths, const std::optional<std::string>& config) {
-  return paths.size() == 1 && config.value_or("default") == "default" &&
-         DatasetFolder(paths[0]).holds_dataset();
-}
-
-ForeignFiles open_files(std::span<const std::string> paths, const OpenOptions& options,
-                        Warnings& warnings) {
+StorePtr open_chosen(std::span<const std::string> paths, const OpenOptions& options,
+                     Warnings& warnings) {
   const std::string name = describe_paths(paths);
   const Discovery found = find_shards(paths, options.config, warnings);
   if (!options.split && !options.config && !demands_split(found.files)) {
@@ -238,9 +232,23 @@ ForeignFiles open_files(std::span<const std::string> paths, const OpenOptions& o
                 name);
 }
 
-ForeignFiles describe_files(std::span<const std::string> paths,
-                            const std::optional<std::string>& config, Warnings& warnings,
-                            std::vector<std::string>& slow) {
+}  // namespace
+
+bool is_one_dataset(std::span<const std::string> paths, const std::optional<std::string>& config) {
+  return paths.size() == 1 && config.value_or("default") == "default" &&
+         DatasetFolder(paths[0]).holds_dataset();
+}
+
+StorePtr open_files(std::span<const std::string> paths, const OpenOptions& options) {
+  Warnings warnings;
+  StorePtr rows = open_chosen(paths, options, warnings);
+  if (options.on_warning) std::ranges::for_each(warnings.messages(), options.on_warning);
+  return rows;
+}
+
+DatasetInfo describe_files(std::span<const std::string> paths,
+                           const std::optional<std::string>& config) {
+  Warnings warnings;
   Discovery found = find_shards(paths, config, warnings);
   if (found.config.empty() && !found.configs.empty() && paths.size() == 1) {
     // Only some of a repository's configs may have been downloaded.
@@ -255,7 +263,13 @@ ForeignFiles describe_files(std::span<const std::string> paths,
   }
   const Files files = in_config(found);
   warn_of_strays(files, "counted only in the total", warnings);
-  return survey(found, files, describe_paths(paths), &slow);
+  DatasetInfo info{.path = describe_paths(paths),
+                   .configs = found.configs,
+                   .config = found.config,
+                   .warnings = warnings.messages()};
+  info.schema = survey(found, files, info.path, &info)->schema();
+  info.splits.erase("");
+  return info;
 }
 
 }  // namespace shardsmith

@@ -35,6 +35,8 @@ std::string section(std::string_view title,
   return text;
 }
 
+}  // namespace
+
 void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
   for (const ShardEntry& shard : shards) {
     for (SplitInfo* counts : {&result.total, &result.splits[shard.split]}) {
@@ -45,8 +47,6 @@ void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
     }
   }
 }
-
-}  // namespace
 
 std::string column_type_name(const arrow::Field& field) {
   if (refers_to_blobs(field)) return holds_arrays(field) ? "array" : "sample";
@@ -76,26 +76,14 @@ DatasetInfo info(const std::string& path) { return info({&path, 1}); }
 DatasetInfo info(std::span<const std::string> paths) { return info(paths, std::nullopt); }
 
 DatasetInfo info(std::span<const std::string> paths, const std::optional<std::string>& config) {
-  if (is_one_dataset(paths, config)) {
-    const DatasetFolder folder(paths[0]);
-    const std::optional<Manifest> manifest = folder.find_manifest();
-    std::optional<PlanStatus> plan =
-        plan_status(folder.work_folder(manifest ? manifest->revision + 1 : 1));
-    DatasetInfo result{.path = folder.name(), .schema = arrow::schema({})};
-    if (manifest || !plan) result = describe(folder, manifest ? *manifest : folder.manifest());
-    result.plan = std::move(plan);
-    return result;
-  }
-  DatasetInfo result{.path = describe_paths(paths)};
-  Warnings warnings;
-  ForeignFiles files = describe_files(paths, config, warnings, result.slow);
-  result.format = files.catalog.format;
-  count_shards(files.catalog.shards, result);
-  result.splits.erase("");
-  result.configs = files.configs;
-  result.config = files.config;
-  result.warnings = warnings.messages();
-  result.schema = std::move(files).store()->schema();
+  if (!is_one_dataset(paths, config)) return describe_files(paths, config);
+  const DatasetFolder folder(paths[0]);
+  const std::optional<Manifest> manifest = folder.find_manifest();
+  std::optional<PlanStatus> plan =
+      plan_status(folder.work_folder(manifest ? manifest->revision + 1 : 1));
+  DatasetInfo result{.path = folder.name(), .schema = arrow::schema({})};
+  if (manifest || !plan) result = describe(folder, manifest ? *manifest : folder.manifest());
+  result.plan = std::move(plan);
   return result;
 }
 

@@ -178,11 +178,8 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
   if (!manifest.blobs.empty()) json["blobs"] = manifest.blobs;
   if (!manifest.trees.empty()) json["trees"] = Json::parse(manifest.trees);
   if (with_cleanup == WithCleanup::kYes) {
-    Json moves = Json::array();
-    for (const auto& [path, staged] : manifest.cleanup.staged) {
-      moves.push_back(Json::array({path, staged}));
-    }
-    json["cleanup"] = {{"staged", std::move(moves)},
+    const std::vector moves(manifest.cleanup.staged.begin(), manifest.cleanup.staged.end());
+    json["cleanup"] = {{"staged", moves},
                        {"superseded", manifest.cleanup.superseded},
                        {"overwrote", manifest.cleanup.overwrote}};
   }

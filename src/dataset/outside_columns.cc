@@ -68,8 +68,10 @@ class OutsideStore : public ForwardingStore {
       for (int64_t row = start; row < start + length; ++row) {
         if (!is_index) {
           partitions.push_back(&partition);
+        } else if (index && has_index) {
+          numbers.append(index->at(row));
         } else {
-          index&& has_index ? numbers.append(index->at(row)) : numbers.append_null();
+          numbers.append_null();
         }
       }
     }

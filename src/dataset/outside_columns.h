@@ -4,7 +4,6 @@
 // metadata of pandas.
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "columns/features.h"

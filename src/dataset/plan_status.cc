@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/units.h"
-#include "dataset/manifest_json.h"
 #include "io/folder.h"
 
 namespace shardsmith {

@@ -8,7 +8,6 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/heartbeat.h"
-#include "columns/gather.h"
 
 namespace shardsmith {
 

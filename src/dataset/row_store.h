@@ -82,14 +82,12 @@ class RowStore {
   virtual std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                                    const ReadContext& context) const = 0;
 
-  /// How much of the stack a read takes, in units of a simple view.
-  int depth() const { return depth_; }
-
  protected:
   /// A view calls this for each store that it reads. Throws UsageError if the chain is too deep.
   void stack_on(const RowStore& source, int frames);
 
  private:
+  /// How much of the stack a read takes, in units of a simple view.
   int depth_ = 0;
 };
 

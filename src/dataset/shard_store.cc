@@ -6,13 +6,11 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
-
 #include <unordered_map>
 #include <utility>
 
 #include "base/cache.h"
 #include "base/hash.h"
-#include "base/text.h"
 #include "base/thread_pool.h"
 #include "columns/conform.h"
 #include "dataset/staged_column.h"
@@ -32,7 +30,7 @@ struct OpenShard {
   std::unique_ptr<ShardFile> file;
   /// Where the file has each of the store's columns, or -1.
   std::vector<int> columns;
-  bool same_types;
+  bool same_types = true;
 
   template <typename Action>
   auto naming_errors(const Action& action) const {
@@ -212,15 +210,12 @@ class ShardStore : public RowStore {
         if (!shard) shard = open_shard(number);
       }
       const RowRange range{start, start + length};
-      for (const auto [group, first, count] : shard->file->groups().split({&range, 1})) {
+      for (const RowIndex::Piece& piece : shard->file->groups().split({&range, 1})) {
+        const RowRange rows{piece.start, piece.start + piece.length};
         for (const int column : columns) {
           const int own = shard->columns[column];
-          bytes +=
-              own < 0
-                  ? 8 * count
-                  : shard->naming_errors([&, group = group, rows = RowRange{first, first + count}] {
-                      return shard->file->decoded_bytes(group, own, rows);
-                    });
+          const auto weight = [&] { return shard->file->decoded_bytes(piece.part, own, rows); };
+          bytes += own < 0 ? 8 * piece.length : shard->naming_errors(weight);
           if (bytes > limit) return bytes;
         }
       }
@@ -300,7 +295,6 @@ class ShardStore : public RowStore {
       if (shard->file->groups().rows() != entry.rows || matched != std::ssize(fields)) {
         throw DataError("its rows or columns are not those listed");
       }
-      shard->same_types = true;
       for (int i = 0; i < schema()->num_fields(); ++i) {
         const int own = shard->columns[i];
         if (own >= 0 && !fields[own]->type()->Equals(schema()->field(i)->type())) {

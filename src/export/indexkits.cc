@@ -36,9 +36,8 @@ class IndexWriter {
 
   bool is_empty() const { return listed_.size() == 0; }
 
-  /// Returns the paths that it wrote.
-  std::vector<std::string> write(const std::string& stem) const {
-    std::vector<std::string> written;
+  /// Adds the paths of its files to `written`.
+  void write(const std::string& stem, std::vector<std::string>& written) const {
     // IndexKits itself lists up to this many in the JSON.
     constexpr size_t kMostListed = 5'000'000;
     const std::vector<int64_t> all = rows_of(listed_);
@@ -48,7 +47,7 @@ class IndexWriter {
     base["example_indices"] = std::vector<int64_t>();
     const auto list_all = [&](NpzWriter& npz) { npz.add("x", all); };
     write_index(stem, base, written, all.size() > kMostListed ? Fill(list_all) : Fill());
-    if (options_.buckets.empty()) return written;
+    if (options_.buckets.empty()) return;
 
     Json index = start("multi-resolution-bucket-v2");
     index["indices"] = index["example_indices"] = index["group_length"] = Json::object();
@@ -63,7 +62,6 @@ class IndexWriter {
         npz.add(key, rows);
       }
     });
-    return written;
   }
 
  private:
@@ -153,8 +151,7 @@ std::vector<std::string> export_indexkits(const std::string& dataset, const std:
     if (writers.emplace_back(name, IndexWriter(images, index)).second.is_empty()) {
       fail<DataError>(
           "{}: split '{}' has no image with both sides of at least {}, and IndexKits cannot load "
-          "an "
-          "empty index. Lower --min-size, or name another split with --split.",
+          "an empty index. Lower --min-size, or name another split with --split.",
           printable(dataset, 1000), printable(name), std::max<int64_t>(index.min_size, 1));
     }
   }
@@ -171,10 +168,7 @@ std::vector<std::string> export_indexkits(const std::string& dataset, const std:
   io::make_folders(output);
   io::sync_way_to(output, io::Sync::kYes);
   std::vector<std::string> written;
-  for (const auto& [name, writer] : writers) {
-    const std::vector<std::string> paths = writer.write(io::join(output, name));
-    written.insert(written.end(), paths.begin(), paths.end());
-  }
+  for (const auto& [name, writer] : writers) writer.write(io::join(output, name), written);
   return written;
 }
 

@@ -2,10 +2,8 @@
 // as int64; and, as int64, the number of sequences before each document and after the last. All is
 // little-endian. An empty document has no sequence.
 
-#include <arrow/table.h>
+#include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
-
-#include <algorithm>
 
 #include "base/hash.h"
 #include "base/progress.h"

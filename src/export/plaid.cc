@@ -162,8 +162,7 @@ void export_plaid(const std::string& dataset, const std::string& output,
     work.write(folder + "state.json", table.finish(split));
   }
   work.publish();
-  if (!options.on_warning) return;
-  for (const std::string& message : warnings.messages()) options.on_warning(message);
+  if (options.on_warning) std::ranges::for_each(warnings.messages(), options.on_warning);
 }
 
 }  // namespace shardsmith

@@ -28,33 +28,12 @@ class Finder {
   Finder(const DiscoveryOptions& options, Warnings& warnings)
       : options_(options), warnings_(warnings) {}
 
-  void add(const std::string& path, size_t source) {
-    const size_t first = found_.files.size();
-    add_matches(path);
-    for (FoundFile& file : std::span(found_.files).subspan(first)) file.source = source;
-    ++order_;
-  }
-
-  void add_matches(const std::string& path) {
-    io::check_location(path);
-    if (const io::Kind kind = io::status(path).kind; kind != io::Kind::kMissing) {
-      add_match(path, kind == io::Kind::kFolder, false);
-      return;
+  Discovery find(std::span<const std::string> paths) {
+    for (size_t source = 0; source < paths.size(); ++source, ++order_) {
+      const size_t first = found_.files.size();
+      add_matches(paths[source]);
+      for (FoundFile& file : std::span(found_.files).subspan(first)) file.source = source;
     }
-    if (path.find_first_of("*?[") == std::string::npos) {
-      fail<NotFoundError>("{} does not exist", printable(path, 1000));
-    }
-    has_glob_ = true;
-    const size_t before = found_.files.size();
-    for (const std::string& match : data_among(io::glob(path), path)) {
-      add_match(match, is_folder(match), true);
-    }
-    if (found_.files.size() == before) {
-      fail<NotFoundError>("nothing matches {}", printable(path, 1000));
-    }
-  }
-
-  Discovery finish() {
     if (options_.config && found_.config.empty()) {
       fail<UsageError>("there is no config '{}': only a folder with a dataset card has configs",
                        printable(*options_.config));
@@ -78,6 +57,25 @@ class Finder {
     bool is_folder;
     bool shows_splits;
   };
+
+  void add_matches(const std::string& path) {
+    io::check_location(path);
+    if (const io::Kind kind = io::status(path).kind; kind != io::Kind::kMissing) {
+      add_match(path, kind == io::Kind::kFolder, false);
+      return;
+    }
+    if (path.find_first_of("*?[") == std::string::npos) {
+      fail<NotFoundError>("{} does not exist", printable(path, 1000));
+    }
+    has_glob_ = true;
+    const size_t before = found_.files.size();
+    for (const std::string& match : data_among(io::glob(path), path)) {
+      add_match(match, is_folder(match), true);
+    }
+    if (found_.files.size() == before) {
+      fail<NotFoundError>("nothing matches {}", printable(path, 1000));
+    }
+  }
 
   // A glob also catches READMEs, bookkeeping and earlier output, which are rows only if it catches
   // nothing else.
@@ -196,7 +194,11 @@ class Finder {
     }
     for (const std::string& name : folder.datasets()) {
       const std::string path = io::join(folder.path(), name);
-      choice ? warn_of_dataset(path) : void(shows_splits |= add_dataset(path));
+      if (choice) {
+        warn_of_dataset(path);
+      } else {
+        shows_splits |= add_dataset(path);
+      }
     }
     for (const auto& [name, format] : folder.stores()) {
       if (!options_.reports_unread) break;
@@ -242,8 +244,11 @@ class Finder {
           fail<DataError>("{} names '{}', which does not lie in its folder", listing,
                           printable(name));
         }
-        has_splits ? void(add_saved_to_disk(io::join(folder, name), name))
-                   : add_stated(io::join(folder, name), split);
+        if (has_splits) {
+          add_saved_to_disk(io::join(folder, name), name);
+        } else {
+          add_stated(io::join(folder, name), split);
+        }
       }
     } catch (const Json::exception& error) {
       fail<DataError>("{} is damaged: {}", listing, error.what());
@@ -266,12 +271,11 @@ class Finder {
     if (found_.configs.empty()) found_.configs = folder->config_names();
     if (config != nullptr) found_.config = config->name;
 
-    FoundFile whole;
-    whole.path = folder->path();
-    whole.is_stated = is_listed;
-    whole.order = order_;
-    whole.folder = folder;
-    whole.is_row = choice.is_row;
+    const FoundFile whole{.path = folder->path(),
+                          .is_stated = is_listed,
+                          .order = order_,
+                          .folder = folder,
+                          .is_row = choice.is_row};
     if (!choice.is_input) found_.files.push_back(whole);
     UnreadFiles unread;
     const auto add_file = [&](std::string_view relative) {
@@ -283,8 +287,8 @@ class Finder {
       file.path = io::join(folder->path(), file.relative = relative);
       file.place = folder->place_of(relative);
       file.is_in_config = is_in_config;
-      is_listed&& is_in_config ? add_listed(std::move(file), *config)
-                               : found_.files.push_back(std::move(file));
+      if (is_listed && is_in_config) return add_listed(std::move(file), *config);
+      found_.files.push_back(std::move(file));
     };
     if (choice.is_input) folder->for_each(add_file);
     if (options_.reports_unread && !choice.is_row) unread.report(folder->path(), warnings_);
@@ -375,9 +379,7 @@ void Discovery::require_config(const std::string& name) const {
 
 Discovery discover(std::span<const std::string> paths, const DiscoveryOptions& options,
                    Warnings& warnings) {
-  Finder finder(options, warnings);
-  for (size_t i = 0; i < paths.size(); ++i) finder.add(paths[i], i);
-  return finder.finish();
+  return Finder(options, warnings).find(paths);
 }
 
 bool is_shard_path(std::string_view relative) {

@@ -1,5 +1,6 @@
 #include "dataset/discovery/hub_card.h"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 #include <yaml-cpp/yaml.h>
 
@@ -20,12 +21,6 @@ std::vector<std::string> parts_of_path(std::string_view path) {
     if (!is_one_of(part, {"", "."})) parts.emplace_back(part);
   }
   return parts;
-}
-
-std::string joined_parts(const std::vector<std::string>& parts) {
-  std::string path;
-  for (const std::string& part : parts) path += (path.empty() ? "" : "/") + part;
-  return path;
 }
 
 bool glob_matches(const std::vector<std::string>& glob, const std::vector<std::string>& path) {
@@ -52,8 +47,8 @@ class CardReader {
     CardConfig result;
     result.name = text(node["config_name"]);
     result.is_default = result.name == "default" || node["default"].as<bool>(false);
-    if (node["data_dir"]) result.data_dir = joined_parts(parts_of_path(text(node["data_dir"])));
-    if (!result.data_dir.empty()) result.data_dir += '/';
+    const std::string folder = node["data_dir"] ? text(node["data_dir"]) : "";
+    for (const std::string& part : parts_of_path(folder)) result.data_dir += part + "/";
     for (const YAML::Node& files : items(node["data_files"])) {
       const std::string split = files.IsMap() ? text(files["split"]) : "train";
       for (const YAML::Node& glob : items(files.IsMap() ? files["path"] : files)) {
@@ -144,7 +139,7 @@ class CardReader {
 void CardConfig::add(const std::string& split, const std::string& glob) {
   std::vector<std::string> parts = parts_of_path(data_dir + glob);
   if (glob.find_first_of("*?[") == std::string::npos) {
-    paths_.emplace(joined_parts(parts), Entry{size_++, split});
+    paths_.emplace(fmt::to_string(fmt::join(parts, "/")), Entry{size_++, split});
   } else {
     globs_.emplace_back(std::move(parts), Entry{size_++, split});
   }

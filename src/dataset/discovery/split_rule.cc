@@ -100,12 +100,11 @@ size_t strongest(const std::array<Clue, kLevels>& clues) {
 bool counts(size_t level, const std::string& split, size_t leading_level,
             const std::set<std::string>& leading_splits) {
   if (level == kShard) return leading_level == kFile;
+  const auto is_alike = [&](const std::string& leading) {
+    return leading == split || split_of_keyword(leading) == split;
+  };
   return level == leading_level ||
-         (level < kShard && !std::ranges::any_of(
-                                leading_splits,
-                                [&](const std::string& leading) {
-                                  return leading == split || split_of_keyword(leading) == split;
-                                }));
+         (level < kShard && std::ranges::none_of(leading_splits, is_alike));
 }
 
 }  // namespace
