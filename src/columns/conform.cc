@@ -147,7 +147,8 @@ DataPtr encode_dictionary(const DataPtr& values, const TypePtr& dictionary_type)
   wide->type = arrow::int32();
   wide->dictionary = nullptr;
   const auto narrow = arrow::compute::Cast(
-      arrow::Datum(wide), static_cast<const arrow::DictionaryType&>(*dictionary_type).index_type());
+      arrow::Datum(wide),
+      static_cast<const arrow::DictionaryType&>(*storage_of(dictionary_type)).index_type());
   if (!narrow.ok()) throw DoesNotFit();
   DataPtr result = narrow->array()->Copy();
   result->type = dictionary_type;

@@ -231,3 +231,12 @@ def test_a_filter_finds_its_columns_without_trying_each(monkeypatch):
     assert rows.filter(pc.field("c123") > 1)["c7"] == [7]
     assert len(tried) < 10
     assert tried[-1].schema.names == ["c123"]
+
+
+def test_an_extension_of_dictionaries_that_differ_is_gathered_into_one_array():
+    kind = pa.opaque(pa.dictionary(pa.int8(), pa.string()), "label", "example")
+    parts = [pa.array(words, kind.storage_type) for words in (["a", "b"], ["c", None])]
+    table = pa.table({"label": pa.chunked_array([kind.wrap_array(part) for part in parts])})
+    (taken,) = ss.from_arrow(table).with_format("arrow")[[2, 0, 3, 1]]["label"].chunks
+    assert taken.type == kind
+    assert taken.storage.to_pylist() == ["c", "a", None, "b"]
