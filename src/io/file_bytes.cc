@@ -1,17 +1,24 @@
 #include "io/file_bytes.h"
 
 #include <arrow/buffer.h>
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
-#include <numeric>
+#include <optional>
 
 #include "base/arrow_status.h"
 #include "base/fail.h"
+#include "base/hash.h"
+#include "base/permutation.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "io/disk_cache.h"
 #include "io/folder.h"
+#include "io/system_error.h"
+#include "shardsmith/runtime.h"
 
 namespace shardsmith::io {
 namespace {
@@ -22,6 +29,86 @@ using Buffers = std::vector<std::shared_ptr<arrow::Buffer>>;
 constexpr int64_t kLargestGap = 64 << 10;
 // Beyond this size, several requests are faster than one.
 constexpr int64_t kLargestRequest = 8 << 20;
+
+// Blocks of remote files in one local file of fixed size. A block has a few possible slots, and a
+// slot has a checksum of its key and its bytes. So processes share the file without any lock, and
+// a write that was torn or cut short is merely a miss.
+class DiskCache {
+ public:
+  static constexpr int64_t kBlockBytes = 128 << 10;
+
+  // The one that SHARDSMITH_CACHE_DIR and SHARDSMITH_CACHE_SIZE ask for, if any.
+  static std::optional<DiskCache> from_environment() {
+    const char* const folder = std::getenv("SHARDSMITH_CACHE_DIR");
+    if (folder == nullptr || *folder == '\0') return std::nullopt;
+    const char* const limit = std::getenv("SHARDSMITH_CACHE_SIZE");
+    const int64_t slots = parse_size(limit != nullptr ? limit : "10GB") / kSlotBytes;
+    if (slots == 0) return std::nullopt;
+    make_folders(folder);
+    const std::string path = join(folder, "shardsmith-blocks");
+    Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (file.get() < 0) fail_system("open", path);
+    if (lseek(file.get(), 0, SEEK_END) > slots * kSlotBytes &&
+        ftruncate(file.get(), slots * kSlotBytes) != 0) {
+      fail_system("shorten", path);
+    }
+    return DiskCache(std::move(file), slots);
+  }
+
+  // Null for a miss.
+  std::shared_ptr<arrow::Buffer> find(const Digest& key, int64_t bytes) const {
+    for (int64_t choice = 0; choice < kSlotChoices; ++choice) {
+      const int64_t offset = slot_offset(key, choice);
+      const SlotHeader header = header_at(offset);
+      if (header.key != key) continue;
+      std::shared_ptr<arrow::Buffer> block = unwrap(arrow::AllocateBuffer(bytes));
+      if (pread(file_.get(), block->mutable_data(), bytes, offset + int64_t{sizeof header}) ==
+              bytes &&
+          hash64(std::string_view(*block), DigestHash()(key)) == header.checksum) {
+        return block;
+      }
+    }
+    return nullptr;
+  }
+
+  // A failure to write is no error.
+  void put(const Digest& key, std::string_view block) const {
+    int64_t offset = slot_offset(key, 0);
+    for (int64_t choice = 0; choice < kSlotChoices; ++choice) {
+      const Digest holder = header_at(slot_offset(key, choice)).key;
+      if (holder != key && holder != Digest()) continue;
+      offset = slot_offset(key, choice);
+      break;
+    }
+    SlotHeader header{key, hash64(block, DigestHash()(key))};
+    const std::array<iovec, 2> parts = {
+        {{&header, sizeof header}, {const_cast<char*>(block.data()), block.size()}}};
+    std::ignore = pwritev(file_.get(), parts.data(), parts.size(), offset);
+  }
+
+ private:
+  static constexpr int64_t kSlotBytes = kBlockBytes + 4096;
+  static constexpr int64_t kSlotChoices = 8;
+
+  struct SlotHeader {
+    Digest key{};
+    uint64_t checksum = 0;
+  };
+
+  DiskCache(Descriptor file, int64_t slots) : file_(std::move(file)), slots_(slots) {}
+
+  int64_t slot_offset(const Digest& key, int64_t choice) const {
+    return pick_below(slots_, derive_seed(DigestHash()(key), choice)) * kSlotBytes;
+  }
+
+  SlotHeader header_at(int64_t offset) const {
+    SlotHeader found;
+    return pread(file_.get(), &found, sizeof found, offset) == sizeof found ? found : SlotHeader();
+  }
+
+  Descriptor file_;
+  int64_t slots_;
+};
 
 // A range's bytes out of pieces of the file, by their offsets, that cover it.
 std::shared_ptr<arrow::Buffer> cut_out(
@@ -74,8 +161,7 @@ Buffers FileBytes::read(std::span<const ByteRange> ranges) const {
       result.push_back(arrow::SliceBuffer(mapped_, offset, length));
     return result;
   }
-  const std::unique_ptr<DiskCache> cache =
-      version_.empty() ? nullptr : DiskCache::from_environment();
+  const auto cache = version_.empty() ? std::nullopt : DiskCache::from_environment();
   if (!cache) return fetch(ranges);
 
   constexpr int64_t kBlock = DiskCache::kBlockBytes;

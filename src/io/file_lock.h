@@ -1,10 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "io/file.h"
-#include "io/lease.h"
 
 namespace shardsmith::io {
 
@@ -24,11 +24,13 @@ class FileLock {
   bool is_exclusive() const { return is_exclusive_; }
 
  private:
+  class Lease;
+
   FileLock(Descriptor descriptor, bool is_exclusive);
-  explicit FileLock(std::unique_ptr<Lease> lease) : descriptor_(-1), lease_(std::move(lease)) {}
+
   Descriptor descriptor_;
-  std::unique_ptr<Lease> lease_;
-  bool is_exclusive_ = true;
+  std::shared_ptr<Lease> lease_;
+  bool is_exclusive_;
 };
 
 }  // namespace shardsmith::io

@@ -14,39 +14,28 @@ namespace {
 
 using namespace std::string_view_literals;
 
-class Converter {
- public:
-  explicit Converter(const std::string& encoding)
-      : handle_(iconv_open("UTF-8", iconv_name(encoding).c_str())) {
-    // A suffix such as //IGNORE would drop text.
-    if (reinterpret_cast<intptr_t>(handle_) == -1 || encoding.find('/') != std::string::npos) {
-      fail<UsageError>("--encoding: '{}' is unknown; `iconv -l` lists the names",
-                       printable(encoding));
-    }
+// Python's spellings, which people also type.
+std::string iconv_name(const std::string& encoding) {
+  std::string key = name_key(encoding);
+  if (key == "utf8sig") return "UTF-8";
+  if (key == "macroman") return "MACINTOSH";
+  if (key.starts_with("latin") || key.starts_with("utf") || key.starts_with("euc")) return key;
+  return encoding;
+}
+
+std::shared_ptr<void> open_converter(const std::string& encoding) {
+  // A suffix such as //IGNORE would drop text.
+  if (encoding.find('/') == std::string::npos) {
+    auto* const handle = iconv_open("UTF-8", iconv_name(encoding).c_str());
+    if (reinterpret_cast<intptr_t>(handle) != -1) return {handle, iconv_close};
   }
-  Converter(const Converter&) = delete;
-  Converter& operator=(const Converter&) = delete;
-  ~Converter() { iconv_close(handle_); }
-
-  iconv_t get() const { return handle_; }
-
- private:
-  // Python's spellings, which people also type.
-  static std::string iconv_name(const std::string& encoding) {
-    std::string key = name_key(encoding);
-    if (key == "utf8sig") return "UTF-8";
-    if (key == "macroman") return "MACINTOSH";
-    if (key.starts_with("latin") || key.starts_with("utf") || key.starts_with("euc")) return key;
-    return encoding;
-  }
-
-  iconv_t handle_;
-};
+  fail<UsageError>("--encoding: '{}' is unknown; `iconv -l` lists the names", printable(encoding));
+}
 
 class Transcoder : public ByteStream {
  public:
   Transcoder(Reader input, const std::string& encoding)
-      : input_(std::move(input)), encoding_(encoding), converter_(encoding) {}
+      : input_(std::move(input)), encoding_(encoding), converter_(open_converter(encoding)) {}
 
   size_t read_some(std::span<char> buffer) override {
     char* to = buffer.data();
@@ -75,7 +64,7 @@ class Transcoder : public ByteStream {
  private:
   Reader input_;
   std::string encoding_;
-  Converter converter_;
+  std::shared_ptr<void> converter_;
   int64_t line_ = 1;
 };
 
@@ -138,6 +127,6 @@ std::string transcoded(std::string text, const std::string& name, const std::str
   return std::string(reader.peek(SIZE_MAX));
 }
 
-void check_encoding(const std::string& encoding) { const Converter converter(encoding); }
+void check_encoding(const std::string& encoding) { open_converter(encoding); }
 
 }  // namespace shardsmith::io
