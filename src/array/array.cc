@@ -16,6 +16,39 @@
 namespace shardsmith {
 namespace {
 
+class FunctionStore : public ArrayStore {
+ public:
+  FunctionStore(Array::BoxReader reader, const Array::Description& description, Shape best_chunks)
+      : reader_(std::move(reader)), attributes_(description.attributes) {
+    shape = description.shape;
+    chunks = std::move(best_chunks);
+    dtype = parse_dtype(description.dtype);
+  }
+
+  // Reads the box around the selection.
+  void read(const Selection& selection, char* out, int threads) const override {
+    Selection within = selection;
+    Shape start;
+    Shape extents;
+    for (Selection::Axis& axis : within.axes) {
+      start.push_back(axis.index(0));
+      extents.push_back(axis.index(axis.count - 1) + 1 - start.back());
+      axis.start -= start.back();
+      for (Selection::Pick& pick : axis.picks) pick.index -= start.back();
+    }
+    const BufferPtr box = allocate<char>(volume(extents, dtype.bytes));
+    reader_(start, extents, box->mutable_span_as<std::byte>());
+    copy_selection({box->data_as<char>(), strides_of(extents, dtype.bytes)}, dtype.bytes, within,
+                   out, threads);
+  }
+  void describe(ArrayInfo& info) const override { info.format = "memory"; }
+  Attributes attributes() const override { return attributes_; }
+
+ private:
+  Array::BoxReader reader_;
+  Attributes attributes_;
+};
+
 template <typename Action>
 auto naming_errors(const std::string& path, const Action& action) {
   const auto name = [&] { return path.empty() ? "the array" : printable(path, 1000); };
@@ -82,7 +115,8 @@ Array Array::from_memory(const void* data, const Description& description, Shape
 
 Array Array::from_function(BoxReader read, const Description& description, Shape chunks) {
   if (chunks.size() != description.shape.size() || volume(chunks) == 0) chunks.clear();
-  return finish(function_store(std::move(read), description, std::move(chunks)), "");
+  return finish(std::make_unique<FunctionStore>(std::move(read), description, std::move(chunks)),
+                "");
 }
 
 const Shape& Array::shape() const { return store_->shape; }

@@ -50,9 +50,6 @@ class B2ndStore : public ArrayStore {
   Attributes attributes() const override { return frame_.attributes(); }
 
  protected:
-  const blosc::Frame& frame() const { return frame_; }
-
- private:
   BufferPtr contents_;
   blosc::Frame frame_;
   const blosc::Geometry& geometry_;
@@ -65,29 +62,28 @@ class RemoteB2ndStore : public B2ndStore {
       : B2ndStore(std::move(outline)),
         file_(std::move(file)),
         area_(area),
-        ends_(frame().offsets()) {
+        ends_(frame_.offsets()) {
     ends_.push_back(area.length);
     std::ranges::sort(ends_);
   }
 
   void read(const Selection& selection, char* out, int threads) const override {
     constexpr int kChunksAtOnce = 16;
-    const blosc::Geometry& geometry = geometry_of(frame());
-    const Shape grid = grid_of(geometry.shape, geometry.chunks);
+    const Shape grid = grid_of(shape, chunks);
     const auto open = [&](const Shape& position, OpenChunk& opened, Scratch& scratch) {
-      open_blosc_chunk(fetch(number_of(position, grid), opened.fetched), geometry.blocks,
-                       geometry.dtype.bytes, opened, opened.rooms[0], scratch);
+      open_blosc_chunk(fetch(number_of(position, grid), opened.fetched), geometry_.blocks,
+                       dtype.bytes, opened, opened.rooms[0], scratch);
     };
-    read_chunks({geometry.chunks, geometry.chunks, geometry.dtype.bytes}, open, selection, out,
+    read_chunks({chunks, chunks, dtype.bytes}, open, selection, out,
                 std::max(threads, kChunksAtOnce));
   }
 
  private:
   blosc::Chunk fetch(int64_t number, BufferPtr& bytes) const {
-    const int64_t start = frame().offsets()[number];
-    if (start < 0 || start >= area_.length) return frame().chunk(number);
+    const int64_t start = frame_.offsets()[number];
+    if (start < 0 || start >= area_.length) return frame_.chunk(number);
     bytes = file_.read(area_.offset + start, *std::ranges::upper_bound(ends_, start) - start);
-    return frame().chunk_in(std::string_view(*bytes));
+    return frame_.chunk_in(std::string_view(*bytes));
   }
 
   io::FileBytes file_;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "formats/blosc2/chunk_writer.h"
 #include "formats/blosc2/frame.h"
 

@@ -50,8 +50,6 @@ using ArrayStorePtr = std::unique_ptr<ArrayStore>;
 /// `owner` keeps the memory alive, if anything does. `format` is what info calls it.
 ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
                             Attributes attributes, BufferPtr owner, std::string format);
-ArrayStorePtr function_store(Array::BoxReader read, const Array::Description& description,
-                             Shape chunks);
 ArrayStorePtr b2nd_store(BufferPtr contents);
 /// Fetches the chunks that a read touches. Null if the object is no Blosc2 frame.
 ArrayStorePtr remote_b2nd_store(const io::FileBytes& file);

@@ -33,35 +33,6 @@ class StridedStore : public ArrayStore {
   std::string format_;
 };
 
-class FunctionStore : public ArrayStore {
- public:
-  FunctionStore(Array::BoxReader reader, Attributes attributes)
-      : reader_(std::move(reader)), attributes_(std::move(attributes)) {}
-
-  // Reads the box around the selection.
-  void read(const Selection& selection, char* out, int threads) const override {
-    Selection within = selection;
-    Shape start;
-    Shape extents;
-    for (Selection::Axis& axis : within.axes) {
-      start.push_back(axis.index(0));
-      extents.push_back(axis.index(axis.count - 1) + 1 - start.back());
-      axis.start -= start.back();
-      for (Selection::Pick& pick : axis.picks) pick.index -= start.back();
-    }
-    const BufferPtr box = allocate<char>(volume(extents, dtype.bytes));
-    reader_(start, extents, box->mutable_span_as<std::byte>());
-    copy_selection({box->data_as<char>(), strides_of(extents, dtype.bytes)}, dtype.bytes, within,
-                   out, threads);
-  }
-  void describe(ArrayInfo& info) const override { info.format = "memory"; }
-  Attributes attributes() const override { return attributes_; }
-
- private:
-  Array::BoxReader reader_;
-  Attributes attributes_;
-};
-
 }  // namespace
 
 void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
@@ -107,15 +78,6 @@ ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
                                               std::move(owner), std::move(format));
   store->shape = std::move(shape);
   store->dtype = std::move(dtype);
-  return store;
-}
-
-ArrayStorePtr function_store(Array::BoxReader read, const Array::Description& description,
-                             Shape chunks) {
-  auto store = std::make_unique<FunctionStore>(std::move(read), description.attributes);
-  store->shape = description.shape;
-  store->chunks = std::move(chunks);
-  store->dtype = parse_dtype(description.dtype);
   return store;
 }
 
