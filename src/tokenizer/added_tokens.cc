@@ -10,9 +10,9 @@
 namespace shardsmith::tokenizer {
 namespace {
 
-class AddedTokens : public Model {
+class AddedTokens {
  public:
-  AddedTokens(std::vector<AddedToken> tokens, std::unique_ptr<Model> rest)
+  AddedTokens(std::vector<AddedToken> tokens, Model rest)
       : tokens_(std::move(tokens)), rest_(std::move(rest)) {
     for (uint32_t i = 0; i < tokens_.size(); ++i) {
       const std::string& text = tokens_[i].text;
@@ -25,7 +25,7 @@ class AddedTokens : public Model {
     }
   }
 
-  void encode(std::string_view text, Workspace& workspace, Ids& ids) const override {
+  void operator()(std::string_view text, Workspace& workspace, Ids& ids) const {
     size_t done = 0;
     for (size_t at = next_candidate(text, 0); at < text.size(); at = next_candidate(text, at)) {
       const Trie::Match match = trie_.longest_match(text, at);
@@ -37,7 +37,7 @@ class AddedTokens : public Model {
       while (token.strips_left && at > done && is_space(text, character_start(text, at - 1))) {
         at = character_start(text, at - 1);
       }
-      rest_->encode(text.substr(done, at - done), workspace, ids);
+      rest_(text.substr(done, at - done), workspace, ids);
       ids.push(token.id);
       workspace.opens_text = false;
       at = match.end;
@@ -46,7 +46,7 @@ class AddedTokens : public Model {
       }
       done = at;
     }
-    rest_->encode(text.substr(done), workspace, ids);
+    rest_(text.substr(done), workspace, ids);
   }
 
  private:
@@ -65,7 +65,7 @@ class AddedTokens : public Model {
   }
 
   std::vector<AddedToken> tokens_;
-  std::unique_ptr<Model> rest_;
+  Model rest_;
   Trie trie_;
   Categories categories_;
   bool one_first_byte_ = true;
@@ -75,10 +75,9 @@ class AddedTokens : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> with_added_tokens(std::vector<AddedToken> tokens,
-                                         std::unique_ptr<Model> rest) {
+Model with_added_tokens(std::vector<AddedToken> tokens, Model rest) {
   if (std::ranges::all_of(tokens, &AddedToken::is_plain_text)) return rest;
-  return std::make_unique<AddedTokens>(std::move(tokens), std::move(rest));
+  return AddedTokens(std::move(tokens), std::move(rest));
 }
 
 }  // namespace shardsmith::tokenizer

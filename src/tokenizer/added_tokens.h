@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,7 +22,6 @@ struct AddedToken {
 
 /// A model that takes the tokens out, the leftmost and then the longest first, and gives each text
 /// between them to `rest`.
-std::unique_ptr<Model> with_added_tokens(std::vector<AddedToken> tokens,
-                                         std::unique_ptr<Model> rest);
+Model with_added_tokens(std::vector<AddedToken> tokens, Model rest);
 
 }  // namespace shardsmith::tokenizer

@@ -1,11 +1,13 @@
 #include "tokenizer/engine.h"
 
+#include <arrow/array/util.h>
+
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "columns/builders.h"
+#include "columns/cells.h"
 #include "columns/conform.h"
 
 namespace shardsmith {
@@ -33,15 +35,12 @@ DataPtr narrowest(std::span<const uint32_t> ids, int64_t vocab_size) {
 
 }  // namespace
 
-Tokenizer::Engine::Engine(tokenizer::Loaded loaded)
-    : model_(std::move(loaded.model)), info_(std::move(loaded.info)) {}
-
 void Tokenizer::Engine::check(const EncodeOptions& options) const {
   const bool lacks_bos = options.bos && !info_.bos_id;
   if (lacks_bos || (options.eos && !info_.eos_id)) {
-    fail<UsageError>("the tokenizer has no {} token that --{} could add. Name one with --{}-token.",
-                     lacks_bos ? "BOS" : "EOS", lacks_bos ? "bos" : "eos",
-                     lacks_bos ? "bos" : "eos");
+    fail<UsageError>(
+        "the tokenizer has no {0} token that --{1} could add. Name one with --{1}-token.",
+        lacks_bos ? "BOS" : "EOS", lacks_bos ? "bos" : "eos");
   }
 }
 
@@ -63,7 +62,7 @@ Tokenizer::Engine::Encoded Tokenizer::Engine::encode(std::span<const std::string
     const size_t start = ids.size();
     if (options.bos && info_.bos_id) ids.push(*info_.bos_id);
     workspace.opens_text = true;
-    model_->encode(text, workspace, ids);
+    model_(text, workspace, ids);
     if (options.eos && info_.eos_id) ids.push(*info_.eos_id);
     encoded.lengths.push_back(static_cast<int64_t>(ids.size() - start));
   }
@@ -90,6 +89,40 @@ DataPtr join_encoded(std::span<const Tokenizer::Engine::Encoded> parts, int thre
                 values->mutable_data() + (starts[i] * width));
   });
   return lists.finish(list, arrow::ArrayData::Make(type, starts.back(), {nullptr, values}, 0));
+}
+
+std::vector<uint32_t> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
+  engine_->check(options);
+  if (const auto fault = Engine::fault_of(text); !fault.empty()) fail<DataError>("{}", fault);
+  const DataPtr narrow = engine_->encode({&text, 1}, options).ids;
+  std::vector<uint32_t> ids(narrow->length);
+  for (int64_t i = 0; i < narrow->length; ++i) ids[i] = integer_at(*narrow, i);
+  return ids;
+}
+
+std::shared_ptr<arrow::Array> Tokenizer::encode_batch(std::span<const std::string_view> texts,
+                                                      const EncodeOptions& options) const {
+  constexpr size_t kBytesPerJob = 256 << 10;
+  engine_->check(options);
+  std::vector<size_t> starts = {0};
+  for (size_t i = 0, bytes = 0; i + 1 < texts.size(); ++i) {
+    bytes += texts[i].size() + 16;
+    if (bytes < kBytesPerJob) continue;
+    starts.push_back(i + 1);
+    bytes = 0;
+  }
+  std::vector<Engine::Encoded> parts(starts.size());
+  starts.push_back(texts.size());
+  const int threads = info().kind == "external" ? 1 : 0;
+  parallel_for(parts.size(), threads, [&](size_t job) {
+    for (size_t i = starts[job]; i < starts[job + 1]; ++i) {
+      const std::string_view fault = Engine::fault_of(texts[i]);
+      if (!fault.empty()) fail<DataError>("text {}: {}", i, fault);
+    }
+    parts[job] =
+        engine_->encode(texts.subspan(starts[job], starts[job + 1] - starts[job]), options);
+  });
+  return arrow::MakeArray(join_encoded(parts, threads));
 }
 
 }  // namespace shardsmith

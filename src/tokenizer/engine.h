@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
-#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/object_pool.h"
@@ -16,7 +15,8 @@ namespace shardsmith {
 /// A model, and the workspaces that threads borrow to run it.
 class Tokenizer::Engine {
  public:
-  explicit Engine(tokenizer::Loaded loaded);
+  explicit Engine(tokenizer::Loaded loaded)
+      : model_(std::move(loaded.model)), info_(std::move(loaded.info)) {}
 
   const TokenizerInfo& info() const { return info_; }
 
@@ -34,7 +34,7 @@ class Tokenizer::Engine {
   Encoded encode(std::span<const std::string_view> texts, const EncodeOptions& options) const;
 
  private:
-  std::unique_ptr<const tokenizer::Model> model_;
+  tokenizer::Model model_;
   TokenizerInfo info_;
   mutable ObjectPool<tokenizer::Workspace> workspaces_;
 };

@@ -3,7 +3,6 @@
 // SentencePiece and its descendants write a space as the mark U+2581. We do the opposite, turning
 // marks into spaces in both the vocabulary and the text, so that ordinary text needs no rewriting.
 
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,17 +31,12 @@ struct Workspace {
   }
 };
 
-/// Turns valid UTF-8 into ids. Thread-safe.
-class Model {
- public:
-  virtual ~Model() = default;
-  /// Appends to `ids`.
-  virtual void encode(std::string_view text, Workspace& workspace, Ids& ids) const = 0;
-};
+/// Turns valid UTF-8 into ids, which it appends. Thread-safe.
+using Model = std::function<void(std::string_view text, Workspace& workspace, Ids& ids)>;
 
 /// What a tokenizer's file gives.
 struct Loaded {
-  std::unique_ptr<const Model> model;
+  Model model;
   /// Without the hash.
   TokenizerInfo info;
 };

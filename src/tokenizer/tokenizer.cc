@@ -1,35 +1,68 @@
-#include "shardsmith/tokenizer.h"
+// Finding a tokenizer's file, and telling its kind.
 
-#include <arrow/array/util.h>
+#include "shardsmith/tokenizer.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/thread_pool.h"
-#include "columns/cells.h"
 #include "io/folder.h"
 #include "io/reader.h"
 #include "tokenizer/engine.h"
-#include "tokenizer/folder.h"
+#include "tokenizer/huggingface/file.h"
+#include "tokenizer/sentencepiece/model_file.h"
 
 namespace shardsmith {
 namespace tokenizer {
 namespace {
 
-class External : public Model {
- public:
-  explicit External(std::function<std::vector<uint32_t>(std::string_view)> encode)
-      : encode_(std::move(encode)) {}
+constexpr int64_t kLargestFile = 1 << 30;
 
-  void encode(std::string_view text, Workspace& /*workspace*/, Ids& ids) const override {
-    ids.append(encode_(text));
+bool changes_letters(const Json& normalizer) {
+  const Json& type = member(normalizer, "type");
+  return type == "Lowercase" || type == "StripAccents" ||
+         std::ranges::any_of(member(normalizer, "normalizers"), changes_letters);
+}
+
+// The tokenizer.json that was made from a SentencePiece model may renumber its pieces, as Pegasus's
+// does, or lower the text's case first, as ALBERT's does.
+bool gives_other_ids(const std::string& model_path, const std::string& json_path) {
+  if (std::max(io::status(model_path).size, io::status(json_path).size) > kLargestFile)
+    return false;
+  try {
+    const std::string model = io::read_file(model_path);
+    const auto pieces = parse_sentencepiece(model).pieces;
+    const Json file = parse_json<Json>(io::transcoded(io::read_file(json_path), json_path, ""));
+    const Json& vocabulary = file.at("model").at("vocab");
+    for (size_t id = 0; id < pieces.size(); ++id) {
+      if (pieces[id].type != SentencePieceFile::Piece::Type::kNormal) continue;
+      const std::string text(pieces[id].text);
+      const bool agrees = vocabulary.is_array()
+                              ? id < vocabulary.size() && vocabulary[id].at(0) == text
+                              : member(vocabulary, text.c_str()) == id;
+      if (!agrees) return true;
+    }
+    return changes_letters(member(file, "normalizer"));
+  } catch (const Json::exception&) {
+    return false;
+  } catch (const DataError&) {
+    return false;
   }
+}
 
- private:
-  std::function<std::vector<uint32_t>(std::string_view)> encode_;
-};
+// The tokenizer's file in a model's folder, or else the path itself.
+std::string file_at(const std::string& path) {
+  if (io::status(path).kind != io::Kind::kFolder) return path;
+  std::string pieces = io::join(path, "spiece.model");
+  const std::string json = io::join(path, "tokenizer.json");
+  if (io::exists(pieces) && !(io::exists(json) && gives_other_ids(pieces, json))) return pieces;
+  for (const std::string& file : {json, io::join(path, "tokenizer.model")}) {
+    if (io::exists(file)) return file;
+  }
+  fail<NotFoundError>("{} holds no tokenizer.json, tokenizer.model or spiece.model",
+                      printable(path, 1000));
+}
 
 // A SentencePiece model opens with its first piece, which opens with its text.
 bool is_sentencepiece(std::string_view file) {
@@ -114,44 +147,12 @@ Tokenizer Tokenizer::from_function(std::function<std::vector<uint32_t>(std::stri
                                    TokenizerInfo info) {
   if (info.hash.empty()) throw UsageError("an external tokenizer needs a hash");
   info.kind = "external";
-  return Tokenizer(std::make_shared<const Engine>(tokenizer::Loaded{
-      std::make_unique<tokenizer::External>(std::move(encode)), std::move(info)}));
+  tokenizer::Model model = [encode = std::move(encode)](std::string_view text, auto& /*workspace*/,
+                                                        auto& ids) { ids.append(encode(text)); };
+  return Tokenizer(
+      std::make_shared<const Engine>(tokenizer::Loaded{std::move(model), std::move(info)}));
 }
 
 const TokenizerInfo& Tokenizer::info() const { return engine_->info(); }
-
-std::vector<uint32_t> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
-  engine_->check(options);
-  if (const auto fault = Engine::fault_of(text); !fault.empty()) fail<DataError>("{}", fault);
-  const DataPtr narrow = engine_->encode({&text, 1}, options).ids;
-  std::vector<uint32_t> ids(narrow->length);
-  for (int64_t i = 0; i < narrow->length; ++i) ids[i] = integer_at(*narrow, i);
-  return ids;
-}
-
-std::shared_ptr<arrow::Array> Tokenizer::encode_batch(std::span<const std::string_view> texts,
-                                                      const EncodeOptions& options) const {
-  constexpr size_t kBytesPerJob = 256 << 10;
-  engine_->check(options);
-  std::vector<size_t> starts = {0};
-  for (size_t i = 0, bytes = 0; i + 1 < texts.size(); ++i) {
-    bytes += texts[i].size() + 16;
-    if (bytes < kBytesPerJob) continue;
-    starts.push_back(i + 1);
-    bytes = 0;
-  }
-  std::vector<Engine::Encoded> parts(starts.size());
-  starts.push_back(texts.size());
-  const int threads = info().kind == "external" ? 1 : 0;
-  parallel_for(parts.size(), threads, [&](size_t job) {
-    for (size_t i = starts[job]; i < starts[job + 1]; ++i) {
-      const std::string_view fault = Engine::fault_of(texts[i]);
-      if (!fault.empty()) fail<DataError>("text {}: {}", i, fault);
-    }
-    parts[job] =
-        engine_->encode(texts.subspan(starts[job], starts[job + 1] - starts[job]), options);
-  });
-  return arrow::MakeArray(join_encoded(parts, threads));
-}
 
 }  // namespace shardsmith

@@ -5,6 +5,8 @@
 #include "tokenizer/bpe/bpe.h"
 
 #include <algorithm>
+#include <functional>
+#include <memory>
 #include <utility>
 
 #include "tokenizer/trie.h"
@@ -15,7 +17,7 @@ namespace {
 
 using Role = WordCache::Role;
 
-class BpeModel : public Model {
+class BpeModel {
  public:
   explicit BpeModel(BpeDefinition definition) : bpe_(std::move(definition)) {
     for (uint32_t byte = 0; byte < atoms_.size(); ++byte) atoms_[byte] = kUnknown + byte;
@@ -42,7 +44,7 @@ class BpeModel : public Model {
     if (!bpe_.whole_words_first) bpe_.vocabulary = {};
   }
 
-  void encode(std::string_view text, Workspace& workspace, Ids& ids) const override {
+  void encode(std::string_view text, Workspace& workspace, Ids& ids) const {
     if (text.empty()) return;
     WordCache& cache = workspace.cache;
     const size_t start = ids.size();
@@ -133,8 +135,8 @@ class BpeModel : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> bpe_model(BpeDefinition definition) {
-  return std::make_unique<BpeModel>(std::move(definition));
+Model bpe_model(BpeDefinition definition) {
+  return std::bind_front(&BpeModel::encode, std::make_shared<BpeModel>(std::move(definition)));
 }
 
 }  // namespace shardsmith::tokenizer

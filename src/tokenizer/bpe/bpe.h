@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "tokenizer/bpe/merges.h"
@@ -31,6 +29,6 @@ struct BpeDefinition {
 };
 
 /// The model encodes normalized text.
-std::unique_ptr<Model> bpe_model(BpeDefinition definition);
+Model bpe_model(BpeDefinition definition);
 
 }  // namespace shardsmith::tokenizer

@@ -190,7 +190,7 @@ Loaded load(const Json& file, const Json& config, const TokenizerOptions& option
     info.vocab_size = std::max(info.vocab_size, int64_t{id} + 1);
   choose_ends(options, [&](const std::string& text) { return tokens.find(text); }, info);
 
-  std::unique_ptr<Model> model = with_spacing(stages.spacing, bpe_model(std::move(bpe)));
+  Model model = with_spacing(stages.spacing, bpe_model(std::move(bpe)));
   model = with_added_tokens(std::move(added.in_normalized_text), std::move(model));
   model = with_rewrites(stages.rewrites, std::move(model));
   return {with_added_tokens(std::move(added.in_raw_text), std::move(model)), info};

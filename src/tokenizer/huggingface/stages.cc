@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "tokenizer/huggingface/file.h"
 #include "tokenizer/marks.h"
+#include "tokenizer/unicode/unicode.h"
 
 namespace shardsmith::tokenizer {
 namespace {
@@ -98,6 +100,27 @@ void read_pre_tokenizer(const std::string& type, const Json& stage, Stages& stag
   }
 }
 
+std::string_view apply_one(const Rewrite& rewrite, std::string_view text, std::string& result) {
+  result.clear();
+  switch (rewrite.action) {
+    case Action::kNfc:
+      return to_nfc(text, result);
+    case Action::kPrepend:
+      return text.empty() ? text : result.append(rewrite.text).append(text);
+    case Action::kMarksAsSpaces:
+      append_with_marks_as_spaces(result, text);
+      return result;
+    case Action::kReplace:
+      break;
+  }
+  for (size_t at = text.find(rewrite.found); at != std::string_view::npos;
+       at = text.find(rewrite.found)) {
+    result.append(text.substr(0, at)).append(rewrite.text);
+    text.remove_prefix(at + rewrite.found.size());
+  }
+  return result += text;
+}
+
 }  // namespace
 
 Stages read_stages(const Json& file) {
@@ -125,6 +148,39 @@ Stages read_stages(const Json& file) {
     refuse("U+2581 for spaces together with ByteLevel or a split pattern");
   }
   return stages;
+}
+
+std::string_view apply(std::span<const Rewrite> rewrites, std::string_view text,
+                       std::span<std::string, 2> storage) {
+  for (const Rewrite& rewrite : rewrites) {
+    text = apply_one(rewrite, text, storage[text.data() == storage[0].data() ? 1 : 0]);
+  }
+  return text;
+}
+
+Model with_rewrites(std::vector<Rewrite> rewrites, Model rest) {
+  if (rewrites.empty()) return rest;
+  return [rewrites = std::move(rewrites), rest = std::move(rest)](std::string_view text,
+                                                                  Workspace& workspace, Ids& ids) {
+    rest(apply(rewrites, text, std::span(workspace.texts).first<2>()), workspace, ids);
+  };
+}
+
+Model with_spacing(Spacing spacing, Model rest) {
+  if (spacing.prefix == Prefix::kNever && !spacing.marks_as_spaces) return rest;
+  return [spacing, rest = std::move(rest)](std::string_view text, Workspace& workspace, Ids& ids) {
+    if (text.empty()) return;
+    const bool wanted = spacing.prefix == Prefix::kAlways ||
+                        (spacing.prefix == Prefix::kFirst && workspace.opens_text);
+    const bool present = text[0] == ' ' || (spacing.marks_as_spaces && text.starts_with(kMark));
+    std::string& spaced = workspace.texts[2] = wanted && !present ? " " : "";
+    if (spacing.marks_as_spaces) {
+      append_with_marks_as_spaces(spaced, text);
+    } else {
+      spaced += text;
+    }
+    rest(spaced, workspace, ids);
+  };
 }
 
 }  // namespace shardsmith::tokenizer

@@ -7,29 +7,13 @@
 #include "tokenizer/added_tokens.h"
 #include "tokenizer/bpe/bpe.h"
 #include "tokenizer/marks.h"
-#include "tokenizer/sentencepiece/normalizer.h"
-#include "tokenizer/sentencepiece/unigram.h"
+#include "tokenizer/sentencepiece/models.h"
 
 namespace shardsmith::tokenizer {
 namespace {
 
 using Type = SentencePieceFile::Piece::Type;
 using Algorithm = SentencePieceFile::Algorithm;
-
-class SentencePiece : public Model {
- public:
-  SentencePiece(const SentencePieceFile& file, std::unique_ptr<Model> segmenter)
-      : normalizer_(file), segmenter_(std::move(segmenter)) {}
-
-  void encode(std::string_view text, Workspace& workspace, Ids& ids) const override {
-    normalizer_.normalize(text, workspace.texts[0]);
-    segmenter_->encode(workspace.texts[0], workspace, ids);
-  }
-
- private:
-  SentencePieceNormalizer normalizer_;
-  std::unique_ptr<Model> segmenter_;
-};
 
 std::optional<uint32_t> find_piece(const SentencePieceFile& file, std::string_view text) {
   const auto found = std::ranges::find(file.pieces, text, &SentencePieceFile::Piece::text);
@@ -76,7 +60,7 @@ uint32_t rank_of(float score) {
 }
 
 // Any two symbols merge whose texts together are a piece, even characters that are none themselves.
-std::unique_ptr<Model> bpe_of(const SentencePieceFile& file) {
+Model bpe_of(const SentencePieceFile& file) {
   BpeDefinition bpe{.unknowns = unknowns_of(file)};
   std::vector<std::string> unused;
   for_each_reachable(file, [&](std::string text, uint32_t id, Type type) {
@@ -112,7 +96,7 @@ std::unique_ptr<Model> bpe_of(const SentencePieceFile& file) {
   return bpe_model(std::move(bpe));
 }
 
-std::unique_ptr<Model> unigram_of(const SentencePieceFile& file) {
+Model unigram_of(const SentencePieceFile& file) {
   constexpr float kUnknownPenalty = 10;
   UnigramDefinition unigram{.unknowns = unknowns_of(file)};
   float lowest = FLT_MAX;
@@ -153,7 +137,7 @@ Loaded load_sentencepiece(std::string_view contents, const TokenizerOptions& opt
     }
   }
   choose_ends(options, [&](const std::string& text) { return find_piece(file, text); }, info);
-  auto model = std::make_unique<SentencePiece>(file, is_bpe ? bpe_of(file) : unigram_of(file));
+  Model model = with_normalizer(file, is_bpe ? bpe_of(file) : unigram_of(file));
   return {with_added_tokens(std::move(controls), std::move(model)), info};
 }
 

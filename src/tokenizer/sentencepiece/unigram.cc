@@ -3,13 +3,14 @@
 // word's pieces the cache holds a bound: while the float is smaller, no rounding can change them.
 // Past the bound, the word is searched again from the true score.
 
-#include "tokenizer/sentencepiece/unigram.h"
-
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <memory>
 #include <utility>
 
+#include "tokenizer/sentencepiece/models.h"
 #include "tokenizer/trie.h"
 #include "tokenizer/words/words.h"
 
@@ -28,7 +29,7 @@ struct Node {
   uint32_t length = 0;
 };
 
-class UnigramModel : public Model {
+class UnigramModel {
  public:
   explicit UnigramModel(UnigramDefinition definition)
       : scores_(std::move(definition.scores)), unknowns_(definition.unknowns) {
@@ -38,7 +39,7 @@ class UnigramModel : public Model {
     }
   }
 
-  void encode(std::string_view text, Workspace& workspace, Ids& ids) const override {
+  void encode(std::string_view text, Workspace& workspace, Ids& ids) const {
     if (text.empty()) return;
     const size_t start = ids.size();
     Run run{workspace.cache, ids};
@@ -151,8 +152,9 @@ class UnigramModel : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> unigram_model(UnigramDefinition definition) {
-  return std::make_unique<UnigramModel>(std::move(definition));
+Model unigram_model(UnigramDefinition definition) {
+  return std::bind_front(&UnigramModel::encode,
+                         std::make_shared<UnigramModel>(std::move(definition)));
 }
 
 }  // namespace shardsmith::tokenizer

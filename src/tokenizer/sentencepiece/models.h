@@ -1,14 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "tokenizer/model.h"
+#include "tokenizer/sentencepiece/model_file.h"
 #include "tokenizer/unknowns.h"
 
 namespace shardsmith::tokenizer {
+
+/// Gives `rest` the text as SentencePiece normalizes it, except that marks come out as spaces (see
+/// marks.h). Both this and the model throw DataError for damaged rules.
+Model with_normalizer(const SentencePieceFile& file, Model rest);
 
 struct UnigramDefinition {
   /// The pieces that text can give, as they look in normalized text, and their ids.
@@ -19,6 +23,6 @@ struct UnigramDefinition {
 };
 
 /// The model encodes normalized text, with the arithmetic of sentencepiece 0.2.3.
-std::unique_ptr<Model> unigram_model(UnigramDefinition definition);
+Model unigram_model(UnigramDefinition definition);
 
 }  // namespace shardsmith::tokenizer
