@@ -3,10 +3,8 @@
 // The Arrow files that hold samples' arrays: a row of `hash` and `data` for each.
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/cache.h"

@@ -1,7 +1,6 @@
 // One path's values over time, whole or at some points.
 
 #include <algorithm>
-#include <numeric>
 
 #include "array/selection.h"
 #include "base/text.h"

@@ -15,8 +15,6 @@ namespace {
 
 constexpr size_t kMostKnown = 16'384;
 
-std::string_view view_of(const BufferPtr& bytes) { return std::string_view(*bytes); }
-
 // Of float64 or complex128. A finite number must stay finite.
 BufferPtr round_to_float32(const arrow::Buffer& wide) {
   const int64_t count = wide.size() / 8;
@@ -55,8 +53,9 @@ MeasuredNode Measurer::measure(const Piece& piece, size_t i, int64_t& held) cons
   if (!value) return result;
 
   BufferPtr bytes = value.load();
-  const Digest original =
-      piece.hashes.empty() ? hash_array(value.dtype, value.shape, view_of(bytes)) : piece.hashes[i];
+  const Digest original = piece.hashes.empty()
+                              ? hash_array(value.dtype, value.shape, std::string_view(*bytes))
+                              : piece.hashes[i];
   if (!piece.expected.empty() && piece.expected[i] != Digest() && piece.expected[i] != original) {
     throw DataError("its value is damaged: the hash differs");
   }
@@ -72,22 +71,22 @@ MeasuredNode Measurer::measure(const Piece& piece, size_t i, int64_t& held) cons
   const bool is_final = !rounds || !known;
   if (!known) {
     if (rounds) bytes = round_to_float32(*bytes);
-    known = {rounds ? hash_array(stored.dtype, stored.shape, view_of(bytes)) : original,
-             moments_of(stored.dtype, view_of(bytes))};
+    known = {rounds ? hash_array(stored.dtype, stored.shape, std::string_view(*bytes)) : original,
+             moments_of(stored.dtype, std::string_view(*bytes))};
     if (stored.is_in_file()) remember(original, *known);
   }
   stored.hash = known->hash;
   result.moments = known->moments;
 
   if (!stored.is_in_file()) {
-    stored.data = view_of(bytes);
+    stored.data = std::string_view(*bytes);
   } else if (held + bytes->size() <= kHeldBytes) {
     held += bytes->size();
     result.load = [bytes, is_final] { return is_final ? bytes : round_to_float32(*bytes); };
   } else {
     result.load = [value, original, rounds, path = node.path] {
       BufferPtr again = value.load();
-      if (hash_array(value.dtype, value.shape, view_of(again)) != original) {
+      if (hash_array(value.dtype, value.shape, std::string_view(*again)) != original) {
         fail<DataError>("the value of '{}' changed while it was being packed", printable(path));
       }
       return rounds ? round_to_float32(*again) : again;

@@ -1,6 +1,7 @@
 // A sample arrives in pieces, each of one or more steps, so that it need not fit in memory.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,9 +9,30 @@
 #include "base/hash.h"
 #include "formats/cgns/tree.h"
 #include "shardsmith/sample.h"
-#include "simulation/steps.h"
 
 namespace shardsmith {
+
+/// The steps that one tree holds.
+struct Steps {
+  /// Empty if the tree does not say, and then there is one step.
+  std::vector<double> times;
+  /// Whether those are only iteration numbers or positions.
+  bool counted = false;
+  /// For each step, its nodes' positions in the tree. Every node is in some step.
+  std::vector<std::vector<int32_t>> nodes;
+  /// Why a tree that says that it has several steps was kept as one.
+  std::string doubt;
+};
+
+/// By the rules in docs/simulations.md.
+Steps find_steps(const cgns::Tree& tree);
+
+/// A name with its last number taken out, such as "step_/.cgns" and 12 for "step_012.cgns".
+struct NumberedName {
+  std::string stem;
+  std::optional<double> number;
+};
+NumberedName split_number(std::string_view name);
 
 struct Piece {
   /// Unless it is `whole`, a path may come once for each of its values.

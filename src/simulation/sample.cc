@@ -2,7 +2,6 @@
 #include <arrow/array/util.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <unordered_set>
 #include <utility>
@@ -12,6 +11,7 @@
 #include "columns/blobs.h"
 #include "formats/numpy/dtype.h"
 #include "io/folder.h"
+#include "simulation/piece.h"
 #include "simulation/sample_state.h"
 
 namespace shardsmith {
@@ -57,12 +57,19 @@ cgns::Tree nodes_of(const Sample& sample) {
   return tree;
 }
 
+Piece piece_of_sample(const Sample& sample) {
+  const StoredSample& stored = sample.state().stored;
+  return {.nodes = nodes_of(sample),
+          .steps = {.times = stored.times, .nodes = stored.steps},
+          .whole = stored.whole};
+}
+
 size_t Sample::State::step_of(double time) const {
-  const auto found = std::ranges::find(stored.times, time);
-  if (found != stored.times.end()) return found - stored.times.begin();
   // A file's times are often float32, and 0.1 as a double is not that 0.1.
-  const auto near = std::ranges::find(stored.times, double{static_cast<float>(time)});
-  if (near != stored.times.end()) return near - stored.times.begin();
+  for (const double wanted : {time, double{static_cast<float>(time)}}) {
+    const auto found = std::ranges::find(stored.times, wanted);
+    if (found != stored.times.end()) return found - stored.times.begin();
+  }
   fail<UsageError>("the sample has no time {}. {}", time, describe_times(stored.times));
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 
 #include "formats/cgns/tree.h"
 #include "shardsmith/sample.h"

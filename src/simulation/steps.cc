@@ -1,5 +1,3 @@
-#include "simulation/steps.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -9,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "simulation/piece.h"
 
 namespace shardsmith {
 namespace {
@@ -20,6 +19,12 @@ class Doubt : public DataError {
  public:
   using DataError::DataError;
 };
+
+std::vector<int32_t> positions_below(size_t count) {
+  std::vector<int32_t> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
 
 bool are_distinct(const std::vector<double>& times) {
   return std::ranges::none_of(times, [](double time) { return std::isnan(time); }) &&
@@ -47,7 +52,7 @@ class StepFinder {
       owners_[base.node] = {base.steps.begin(), base.steps.end()};
     }
     if (steps.times.size() <= 1) {
-      steps.nodes = {all_nodes()};
+      steps.nodes = {positions_below(tree_.size())};
       return steps;
     }
     bool divided = bases.size() > 1 && bases[0].times.size() < steps.times.size();
@@ -55,12 +60,6 @@ class StepFinder {
     if (!divided) fail<Doubt>("it lists {} steps, but no node belongs to one", steps.times.size());
     steps.nodes = distribute(steps.times.size());
     return steps;
-  }
-
-  std::vector<int32_t> all_nodes() const {
-    std::vector<int32_t> nodes(tree_.size());
-    std::iota(nodes.begin(), nodes.end(), 0);
-    return nodes;
   }
 
  private:
@@ -126,6 +125,11 @@ class StepFinder {
     return claimed;
   }
 
+  [[noreturn]] void doubt_step_of(size_t node, const Base& base) const {
+    fail<Doubt>("nothing says which of its {} steps '{}' belongs to", base.steps.size(),
+                printable(tree_[node].path));
+  }
+
   // Solutions that no pointer names are taken by the numbers in their names, if a series has one
   // for each step, and agrees with the pointers that there are.
   bool claim_series(const Base& base, size_t zone) {
@@ -146,16 +150,10 @@ class StepFinder {
         const std::set<int32_t> own = {base.steps[step++]};
         fits = members.count(number) == 1 && owners_.emplace(node, own).first->second == own;
       }
-      if (!fits) {
-        fail<Doubt>("nothing says which of its {} steps '{}' belongs to", base.steps.size(),
-                    printable(tree_[stray->second].path));
-      }
+      if (!fits) doubt_step_of(stray->second, base);
     }
     const bool any = std::ranges::any_of(solutions, is_owned);
-    if (!any && !solutions.empty() && !is_owned(zone)) {
-      fail<Doubt>("nothing says which of its {} steps '{}' belongs to", base.steps.size(),
-                  printable(tree_[solutions[0]].path));
-    }
+    if (!any && !solutions.empty() && !is_owned(zone)) doubt_step_of(solutions[0], base);
     return any;
   }
 
@@ -181,8 +179,7 @@ class StepFinder {
     std::vector<std::vector<int32_t>> nodes(count);
     // For each depth, the steps of the node that is open there.
     std::vector<std::vector<int32_t>> open(cgns::kDeepestNode + 2);
-    open[0].resize(count);
-    std::iota(open[0].begin(), open[0].end(), 0);
+    open[0] = positions_below(count);
     size_t places = 0;
     for (size_t node = 0; node < tree_.size(); ++node) {
       const size_t depth = cgns::depth_of(tree_[node].path);
@@ -209,12 +206,21 @@ class StepFinder {
 }  // namespace
 
 Steps find_steps(const Tree& tree) {
-  StepFinder finder(tree);
   try {
-    return finder.find();
+    return StepFinder(tree).find();
   } catch (const Doubt& doubt) {
-    return {.nodes = {finder.all_nodes()}, .doubt = doubt.what()};
+    return {.nodes = {positions_below(tree.size())}, .doubt = doubt.what()};
   }
+}
+
+Piece piece_of_tree(cgns::Tree tree) {
+  Steps steps = find_steps(tree);
+  return {.nodes = std::move(tree), .steps = std::move(steps), .is_file = true};
+}
+
+Piece piece_at(double time, cgns::Tree tree) {
+  std::vector<int32_t> all = positions_below(tree.size());
+  return {.nodes = std::move(tree), .steps = {.times = {time}, .nodes = {std::move(all)}}};
 }
 
 NumberedName split_number(std::string_view name) {

@@ -4,10 +4,8 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "base/json.h"
 #include "base/text.h"
 #include "formats/cgns/tree.h"
-#include "simulation/node_type_json.h"
 
 namespace shardsmith {
 namespace {

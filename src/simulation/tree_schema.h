@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/json.h"
 #include "base/warnings.h"
 #include "shardsmith/inspect.h"
 #include "simulation/moments.h"
@@ -71,6 +72,7 @@ std::string dtype_name(const std::string& dtype);
 std::string constancy(const PathInfo& path);
 /// Such as "DataArray_t float64, 1-D".
 std::string to_text(const NodeType& type);
+Json json_of(const NodeType& type);
 std::string to_text(const TreeInfo& trees);
 std::string to_json(const TreeInfo& trees);
 

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/cgns/tree.h"
 #include "formats/numpy/dtype.h"
-#include "simulation/node_type_json.h"
 #include "simulation/tree_schema.h"
 
 namespace shardsmith {
@@ -56,6 +54,10 @@ std::string to_text(const NodeType& type) {
   if (type.dtype.empty()) return printable(type.label);
   return fmt::format("{} {}, {}-D", printable(type.label), printable(dtype_name(type.dtype)),
                      type.rank);
+}
+
+Json json_of(const NodeType& type) {
+  return {{"label", type.label}, {"dtype", type.dtype}, {"rank", type.rank}, {"first", type.first}};
 }
 
 std::string to_text(const TreeInfo& trees) {

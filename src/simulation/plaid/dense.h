@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "columns/batch.h"
 #include "formats/cgns/tree.h"

@@ -13,7 +13,6 @@
 #include "simulation/sample_state.h"
 #include "simulation/stored_sample.h"
 #include "simulation/transpose.h"
-#include "simulation/tree_schema.h"
 
 namespace shardsmith {
 namespace plaid {

@@ -1,8 +1,6 @@
 // A sample as PLAID flattens it, and what many of them have in common.
 #pragma once
 
-#include <optional>
-#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>

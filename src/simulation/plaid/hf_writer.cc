@@ -13,7 +13,6 @@
 #include "columns/batch.h"
 #include "columns/builders.h"
 #include "columns/conform.h"
-#include "shardsmith/detail/plaid_survey.h"
 #include "simulation/tree_schema.h"
 
 namespace shardsmith::plaid {

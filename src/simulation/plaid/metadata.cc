@@ -13,13 +13,11 @@
 #include "formats/yaml_text.h"
 #include "io/folder.h"
 #include "simulation/plaid/layout.h"
-#include "simulation/plaid/problem_definition.h"
 
 namespace shardsmith::plaid {
 namespace {
 
 constexpr std::string_view kKeyLead = "shardsmith.plaid.";
-constexpr const char* kInfos = "infos.yaml";
 constexpr std::string_view kUnknown = "unknown";
 // Every shard has a copy.
 constexpr int64_t kMostMetadataBytes = 8 << 20;
@@ -116,23 +114,6 @@ std::string infos_text(const std::vector<Files>& origins, const SampleIds& ids,
   return text;
 }
 
-void add_definitions(const Files& origin, const SamplePlaces& places, bool is_first, Files& files,
-                     Warnings& warnings) {
-  for (const auto& [path, text] : origin) {
-    if (path == kInfos) continue;
-    if (io::parent_of(path) != "problem_definitions" || io::is_litter(io::name_of(path)) ||
-        path.find('\0') != std::string::npos) {
-      warnings.add(printable(path) + " is left out, since PLAID 1.0 does not read it");
-      continue;
-    }
-    const std::optional<std::string> renumbered = places.renumber(path, text, is_first, warnings);
-    if (!renumbered || files.emplace(path, *renumbered).first->second == *renumbered) continue;
-    warnings.add(fmt::format(
-        "the samples came from PLAID datasets that differ in {}; that of the first is written",
-        printable(path)));
-  }
-}
-
 }  // namespace
 
 MetadataPtr read_metadata(const std::string& folder, Warnings& warnings) {
@@ -183,10 +164,7 @@ Files metadata_files(const MetadataPtr& metadata, const SampleIds& ids, const st
       origins.push_back(parse_json<SortedJson>(metadata->value(i)).get<Files>());
     }
     files[kInfos] = infos_text(origins, ids, {{"owner", owner}, {"license", license}}, warnings);
-    const SamplePlaces places(ids);
-    for (const Files& origin : origins) {
-      add_definitions(origin, places, &origin == origins.data(), files, warnings);
-    }
+    add_definitions(origins, ids, files, warnings);
   } catch (const SortedJson::exception& error) {
     fail_damaged(error);
   } catch (const YAML::Exception& error) {

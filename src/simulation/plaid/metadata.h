@@ -15,6 +15,8 @@ class KeyValueMetadata;
 
 namespace shardsmith::plaid {
 
+constexpr const char* kInfos = "infos.yaml";
+
 using MetadataPtr = std::shared_ptr<const arrow::KeyValueMetadata>;
 /// Contents by path.
 using Files = std::map<std::string, std::string>;
@@ -29,5 +31,10 @@ using SampleIds = std::map<std::string, std::vector<std::string>>;
 /// recorded one. Problem definitions are renumbered by the ids. Throws DataError.
 Files metadata_files(const MetadataPtr& metadata, const SampleIds& ids, const std::string& owner,
                      const std::string& license, Warnings& warnings);
+
+/// The part of that which adds the problem definitions of each PLAID dataset, in the order of
+/// packing.
+void add_definitions(const std::vector<Files>& origins, const SampleIds& ids, Files& files,
+                     Warnings& warnings);
 
 }  // namespace shardsmith::plaid
