@@ -108,7 +108,8 @@ class IpcFile : public ShardFile {
     std::vector<int64_t> counts = listed_batch_rows(file_->metadata().get());
     if (std::ssize(counts) == file_->num_record_batches()) return counts;
     counts.clear();
-    for (const IpcMessage& batch : file_batches(std::string_view(*contents_))) count(batch, counts);
+    const std::string_view file(*contents_);
+    for (const auto [offset, length] : file_blocks(file)) count(message_at(file, offset), counts);
     return counts;
   }
 

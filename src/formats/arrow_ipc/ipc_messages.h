@@ -34,10 +34,9 @@ IpcLayout batch_layout(std::string_view metadata, int64_t body);
 int64_t ipc_footer_bytes(std::string_view tail);
 std::vector<io::ByteRange> file_blocks(std::string_view tail);
 
+/// Its bytes are empty at the mark that ends a stream.
+IpcMessage message_at(std::string_view bytes, int64_t at);
 /// Every message of a stream.
 std::vector<IpcMessage> stream_messages(std::string_view stream);
-
-/// The record batches that the footer of a file lists.
-std::vector<IpcMessage> file_batches(std::string_view file);
 
 }  // namespace shardsmith

@@ -7,6 +7,7 @@
 
 #include "base/shape.h"
 #include "formats/blosc2/library.h"
+#include "formats/checked_bytes.h"
 #include "formats/unshuffle.h"
 
 namespace shardsmith::blosc {
@@ -19,10 +20,7 @@ constexpr int64_t kShortHeaderBytes = 16;
 [[noreturn]] void damaged() { throw DataError("a Blosc chunk is damaged or cut off"); }
 
 int64_t int32_at(std::string_view bytes, int64_t at) {
-  if (at < 0 || at + 4 > std::ssize(bytes)) damaged();
-  int32_t value = 0;
-  std::memcpy(&value, &bytes[at], sizeof value);
-  return value;
+  return CheckedBytes<damaged>(bytes).load<int32_t>(at);
 }
 
 // Takes the stream at `at`, which gives `size` bytes. If it is compressed, its start goes to

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/json_text.h"
-#include "formats/blosc2/msgpack.h"
+#include "formats/checked_bytes.h"
 
 namespace shardsmith::blosc {
 namespace {
@@ -13,6 +13,42 @@ using namespace std::string_view_literals;
 // The index is held in memory, and a few bytes can claim any size.
 constexpr int64_t kMostChunks = 1 << 26;
 constexpr int64_t kMostAttributeBytes = 256 << 20;
+
+[[noreturn]] void damaged_frame() { throw DataError("its Blosc2 frame is damaged or cut off"); }
+
+// Takes values of the little MessagePack that the headers are made of.
+class Unpacker : public CheckedBytes<damaged_frame> {
+ public:
+  using CheckedBytes::CheckedBytes;
+
+  int64_t integer() {
+    const uint8_t tag = take(1)[0];
+    if (tag < 0x80) return tag;
+    if (tag < 0xCC || tag > 0xD3) damaged_frame();
+    const int bytes = 1 << (tag & 3);
+    const int unused = tag >= 0xD0 ? 64 - (8 * bytes) : 0;
+    return static_cast<int64_t>(take_big(bytes) << unused) >> unused;
+  }
+
+  /// A string or binary value.
+  std::string_view bytes() {
+    const uint8_t tag = take(1)[0];
+    if (tag >> 5 == 5) return take(tag & 31);
+    if (tag >= 0xC4 && tag <= 0xC6) return take(take_big(1 << (tag - 0xC4)));
+    if (tag < 0xD9 || tag > 0xDB) damaged_frame();
+    return take(take_big(1 << (tag - 0xD9)));
+  }
+
+  /// Of an array or a map.
+  int64_t length() {
+    const uint8_t tag = take(1)[0];
+    // Blosc2 writes an array of sixteen with the short form's tag plus 16.
+    if (tag == 0xA0) return 16;
+    if (tag >> 5 == 4) return tag & 15;
+    if (tag < 0xDC || tag > 0xDF) damaged_frame();
+    return static_cast<int64_t>(take_big(2 << (tag & 1)));
+  }
+};
 
 // A map from each name to the offset, in `area`, of its content.
 std::map<std::string_view, std::string_view> read_layers(Unpacker& in, std::string_view area) {
@@ -29,7 +65,7 @@ std::map<std::string_view, std::string_view> read_layers(Unpacker& in, std::stri
 }
 
 Shape read_extents(Unpacker& in, int64_t rank) {
-  if (rank > static_cast<int64_t>(kMostAxes) || in.length() != rank) Unpacker::damaged();
+  if (rank > static_cast<int64_t>(kMostAxes) || in.length() != rank) damaged_frame();
   Shape extents(rank);
   for (int64_t& extent : extents) extent = in.integer();
   return extents;
@@ -42,12 +78,12 @@ bool starts_frame(std::string_view head) {
 }
 
 Frame::Frame(std::string_view bytes) {
-  if (!starts_frame(bytes)) Unpacker::damaged();
+  if (!starts_frame(bytes)) damaged_frame();
   Unpacker in(bytes.substr(10));
   const int64_t header_bytes = in.integer();
   bytes_ = Unpacker(bytes).take(in.integer());
   const std::string_view flags = in.bytes();
-  if (flags.size() != 4) Unpacker::damaged();
+  if (flags.size() != 4) damaged_frame();
   if ((flags[0] & 15) > 3) {
     fail<DataError>("its Blosc2 frame has version {}, which is newer than shardsmith reads",
                     flags[0] & 15);
@@ -66,11 +102,11 @@ Frame::Frame(std::string_view bytes) {
   Unpacker parts(bytes_);
   metalayers_ = read_layers(in, parts.take(header_bytes));
   chunks_ = parts.take(stored);
-  if (size_ < 0 || item_bytes_ <= 0) Unpacker::damaged();
+  if (size_ < 0 || item_bytes_ <= 0) damaged_frame();
   for (const char* name : {"b2nd", "caterva"}) {
     if (!geometry_ && has_metalayer(name)) read_geometry(metalayers_[name]);
   }
-  if (size_ > 0) read_offsets(parts.rest());
+  if (size_ > 0) read_offsets(parts.view());
   if (geometry_ && volume(geometry_->shape) > 0 &&
       (volume(grid_of(geometry_->shape, geometry_->chunks)) != chunk_count() ||
        geometry_->chunk_bytes() != chunk_bytes_)) {
@@ -94,7 +130,7 @@ void Frame::read_geometry(std::string_view metalayer) {
   }
   if (volume(found.shape, found.dtype.bytes) > 0 &&
       (volume(found.chunks) == 0 || volume(found.blocks) == 0)) {
-    Unpacker::damaged();
+    damaged_frame();
   }
   geometry_ = std::move(found);
 }
@@ -103,7 +139,7 @@ void Frame::read_offsets(std::string_view index) {
   const Chunk chunk(index);
   const int64_t count = chunk.size() / 8;
   if (chunk.size() % 8 != 0 || (chunk_bytes_ > 0 && count != divide_up(size_, chunk_bytes_))) {
-    Unpacker::damaged();
+    damaged_frame();
   }
   if (count > kMostChunks) throw DataError("it has more chunks than the limit of 67 million");
   offsets_.resize(count + (kDecodingSlack / 8));
@@ -122,18 +158,17 @@ std::pair<int64_t, int64_t> Frame::chunks_area(std::string_view head) {
 
 Chunk Frame::chunk_in(std::string_view bytes) const {
   const Chunk found(bytes, bytes_);
-  if (geometry_ && found.size() != chunk_bytes_) Unpacker::damaged();
+  if (geometry_ && found.size() != chunk_bytes_) damaged_frame();
   return found;
 }
 
 Chunk Frame::chunk(int64_t number) const {
   const int64_t offset = offsets_[number];
-  if (offset >= std::ssize(chunks_) || (offset < 0 && chunk_bytes_ <= 0)) Unpacker::damaged();
-  const Chunk found =
-      offset >= 0 ? Chunk(chunks_.substr(offset), bytes_)
-                  : Chunk(static_cast<Special>(offset >> 56 & 7),
-                          std::min(chunk_bytes_, size_ - (number * chunk_bytes_)), item_bytes_);
-  if (geometry_ && found.size() != chunk_bytes_) Unpacker::damaged();
+  if (offset >= std::ssize(chunks_) || (offset < 0 && chunk_bytes_ <= 0)) damaged_frame();
+  if (offset >= 0) return chunk_in(chunks_.substr(offset));
+  const Chunk found(static_cast<Special>(offset >> 56 & 7),
+                    std::min(chunk_bytes_, size_ - (number * chunk_bytes_)), item_bytes_);
+  if (geometry_ && found.size() != chunk_bytes_) damaged_frame();
   return found;
 }
 
@@ -141,7 +176,7 @@ Attributes Frame::attributes() const {
   // The trailer's length comes before an 18-byte fingerprint.
   const int64_t length =
       Unpacker(bytes_.substr(std::max<size_t>(bytes_.size(), 23) - 23)).integer();
-  if (length < 0 || length > std::ssize(bytes_)) Unpacker::damaged();
+  if (length < 0 || length > std::ssize(bytes_)) damaged_frame();
   const std::string_view trailer = bytes_.substr(bytes_.size() - length);
   Unpacker in(trailer);
   Attributes attributes;

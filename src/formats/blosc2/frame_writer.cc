@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "formats/blosc2/msgpack.h"
 
 namespace shardsmith::blosc {
 namespace {
@@ -11,6 +10,17 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr int64_t kMetalayersStart = 0x57;
+
+// Appends a MessagePack tag and a big-endian number. Blosc2 needs each number in one certain width.
+void pack(std::string& out, uint8_t tag, int bytes = 0, int64_t value = 0) {
+  out += static_cast<char>(tag);
+  while (bytes-- > 0) out += static_cast<char>(value >> (8 * bytes));
+}
+
+void pack_binary(std::string& out, std::string_view bytes) {
+  pack(out, 0xC6, 4, std::ssize(bytes));
+  out += bytes;
+}
 
 // `start` is where the result will lie. The header counts one more byte into its index's size.
 std::string pack_layers(const std::map<std::string, std::string>& layers, int64_t start,

@@ -9,6 +9,7 @@
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "formats/cgns/containers.h"
+#include "formats/checked_bytes.h"
 #include "formats/numpy/dtype.h"
 
 namespace shardsmith::cgns {
@@ -19,10 +20,13 @@ constexpr uint64_t kPointerBytes = 12;
 // A table or a chunk of data starts with a tag and a pointer to its closing tag.
 constexpr uint64_t kChunkLead = 4 + kPointerBytes;
 
+[[noreturn]] void cut_off() { throw DataError("it is cut off"); }
+
 class AdfReader {
  public:
-  explicit AdfReader(const BufferPtr& contents) : contents_(contents), file_(*contents) {
-    const std::string_view header = part(0, 186);
+  explicit AdfReader(const BufferPtr& contents)
+      : contents_(contents), file_(std::string_view(*contents)) {
+    const std::string_view header = file_.text(0, 186);
     binary_ = header[25] == 'B';
     big_endian_ = header[100] == 'B';
     if (header[100] != 'B' && header[100] != 'L') {
@@ -34,13 +38,8 @@ class AdfReader {
   FileNode root() { return read_node(pointer(134), 0); }
 
  private:
-  std::string_view part(uint64_t at, uint64_t length) const {
-    if (at > file_.size() || length > file_.size() - at) throw DataError("it is cut off");
-    return file_.substr(at, length);
-  }
-
   uint64_t hex(uint64_t at, size_t digits) const {
-    const std::string_view text = part(at, digits);
+    const std::string_view text = file_.text(at, digits);
     uint64_t value = 0;
     if (std::from_chars(text.begin(), text.end(), value, 16).ptr != text.end()) {
       fail<DataError>("it is damaged: byte {} does not start a number", at);
@@ -50,12 +49,7 @@ class AdfReader {
 
   uint64_t number(uint64_t at, size_t width) const {
     if (!binary_) return hex(at, width);
-    uint64_t value = 0;
-    const std::string_view bytes = part(at, width);
-    for (size_t i = 0; i < width; ++i) {
-      value = value << 8 | static_cast<uint8_t>(bytes[big_endian_ ? i : width - 1 - i]);
-    }
-    return value;
+    return big_endian_ ? file_.big(at, width) : file_.little(at, width);
   }
 
   uint64_t pointer(uint64_t at) const {
@@ -64,11 +58,12 @@ class AdfReader {
   }
 
   void expect(uint64_t at, std::string_view tag) const {
-    if (part(at, 4) != tag) fail<DataError>("it is damaged: byte {} lacks the tag {}", at, tag);
+    if (file_.text(at, 4) != tag)
+      fail<DataError>("it is damaged: byte {} lacks the tag {}", at, tag);
   }
 
   std::string_view text(uint64_t at) const {
-    const std::string_view padded = part(at, 32);
+    const std::string_view padded = file_.text(at, 32);
     return trim(padded.substr(0, padded.find('\0')));
   }
 
@@ -83,7 +78,7 @@ class AdfReader {
       const uint64_t start = count > 1 ? pointer(entry) : place;
       const uint64_t end = pointer(count > 1 ? entry + kPointerBytes : place + 4);
       expect(start, "DaTa");
-      found.push_back(part(start + kChunkLead, end - start - kChunkLead).substr(0, bytes));
+      found.push_back(file_.text(start + kChunkLead, end - start - kChunkLead).substr(0, bytes));
       bytes -= found.back().size();
     }
     if (bytes > 0) fail<DataError>("'{}' lacks part of its data", printable(text(node + 4)));
@@ -98,7 +93,7 @@ class AdfReader {
       shape[axis] = static_cast<int64_t>(number(node + 130 + (8 * axis), 8));
     }
     const int64_t bytes = volume(shape, parse_dtype(dtype).bytes);
-    if (std::cmp_greater(bytes, file_.size())) throw DataError("it is cut off");
+    if (std::cmp_greater(bytes, file_.size())) cut_off();
     const auto read = [contents = contents_, parts = pieces(node, bytes), bytes, dtype,
                        swaps = big_endian_ && dtype[0] == '<'] {
       BufferPtr joined;
@@ -151,7 +146,7 @@ class AdfReader {
   }
 
   const BufferPtr& contents_;
-  std::string_view file_;
+  CheckedBytes<cut_off> file_;
   bool binary_ = false;
   bool big_endian_ = false;
   std::unordered_set<uint64_t> visited_;

@@ -5,14 +5,16 @@
 
 #include "base/text.h"
 #include "formats/blosc2/chunk.h"
+#include "formats/checked_bytes.h"
 #include "formats/unshuffle.h"
 
 namespace shardsmith::hdf5 {
 namespace {
 
-[[noreturn]] void damaged(const Filter& filter) {
-  fail<DataError>("a chunk is damaged: the filter {} cannot be undone", filter.name);
+[[noreturn]] void damaged(std::string_view filter) {
+  fail<DataError>("a chunk is damaged: the filter {} cannot be undone", filter);
 }
+[[noreturn]] void damaged_lz4() { damaged("lz4"); }
 
 // Two sums of big-endian 16-bit words, in ones' complement.
 uint32_t fletcher32(std::string_view bytes) {
@@ -42,24 +44,13 @@ std::string_view check_fletcher32(std::string_view stored) {
 }
 
 // The whole size in 8 bytes and a block's in 4, big-endian; then each block after its stored size.
-int64_t decode_lz4(const Filter& filter, std::string_view rest, std::span<char> room,
-                   Codecs& codecs) {
-  const auto take = [&](size_t count) {
-    if (count > rest.size()) damaged(filter);
-    rest.remove_prefix(count);
-    return std::string_view(rest.data() - count, count);
-  };
-  const auto take_number = [&](size_t bytes) {
-    uint64_t value = 0;
-    for (const char byte : take(bytes)) value = value << 8 | static_cast<uint8_t>(byte);
-    return value;
-  };
-  const uint64_t size = take_number(8);
-  const uint64_t block_bytes = take_number(4);
-  if (size > room.size() || block_bytes == 0) damaged(filter);
+int64_t decode_lz4(CheckedBytes<damaged_lz4> rest, std::span<char> room, Codecs& codecs) {
+  const uint64_t size = rest.take_big(8);
+  const uint64_t block_bytes = rest.take_big(4);
+  if (size > room.size() || block_bytes == 0) damaged_lz4();
   for (uint64_t at = 0; at < size; at += block_bytes) {
     const std::span<char> block = room.subspan(at, std::min(block_bytes, size - at));
-    const std::string_view stored = take(take_number(4));
+    const std::string_view stored = rest.take(rest.take_big(4));
     if (stored.size() == block.size()) {
       stored.copy(block.data(), block.size());
     } else {
@@ -79,14 +70,14 @@ int64_t decode(const Filter& filter, std::string_view stored, std::span<char> ro
     case Filter::kLzf:
       return scratch.codecs.decode(Codec::kLzf, stored, room);
     case Filter::kLz4:
-      return decode_lz4(filter, stored, room, scratch.codecs);
+      return decode_lz4(CheckedBytes<damaged_lz4>(stored), room, scratch.codecs);
     case Filter::kShuffle:
-      if (stored.size() > room.size() || filter.shuffled_bytes() == 0) damaged(filter);
+      if (stored.size() > room.size() || filter.shuffled_bytes() == 0) damaged(filter.name);
       unshuffle_all(stored, filter.shuffled_bytes(), room.data());
       return std::ssize(stored);
     default:
       const blosc::Chunk chunk(stored);
-      if (chunk.size() > std::ssize(room)) damaged(filter);
+      if (chunk.size() > std::ssize(room)) damaged(filter.name);
       chunk.decode(room.data(), scratch);
       return chunk.size();
   }
