@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "formats/parquet/leaf.h"
+#include "formats/parquet/page_values.h"
 
 namespace parquet::arrow {
 struct SchemaField;
@@ -18,8 +18,5 @@ struct LeafOf {
 /// Builds a column from its leaves, which `read` gives by their number in the file. Lists and byte
 /// arrays keep the field's layout if their offsets allow, and otherwise throw DoesNotFit.
 DataPtr assemble(const parquet::arrow::SchemaField& field, const std::function<LeafOf(int)>& read);
-
-/// The values of a leaf in their Arrow type, one for each that is not null.
-DataPtr logical_values(const Leaf& leaf, LeafRows& rows, const TypePtr& type);
 
 }  // namespace shardsmith::pages

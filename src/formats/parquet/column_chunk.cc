@@ -4,9 +4,9 @@
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
 #include <parquet/schema.h>
-#include <ranges>
 
 #include <bit>
+#include <ranges>
 
 #include "base/heartbeat.h"
 #include "io/file.h"
@@ -56,6 +56,16 @@ Leaf describe(const parquet::ColumnDescriptor* column) {
   if (type == parquet::Type::FIXED_LEN_BYTE_ARRAY) width = column->type_length();
   return {column, column->max_repetition_level(), column->max_definition_level(), width,
           type == parquet::Type::BOOLEAN};
+}
+
+io::ByteRange place_of(const parquet::ColumnChunkMetaData& chunk, int64_t file_bytes) {
+  // Some writers state no dictionary offset, or a zero one, and start the data with the dictionary.
+  int64_t offset = chunk.data_page_offset();
+  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0)
+    offset = std::min(offset, chunk.dictionary_page_offset());
+  // Old writers left a dictionary's header out of the size.
+  const int64_t most = std::min(chunk.total_compressed_size(), file_bytes) + 100;
+  return {offset, std::min(most, file_bytes - std::max<int64_t>(offset, 0))};
 }
 
 // Moves forwards through the levels of a chunk, a run of equal ones at a time.
@@ -149,11 +159,7 @@ ColumnChunk::ColumnChunk(const io::FileBytes& file, const Leaf& leaf,
                          const parquet::ColumnChunkMetaData& metadata, int64_t rows)
     : file_(file), held_(file.mapped()), leaf_(leaf), codec_(metadata.compression()) {
   if (!metadata.file_path().empty()) throw DataError("its columns lie in other files");
-  // Some writers state no dictionary offset, or a zero one, and start the data with the dictionary.
-  int64_t offset = metadata.data_page_offset();
-  if (metadata.has_dictionary_page() && metadata.dictionary_page_offset() > 0) {
-    offset = std::min(offset, metadata.dictionary_page_offset());
-  }
+  const auto [offset, whole] = place_of(metadata, file.size());
 
   std::vector<int64_t> starts;
   if (const auto location = metadata.GetOffsetIndexLocation()) {
@@ -176,9 +182,6 @@ ColumnChunk::ColumnChunk(const io::FileBytes& file, const Leaf& leaf,
   if (!held_) {
     fetches_pages_ = !starts.empty();
     held_offset_ = offset;
-    // Old writers left a dictionary's header out of the size.
-    const int64_t whole = std::min(std::min(metadata.total_compressed_size(), file.size()) + 100,
-                                   file.size() - std::max<int64_t>(offset, 0));
     held_ = file.read(offset, fetches_pages_ ? offsets_[0] - std::max<int64_t>(offset, 0) : whole);
   }
   if (std::string_view bytes = bytes_from(offset); !fetches_pages_ || !bytes.empty()) {

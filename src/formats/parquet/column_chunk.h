@@ -10,8 +10,7 @@
 
 #include "base/cache.h"
 #include "base/row_index.h"
-#include "formats/parquet/decompressor.h"
-#include "formats/parquet/page_header.h"
+#include "formats/parquet/page.h"
 #include "formats/parquet/page_values.h"
 #include "io/file_bytes.h"
 
@@ -22,6 +21,7 @@ class ColumnChunkMetaData;
 namespace shardsmith::pages {
 
 Leaf describe(const parquet::ColumnDescriptor* column);
+io::ByteRange place_of(const parquet::ColumnChunkMetaData& chunk, int64_t file_bytes);
 
 /// One leaf column of one row group: its dictionary, and which page starts each row. That comes
 /// from the file's offset index if it has one. Otherwise it comes from the page headers or, for

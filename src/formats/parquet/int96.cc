@@ -10,10 +10,10 @@
 #include <cstring>
 
 #include "base/heartbeat.h"
-#include "columns/cells.h"
 #include "columns/far_dates.h"
 #include "columns/widen.h"
 #include "formats/expansion.h"
+#include "formats/parquet/column_chunk.h"
 
 namespace shardsmith::pages {
 namespace {
@@ -34,12 +34,7 @@ Wide nanoseconds_of(const parquet::Int96& value) {
 
 bool has_far_date(const io::FileBytes& file, const parquet::ColumnChunkMetaData& chunk,
                   const parquet::ColumnDescriptor& leaf) {
-  int64_t offset = chunk.data_page_offset();
-  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0)
-    offset = std::min(offset, chunk.dictionary_page_offset());
-  // Old writers left a dictionary's header out of the size.
-  const int64_t length = std::min(std::min(chunk.total_compressed_size(), file.size()) + 100,
-                                  file.size() - std::max<int64_t>(offset, 0));
+  const auto [offset, length] = place_of(chunk, file.size());
   arrow::MemoryPool* const pool = pool_for_file_of(file.size());
   const auto reader = std::static_pointer_cast<parquet::Int96Reader>(parquet::ColumnReader::Make(
       &leaf,
@@ -108,11 +103,12 @@ bool fit_int96_leaves(parquet::arrow::SchemaField& field, const io::FileBytes& f
     return true;
   }
   bool changed = false;
-  for (parquet::arrow::SchemaField& child : field.children)
-    changed = fit_int96_leaves(child, file, metadata) || changed;
-  if (!changed) return false;
   arrow::FieldVector fields;
-  for (const parquet::arrow::SchemaField& child : field.children) fields.push_back(child.field);
+  for (parquet::arrow::SchemaField& child : field.children) {
+    changed = fit_int96_leaves(child, file, metadata) || changed;
+    fields.push_back(child.field);
+  }
+  if (!changed) return false;
   field.field = field.field->WithType(with_fields(field.field->type(), fields));
   return true;
 }

@@ -4,7 +4,6 @@
 // Julian number. Arrow's nanoseconds reach only from 1677 to 2262.
 
 #include <cstdint>
-#include <vector>
 
 #include "columns/batch.h"
 #include "io/file_bytes.h"

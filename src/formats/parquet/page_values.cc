@@ -54,10 +54,6 @@ Dictionary::Dictionary(const Leaf& leaf, std::string_view plain, int64_t entries
   }
 }
 
-struct PageValues::ArrowDecoder {
-  std::unique_ptr<parquet::Decoder> decoder;
-};
-
 PageValues::PageValues(const Leaf& leaf, int encoding, std::string_view bytes, int64_t most,
                        const Dictionary* dictionary)
     : leaf_(leaf), bytes_(bytes) {
@@ -70,10 +66,10 @@ PageValues::PageValues(const Leaf& leaf, int encoding, std::string_view bytes, i
     if (encoding >= Encoding::UNDEFINED) {
       fail<DataError>("a page has the unknown encoding {}", encoding);
     }
-    other_ = std::make_unique<ArrowDecoder>(ArrowDecoder{parquet::MakeDecoder(
-        leaf.descriptor->physical_type(), static_cast<Encoding::type>(encoding), leaf.descriptor)});
-    other_->decoder->SetData(static_cast<int>(most), reinterpret_cast<const uint8_t*>(bytes.data()),
-                             static_cast<int>(bytes.size()));
+    other_ = parquet::MakeDecoder(leaf.descriptor->physical_type(),
+                                  static_cast<Encoding::type>(encoding), leaf.descriptor);
+    other_->SetData(static_cast<int>(most), reinterpret_cast<const uint8_t*>(bytes.data()),
+                    static_cast<int>(bytes.size()));
   }
 }
 
@@ -128,7 +124,7 @@ void PageValues::read_with_arrow(int64_t count, LeafRows* rows) {
       decode_some<parquet::Int64Type>,     decode_some<parquet::Int96Type>,
       decode_some<parquet::FloatType>,     decode_some<parquet::DoubleType>,
       decode_some<parquet::ByteArrayType>, decode_some<parquet::FLBAType>};
-  kDecoders.at(leaf_.descriptor->physical_type())(*other_->decoder, count, leaf_.width, rows);
+  kDecoders.at(leaf_.descriptor->physical_type())(*other_, count, leaf_.width, rows);
 }
 
 }  // namespace shardsmith::pages
