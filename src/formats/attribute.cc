@@ -1,7 +1,9 @@
 #include "formats/attribute.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <optional>
 
 #include "base/hash.h"
 #include "base/json_text.h"

@@ -3,7 +3,6 @@
 // An attribute's value is MessagePack, as python-blosc2 keeps it. A NumPy array or scalar is the
 // extension 46 around a map of `dtype`, `shape` and `data`.
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>

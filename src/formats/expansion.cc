@@ -45,23 +45,18 @@ std::string refusal_of(int64_t size, int limit) {
       format_size(size), format_size(most), kVariable, (size / 500'000'000) + 3);
 }
 
-class LimitedPool : public arrow::MemoryPool {
+class LimitedPool : public arrow::ProxyMemoryPool {
  public:
+  LimitedPool() : ProxyMemoryPool(arrow::default_memory_pool()) {}
+
   arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
     ARROW_RETURN_NOT_OK(allow(size));
-    return pool_->Allocate(size, alignment, out);
+    return ProxyMemoryPool::Allocate(size, alignment, out);
   }
   arrow::Status Reallocate(int64_t before, int64_t size, int64_t alignment, uint8_t** at) override {
     ARROW_RETURN_NOT_OK(allow(size));
-    return pool_->Reallocate(before, size, alignment, at);
+    return ProxyMemoryPool::Reallocate(before, size, alignment, at);
   }
-  void Free(uint8_t* buffer, int64_t size, int64_t alignment) override {
-    pool_->Free(buffer, size, alignment);
-  }
-  int64_t bytes_allocated() const override { return pool_->bytes_allocated(); }
-  int64_t total_bytes_allocated() const override { return pool_->total_bytes_allocated(); }
-  int64_t num_allocations() const override { return pool_->num_allocations(); }
-  std::string backend_name() const override { return pool_->backend_name(); }
 
   int limit = 0;
 
@@ -70,8 +65,6 @@ class LimitedPool : public arrow::MemoryPool {
     const std::string refusal = refusal_of(size, limit);
     return refusal.empty() ? arrow::Status::OK() : arrow::Status::Invalid(refusal);
   }
-
-  arrow::MemoryPool* pool_ = arrow::default_memory_pool();
 };
 
 }  // namespace

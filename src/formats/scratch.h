@@ -6,8 +6,8 @@
 
 #include "base/object_pool.h"
 #include "columns/buffers.h"
-#include "formats/block_view.h"
 #include "formats/codecs.h"
+#include "formats/unshuffle.h"
 
 namespace shardsmith {
 

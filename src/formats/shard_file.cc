@@ -33,8 +33,7 @@ std::unique_ptr<ShardFile> open_shard_file(const io::FileBytes& file) {
     if (std::string_view(*tail).ends_with("ARROW1")) return open_remote_ipc(file, std::move(tail));
     throw DataError(
         "it does not end as a Parquet or Arrow file does. An Arrow stream has no index, and is "
-        "read "
-        "from a store only by `shardsmith pack table`.");
+        "read from a store only by `shardsmith pack table`.");
   }
   const std::string_view head(*contents);
   if (head.starts_with("PAR1")) return open_parquet(file, contents);

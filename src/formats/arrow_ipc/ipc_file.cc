@@ -46,7 +46,7 @@ void check_dictionaries(const arrow::ArrayData& array) {
 class IpcFile : public ShardFile {
  public:
   explicit IpcFile(BufferPtr contents) : contents_(std::move(contents)) {
-    std::vector<int64_t> counts =
+    const std::vector<int64_t> counts =
         starts_ipc_file(std::string_view(*contents_)) ? open_file() : open_stream();
     groups_ = index_of_counts(counts);
     batches_ = std::vector<std::atomic<BatchPtr*>>(counts.size());

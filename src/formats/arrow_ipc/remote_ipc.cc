@@ -45,7 +45,7 @@ class ArrowAdapter : public arrow::io::RandomAccessFile {
     try {
       return file_.read(start, length);
     } catch (...) {
-      failure = std::current_exception();
+      failure_ = std::current_exception();
       return arrow::Status::IOError("a read failed");
     }
   }
@@ -57,16 +57,15 @@ class ArrowAdapter : public arrow::io::RandomAccessFile {
 
   template <typename T>
   T result_of(arrow::Result<T> result) {
-    if (failure) std::rethrow_exception(std::exchange(failure, nullptr));
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return unwrap(std::move(result));
   }
-
-  std::exception_ptr failure;
 
  private:
   io::FileBytes file_;
   BufferPtr tail_;
   int64_t position_ = 0;
+  std::exception_ptr failure_;
 };
 
 // Whether a row of this type is a run of each buffer.
@@ -242,16 +241,14 @@ class RemoteIpcFile : public ShardFile {
     if (layout->rows != groups_.start(group + 1) - groups_.start(group)) {
       fail<DataError>("batch {} has other rows than are listed", group);
     }
-    return {
-        {0,
-         [=, this, wanted = std::vector(ranges.begin(), ranges.end())]() -> std::vector<DataPtr> {
-           if (is_plain_ && !layout->compressed) {
-             RowPicker picker(file_, *layout, buffers_);
-             for (int i = 0; i < column; ++i) picker.skip(schema_->field(i)->type());
-             return {picker.pick(schema_->field(column)->type(), wanted)};
-           }
-           return gather_ranges(whole_batch(group)->column_data(column), wanted);
-         }}};
+    const auto run = [=, this, wanted = std::vector(ranges.begin(), ranges.end())] {
+      if (!is_plain_ || layout->compressed)
+        return gather_ranges(whole_batch(group)->column_data(column), wanted);
+      RowPicker picker(file_, *layout, buffers_);
+      for (int i = 0; i < column; ++i) picker.skip(schema_->field(i)->type());
+      return std::vector{picker.pick(schema_->field(column)->type(), wanted)};
+    };
+    return {{0, run}};
   }
 
  private:

@@ -47,11 +47,6 @@ void prefetch(const char* plane, int64_t begin, int64_t end) {
     __builtin_prefetch(plane + at);
 }
 
-std::string name_among(const std::map<int, const char*>& names, int number, const char* what) {
-  const auto found = names.find(number);
-  return found != names.end() ? found->second : fmt::format("{} {}", what, number);
-}
-
 }  // namespace
 
 Chunk::Chunk(Special special, int64_t bytes, int64_t item_bytes)
@@ -131,12 +126,12 @@ bool Chunk::has_blocks_of(int64_t block_bytes, int64_t item_bytes) const {
 }
 
 BlockView Chunk::view_own(int64_t block, Wanted bytes, Scratch& scratch) const {
-  const int64_t needed_bytes = bytes.end;
   const int64_t size = std::min(block_bytes_, size_ - (block * block_bytes_));
   const bool split = split_ && size == block_bytes_;
   const int64_t items = size / item_bytes_;
-  const bool has_planes = shuffled_ && item_bytes_ > 1 && size % item_bytes_ == 0;
-  const int64_t needed = divide_up(needed_bytes, item_bytes_);
+  const bool shuffled = shuffled_ && item_bytes_ > 1;
+  const bool has_planes = shuffled && size % item_bytes_ == 0;
+  const int64_t needed = divide_up(bytes.end, item_bytes_);
   if (split && size % item_bytes_ != 0) damaged();
   int64_t at = int32_at(bytes_, header_bytes_ + (4 * block));
   char* const room = scratch.block.get(size).data();
@@ -151,8 +146,7 @@ BlockView Chunk::view_own(int64_t block, Wanted bytes, Scratch& scratch) const {
     return {.planes = planes};
   }
 
-  const bool shuffled = shuffled_ && item_bytes_ > 1;
-  const int64_t wanted = has_planes ? size - items + needed : shuffled ? size : needed_bytes;
+  const int64_t wanted = has_planes ? size - items + needed : shuffled ? size : bytes.end;
   const int64_t length = split ? items : size;
   const char* whole = room;
   for (int64_t start = 0; start < wanted; start += length) {
@@ -221,32 +215,20 @@ void Chunk::decode(char* out, Scratch& scratch) const {
 }
 
 std::string codec_name(int codec) {
-  return name_among({{0, "blosclz"},
-                     {1, "lz4"},
-                     {2, "lz4hc"},
-                     {4, "zlib"},
-                     {5, "zstd"},
-                     {32, "ndlz"},
-                     {33, "zfp"},
-                     {34, "zfp"},
-                     {35, "zfp"},
-                     {36, "openhtj2k"},
-                     {37, "grok"},
-                     {38, "openzl"}},
-                    codec, "codec");
+  static const std::map<int, const char*> kNames = {
+      {0, "blosclz"}, {1, "lz4"},  {2, "lz4hc"}, {4, "zlib"},       {5, "zstd"},  {32, "ndlz"},
+      {33, "zfp"},    {34, "zfp"}, {35, "zfp"},  {36, "openhtj2k"}, {37, "grok"}, {38, "openzl"}};
+  return kNames.contains(codec) ? kNames.at(codec) : fmt::format("codec {}", codec);
 }
 
 std::string filter_name(int filter) {
-  return name_among({{kShuffle, "shuffle"},
-                     {kBitShuffle, "bitshuffle"},
-                     {kDelta, "delta"},
-                     {kTruncate, "trunc_prec"},
-                     {32, "ndcell"},
-                     {33, "ndmean"},
-                     {34, "bytedelta"},
-                     {kByteDelta, "bytedelta"},
-                     {36, "int_trunc"}},
-                    filter, "filter");
+  static const std::map<int, const char*> kNames = {
+      {kShuffle, "shuffle"}, {kBitShuffle, "bitshuffle"},
+      {kDelta, "delta"},     {kTruncate, "trunc_prec"},
+      {32, "ndcell"},        {33, "ndmean"},
+      {34, "bytedelta"},     {kByteDelta, "bytedelta"},
+      {36, "int_trunc"}};
+  return kNames.contains(filter) ? kNames.at(filter) : fmt::format("filter {}", filter);
 }
 
 }  // namespace shardsmith::blosc

@@ -6,7 +6,6 @@
 #include <array>
 #include <utility>
 
-#include "base/heartbeat.h"
 #include "base/text.h"
 #include "formats/cgns/containers.h"
 #include "formats/hdf5/dataset.h"

@@ -61,7 +61,7 @@ class Dataset {
   /// A box of whole elements that is a fair amount to read at once.
   Shape slab() const;
   /// For kLibrary: fills `out` with the part of a box that lies within the dataset.
-  void read_box(Shape origin, Shape extents, char* out) const;
+  void read_box(const Shape& origin, Shape extents, char* out) const;
   /// In C order. Contiguous values are not copied.
   BufferPtr read_all() const;
 

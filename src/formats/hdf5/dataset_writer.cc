@@ -43,26 +43,18 @@ void make_way(hid_t file, const std::string& name) {
 
 }  // namespace
 
-struct DatasetWriter::Open {
-  Id file;
-  Id dataset;
-};
-
 DatasetWriter::DatasetWriter(const Target& target, const blosc::Geometry& geometry,
                              const blosc::Compression& compression, const Attributes& attributes)
-    : geometry_(geometry),
-      compression_(compression),
-      in_memory_(target.path.empty()),
-      open_(std::make_unique<Open>()) {
+    : geometry_(geometry), compression_(compression), in_memory_(target.path.empty()) {
   const Lock lock;
   const Id type = make_type(geometry.dtype);
   const Id access = in_memory_ ? memory_access() : Id(H5Pcreate(H5P_FILE_ACCESS));
   checked(H5Pset_file_locking(access, false, true));
   const std::string path = in_memory_ ? memory_name() : target.path;
-  open_->file =
+  file_ =
       Id(target.adds ? H5Fopen(path.c_str(), H5F_ACC_RDWR, access)
                      : H5Fcreate(path.c_str(), H5F_ACC_TRUNC, timeless(H5P_FILE_CREATE), access));
-  make_way(open_->file, target.name);
+  make_way(file_, target.name);
   const Id properties = timeless(H5P_DATASET_CREATE);
   if (!geometry.shape.empty() && volume(geometry.shape) > 0) {
     const std::vector<hsize_t> chunks(geometry.chunks.begin(), geometry.chunks.end());
@@ -71,12 +63,10 @@ DatasetWriter::DatasetWriter(const Target& target, const blosc::Geometry& geomet
     checked(H5Pset_filter(properties, Filter::kBlosc2, H5Z_FLAG_OPTIONAL, parameters.size(),
                           parameters.data()));
   }
-  open_->dataset = Id(H5Dcreate2(open_->file, target.name.c_str(), type, make_space(geometry.shape),
-                                 H5P_DEFAULT, properties, H5P_DEFAULT));
-  write_attributes(open_->dataset, attributes);
+  dataset_ = Id(H5Dcreate2(file_, target.name.c_str(), type, make_space(geometry.shape),
+                           H5P_DEFAULT, properties, H5P_DEFAULT));
+  write_attributes(dataset_, attributes);
 }
-
-DatasetWriter::~DatasetWriter() = default;
 
 void DatasetWriter::write(int64_t number, std::string_view chunk) {
   if (geometry_.shape.empty()) {
@@ -84,8 +74,7 @@ void DatasetWriter::write(int64_t number, std::string_view chunk) {
     char* const value = item.get(geometry_.dtype.bytes).data();
     blosc::Chunk(chunk).decode(value, *Scratch::borrow());
     const Lock lock;
-    checked(
-        H5Dwrite(open_->dataset, make_type(geometry_.dtype), H5S_ALL, H5S_ALL, H5P_DEFAULT, value));
+    checked(H5Dwrite(dataset_, make_type(geometry_.dtype), H5S_ALL, H5S_ALL, H5P_DEFAULT, value));
     return;
   }
   const Shape& chunks = geometry_.chunks;
@@ -97,20 +86,19 @@ void DatasetWriter::write(int64_t number, std::string_view chunk) {
   std::ranges::transform(position_of(number, grid_of(geometry_.shape, chunks)), chunks,
                          origin.begin(), std::multiplies());
   const Lock lock;
-  checked(
-      H5Dwrite_chunk(open_->dataset, H5P_DEFAULT, 0, origin.data(), frame.size(), frame.data()));
+  checked(H5Dwrite_chunk(dataset_, H5P_DEFAULT, 0, origin.data(), frame.size(), frame.data()));
 }
 
 BufferPtr DatasetWriter::finish() {
   const Lock lock;
-  checked(H5Dclose(open_->dataset.release()));
-  checked(H5Fflush(open_->file, H5F_SCOPE_LOCAL));
+  checked(H5Dclose(dataset_.release()));
+  checked(H5Fflush(file_, H5F_SCOPE_LOCAL));
   BufferPtr image;
   if (in_memory_) {
-    image = allocate<char>(checked(H5Fget_file_image(open_->file, nullptr, 0)));
-    checked(H5Fget_file_image(open_->file, image->mutable_data(), image->size()));
+    image = allocate<char>(checked(H5Fget_file_image(file_, nullptr, 0)));
+    checked(H5Fget_file_image(file_, image->mutable_data(), image->size()));
   }
-  checked(H5Fclose(open_->file.release()));
+  checked(H5Fclose(file_.release()));
   return image;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "formats/blosc2/frame_writer.h"
+#include "formats/hdf5/library.h"
 
 namespace shardsmith::hdf5 {
 
@@ -21,7 +21,6 @@ class DatasetWriter {
   };
   DatasetWriter(const Target& target, const blosc::Geometry& geometry,
                 const blosc::Compression& compression, const Attributes& attributes);
-  ~DatasetWriter();
 
   /// Takes a Blosc2 chunk, counted in C order.
   void write(int64_t number, std::string_view chunk);
@@ -30,11 +29,11 @@ class DatasetWriter {
   BufferPtr finish();
 
  private:
-  struct Open;
   blosc::Geometry geometry_;
   blosc::Compression compression_;
   bool in_memory_;
-  std::unique_ptr<Open> open_;
+  Id file_;
+  Id dataset_;
 };
 
 /// Whether a file holds anything beside a dataset of this name and the groups above it.

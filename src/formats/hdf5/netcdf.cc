@@ -46,13 +46,11 @@ std::vector<Value> values_of(hid_t object, const char* name, hid_t type, size_t 
   return values;
 }
 
-std::vector<bool> unlimited_axes(hid_t space) {
+// H5S_UNLIMITED for an axis that may grow for ever.
+std::vector<hsize_t> limits_of(hid_t space) {
   std::vector<hsize_t> limits(checked(H5Sget_simple_extent_ndims(space)));
   checked(H5Sget_simple_extent_dims(space, nullptr, limits.data()));
-  std::vector<bool> unlimited(limits.size());
-  for (size_t axis = 0; axis < limits.size(); ++axis)
-    unlimited[axis] = limits[axis] == H5S_UNLIMITED;
-  return unlimited;
+  return limits;
 }
 
 // The shapes of a file's variables. Datasets, and so dimensions, are known by their addresses.
@@ -92,14 +90,14 @@ class Variables {
 
   void add(hid_t dataset) {
     const Id space(H5Dget_space(dataset));
-    const std::vector<bool> unlimited = unlimited_axes(space);
-    const size_t rank = unlimited.size();
+    const std::vector<hsize_t> limits = limits_of(space);
+    const size_t rank = limits.size();
     if (rank == 0) return;
     const uint64_t address = header_address(dataset);
     Variable variable{shape_of(space), values_of<int>(dataset, kDimensionIds, H5T_NATIVE_INT, rank),
                       std::vector<uint64_t>(rank, HADDR_UNDEF)};
     if (is_dimension(dataset)) {
-      if (unlimited[0]) unlimited_[address] = 0;
+      if (limits[0] == H5S_UNLIMITED) unlimited_[address] = 0;
       for (const int id : values_of<int>(dataset, kDimensionId, H5T_NATIVE_INT, 1))
         by_id_[id] = address;
       const bool is_bare = is_bare_dimension(dataset);
@@ -188,7 +186,7 @@ void drop_netcdf_attributes(Attributes& attributes) {
 
 std::optional<Padding> padding_of(hid_t dataset, const ItemType& type) {
   const Id space(H5Dget_space(dataset));
-  if (!type.item.shape.empty() || std::ranges::count(unlimited_axes(space), true) == 0 ||
+  if (!type.item.shape.empty() || std::ranges::count(limits_of(space), H5S_UNLIMITED) == 0 ||
       (!has_attribute(dataset, kDimensionIds) && !has_attribute(dataset, "DIMENSION_LIST") &&
        !is_dimension(dataset))) {
     return std::nullopt;

@@ -58,6 +58,10 @@ Dtype opaque_of(hid_t type) {
   return named;
 }
 
+[[noreturn]] void refuse_type(const char* what) {
+  fail<DataError>("it holds {}, which have no dtype of a fixed size", what);
+}
+
 Field describe(hid_t type, bool& exact, int depth);
 
 Dtype structure_of(hid_t type, bool& exact, int depth) {
@@ -79,9 +83,6 @@ Dtype structure_of(hid_t type, bool& exact, int depth) {
 
 Field describe(hid_t type, bool& exact, int depth) {
   const auto bytes = static_cast<int64_t>(H5Tget_size(type));
-  const auto refuse = [](const char* what) {
-    fail<DataError>("it holds {}, which have no dtype of a fixed size", what);
-  };
   if (depth > 16) throw DataError("its type is nested more than 16 deep");
   switch (H5Tget_class(type)) {
     case H5T_INTEGER:
@@ -91,7 +92,7 @@ Field describe(hid_t type, bool& exact, int depth) {
     case H5T_FLOAT:
       return {.type = number_of(type, 'f', exact)};
     case H5T_STRING:
-      if (H5Tis_variable_str(type) > 0) refuse("variable-length strings");
+      if (H5Tis_variable_str(type) > 0) refuse_type("variable-length strings");
       return {.type = {'S', bytes}};
     case H5T_OPAQUE:
       return {.type = opaque_of(type)};
@@ -111,15 +112,12 @@ Field describe(hid_t type, bool& exact, int depth) {
       return field;
     }
     case H5T_VLEN:
-      refuse("variable-length lists");
-      break;
+      refuse_type("variable-length lists");
     case H5T_REFERENCE:
-      refuse("references");
-      break;
+      refuse_type("references");
     default:
-      refuse("values of HDF5's time class, or of an unknown one");
+      refuse_type("values of HDF5's time class, or of an unknown one");
   }
-  return {};
 }
 
 Id make_compound(const Dtype& dtype) {

@@ -54,11 +54,8 @@ class Parser {
       if (c != '\\') {
         result.text += c;
       } else if (c = take_character(); c == 'x' || c == 'u' || c == 'U') {
-        append_utf8(result.text, take_number<uint32_t>(c == 'x'   ? 2
-                                                       : c == 'u' ? 4
-                                                                  : 8,
-                                                       16) %
-                                     0x110000);
+        const size_t digits = c == 'x' ? 2 : (c == 'u' ? 4 : 8);
+        append_utf8(result.text, take_number<uint32_t>(digits, 16) % 0x110000);
       } else {
         const size_t which = std::string_view("nrt").find(c);
         result.text += which == std::string_view::npos ? c : "\n\r\t"[which];
