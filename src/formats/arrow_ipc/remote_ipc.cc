@@ -8,14 +8,14 @@
 #include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include <algorithm>
 #include <cstring>
-#include <mutex>
 
 #include "base/cache.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
 #include "columns/buffers.h"
-#include "columns/gather.h"
+#include "columns/cells.h"
 #include "formats/arrow_ipc/ipc_file.h"
 #include "formats/arrow_ipc/ipc_messages.h"
 

@@ -5,7 +5,6 @@
 // decoded size if it is raw, and minus the byte (with one more byte after it) or zero for a run.
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 

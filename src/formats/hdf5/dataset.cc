@@ -5,7 +5,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/text.h"
 #include "formats/hdf5/names.h"
 #include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/sources.h"

@@ -6,7 +6,6 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/hdf5/netcdf.h"
-#include "io/folder.h"
 
 namespace shardsmith::hdf5 {
 namespace {

@@ -1,6 +1,5 @@
 #include "formats/hdf5/types.h"
 
-#include <algorithm>
 #include <bit>
 #include <memory>
 

@@ -7,11 +7,6 @@
 #include "base/text.h"
 
 namespace shardsmith {
-namespace {
-
-constexpr size_t kLongestJsonRecord = 1 << 30;
-
-}  // namespace
 
 JsonScanner::JsonScanner(io::Reader input) : input_(std::move(input)) {
   const std::string_view head = input_.peek(64 << 10);
@@ -34,8 +29,9 @@ void JsonScanner::malformed(std::string_view cause) const {
 }
 
 bool JsonScanner::has_byte(size_t at) {
+  constexpr size_t kLongestRecord = 1 << 30;
   if (at < input_.buffered().size()) return true;
-  if (at > kLongestJsonRecord) malformed("the record is longer than the limit of 1 GiB");
+  if (at > kLongestRecord) malformed("the record is longer than the limit of 1 GiB");
   return input_.extend();
 }
 

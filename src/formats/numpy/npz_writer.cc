@@ -1,6 +1,6 @@
 #include "formats/numpy/npz_writer.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "base/fail.h"
 #include "base/hash.h"
@@ -23,16 +23,14 @@ void NpzWriter::add(const std::string& name, std::span<const int64_t> values) {
   if (offset + data.size() > 4'000'000'000 || ++entries_ == UINT16_MAX) {
     throw DataError("an index can hold 500 million rows, in 65,000 buckets");
   }
-  uLong crc = 0;
-  for (const std::string_view part : {std::string_view(header), data}) {
-    if (!part.empty()) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), part.size());
-  }
+  uint32_t crc = libdeflate_crc32(0, header.data(), header.size());
+  if (!data.empty()) crc = libdeflate_crc32(crc, data.data(), data.size());
   const std::string member = name + ".npy";
   const auto size = static_cast<uint32_t>(header.size() + data.size());
   // Version 2.0, no flags, stored, at the start of 1980; then the sizes.
-  const std::string shared = little_endian(uint16_t{20}, uint32_t{0}, uint16_t{0}, uint16_t{33},
-                                           static_cast<uint32_t>(crc), size, size,
-                                           static_cast<uint16_t>(member.size()), uint16_t{0});
+  const std::string shared =
+      little_endian(uint16_t{20}, uint32_t{0}, uint16_t{0}, uint16_t{33}, crc, size, size,
+                    static_cast<uint16_t>(member.size()), uint16_t{0});
   file_.write("PK\3\4" + shared + member + header);
   file_.write(data);
   directory_ += "PK\1\2" + little_endian(uint16_t{20}) + shared + std::string(10, '\0') +

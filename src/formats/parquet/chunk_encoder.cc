@@ -60,6 +60,7 @@ struct PageContents {
   bool uses_dictionary;
 };
 
+// Throws DataError for a page past the format's 2 GiB.
 void append_data_page(EncodedPages& pages, const PageContents& contents) {
   const int64_t start = pages.bytes.size();
   const auto uncompressed = static_cast<int64_t>(contents.uncompressed_bytes);

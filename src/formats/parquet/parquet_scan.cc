@@ -90,7 +90,7 @@ class ParquetScan {
     check(builder.Open(std::make_shared<arrow::io::BufferReader>(contents), reading), subject_);
     file_ = unwrap(builder.properties(columns)->Build(), subject_);
     metadata_ = file_->parquet_reader()->metadata();
-    find_far_dates(contents);
+    find_far_dates();
   }
 
   BatchPtr next() {
@@ -122,13 +122,12 @@ class ParquetScan {
  private:
   // Arrow's reader has one unit for all INT96 columns, and wraps what does not fit. Those with
   // dates that nanoseconds do not reach are taken from our own.
-  void find_far_dates(const BufferPtr& contents) {
+  void find_far_dates() {
     bool has_int96 = false;
-    for (int i = 0; i < metadata_->num_columns(); ++i)
-      has_int96 =
-          has_int96 || metadata_->schema()->Column(i)->physical_type() == parquet::Type::INT96;
+    for (int i = 0; i < metadata_->num_columns() && !has_int96; ++i)
+      has_int96 = metadata_->schema()->Column(i)->physical_type() == parquet::Type::INT96;
     if (!has_int96) return;
-    naming_errors([&] { own_ = open_parquet(io::FileBytes(contents), contents); });
+    naming_errors([&] { own_ = open_parquet(io::FileBytes(contents_), contents_); });
     for (int column = 0; const auto& field : file_->manifest().schema_fields) {
       if (!unpacked(own_->schema()->field(column)->type())->Equals(unpacked(field.field->type())))
         far_columns_.push_back(column);

@@ -81,6 +81,8 @@ std::shared_ptr<parquet::FileMetaData> try_writing(const arrow::RecordBatch& sam
   return writer->metadata();
 }
 
+// How Arrow's writer is to write these columns of a shard that starts with this batch.
+//
 // The first rows are written once as pyarrow would write them, and once in each of a few layouts.
 // Each leaf column then takes the layout that is quickest to read a row from, among those that are
 // nearly as small as pyarrow's.
