@@ -2,9 +2,13 @@
 
 // The names that people usually give their columns. Letter case and separators do not count.
 
+#include <map>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.h"
+#include "base/warnings.h"
 
 namespace shardsmith {
 
@@ -34,5 +38,28 @@ inline bool is_text_name(std::string_view name) {
                          "content", "md5"}) ||
          is_usual_path_name(name) || is_other_path_name(name);
 }
+
+/// The one spelling of each column's name, so that "Image Path" in one text file and "image_path"
+/// in another fill one column. The first that is added wins.
+class Spellings {
+ public:
+  void add(const std::vector<std::string>& names);
+  /// Adds the names that the recipe knows.
+  void add_usual(const std::vector<std::string>& names);
+
+  /// What the columns of one file are called. `warnings` hears of any but the usual ones.
+  std::vector<std::string> of(std::vector<std::string> names, const std::string& input,
+                              Warnings& warnings) const;
+
+ private:
+  struct Known {
+    /// The recipe's, if it knows the name.
+    std::string usual;
+    /// In earlier rows. With several, they are different columns.
+    std::vector<std::string> seen;
+  };
+  /// By name_key.
+  std::map<std::string, Known> known_;
+};
 
 }  // namespace shardsmith

@@ -62,7 +62,7 @@ std::vector<Group> group_shards(const Staged& staged, const Manifest& kept, bool
 }
 
 void rewrite(const Staged& staged, Group& group, size_t number, const CompleteRows& complete) {
-  ShardWriter writer(staged.work, staged.plan.settings, fmt::format("wide{:06}", number),
+  ShardWriter writer(staged.work, staged.settings, fmt::format("wide{:06}", number),
                      group.shards[0].split, 1, [](io::OutputFile file) { file.close(); });
   for (const ShardEntry& shard : group.shards) {
     const std::string path =
@@ -123,9 +123,9 @@ void record_inputs(const Staged& staged, Manifest& manifest) {
 }  // namespace
 
 Transaction settle(const Staged& staged) {
-  const Settings& settings = staged.plan.settings;
+  const Settings& settings = staged.settings;
   Transaction transaction(staged.folder, staged.base, staged.work.sync(), staged.warnings,
-                          staged.plan.overwrites);
+                          staged.overwrites);
   Manifest& manifest = transaction.manifest();
   std::vector<BlobEntry> blobs = staged_blobs(staged);
   const CompleteRows complete = settings.kind->settle(staged, blobs, manifest);
@@ -155,8 +155,8 @@ Transaction settle(const Staged& staged) {
   for (const BlobEntry& blob : blobs) transaction.add_blob(blob);
   for (const Receipt& receipt : staged.receipts) transaction.add_rejects(receipt.rejects);
   manifest.format = settings.format;
-  manifest.recipe = staged.plan.recipe;
-  manifest.options = to_json(settings);
+  manifest.recipe = settings.kind->name();
+  manifest.options = settings.recorded;
   manifest.schema = staged.schema;
   record_inputs(staged, manifest);
   return transaction;

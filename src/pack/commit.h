@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "base/warnings.h"
 #include "pack/work_folder.h"
@@ -12,7 +11,8 @@ namespace shardsmith {
 struct Staged {
   const DatasetFolder& folder;
   const WorkFolder& work;
-  const Plan& plan;
+  const Settings& settings;
+  bool overwrites;
   /// The current version, if there is one.
   const Manifest* base;
   std::span<const InputEntry> inputs;

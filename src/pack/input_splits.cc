@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "pack/kind.h"
 
 namespace shardsmith {
 namespace {
@@ -13,14 +12,6 @@ bool is_held_out(const std::string& split) { return !split.empty() && split != "
 
 std::string listed(const std::set<std::string>& names) {
   return quoted_list({names.begin(), names.end()});
-}
-
-std::string split_of_plain_folder(std::string_view path) {
-  for (size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;
-       path.remove_prefix(slash + 1)) {
-    if (std::string split = split_of_keyword(path.substr(0, slash)); !split.empty()) return split;
-  }
-  return "";
 }
 
 // The split that an input's own name, or its folder's, is nothing but the name of.
@@ -107,32 +98,6 @@ void join_known_splits(std::span<InputFile> inputs, const Manifest& kept) {
       input.shown_split = split;
     }
   }
-}
-
-void MergedSplits::check(const Rows& rows, const InputFile& input, const Settings& settings,
-                         Warnings& warnings) {
-  if (rows.lines.empty() || !input.split.empty() || !input.shown_split.empty() ||
-      input.has_row_splits || !rows.split.empty()) {
-    return;
-  }
-  std::set<std::string> splits;
-  for (const std::string& column : rows.batch->schema()->field_names()) {
-    const bool is_own =
-        rows.names_own_files && (column == "key" || column == settings.kind->name_column());
-    if (!is_own && !settings.kind->stores_files_of(column, settings)) continue;
-    for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
-      splits.insert(split_of_plain_folder(text_in(*rows.batch, column, row)));
-    }
-  }
-  splits.erase("");
-  if (splits.empty()) return;
-  const std::scoped_lock lock(mutex_);
-  seen_[&input].merge(splits);
-  if (seen_[&input].size() < 2) return;
-  warnings.add(fmt::format(
-      "the paths in {} show several splits, but all its rows are packed as train. Pack each split "
-      "from an input of its own, or pass --split train to merge them.",
-      input.name));
 }
 
 void check_overwrite(std::span<const InputFile> inputs, const Manifest& replaced,

@@ -2,16 +2,12 @@
 
 // Keeping the splits that a pack's inputs have already.
 
-#include <map>
-#include <mutex>
-#include <set>
 #include <span>
 #include <string>
 
 #include "dataset/discovery/discovery.h"
 #include "dataset/manifest.h"
 #include "pack/inputs.h"
-#include "pack/rows.h"
 
 namespace shardsmith {
 
@@ -32,18 +28,6 @@ bool has_own_splits(std::span<const InputFile> inputs);
 /// For an append: an input that shows just one split, such as test.csv, joins that split if the
 /// dataset has it.
 void join_known_splits(std::span<InputFile> inputs, const Manifest& kept);
-
-/// Notices folders such as train/ and test/ in paths that only rows give, as in a tar or a list,
-/// when those rows all go to one split. Thread-safe.
-class MergedSplits {
- public:
-  void check(const Rows& rows, const InputFile& input, const Settings& settings,
-             Warnings& warnings);
-
- private:
-  std::mutex mutex_;
-  std::map<const InputFile*, std::set<std::string>> seen_;
-};
 
 /// Throws ConflictError if the inputs read some of the dataset's splits, and the others would be
 /// lost by replacing it. `root` is its canonical path.

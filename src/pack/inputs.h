@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "dataset/discovery/data_folder.h"
 #include "dataset/discovery/file_names.h"
 #include "dataset/row_store.h"
+#include "io/folder.h"
 #include "pack/settings.h"
 
 namespace shardsmith {
@@ -55,5 +57,15 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, const Set
 
 /// Whether it is a folder, or a file, whose records are objects of the pack's kind, not table rows.
 bool is_of_files(const InputFile& input, const Settings& settings);
+
+struct NamedFile {
+  std::string path;
+  io::Status status;
+};
+
+/// Finds the file that a row of an input names, also as Windows spells paths, and without white
+/// space around. Throws StorageError where the system will not say whether a file exists.
+std::optional<NamedFile> find_file(const std::string& written, const InputFile& input,
+                                   const Settings& settings);
 
 }  // namespace shardsmith

@@ -28,16 +28,6 @@ struct FileIdentity {
   std::function<Digest()> whole;
 };
 
-/// What a recipe works with. It all outlives the recipe.
-struct RecipeContext {
-  const Settings& settings;
-  const WorkFolder& work;
-  Warnings& warnings;
-  int threads;
-  /// Null unless the pack appends.
-  const KeptVersion* kept;
-};
-
 struct Staged;
 /// Gives staged rows what could be known only at the commit. Thread-safe.
 using CompleteRows = std::function<BatchPtr(const BatchPtr&)>;

@@ -15,11 +15,9 @@
 #include "dataset/info.h"
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
-#include "pack/appending/packed_files.h"
 #include "pack/commit.h"
 #include "pack/input_splits.h"
 #include "pack/pack_call.h"
-#include "pack/run.h"
 #include "pack/unpacked_files.h"
 
 namespace shardsmith {
@@ -45,7 +43,8 @@ void warn_of_alike_columns(const std::vector<std::string>& names, Warnings& warn
   }
 }
 
-PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest) {
+PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest,
+                       const Warnings& warnings) {
   const DatasetInfo info = describe(folder, manifest);
   PackSummary result{.path = info.path,
                      .rows = info.total.rows,
@@ -54,6 +53,7 @@ PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest) {
                      .bytes = info.total.bytes + info.blob_bytes,
                      .dataset_hash = info.dataset_hash,
                      .tokens = info.total.tokens};
+  result.warnings = warnings.messages();
   for (const auto& [split, counts] : info.splits) result.splits[split] = counts.rows;
   return result;
 }
@@ -71,7 +71,7 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
       sync_(options.no_sync ? io::Sync::kNo : io::Sync::kYes),
       threads_(thread_count(options.threads)),
       meter_(ProgressMeter::Idle(), options.quiet, options.on_progress),
-      limit_(options.max_rejects, [this] { return count_records(inputs_, context_); }),
+      limit_(options.max_rejects, [this] { return count_records(); }),
       context_{.settings = make_settings(kind, options, kind.defaults()),
                .output = folder_.file(""),
                .scratch = folder_.private_folder(),
@@ -183,7 +183,8 @@ std::string Pack::difference_from_dataset() {
   if (base_->recipe != kind_.name()) {
     return fmt::format("it was packed as {}", printable(base_->recipe));
   }
-  const std::string flags = differing_flags(parse_settings(base_->options), context_.settings);
+  recorded_options(base_->options);  // Throws if they are damaged.
+  const std::string flags = differing_flags(base_->options, context_.settings.recorded);
   if (!flags.empty()) return "it was packed with another " + flags;
   identify_inputs(base_.get());
   if (!std::ranges::equal(entries_, base_->inputs, {}, &InputEntry::name, &InputEntry::name)) {
@@ -205,14 +206,14 @@ SchemaPtr Pack::inherit(const Manifest& kept) {
                         replace_advice());
   };
   if (kept.recipe != kind_.name()) refuse("as " + printable(kept.recipe));
-  const PackOptions old = recorded_options(parse_settings(kept.options));
-  const Settings& now = context_.settings = make_settings(kind_, options_, old);
+  const Settings& now = context_.settings =
+      make_settings(kind_, options_, recorded_options(kept.options));
   Json fixed = Json::parse(kept.options);
   // Rows that were all put in named splits followed no rule, so one may still be chosen.
   if (std::ranges::none_of(kept.inputs, &std::string::empty, &InputEntry::split)) {
     for (const char* const key : {"validation", "test", "id_column"}) fixed.erase(key);
   }
-  const std::string flags = differing_flags({.recorded = dump(fixed)}, now, PackOption::kFixed);
+  const std::string flags = differing_flags(dump(fixed), now.recorded, PackOption::kFixed);
   if (!flags.empty()) refuse("with another " + flags);
   const auto is_added = [&](std::string_view column) { return kind_.adds(*kept.schema, column); };
   arrow::FieldVector fields = kept.schema->fields();
@@ -275,7 +276,7 @@ void Pack::fail_unfinished(const WorkFolder& work, const std::string& difference
 }
 
 Plan Pack::make_plan() const {
-  Plan plan{std::string(version()), kind_.name(), context_.settings,          {},
+  Plan plan{std::string(version()), kind_.name(), context_.settings.recorded, {},
             root_place(),           range_,       base_ && options_.overwrite};
   for (const InputFile& input : inputs_) plan.inputs.push_back(input.name);
   return plan;
@@ -326,13 +327,13 @@ PackSummary Pack::write_version(const io::FileLock& lock) {
   try {
     if (options_.plan_only) return write_job(work);
     try {
-      return stage_and_commit(work, plan, lock, resumes && stop_reason == limit_.text());
+      return stage_and_commit(work, lock, resumes && stop_reason == limit_.text());
     } catch (const InputChanged& change) {
       if (change.committed) throw;
       if (!may_discard || has_one_pass_input()) fail_unfinished(work, change.what());
     }
     work.start(plan);
-    return stage_and_commit(work, plan, lock, false);
+    return stage_and_commit(work, lock, false);
   } catch (const InputChanged& change) {
     note_failure(work, "input");
     fail<ConflictError>(
@@ -366,41 +367,22 @@ void Pack::note_failure(const WorkFolder& work,
   }
 }
 
-PackSummary Pack::stage_and_commit(const WorkFolder& work, const Plan& plan,
-                                   const io::FileLock& lock, bool redo_rejects) {
-  const Settings& settings = context_.settings;
-  const auto recipe = make_recipe(work);
-  RejectLimit limit = limit_;
-  Planner planner(inputs_, entries_, context_, range_);
-  Stager stager(work, settings, kept_schema_, recipe->makes_whole_batches(), threads_, limit,
-                meter_);
-  const int64_t resumed =
-      run_tasks(planner, *recipe, work, stager, context_, meter_, threads_, redo_rejects);
-  limit.check_at_end(kept_schema_ != nullptr);
-  if (stager.receipts().empty() && kept_schema_) {
-    work.discard();
-    return summary(*base_);
-  }
-  PackSummary result = commit(work, plan, stager, limit, lock);
-  result.resumed = resumed;
-  return result;
-}
-
 void Pack::fail_without_rows() const {
   fail<DataError>("{} no rows, so nothing was committed",
                   inputs_.size() == 1 ? inputs_[0].name + " has" : "the inputs have");
 }
 
-PackSummary Pack::commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
-                         const RejectLimit& limit, const io::FileLock& lock) {
+PackSummary Pack::commit(const WorkFolder& work, const Stager& stager, const RejectLimit& limit,
+                         const io::FileLock& lock) {
   if (!stager.schema()) fail_without_rows();
   for (const auto& [column, type] : options_.column_type) {
     kind_.check_declared(column, stager.schema()->field_names(), context_.settings);
   }
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);
 
-  Transaction transaction = settle({folder_, work, plan, base_.get(), entries_, stager.receipts(),
-                                    stager.schema(), threads_, warnings_});
+  Transaction transaction =
+      settle({folder_, work, context_.settings, base_ && options_.overwrite, base_.get(), entries_,
+              stager.receipts(), stager.schema(), threads_, warnings_});
   places_.write(folder_, transaction.manifest().revision, sync_);
   const Manifest& manifest = transaction.commit(lock);
   committed_ = true;
@@ -429,8 +411,7 @@ void Pack::warn_of_missing_splits(const Manifest& manifest) {
 }
 
 PackSummary Pack::summary(const Manifest& manifest) const {
-  PackSummary result = summary_of(folder_, manifest);
-  result.warnings = warnings_.messages();
+  PackSummary result = summary_of(folder_, manifest, warnings_);
   result.seconds = meter_.seconds();
   return result;
 }
@@ -444,9 +425,7 @@ PackSummary finish_commit(const DatasetFolder& folder) {
   if (io::exists(folder.work_folder(manifest.revision))) {
     finish_transaction(folder, manifest, io::Sync::kYes, warnings);
   }
-  PackSummary result = summary_of(folder, manifest);
-  result.warnings = warnings.messages();
-  return result;
+  return summary_of(folder, manifest, warnings);
 }
 
 }  // namespace shardsmith

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,7 +9,6 @@
 #include "base/progress.h"
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
-#include "pack/job.h"
 #include "pack/kind.h"
 #include "pack/stager.h"
 
@@ -59,11 +58,16 @@ class Pack {
   PackSummary write_job(const WorkFolder& work);
   void note_failure(const WorkFolder& work,
                     const std::optional<std::string>& reason) const noexcept;
-  PackSummary stage_and_commit(const WorkFolder& work, const Plan& plan, const io::FileLock& lock,
-                               bool redo_rejects);
+  // How many records the inputs have, unless that would take long or use one up.
+  std::optional<int64_t> count_records() const;
+  void with_pipeline(const Recipe& recipe, Stager& stager,
+                     const std::function<void(Pipeline&, const Emit&)>& feed);
+  // Stages every task that lacks a receipt, and checks the records of the others. With
+  // `redo_rejects`, a task that rejected rows is run again.
+  PackSummary stage_and_commit(const WorkFolder& work, const io::FileLock& lock, bool redo_rejects);
   [[noreturn]] void fail_without_rows() const;
-  PackSummary commit(const WorkFolder& work, const Plan& plan, const Stager& stager,
-                     const RejectLimit& limit, const io::FileLock& lock);
+  PackSummary commit(const WorkFolder& work, const Stager& stager, const RejectLimit& limit,
+                     const io::FileLock& lock);
   void warn_of_missing_splits(const Manifest& manifest);
   PackSummary summary(const Manifest& manifest) const;
 

@@ -1,15 +1,54 @@
 #include "pack/pipeline.h"
 
+#include <arrow/type_traits.h>
+
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <map>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "columns/features.h"
-#include "pack/column_types.h"
+#include "columns/type_names.h"
 
 namespace shardsmith {
+namespace {
+
+bool is_hex_digest(std::string_view id) {
+  return (id.size() == 32 || id.size() == 40 || id.size() == 64) &&
+         id.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+}
+
+std::string_view split_of(std::string_view id, double validation, double test) {
+  uint32_t lead = 0;
+  if (is_hex_digest(id)) {
+    std::from_chars(&id[0], &id[8], lead, 16);
+  } else {
+    const auto digest = sha256(id);
+    for (size_t i = 0; i < sizeof lead; ++i) lead = lead << 8 | digest[i];
+  }
+  const double place = lead / double{0xFFFFFFFF};
+  if (place < test) return "test";
+  return place < test + validation ? "validation" : "train";
+}
+
+// From each split to the positions of its rows.
+using Members = std::map<std::string_view, std::vector<int64_t>>;
+
+std::vector<Rows> deal(const Rows& rows, Members members) {
+  std::vector<Rows> dealt;
+  for (auto& [split, chosen] : members) {
+    const BatchPtr batch =
+        chosen.size() == rows.lines.size() ? rows.batch : take_rows(*rows.batch, chosen);
+    for (int64_t& row : chosen) row = rows.lines[row];
+    dealt.push_back({.batch = batch, .lines = std::move(chosen), .split = std::string(split)});
+  }
+  return dealt;
+}
+
+}  // namespace
 
 Pipeline::Pipeline(const Recipe& recipe, const SourceContext& context, int threads,
                    std::function<void(const Output&)> sink)
@@ -26,50 +65,60 @@ Pipeline::Pipeline(const Recipe& recipe, const SourceContext& context, int threa
 Pipeline::~Pipeline() { steps_.stop(); }
 
 // --validation and --test draw from train, unless the input is to be all train.
-void Pipeline::add_split(Rows rows, const std::string& split, bool starts_input,
-                         Output& output) const {
+void Pipeline::add_split(Rows rows, bool starts_input, Output& output) const {
   const InputFile& input = *output.input;
-  if (!split.empty() && !is_split_name(split)) {
+  if (rows.split.empty()) rows.split = "train";
+  if (!is_split_name(rows.split)) {
     fail<DataError>(
         "{} has a split '{}', which is not a name of letters, digits and underscores, other than "
         "'all'. Choose one for all its rows with --split.",
-        input.name, printable(split));
+        input.name, printable(rows.split));
   }
-  if (!input.split.empty() || !is_one_of(split, {"", "train"}) ||
-      settings_.validation + settings_.test == 0) {
-    output.splits.push_back(
-        {split.empty() ? "train" : split, std::move(rows.batch), std::move(rows.lines)});
+  if (!input.split.empty() || rows.split != "train" || settings_.validation + settings_.test == 0) {
+    output.splits.push_back(std::move(rows));
     return;
   }
-  const std::string id = recipe_.id_column(settings_.id_column);
+  const std::string column = recipe_.id_column(settings_.id_column);
   const std::vector<std::string> names = rows.batch->schema()->field_names();
-  if (starts_input && !find_name(names, id)) {
+  const std::optional<size_t> position = find_name(names, column);
+  if (starts_input && !position) {
     fail<DataError>("{} has no column '{}' to choose splits by.{} Name one of {} with --id-column.",
-                    input.name, printable(id), did_you_mean(id, names), quoted_list(names));
+                    input.name, printable(column), did_you_mean(column, names), quoted_list(names));
   }
-  std::ranges::move(deal(rows, settings_, id, recipe_.takes_empty_ids()),
-                    std::back_inserter(output.splits));
-  std::ranges::move(rows.rejects, std::back_inserter(output.rejects));
+  const DataPtr ids = position ? rows.batch->column_data()[*position] : nullptr;
+  if (ids && arrow::is_nested(storage_of(ids->type)->id())) {
+    fail<DataError>("--id-column: '{}' is {}, not text or a number", printable(column),
+                    type_name(*ids->type));
+  }
+  Members members;
+  for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
+    const std::string id = ids && is_valid(*ids, row) ? id_text(*ids, row) : "";
+    if (!id.empty() || recipe_.takes_empty_ids()) {
+      members[split_of(id, settings_.validation, settings_.test)].push_back(row);
+    } else {
+      output.rejects.push_back(
+          {rows.lines[row], "no id", fmt::format("it has no '{}' to choose its split by", column)});
+    }
+  }
+  std::ranges::move(deal(rows, std::move(members)), std::back_inserter(output.splits));
 }
 
 Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input,
                         const RowSplits& splits) const {
   Output output{.input = &input, .rejects = std::exchange(rows.rejects, {})};
-  std::map<std::string, std::vector<int64_t>> members;
+  // Paths give splits only to an input that has none.
+  Members members;
   for (int64_t row = 0; !splits.empty() && row < std::ssize(rows.lines); ++row) {
     members[splits.at(rows.lines[row])].push_back(row);
   }
-  if (members.size() > 1) {
-    for (auto& [split, chosen] : members) {
-      const BatchPtr batch = take_rows(*rows.batch, chosen);
-      for (int64_t& row : chosen) row = rows.lines[row];
-      add_split({batch, std::move(chosen)}, split, starts_input, output);
-    }
+  if (!members.empty()) {
+    for (Rows& part : deal(rows, std::move(members)))
+      add_split(std::move(part), starts_input, output);
   } else if (!rows.lines.empty()) {
-    const std::string own = members.empty() ? rows.split : members.begin()->first;
-    add_split(std::move(rows), input.split.empty() ? own : input.split, starts_input, output);
+    if (!input.split.empty()) rows.split = input.split;
+    add_split(std::move(rows), starts_input, output);
   }
-  for (SplitRows& dealt : output.splits) dealt.batch = recipe_.finish(dealt.batch, dealt.split);
+  for (Rows& dealt : output.splits) dealt.batch = recipe_.finish(dealt.batch, dealt.split);
   std::ranges::stable_sort(output.rejects, {}, &Reject::line);
   return output;
 }

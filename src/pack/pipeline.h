@@ -8,7 +8,6 @@
 #include "pack/placed_rows.h"
 #include "pack/planner.h"
 #include "pack/recipe.h"
-#include "pack/splits.h"
 #include "pack/unpacked_files.h"
 
 namespace shardsmith {
@@ -16,7 +15,8 @@ namespace shardsmith {
 /// The result of one step.
 struct Output {
   const InputFile* input;
-  std::vector<SplitRows> splits;
+  /// Each with the name of its split.
+  std::vector<Rows> splits;
   /// In order of line.
   std::vector<Reject> rejects;
   /// The share of all inputs that is done with this, or a negative number.
@@ -56,7 +56,7 @@ class Pipeline {
   std::vector<Job> prepare(const PlannedChunk& planned) const;
   Output finish(Rows rows, const InputFile& input, bool starts_input,
                 const RowSplits& splits) const;
-  void add_split(Rows rows, const std::string& split, bool starts_input, Output& output) const;
+  void add_split(Rows rows, bool starts_input, Output& output) const;
   void dispatch(std::vector<Job>& jobs);
 
   const Recipe& recipe_;

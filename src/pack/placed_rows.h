@@ -3,7 +3,6 @@
 // What rows get from the place of their file: a split, partition values and the card's features.
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "pack/inputs.h"

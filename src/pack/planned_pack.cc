@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/text.h"
 #include "dataset/plan_status.h"
 #include "pack/pack_call.h"
-#include "pack/run.h"
 
 namespace shardsmith {
 namespace {
@@ -27,7 +25,10 @@ int64_t next_revision(const DatasetFolder& folder) {
 }  // namespace
 
 PackSummary Pack::write_job(const WorkFolder& work) {
-  Job job{std::string(version()), kind_.name(), given_};
+  Job job{.kind = kind_.name(),
+          .inputs = given_,
+          .working_folder = working_folder_,
+          .sizes = sizes_of(inputs_)};
   const auto absolute = [&](const std::string& path) {
     return io::is_absolute(path) ? path : io::join(working_folder_, path);
   };
@@ -35,8 +36,6 @@ PackSummary Pack::write_job(const WorkFolder& work) {
   PackOptions options = options_;
   if (options.root) options.root = absolute(*options.root);
   job.options = pack_for_workers(options);
-  job.working_folder = working_folder_;
-  job.sizes = sizes_of(inputs_);
   for (const InputEntry& entry : entries_) job.packed.emplace_back(entry.spans, entry.whole);
   Planner planner(inputs_, entries_, context_, range_);
   const auto show = [&](const PlannedChunk& planned) {
@@ -57,7 +56,7 @@ PackSummary Pack::write_job(const WorkFolder& work) {
     const std::optional<Receipt> receipt = work.receipt(task);
     if (!receipt || receipt->spans != job.tasks[task]) work.remove_receipt(task);
   }
-  job.write(work);
+  work.write_job(job);
   // A worker of an earlier plan then has nowhere to write.
   const std::string own = io::name_of(work.shared_as(job.id).scratch_folder());
   for (const io::Entry& entry : io::list(work.path())) {
@@ -117,7 +116,19 @@ PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool r
   Stager stager(work, context_.settings, kept_schema_, recipe->makes_whole_batches(), threads_,
                 limit, meter_);
   try {
-    run_chosen_tasks(*planner, job.tasks, tasks, *recipe, stager, context_, meter_, threads_);
+    with_pipeline(*recipe, stager, [&](Pipeline& pipeline, const Emit& emit) {
+      for (const int64_t task : tasks) {
+        planner->pass_to(job.tasks, task);
+        pipeline.then([&stager, task] { stager.start_task(task); });
+        if (planner->cut_task(emit) != job.tasks[task]) {
+          throw InputChanged(
+              fmt::format("the inputs have changed since they were planned: task {} has other rows",
+                          task),
+              false);
+        }
+        pipeline.then([&, task] { stager.end_task(job.tasks[task], recipe->end_task()); });
+      }
+    });
   } catch (const TooManyRejects& error) {
     throw DataError(error.what() + advice_on_rejects(error));
   }
@@ -143,7 +154,7 @@ PackSummary Pack::commit_planned(const Job& job) {
   const ThreadBudget budget(options_.threads);
   const io::FileLock lock = lock_folder();
   const WorkFolder work = work_folder();
-  if (const std::optional<Job> now = Job::read(work); !now || now->id != job.id) {
+  if (const std::optional<Job> now = work.job(); !now || now->id != job.id) {
     fail<ConflictError>("the plan in {} has just been committed or replaced", folder_.name());
   }
   std::vector<std::optional<Receipt>> receipts(job.tasks.size());
@@ -171,7 +182,7 @@ PackSummary Pack::commit_planned(const Job& job) {
         "{}\nMend the files and `run --redo-rejects`, or `commit` with a higher --max-rejects.",
         error.what());
   }
-  return commit(work, make_plan(), stager, limit, lock);
+  return commit(work, stager, limit, lock);
 }
 
 struct PlannedPack::State {
@@ -189,7 +200,7 @@ struct PlannedPack::State {
 PlannedPack::PlannedPack(const std::string& folder, const WorkerOptions& options) {
   const DatasetFolder place(folder);
   state_ = std::make_unique<State>(State{place, next_revision(place), options.redo_rejects});
-  std::optional<Job> found = Job::read(WorkFolder(place, state_->revision, io::Sync::kYes));
+  std::optional<Job> found = WorkFolder(place, state_->revision, io::Sync::kYes).job();
   if (!found) {
     if (state_->revision > 1) return;
     fail<NotFoundError>("{} holds no plan. `pack ... --plan-only` makes one.", place.name());

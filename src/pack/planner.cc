@@ -86,8 +86,8 @@ int64_t Planner::seek() {
   }
 }
 
-std::vector<TaskSpan> Planner::cut_task(const std::function<void(PlannedChunk)>& emit) {
-  std::vector<TaskSpan> task;
+Task Planner::cut_task(const Emit& emit) {
+  Task task;
   int64_t records_left = context_.settings.shard_rows;
   int64_t bytes_left =
       kShardsPerTask * std::min(context_.settings.shard_size, INT64_MAX / kShardsPerTask);

@@ -39,6 +39,8 @@ struct PlannedChunk {
   double fraction_after;
 };
 
+using Emit = std::function<void(PlannedChunk)>;
+
 /// Records that were consumed before are no longer what they were.
 class InputChanged : public ConflictError {
  public:
@@ -57,7 +59,7 @@ class Planner {
           const SourceContext& context, RecordRange range);
 
   /// Emits the chunks of the next task and returns its spans, of which there are none at the end.
-  std::vector<TaskSpan> cut_task(const std::function<void(PlannedChunk)>& emit);
+  Task cut_task(const Emit& emit);
 
   /// Passes over a task that has been run, checking that its records come next.
   void replay(std::span<const TaskSpan> task);

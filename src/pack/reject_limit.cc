@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/json_text.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -87,16 +86,6 @@ std::string describe_kinds(const std::map<std::string, int64_t>& kinds) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", format_count(count), kind);
   }
   return text;
-}
-
-std::string to_json_line(const Reject& reject, const std::string& input) {
-  std::string line = R"({"file": )";
-  append_json_string(line, input);
-  line += fmt::format(R"(, "line": {}, "kind": "{}", "reason": )", reject.line, reject.kind);
-  append_json_string(line, reject.reason);
-  if (!reject.path.empty()) append_json_string(line += R"(, "path": )", reject.path);
-  if (!reject.text.empty()) append_json_string(line += R"(, "text": )", reject.text);
-  return line + "}\n";
 }
 
 }  // namespace shardsmith

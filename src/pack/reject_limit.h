@@ -59,7 +59,4 @@ class RejectLimit {
 /// "3 missing, 1 cut off"
 std::string describe_kinds(const std::map<std::string, int64_t>& kinds);
 
-/// A line of rejects.jsonl.
-std::string to_json_line(const Reject& reject, const std::string& input);
-
 }  // namespace shardsmith

@@ -5,9 +5,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "columns/batch.h"
+#include "pack/settings.h"
 
 namespace shardsmith {
 
@@ -41,8 +43,33 @@ struct Rows {
   void reject(std::vector<std::pair<int64_t, Reject>> bad_rows);
 };
 
+/// The columns of a batch that is being put together.
+struct Columns {
+  arrow::FieldVector fields;
+  std::vector<DataPtr> data;
+
+  void add(FieldPtr field, DataPtr column) {
+    fields.push_back(std::move(field));
+    data.push_back(std::move(column));
+  }
+  void add(const std::string& name, const DataPtr& column) {
+    add(arrow::field(name, column->type), column);
+  }
+  BatchPtr finish(int64_t rows, std::shared_ptr<const arrow::KeyValueMetadata> metadata = nullptr) {
+    return arrow::RecordBatch::Make(arrow::schema(std::move(fields), std::move(metadata)), rows,
+                                    std::move(data));
+  }
+};
+
 /// Rows whose value in `column` cannot be conformed to the type, with the reason, in order.
 std::vector<std::pair<int64_t, std::string>> find_misfits(const DataPtr& column,
                                                           const TypePtr& type);
+
+/// Gives columns the types that `--column-type` declares, rejecting rows whose values do not fit.
+/// Throws DataError, naming `input`, if no value of a column's type could.
+void apply_column_types(Rows& rows, const Settings& settings, const std::string& input);
+
+/// The text by which a valid value of any type but a nested one is an id.
+std::string id_text(const arrow::ArrayData& ids, int64_t row);
 
 }  // namespace shardsmith

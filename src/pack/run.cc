@@ -1,7 +1,9 @@
-#include "pack/run.h"
+// Feeding a pack's records through the pipeline.
 
-#include <algorithm>
 #include <utility>
+
+#include "base/heartbeat.h"
+#include "pack/pack_call.h"
 
 namespace shardsmith {
 namespace {
@@ -18,18 +20,18 @@ std::exception_ptr failure_of(Action action) {
   }
 }
 
-using Emit = std::function<void(PlannedChunk)>;
+}  // namespace
 
-void with_pipeline(const Recipe& recipe, Stager& stager, const SourceContext& context,
-                   ProgressMeter& meter, int threads,
-                   const std::function<void(Pipeline&, const Emit&)>& feed) {
+// If an input fails, the tasks before the failure are still made durable.
+void Pack::with_pipeline(const Recipe& recipe, Stager& stager,
+                         const std::function<void(Pipeline&, const Emit&)>& feed) {
   std::exception_ptr failure;
   {
-    Pipeline pipeline(recipe, context, threads,
+    Pipeline pipeline(recipe, context_, threads_,
                       [&stager](const Output& output) { stager.add(output); });
     bool first = true;
     const auto emit = [&](PlannedChunk chunk) {
-      if (std::exchange(first, false)) meter.skipped_fraction = chunk.fraction_before;
+      if (std::exchange(first, false)) meter_.skipped_fraction = chunk.fraction_before;
       pipeline.add(std::move(chunk));
     };
     failure = failure_of([&] { feed(pipeline, emit); });
@@ -40,65 +42,51 @@ void with_pipeline(const Recipe& recipe, Stager& stager, const SourceContext& co
   if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace
-
-int64_t run_tasks(Planner& planner, const Recipe& recipe, const WorkFolder& work, Stager& stager,
-                  const SourceContext& context, ProgressMeter& meter, int threads,
-                  bool redo_rejects) {
-  int64_t reused_rows = 0;
-  with_pipeline(recipe, stager, context, meter, threads, [&](Pipeline& pipeline, const Emit& emit) {
+PackSummary Pack::stage_and_commit(const WorkFolder& work, const io::FileLock& lock,
+                                   bool redo_rejects) {
+  const auto recipe = make_recipe(work);
+  RejectLimit limit = limit_;
+  Planner planner(inputs_, entries_, context_, range_);
+  Stager stager(work, context_.settings, kept_schema_, recipe->makes_whole_batches(), threads_,
+                limit, meter_);
+  int64_t resumed = 0;
+  with_pipeline(*recipe, stager, [&](Pipeline& pipeline, const Emit& emit) {
     for (int64_t task = 0;; ++task) {
       if (std::optional<Receipt> receipt = work.receipt(task);
           receipt && !(redo_rejects && receipt->rejects.rows > 0)) {
         planner.replay(receipt->spans);
-        for (const ShardEntry& shard : receipt->shards) reused_rows += shard.rows;
+        for (const ShardEntry& shard : receipt->shards) resumed += shard.rows;
         pipeline.then([&stager, reused = std::move(*receipt)] { stager.reuse_task(reused); });
         continue;
       }
       work.remove_receipt(task);
-      std::vector<TaskSpan> spans = planner.cut_task(emit);
+      const Task spans = planner.cut_task(emit);
       if (spans.empty()) return;
-      pipeline.then([&stager, &recipe, spans = std::move(spans)] {
-        stager.end_task(spans, recipe.end_task());
-      });
+      pipeline.then([&stager, &recipe, spans] { stager.end_task(spans, recipe->end_task()); });
     }
   });
-  return reused_rows;
+  limit.check_at_end(kept_schema_ != nullptr);
+  if (stager.receipts().empty() && kept_schema_) {
+    work.discard();
+    return summary(*base_);
+  }
+  PackSummary result = commit(work, stager, limit, lock);
+  result.resumed = resumed;
+  return result;
 }
 
-void run_chosen_tasks(Planner& planner, std::span<const Task> planned,
-                      std::span<const int64_t> chosen, const Recipe& recipe, Stager& stager,
-                      const SourceContext& context, ProgressMeter& meter, int threads) {
-  with_pipeline(recipe, stager, context, meter, threads, [&](Pipeline& pipeline, const Emit& emit) {
-    for (const int64_t task : chosen) {
-      planner.pass_to(planned, task);
-      pipeline.then([&stager, task] { stager.start_task(task); });
-      if (planner.cut_task(emit) != planned[task]) {
-        throw InputChanged(
-            fmt::format("the inputs have changed since they were planned: task {} has other rows",
-                        task),
-            false);
-      }
-      pipeline.then([&stager, &recipe, &spans = planned[task]] {
-        stager.end_task(spans, recipe.end_task());
-      });
-    }
-  });
-}
-
-std::optional<int64_t> count_records(std::span<const InputFile> inputs, SourceContext context) {
+std::optional<int64_t> Pack::count_records() const {
   constexpr int64_t kMostBytes = int64_t{16} << 30;
   int64_t bytes = 0;
-  for (const InputFile& input : inputs) bytes += input.bytes;
-  if (bytes > kMostBytes || std::ranges::any_of(inputs, &InputFile::is_one_pass)) {
-    return std::nullopt;
-  }
+  for (const InputFile& input : inputs_) bytes += input.bytes;
+  if (bytes > kMostBytes || has_one_pass_input()) return std::nullopt;
+  SourceContext context = context_;
   Warnings said_elsewhere;
   context.warnings = &said_elsewhere;
   context.scratch = io::join(context.scratch, "count");
   int64_t records = 0;
   Hasher unused;
-  for (const InputFile& input : inputs) {
+  for (const InputFile& input : inputs_) {
     const std::unique_ptr<Source> source = open_source(input, context);
     while (const int64_t count = source->read(1 << 16, unused).records) {
       heartbeat();

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "columns/type_names.h"
-#include "dataset/manifest_json.h"
 #include "io/reader.h"
 #include "pack/kind.h"
 
@@ -106,10 +106,6 @@ std::map<std::string, std::string> parse_column_types(const std::vector<std::str
   return types;
 }
 
-bool Settings::operator==(const Settings& other) const {
-  return Json::parse(recorded) == Json::parse(other.recorded);
-}
-
 TypePtr Settings::declared_type(std::string_view column) const {
   const auto& types = options.column_type;
   auto found = types.find(std::string(column));
@@ -131,10 +127,9 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
       fail<UsageError>("{} is not an option of `pack {}`. It is for: {}", option.flag(),
                        kind.summary.name, option.kinds);
     }
-    if (option.scope >= PackOption::kRecorded && !is_set(option, all)) {
-      set_value(option, all, value_of(option, earlier, true));
-    }
-    if (option.scope >= PackOption::kRecorded && value_of(option, all, true) == Json("")) {
+    if (option.scope < PackOption::kRecorded) continue;
+    if (!is_set(option, all)) set_value(option, all, value_of(option, earlier, true));
+    if (value_of(option, all, true) == Json("")) {
       std::visit([]<typename T>(T* value) { *value = T(); }, option.member(all));
     }
   }
@@ -163,17 +158,11 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
   return settings;
 }
 
-Settings parse_settings(const std::string& json) {
-  Settings settings{.recorded = json};
-  recorded_options(settings);
-  return settings;
-}
-
-PackOptions recorded_options(const Settings& settings) {
+PackOptions recorded_options(const std::string& recorded) {
   PackArguments arguments;
   PackArguments unset;
   try {
-    const Json json = Json::parse(settings.recorded);
+    const Json json = Json::parse(recorded);
     for (const PackOption& option : pack_options()) {
       const Json empty = value_of(option, unset, false);
       const Json value = json.value(option.name, empty);
@@ -188,10 +177,10 @@ PackOptions recorded_options(const Settings& settings) {
   return arguments;
 }
 
-std::string differing_flags(const Settings& first, const Settings& second,
+std::string differing_flags(const std::string& first, const std::string& second,
                             PackOption::Scope scope) {
-  const Json a = Json::parse(first.recorded);
-  const Json b = Json::parse(second.recorded);
+  const Json a = Json::parse(first);
+  const Json b = Json::parse(second);
   std::string flags;
   for (const PackOption& option : pack_options()) {
     const Json own = a.value(option.name, Json());

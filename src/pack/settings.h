@@ -28,8 +28,6 @@ struct Settings {
   std::string encoding;
   std::string delimiter;
 
-  bool operator==(const Settings& other) const;
-
   /// The type that `column_type` gives this column, whatever its letter case; else null.
   TypePtr declared_type(std::string_view column) const;
 };
@@ -38,14 +36,12 @@ struct Settings {
 /// one that is wrong.
 Settings make_settings(const Kind& kind, const PackOptions& given, const PackOptions& base);
 
-inline std::string to_json(const Settings& settings) { return settings.recorded; }
-/// Only `recorded` is set. Throws DataError.
-Settings parse_settings(const std::string& json);
-/// What the options of an append start from.
-PackOptions recorded_options(const Settings& settings);
+/// What the options of an append start from, given the recorded ones. Throws DataError.
+PackOptions recorded_options(const std::string& recorded);
 
-/// The flags of at least that scope in which two settings differ, such as "--shard-rows, --test".
-std::string differing_flags(const Settings& first, const Settings& second,
+/// The flags of at least that scope in which recorded options differ, such as "--shard-rows,
+/// --test".
+std::string differing_flags(const std::string& first, const std::string& second,
                             PackOption::Scope scope = PackOption::kRecorded);
 
 /// The options that the workers of a planned pack need, as MessagePack, and back again.

@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "columns/blobs.h"
 #include "columns/cells.h"
@@ -34,8 +35,7 @@ bool has_value(const arrow::ArrayData& array, int64_t row, std::span<const std::
 }
 
 // The first row that shows a column's type: one with a value that, among floats, has a fraction.
-std::string place_of(const SplitRows& rows, const InputFile& input,
-                     std::span<const std::string> path) {
+std::string place_of(const Rows& rows, const InputFile& input, std::span<const std::string> path) {
   const auto position = find_name(rows.batch->schema()->field_names(), path[0]);
   std::optional<int64_t> first;
   for (int64_t row = 0; position && row < rows.batch->num_rows(); ++row) {
@@ -60,6 +60,17 @@ SchemaPtr widened(const SchemaPtr& earlier, const SchemaPtr& later) {
   return earlier ? widen(earlier, later) : later;
 }
 
+// A line of rejects.jsonl.
+std::string to_json_line(const Reject& reject, const std::string& input) {
+  std::string line = R"({"file": )";
+  append_json_string(line, input);
+  line += fmt::format(R"(, "line": {}, "kind": "{}", "reason": )", reject.line, reject.kind);
+  append_json_string(line, reject.reason);
+  if (!reject.path.empty()) append_json_string(line += R"(, "path": )", reject.path);
+  if (!reject.text.empty()) append_json_string(line += R"(, "text": )", reject.text);
+  return line + "}\n";
+}
+
 }  // namespace
 
 Stager::Stager(const WorkFolder& work, const Settings& settings, SchemaPtr schema,
@@ -78,7 +89,7 @@ void Stager::close_later(io::OutputFile file) {
   background_.then([held = std::make_shared<io::OutputFile>(std::move(file))] { held->close(); });
 }
 
-void Stager::widen_to(const SplitRows& rows, const InputFile& input) {
+void Stager::widen_to(const Rows& rows, const InputFile& input) {
   const SchemaPtr before = task_.schema;
   try {
     task_.schema = widened(before, rows.batch->schema());
@@ -101,7 +112,7 @@ void Stager::widen_to(const SplitRows& rows, const InputFile& input) {
   }
 }
 
-void Stager::add_rows(const SplitRows& rows, const InputFile& input) {
+void Stager::add_rows(const Rows& rows, const InputFile& input) {
   widen_to(rows, input);
   BatchPtr batch;
   try {
@@ -160,7 +171,7 @@ void Stager::add_rejects(const Output& output) {
 
 void Stager::add(const Output& output) {
   int64_t rows = 0;
-  for (const SplitRows& split : output.splits) {
+  for (const Rows& split : output.splits) {
     add_rows(split, *output.input);
     rows += split.batch->num_rows();
   }
@@ -170,7 +181,7 @@ void Stager::add(const Output& output) {
   limit_.check();
 }
 
-void Stager::end_task(std::vector<TaskSpan> spans, TaskFiles files) {
+void Stager::end_task(Task spans, TaskFiles files) {
   task_.spans = std::move(spans);
   task_.trees = std::move(files.trees);
   for (BlobEntry& blob : files.blobs) {

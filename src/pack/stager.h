@@ -26,7 +26,7 @@ class Stager {
 
   /// Adds to the current task. Throws DataError if no one schema holds these rows and the earlier.
   void add(const Output& output);
-  void end_task(std::vector<TaskSpan> spans, TaskFiles files);
+  void end_task(Task spans, TaskFiles files);
   /// Counts in a task that an earlier run staged.
   void reuse_task(Receipt receipt);
 
@@ -38,10 +38,10 @@ class Stager {
   const SchemaPtr& schema() const { return schema_; }
 
  private:
-  void add_rows(const SplitRows& rows, const InputFile& input);
+  void add_rows(const Rows& rows, const InputFile& input);
   void note_blobs(const arrow::RecordBatch& rows, const InputFile& input);
   void add_rejects(const Output& output);
-  void widen_to(const SplitRows& rows, const InputFile& input);
+  void widen_to(const Rows& rows, const InputFile& input);
   void close_later(io::OutputFile file);
   std::string prefix() const;
 

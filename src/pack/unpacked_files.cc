@@ -5,11 +5,10 @@
 #include <set>
 #include <unordered_set>
 
-#include "base/heartbeat.h"
 #include "columns/blobs.h"
 #include "columns/cells.h"
+#include "columns/file_column.h"
 #include "pack/column_names.h"
-#include "pack/file_finder.h"
 #include "pack/kind.h"
 #include "pack/placed_rows.h"
 
@@ -55,20 +54,23 @@ bool tells_of_held_file(const arrow::Schema& schema, const std::string& column) 
 std::unordered_set<uint64_t> listed_paths(std::span<const InputFile> lists,
                                           const SourceContext& context) {
   std::unordered_set<uint64_t> listed;
-  Hasher unused;
   for (const InputFile& list : lists) {
     listed.insert(hash64(list.relative));
-    const std::unique_ptr<Source> source = open_source(list, context);
-    for (Chunk chunk; (chunk = source->read(1 << 14, unused)).records > 0;) {
-      heartbeat();
-      const Rows rows = chunk.decode();
-      if (rows.lines.empty()) continue;
+    scan_input(list, context, [&](const Rows& rows) {
       for (const auto& paths : paths_of_rows(*rows.batch, list, context.settings)) {
         for (const std::string& path : paths) listed.insert(hash64(path));
       }
-    }
+    });
   }
   return listed;
+}
+
+std::string split_of_plain_folder(std::string_view path) {
+  for (size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;
+       path.remove_prefix(slash + 1)) {
+    if (std::string split = split_of_keyword(path.substr(0, slash)); !split.empty()) return split;
+  }
+  return "";
 }
 
 }  // namespace
@@ -78,9 +80,38 @@ bool NamedFiles::may_look(const std::string& column) {
   return ++lookups_[column] <= kMostLookups;
 }
 
+// Notices folders such as train/ and test/ in paths that only rows give, as in a tar or a list,
+// when those rows all go to one split.
+void NamedFiles::check_splits(const Rows& rows, const InputFile& input) {
+  if (!input.split.empty() || !input.shown_split.empty() || input.has_row_splits ||
+      !rows.split.empty()) {
+    return;
+  }
+  if (const std::scoped_lock lock(mutex_); splits_[&input].size() > 1) return;
+  const Kind& kind = *context_.settings.kind;
+  std::set<std::string> splits;
+  for (const std::string& column : rows.batch->schema()->field_names()) {
+    const bool is_own = rows.names_own_files && (column == "key" || column == kind.name_column());
+    if (!is_own && !kind.stores_files_of(column, context_.settings)) continue;
+    for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
+      splits.insert(split_of_plain_folder(text_in(*rows.batch, column, row)));
+    }
+  }
+  splits.erase("");
+  if (splits.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  splits_[&input].merge(splits);
+  if (splits_[&input].size() < 2) return;
+  context_.warnings->add(fmt::format(
+      "the paths in {} show several splits, but all its rows are packed as train. Pack each split "
+      "from an input of its own, or pass --split train to merge them.",
+      input.name));
+}
+
 void NamedFiles::check(const Rows& rows, const InputFile& input) {
-  merged_.check(rows, input, context_.settings, *context_.warnings);
-  if (rows.lines.empty() || rows.names_own_files) return;
+  if (rows.lines.empty()) return;
+  check_splits(rows, input);
+  if (rows.names_own_files) return;
   const arrow::Schema& schema = *rows.batch->schema();
   for (int i = 0; i < schema.num_fields(); ++i) {
     const std::string& name = schema.field(i)->name();

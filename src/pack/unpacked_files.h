@@ -4,10 +4,10 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 
-#include "pack/input_splits.h"
 #include "pack/sources/source.h"
 
 namespace shardsmith {
@@ -21,13 +21,14 @@ class NamedFiles {
   void check(const Rows& rows, const InputFile& input);
 
  private:
+  void check_splits(const Rows& rows, const InputFile& input);
   bool may_look(const std::string& column);
 
   const SourceContext& context_;
-  MergedSplits merged_;
   std::mutex mutex_;
   /// How many of each column's values have been looked for.
   std::map<std::string, int64_t> lookups_;
+  std::map<const InputFile*, std::set<std::string>> splits_;
 };
 
 /// Counts the files that no row stands for in folders whose files are listed in tables.

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
+#include "base/text.h"
 #include "dataset/manifest_json.h"
 #include "dataset/plan_status.h"
 #include "formats/arrow_ipc/schema.h"
+#include "shardsmith/runtime.h"
 
 namespace shardsmith {
 namespace {
@@ -23,8 +26,21 @@ auto read_json(const std::string& path, Read read) -> std::optional<decltype(rea
   }
 }
 
+Json task_json(const Task& task) {
+  Json spans = Json::array();
+  for (const auto& [input, span] : task) spans.emplace_back(span)["input"] = input;
+  return spans;
+}
+
+Task parse_task(const Json& spans) {
+  Task task;
+  for (const Json& span : spans) task.push_back({span.at("input"), span});
+  return task;
+}
+
 Receipt parse_receipt(const Json& json) {
-  Receipt receipt{.shards = json.at("shards"),
+  Receipt receipt{.spans = parse_task(json.at("spans")),
+                  .shards = json.at("shards"),
                   .has_narrow_shards = json.at("has_narrow_shards"),
                   .type_places = json.at("type_places"),
                   .reject_kinds = json.at("reject_kinds"),
@@ -32,7 +48,6 @@ Receipt parse_receipt(const Json& json) {
                   .synced = json.at("synced"),
                   .blobs = json.value("blobs", Json::array()),
                   .trees = json.value("trees", "")};
-  for (const Json& span : json.at("spans")) receipt.spans.push_back({span.at("input"), span});
   if (!receipt.shards.empty()) receipt.schema = decode_schema(json.at("schema").get<std::string>());
   return receipt;
 }
@@ -45,7 +60,8 @@ std::string Plan::difference(const Plan& other) const {
   if (inputs != other.inputs || range.begin != other.range.begin || range.end != other.range.end) {
     return "other inputs";
   }
-  if (settings != other.settings) return "another " + differing_flags(settings, other.settings);
+  if (Json::parse(options) != Json::parse(other.options))
+    return "another " + differing_flags(options, other.options);
   if (root != other.root) return "another --root";
   return overwrites != other.overwrites ? "another choice of --append or --overwrite" : "";
 }
@@ -55,7 +71,9 @@ WorkFolder::WorkFolder(const DatasetFolder& folder, int64_t revision, io::Sync s
 
 std::optional<Plan> WorkFolder::plan() const {
   return read_json(file(kPlanFile), [](const Json& json) {
-    return Plan{json.at("version"),   json.at("recipe"), parse_settings(dump(json.at("options"))),
+    const std::string options = dump(json.at("options"));
+    recorded_options(options);  // Throws if they are damaged.
+    return Plan{json.at("version"),   json.at("recipe"), options,
                 json.at("inputs"),    json.at("root"),   {json.at("begin"), json.at("end")},
                 json.at("overwrites")};
   });
@@ -73,13 +91,62 @@ void WorkFolder::start(const Plan& plan) const {
   io::sync_way_to(path_, sync_);
   const Json json = {{"version", plan.version},
                      {"recipe", plan.recipe},
-                     {"options", Json::parse(to_json(plan.settings))},
+                     {"options", Json::parse(plan.options)},
                      {"inputs", plan.inputs},
                      {"root", plan.root},
                      {"begin", plan.range.begin},
                      {"end", plan.range.end},
                      {"overwrites", plan.overwrites}};
   io::replace_file(file(kPlanFile), dump(json), file("plan.staged"), sync_);
+}
+
+std::optional<Job> WorkFolder::job() const {
+  const std::string path = file(kJobFile);
+  if (!io::exists(path)) return std::nullopt;
+  try {
+    const Json head = Json::parse(io::read_file(path));
+    Job job{.id = head.at("id")};
+    if (const std::string planner = head.at("version"); planner != version()) {
+      fail<ConflictError>("the pack was planned by shardsmith {}, and this is {}",
+                          printable(planner), version());
+    }
+    // MessagePack holds paths that are not UTF-8.
+    const std::string contents = io::read_file(file(job.id + ".job"));
+    if (checksum(contents) != job.id) {
+      fail<DataError>("the plan in {} is damaged, so plan the pack again", path_);
+    }
+    const Json json = Json::from_msgpack(contents);
+    job.kind = json.at("kind");
+    job.working_folder = json.at("working_folder");
+    json.at("sizes").get_to(job.sizes);
+    json.at("packed").get_to(job.packed);
+    for (const Json& input : json.at("inputs")) {
+      job.inputs.emplace_back(input.at(0).get<std::string>()).split = input.at(1);
+    }
+    job.options = json.at("options");
+    for (const Json& spans : json.at("tasks")) job.tasks.push_back(parse_task(spans));
+    return job;
+  } catch (const Json::exception& error) {
+    fail<DataError>("the plan in {} is damaged, so plan the pack again: {}", path_, error.what());
+  }
+}
+
+void WorkFolder::write_job(Job& job) const {
+  Json json = {{"kind", job.kind},
+               {"options", job.options},
+               {"working_folder", job.working_folder},
+               {"sizes", job.sizes},
+               {"packed", job.packed}};
+  for (const Input& input : job.inputs)
+    json["inputs"].push_back(Json::array({input.path, input.split}));
+  for (const Task& task : job.tasks) json["tasks"].push_back(task_json(task));
+  std::string contents;
+  Json::to_msgpack(json, contents);
+  job.id = checksum(contents);
+  replace(job.id + ".job", contents);
+  io::make_folders(shared_as(job.id).scratch_folder());
+  replace(kJobFile,
+          dump({{"version", std::string(version())}, {"id", job.id}, {"tasks", job.tasks.size()}}));
 }
 
 WorkFolder WorkFolder::shared_as(const std::string& job) const {
@@ -136,9 +203,7 @@ bool WorkFolder::has_receipts() const {
 }
 
 void WorkFolder::write_receipt(int64_t task, const Receipt& receipt) const {
-  Json spans = Json::array();
-  for (const auto& [input, span] : receipt.spans) spans.emplace_back(span)["input"] = input;
-  const Json json = {{"spans", spans},
+  const Json json = {{"spans", task_json(receipt.spans)},
                      {"schema", receipt.schema ? encode_schema(*receipt.schema) : ""},
                      {"shards", receipt.shards},
                      {"has_narrow_shards", receipt.has_narrow_shards},

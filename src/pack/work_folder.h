@@ -18,7 +18,8 @@ namespace shardsmith {
 struct Plan {
   std::string version;
   std::string recipe;
-  Settings settings;
+  /// As in Settings::recorded.
+  std::string options;
   std::vector<std::string> inputs;
   std::string root;
   RecordRange range;
@@ -28,8 +29,25 @@ struct Plan {
   std::string difference(const Plan& other) const;
 };
 
+/// All that another process needs to do a planned pack's tasks.
+struct Job {
+  std::string kind;
+  /// With absolute paths.
+  std::vector<Input> inputs;
+  /// See pack_for_workers.
+  std::string options;
+  std::string working_folder;
+  /// Of the files that the inputs stood for.
+  std::vector<int64_t> sizes;
+  /// Each one's `spans` and `whole`, as the planning found them.
+  std::vector<std::pair<std::vector<Span>, std::vector<Span>>> packed;
+  std::vector<Task> tasks;
+  /// A hash of the above, which the work folder sets.
+  std::string id;
+};
+
 struct Receipt {
-  std::vector<TaskSpan> spans;
+  Task spans;
   /// Null if the task has no rows.
   SchemaPtr schema;
   /// Their paths are names in the work folder.
@@ -74,6 +92,10 @@ class WorkFolder {
   /// Throws away whatever is staged.
   void start(const Plan& plan) const;
   void discard() const;
+
+  /// Throws ConflictError if another version wrote it.
+  std::optional<Job> job() const;
+  void write_job(Job& job) const;
 
   /// Nothing, unless the task has a receipt and its staged files are whole.
   std::optional<Receipt> receipt(int64_t task) const;

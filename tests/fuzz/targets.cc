@@ -49,7 +49,7 @@ void read_manifest(std::string_view bytes) {
   parse_manifest(to_json(manifest, WithCleanup::kYes), "manifest.json");
   split_names(manifest.shards);
   to_text(TreeSchema::parse(manifest.trees).describe());
-  parse_settings(manifest.options);
+  recorded_options(manifest.options);
 }
 
 void read_image(std::string_view bytes) {

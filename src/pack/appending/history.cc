@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.h"
 #include "base/json_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "dataset/manifest_json.h"
 #include "dataset/views/views.h"
-#include "pack/kind.h"
 #include "pack/planner.h"
 
 namespace shardsmith {

@@ -1,10 +1,11 @@
 #pragma once
 
-// Telling which inputs a dataset has consumed before.
+// Telling which inputs, and which files in them, a dataset has consumed before.
 
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,5 +40,12 @@ struct KeptVersion {
 /// Adds the inputs to `places`.
 std::vector<InputEntry> identify(std::vector<InputFile>& inputs, const Manifest* kept,
                                  Places& places, const SourceContext& context, bool by_content);
+
+/// For each input whose records are files, makes its entry's spans cover exactly the records that
+/// the dataset has. Files that the recorded spans do not vouch for are read, and compared with the
+/// dataset's rows. `earlier` are the places of the dataset's inputs. Throws ConflictError for a
+/// file that has changed.
+void recognise_files(std::span<const InputFile> inputs, std::span<InputEntry> entries,
+                     const KeptVersion& kept, const Places& earlier, const SourceContext& context);
 
 }  // namespace shardsmith

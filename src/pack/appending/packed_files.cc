@@ -1,4 +1,5 @@
-#include "pack/appending/packed_files.h"
+// Finding the images, texts, arrays and samples that a dataset holds already, wherever they now
+// sort and whatever they are now called.
 
 #include <algorithm>
 #include <deque>
@@ -10,6 +11,7 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
+#include "pack/appending/history.h"
 #include "pack/kind.h"
 #include "pack/planner.h"
 
@@ -59,23 +61,19 @@ class Recogniser {
         kind_(*context.settings.kind) {}
 
   void add_candidates(size_t input) {
-    int64_t& first = vouched_[input] = 0;
+    int64_t first = 0;
     if (!entries_[input].spans.empty()) {
       try {
         if (Planner({&inputs_[input], 1}, {&entries_[input], 1}, context_, {}).find_new_record() ==
-            nullptr) {
-          vouched_.erase(input);
+            nullptr)
           return;
-        }
         first = entries_[input].spans.back().first + entries_[input].spans.back().records;
       } catch (const InputChanged&) {
         // One file that differs is the planner's to refuse.
-        if (inputs_[input].form == InputFile::Form::kFile) {
-          vouched_.erase(input);
-          return;
-        }
+        if (inputs_[input].form == InputFile::Form::kFile) return;
       }
     }
+    vouched_[input] = first;
     const std::unique_ptr<Source> source = open_source(inputs_[input], context_);
     Hasher unused;
     for (int64_t position = 0;; heartbeat()) {

@@ -23,8 +23,27 @@ std::optional<FolderChoice> first_of(const DataFolder& folder,
 FolderChoice row_files(const DataFolder& folder, ExtensionTest kind,
                        const FileTest& is_list = is_file_list);
 
-/// The same recipe, which also stages the arrays that rows of another dataset name.
-std::unique_ptr<Recipe> with_copied_arrays(std::unique_ptr<Recipe> recipe, const WorkFolder& work);
+/// A row names no file, or one that is not there.
+class MissingFile : public DataError {
+ public:
+  using DataError::DataError;
+};
+
+/// The text of a row's `id` or else its `key`, if it has one.
+std::optional<std::string> own_id(const arrow::RecordBatch& batch, int64_t row);
+
+/// The names of the columns that pass the first of these tests that any passes.
+std::vector<std::string> best_columns(const arrow::Schema& schema,
+                                      std::initializer_list<bool (*)(const arrow::Field&)> tests);
+
+/// A column of one row.
+DataPtr one_text(std::string_view text);
+
+/// A row's columns under the names that `rename` gives, or left out where it gives none. Its id is
+/// called `id`; if it lacks one, `other_id` comes first.
+Columns columns_with_id(
+    const arrow::RecordBatch& batch, int64_t row, std::string_view other_id,
+    const std::function<std::optional<std::string>(int column, std::string name)>& rename);
 
 /// The spellings that are known in a list of arrays or samples.
 inline std::vector<std::string> usual_list_names() {

@@ -3,25 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "columns/builders.h"
 #include "columns/file_column.h"
 #include "pack/kinds/shared.h"
 
 namespace shardsmith {
-namespace {
-
-class TableRecipe : public Recipe {
- public:
-  std::vector<Step> prepare(Rows& rows, const InputFile& /*input*/,
-                            bool /*starts_input*/) const override {
-    if (rows.lines.empty()) return {};
-    return {{weigh(*rows.batch, 0, rows.batch->num_rows()) / 8, rows.lines.back(),
-             [kept = Rows{rows.batch, rows.lines}]() mutable { return std::move(kept); }}};
-  }
-
-  bool makes_whole_batches() const override { return false; }
-};
-
-}  // namespace
 
 PackOptions Kind::defaults() const {
   return {.format = "arrow", .shard_rows = 100'000'000, .shard_size = 512'000'000};
@@ -69,26 +55,68 @@ std::unique_ptr<Source> Kind::open(const InputFile& input, const SourceContext& 
 std::vector<Digest> Kind::keys_at(const std::string& path, const SourceContext& context) const {
   const InputFile file{.name = io::name_of(path), .input = path, .location = path};
   if (!is_own_file(file, context.settings)) return {};
-  const std::unique_ptr<Source> source = open_source(file, context);
   std::vector<Digest> keys;
-  Hasher unused;
-  for (Chunk chunk; (chunk = source->read(1, unused)).records > 0;) {
-    const Rows rows = chunk.decode();
-    if (rows.lines.empty()) continue;
-    if (const auto key = identity_of_file(rows, 0, file, context.settings).key)
-      keys.push_back(*key);
-  }
+  scan_input(file, context, [&](const Rows& rows) {
+    for (int64_t row = 0; row < std::ssize(rows.lines); ++row) {
+      if (const auto key = identity_of_file(rows, row, file, context.settings).key)
+        keys.push_back(*key);
+    }
+  });
   return keys;
 }
 
 std::unique_ptr<Recipe> Kind::recipe(const RecipeContext& context) const {
-  return with_copied_arrays(std::make_unique<TableRecipe>(), context.work);
+  return std::make_unique<Recipe>(context);
 }
 
 std::string text_in(const arrow::RecordBatch& batch, const std::string& column, int64_t row) {
   const int position = batch.schema()->GetFieldIndex(column);
   if (position < 0) return "";
   return std::string(part_at(*batch.column_data()[position], row, "path").value_or(""));
+}
+
+std::optional<std::string> own_id(const arrow::RecordBatch& batch, int64_t row) {
+  for (const char* name : {"id", "key"}) {
+    const auto found = find_name(batch.schema()->field_names(), name);
+    const DataPtr ids = found ? batch.column_data()[*found] : nullptr;
+    if (ids && is_valid(*ids, row) && ids->type->num_fields() == 0) return id_text(*ids, row);
+  }
+  return {};
+}
+
+std::vector<std::string> best_columns(const arrow::Schema& schema,
+                                      std::initializer_list<bool (*)(const arrow::Field&)> tests) {
+  std::vector<std::string> names;
+  for (const auto passes : tests) {
+    for (const FieldPtr& field : schema.fields()) {
+      if (passes(*field)) names.push_back(field->name());
+    }
+    if (!names.empty()) break;
+  }
+  return names;
+}
+
+DataPtr one_text(std::string_view text) {
+  BytesColumn column;
+  column.append(text);
+  return column.finish();
+}
+
+Columns columns_with_id(
+    const arrow::RecordBatch& batch, int64_t row, std::string_view other_id,
+    const std::function<std::optional<std::string>(int column, std::string name)>& rename) {
+  const std::optional<size_t> id = find_name(batch.schema()->field_names(), "id");
+  const bool has_id = id && is_valid(*batch.column_data()[*id], row);
+  Columns columns;
+  if (!has_id) columns.add("id", one_text(other_id));
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    const bool is_id = id == static_cast<size_t>(i);
+    if (is_id && !has_id) continue;
+    if (const auto name = rename(i, is_id ? "id" : batch.column_name(i))) {
+      columns.add(batch.schema()->field(i)->WithName(*name), batch.column_data()[i]->Slice(row, 1));
+    }
+  }
+  return columns;
 }
 
 FileTest named_with(ExtensionTest test) {

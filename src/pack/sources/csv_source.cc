@@ -135,16 +135,13 @@ struct Records {
   }
 
   Rows decode() {
-    arrow::FieldVector fields;
-    std::vector<DataPtr> arrays;
+    Columns decoded;
     for (size_t i = 0; i < columns->size(); ++i) {
-      DataPtr array = decode_column(i);
+      const DataPtr array = decode_column(i);
       if ((*columns)[i].unnamed && array->GetNullCount() == array->length) continue;
-      fields.push_back(arrow::field((*columns)[i].name, array->type));
-      arrays.push_back(std::move(array));
+      decoded.add((*columns)[i].name, array);
     }
-    rows.batch = arrow::RecordBatch::Make(arrow::schema(std::move(fields)), std::ssize(rows.lines),
-                                          std::move(arrays));
+    rows.batch = decoded.finish(std::ssize(rows.lines));
     return std::move(rows);
   }
 };

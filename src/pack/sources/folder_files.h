@@ -27,6 +27,16 @@ class FolderFiles {
     return std::nullopt;
   }
 
+  /// The name of the next file that passes the test. The others are reported at the end.
+  std::optional<std::string> next_of(const std::function<bool(const io::Entry&)>& is_row) {
+    while (std::optional<io::Entry> file = next()) {
+      if (is_row(*file)) return std::move(file->name);
+      pass_over(file->name);
+    }
+    report();
+    return std::nullopt;
+  }
+
   void pass_over(std::string_view file) { unread_.add(file); }
   /// For when all have been seen.
   void report() { std::exchange(unread_, {}).report(input_.folder->path(), warnings_); }

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <utility>
 
+#include "base/heartbeat.h"
 #include "base/text.h"
 #include "dataset/discovery/other_formats.h"
 #include "formats/arrow_ipc/ipc_scan.h"
@@ -16,16 +18,11 @@
 namespace shardsmith {
 namespace {
 
-enum class Format : uint8_t { kCsv, kJson, kOwn, kTar, kParquet, kArrowFile, kArrowStream };
-
 struct Opened {
-  Format format;
-  /// Decompressed and, for text, in UTF-8.
+  /// Decompressed.
   io::Reader reader;
   /// Whether the reader's bytes are the file's own.
   bool in_place;
-  /// For kOwn, in place of the reader.
-  std::unique_ptr<Source> own;
 };
 
 void refuse_by_name(std::string_view format, const InputFile& input) {
@@ -59,25 +56,29 @@ void refuse_foreign(std::string_view head, const InputFile& input) {
   }
 }
 
-Format table_format(std::string_view head, const InputFile& input) {
-  if (starts_binary(head)) {
-    fail<DataError>("{} is not CSV, JSON Lines, Parquet, Arrow or tar", input.name);
-  }
-  const bool is_json = is_one_of(format_extension(input.input.path), {"json", "jsonl", "ndjson"});
-  return is_json || starts_json(head) ? Format::kJson : Format::kCsv;
-}
-
-Opened open_file(const InputFile& input, const SourceContext& context) {
+Opened open_file(const InputFile& input) {
   const std::string& path = input.location.empty() ? input.input.path : input.location;
   io::Reader raw(path == "-" ? io::InputFile::standard_input() : io::InputFile(path), input.name);
   const std::string magic(raw.peek(4));
   io::Reader reader = io::decompressed(std::move(raw));
-  const std::string_view head = reader.peek(kTarBlockBytes);
-  const bool in_place = input.form == InputFile::Form::kFile && head.starts_with(magic);
-  if (is_tar(head)) return {Format::kTar, std::move(reader), in_place};
-  if (starts_parquet(head)) return {Format::kParquet, std::move(reader), in_place};
-  if (starts_ipc_file(head)) return {Format::kArrowFile, std::move(reader), in_place};
-  if (starts_ipc_stream(head)) return {Format::kArrowStream, std::move(reader), in_place};
+  const bool in_place =
+      input.form == InputFile::Form::kFile && reader.peek(kTarBlockBytes).starts_with(magic);
+  return {std::move(reader), in_place};
+}
+
+bool starts_container(std::string_view head) {
+  return is_tar(head) || starts_parquet(head) || starts_ipc_file(head) || starts_ipc_stream(head);
+}
+
+struct Text {
+  /// The kind's own source, if that has taken the reader.
+  std::unique_ptr<Source> own;
+  bool is_csv = false;
+};
+
+// Makes the reader give UTF-8.
+Text open_text(io::Reader& text, const InputFile& input, const SourceContext& context) {
+  const std::string_view head = text.peek(kTarBlockBytes);
   // Prose may start like a format whose signature is letters.
   const Kind& kind = *context.settings.kind;
   const bool is_document = kind.is_document(input);
@@ -90,12 +91,16 @@ Opened open_file(const InputFile& input, const SourceContext& context) {
   }
   if (!is_document && head.find('\0') != std::string_view::npos)
     refuse_by_name(other_format, input);
-  io::Reader text = io::transcoded(std::move(reader), context.settings.encoding);
-  if (auto own = kind.open_text(text, input, context))
-    return {Format::kOwn, std::move(text), false, std::move(own)};
-  const Format format = table_format(text.peek(4096), input);
-  if (format == Format::kCsv) refuse_by_name(other_format, input);
-  return {format, std::move(text), false};
+  text = io::transcoded(std::move(text), context.settings.encoding);
+  if (auto own = kind.open_text(text, input, context)) return {std::move(own)};
+  const std::string_view start = text.peek(4096);
+  if (starts_binary(start)) {
+    fail<DataError>("{} is not CSV, JSON Lines, Parquet, Arrow or tar", input.name);
+  }
+  const bool is_json = is_one_of(format_extension(input.input.path), {"json", "jsonl", "ndjson"});
+  if (is_json || starts_json(start)) return {};
+  refuse_by_name(other_format, input);
+  return {.is_csv = true};
 }
 
 // For the formats whose index is at the end.
@@ -130,26 +135,20 @@ bool starts_binary(std::string_view head) {
 std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext& context) {
   if (auto own = context.settings.kind->open(input, context)) return own;
   if (input.form == InputFile::Form::kProgram) return program_source(input);
-  Opened opened = open_file(input, context);
-  switch (opened.format) {
-    case Format::kCsv:
-      return csv_source(std::move(opened.reader), input, context);
-    case Format::kJson:
-      return json_source(std::move(opened.reader), input, context);
-    case Format::kOwn:
-      return std::move(opened.own);
-    case Format::kTar:
-      return tar_source(std::move(opened.reader), input, context);
-    case Format::kParquet:
-    case Format::kArrowFile: {
-      const BufferPtr contents = whole_contents(opened, input, context);
-      const auto scan = opened.format == Format::kParquet ? scan_parquet : scan_ipc_file;
-      return scan_source(scan(contents, input.name), input, [contents] {
-        return open_shard_file(io::FileBytes(contents))->groups().rows();
-      });
-    }
-    case Format::kArrowStream:
-      break;
+  Opened opened = open_file(input);
+  const std::string head(opened.reader.peek(kTarBlockBytes));
+  if (!starts_container(head)) {
+    Text text = open_text(opened.reader, input, context);
+    if (text.own) return std::move(text.own);
+    return (text.is_csv ? csv_source : json_source)(std::move(opened.reader), input, context);
+  }
+  if (is_tar(head)) return tar_source(std::move(opened.reader), input, context);
+  if (starts_parquet(head) || starts_ipc_file(head)) {
+    const BufferPtr contents = whole_contents(opened, input, context);
+    const auto scan = starts_parquet(head) ? scan_parquet : scan_ipc_file;
+    return scan_source(scan(contents, input.name), input, [contents] {
+      return open_shard_file(io::FileBytes(contents))->groups().rows();
+    });
   }
   const auto count_rows = [path = opened.in_place ? input.location : ""]() -> int64_t {
     return path.empty() ? -1 : open_shard_file(io::FileBytes(path))->groups().rows();
@@ -157,10 +156,22 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
   return scan_source(scan_ipc_stream(std::move(opened.reader)), input, count_rows);
 }
 
+void scan_input(const InputFile& input, const SourceContext& context,
+                const std::function<void(const Rows&)>& visit, int64_t records) {
+  const std::unique_ptr<Source> source = open_source(input, context);
+  for (Hasher unused; records > 0; heartbeat()) {
+    const Chunk chunk = source->read(std::min<int64_t>(records, 1 << 14), unused);
+    if (chunk.records == 0) return;
+    records -= chunk.records;
+    if (const Rows rows = chunk.decode(); !rows.lines.empty()) visit(rows);
+  }
+}
+
 void survey_csv_types(const InputFile& input, SourceContext& context) {
   if (input.form != InputFile::Form::kFile || is_of_files(input, context.settings)) return;
-  Opened opened = open_file(input, context);
-  if (opened.format == Format::kCsv) survey_csv(std::move(opened.reader), input, context);
+  io::Reader reader = open_file(input).reader;
+  if (starts_container(reader.peek(kTarBlockBytes))) return;
+  if (open_text(reader, input, context).is_csv) survey_csv(std::move(reader), input, context);
 }
 
 }  // namespace shardsmith

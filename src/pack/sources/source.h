@@ -9,9 +9,9 @@
 #include "base/hash.h"
 #include "base/warnings.h"
 #include "formats/csv/csv_types.h"
+#include "pack/column_names.h"
 #include "pack/inputs.h"
 #include "pack/rows.h"
-#include "pack/spellings.h"
 
 namespace shardsmith {
 
@@ -39,7 +39,7 @@ class Source {
   virtual Chunk read(int64_t max_records, Hasher& digest) = 0;
 
   /// The share of the input that has been read, or a negative number if that is unknown.
-  virtual double fraction() const = 0;
+  virtual double fraction() const { return -1; }
 };
 
 /// What sources need to know of their pack. It outlives them and their chunks.
@@ -60,5 +60,9 @@ std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext&
 /// Reads the input, if it is a CSV file, until its columns' types are known, and adds them to the
 /// context. A pipe cannot be read twice, so its source goes by its first mebibyte instead.
 void survey_csv_types(const InputFile& input, SourceContext& context);
+
+/// Decodes an input's records, or the first so many, and visits each chunk that has rows.
+void scan_input(const InputFile& input, const SourceContext& context,
+                const std::function<void(const Rows&)>& visit, int64_t records = INT64_MAX);
 
 }  // namespace shardsmith

@@ -73,7 +73,7 @@ TarImages::Counts& TarImages::counts_of(std::string_view suffix) {
 }
 
 void TarImages::warn(std::string_view suffix, const std::string& message) {
-  if (!std::exchange(counts_of(suffix).was_warned_of, true)) warnings_.push_back(message);
+  if (!std::exchange(counts_of(suffix).was_warned_of, true)) warnings_.add(input_ + ": " + message);
 }
 
 void TarImages::learn(Suffixes sample) {
@@ -114,7 +114,5 @@ std::optional<size_t> TarImages::choose(Suffixes sample) {
   counts_of(suffix).was_chosen = true;
   return best;
 }
-
-std::vector<std::string> TarImages::take_warnings() { return std::exchange(warnings_, {}); }
 
 }  // namespace shardsmith

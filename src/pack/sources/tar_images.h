@@ -6,7 +6,8 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "base/warnings.h"
 
 namespace shardsmith {
 
@@ -18,7 +19,8 @@ class TarImages {
   using Suffixes = std::span<const std::string_view>;
 
   /// `asked` is the suffix that the user named, or empty.
-  explicit TarImages(std::string asked) : asked_(std::move(asked)) {}
+  TarImages(std::string asked, std::string input, Warnings& warnings)
+      : asked_(std::move(asked)), input_(std::move(input)), warnings_(warnings) {}
 
   /// Takes each sample once, in order, and before it is chosen from.
   void learn(Suffixes sample);
@@ -28,8 +30,6 @@ class TarImages {
 
   /// Whether any sample so far has had a picture, or with `asked`, that one.
   bool has_pictures() const { return has_pictures_; }
-  /// What the user should hear, since the last call.
-  std::vector<std::string> take_warnings();
 
  private:
   enum class Rank : uint8_t { kCertain, kBare, kPhoto, kOther, kDerived, kMask, kNone };
@@ -48,12 +48,13 @@ class TarImages {
   void warn(std::string_view suffix, const std::string& message);
 
   std::string asked_;
+  std::string input_;
+  Warnings& warnings_;
   std::map<std::string, Counts, std::less<>> counts_;
   /// Shared by the suffixes that come once `counts_` is full.
   Counts uncounted_;
   int64_t samples_ = 0;
   bool has_pictures_ = false;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace shardsmith

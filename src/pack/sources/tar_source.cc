@@ -95,19 +95,18 @@ class SampleColumns {
 
   // `key` and `file_name` lead, and the rest follow by name, whatever the order of the members.
   BatchPtr finish() {
-    arrow::FieldVector fields;
-    std::vector<DataPtr> arrays;
+    Columns taken;
     const auto take = [&](const std::string& name) {
       auto column = columns_.extract(name);
       if (!column) return;
-      arrays.push_back(
+      taken.add(
+          column.key(),
           pad(column.mapped()).finish(column.mapped().is_text ? arrow::utf8() : arrow::binary()));
-      fields.push_back(arrow::field(column.key(), arrays.back()->type));
     };
     take("key");
     take("file_name");
     while (!columns_.empty()) take(columns_.begin()->first);
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows_, std::move(arrays));
+    return taken.finish(rows_);
   }
 
  private:
@@ -159,9 +158,9 @@ class TarSource : public Source {
   TarSource(io::Reader bytes, const InputFile& input, const SourceContext& context)
       : input_(input),
         settings_(context.settings),
-        warnings_(context.warnings),
         archive_(std::move(bytes)),
-        images_(ascii_lower(settings_.options.image_column.value_or(""))) {
+        images_(ascii_lower(settings_.options.image_column.value_or("")), input.name,
+                *context.warnings) {
     advance();
   }
 
@@ -177,9 +176,6 @@ class TarSource : public Source {
         digest.add_item(member.contents);
         chunk.bytes += std::ssize(member.contents);
       }
-    }
-    for (const std::string& warning : images_.take_warnings()) {
-      if (warnings_ != nullptr) warnings_->add(fmt::format("{}: {}", input_.name, warning));
     }
     return chunk;
   }
@@ -232,7 +228,6 @@ class TarSource : public Source {
 
   const InputFile& input_;
   const Settings& settings_;
-  Warnings* warnings_;
   TarReader archive_;
   TarImages images_;
   std::optional<TarMember> next_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "pack/file_finder.h"
 #include "pack/kinds/shared.h"
 
 namespace shardsmith {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/heartbeat.h"
 #include "base/shape.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "columns/cells.h"
+#include "columns/file_column.h"
 #include "pack/kinds/arrays/arrays.h"
 #include "pack/planner.h"
 
@@ -76,6 +76,19 @@ void check_array(const std::string& written, const PackedShapes& shapes, const I
                      true);
 }
 
+void check_rows(const arrow::RecordBatch& rows, const PackedShapes& shapes, const InputFile& input,
+                const Settings& settings) {
+  for (int i = 0; i < rows.num_columns(); ++i) {
+    const arrow::ArrayData& paths = *rows.column_data()[i];
+    if (!holds_paths(*paths.type) || !settings.kind->stores_files_of(rows.column_name(i), settings))
+      continue;
+    parallel_for(paths.length, {0, Threads::kWhenSlow}, [&](size_t row) {
+      const auto written = part_at(paths, static_cast<int64_t>(row), "path");
+      if (written) check_array(std::string(*written), shapes, input, settings);
+    });
+  }
+}
+
 }  // namespace
 
 void check_listed_arrays(std::span<const InputFile> inputs, std::span<const InputEntry> entries,
@@ -88,25 +101,12 @@ void check_listed_arrays(std::span<const InputFile> inputs, std::span<const Inpu
       continue;
     }
     if (!shapes) shapes = packed_shapes(kept, context.settings);
-    const std::unique_ptr<Source> source = open_source(input, context);
-    Hasher unused;
-    int64_t left = entries[i].spans.back().first + entries[i].spans.back().records;
-    for (Chunk chunk; !shapes->empty() && left > 0; left -= chunk.records) {
-      chunk = source->read(std::min<int64_t>(left, 1 << 14), unused);
-      if (chunk.records == 0) break;
-      const Rows rows = chunk.decode();
-      for (int column = 0; !rows.lines.empty() && column < rows.batch->num_columns(); ++column) {
-        const arrow::ArrayData& paths = *rows.batch->column_data()[column];
-        if (!holds_paths(*paths.type) || !context.settings.kind->stores_files_of(
-                                             rows.batch->column_name(column), context.settings)) {
-          continue;
-        }
-        parallel_for(paths.length, {0, Threads::kWhenSlow}, [&](size_t row) {
-          const auto written = part_at(paths, static_cast<int64_t>(row), "path");
-          if (written) check_array(std::string(*written), *shapes, input, context.settings);
-        });
-      }
-    }
+    if (shapes->empty()) return;
+    const auto check = [&](const Rows& rows) {
+      check_rows(*rows.batch, *shapes, input, context.settings);
+    };
+    scan_input(input, context, check,
+               entries[i].spans.back().first + entries[i].spans.back().records);
   }
 }
 

@@ -14,11 +14,10 @@
 #include "columns/blobs.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
+#include "columns/file_column.h"
 #include "io/folder.h"
 #include "pack/column_names.h"
 #include "pack/kinds/arrays/arrays.h"
-#include "pack/kinds/row_id.h"
-#include "pack/splits.h"
 #include "pack/work_folder.h"
 #include "shardsmith/dataset.h"
 
@@ -72,33 +71,18 @@ class LinkedFiles {
   std::unordered_set<size_t> direct_;
 };
 
-class Missing : public DataError {
- public:
-  using DataError::DataError;
-};
-
 std::vector<std::string> usual_columns(const arrow::Schema& schema) {
-  const std::initializer_list<bool (*)(const arrow::Field&)> kinds = {
-      holds_arrays, [](const arrow::Field& field) { return is_array_name(field.name()); },
-      [](const arrow::Field& field) { return is_plain_path_name(field.name()); }};
-  for (const auto matches : kinds) {
-    std::vector<std::string> names;
-    for (const FieldPtr& field : schema.fields()) {
-      if (matches(*field)) names.push_back(field->name());
-    }
-    if (!names.empty())
-      return names.size() == 1 || matches == holds_arrays ? names : std::vector<std::string>();
-  }
-  return {};
+  if (auto packed = best_columns(schema, {holds_arrays}); !packed.empty()) return packed;
+  const auto names = best_columns(
+      schema, {[](const arrow::Field& field) { return is_array_name(field.name()); },
+               [](const arrow::Field& field) { return is_plain_path_name(field.name()); }});
+  return names.size() == 1 ? names : std::vector<std::string>();
 }
 
 class ArraysRecipe : public Recipe {
  public:
   explicit ArraysRecipe(const RecipeContext& context)
-      : settings_(context.settings),
-        work_(context.work),
-        threads_(context.threads),
-        warnings_(context.warnings) {}
+      : Recipe(context), threads_(context.threads) {}
 
   // New arrays are compared with the first of each column that is already there.
   void compare_with(const Dataset& kept) {
@@ -123,8 +107,6 @@ class ArraysRecipe : public Recipe {
     }
     return steps;
   }
-
-  bool makes_whole_batches() const override { return false; }
 
  private:
   std::vector<ArrayColumn> find_columns(const arrow::RecordBatch& batch, const InputFile& input,
@@ -160,9 +142,9 @@ class ArraysRecipe : public Recipe {
     }
     const std::string written(part_at(*column.places, row, "path").value_or(""));
     if (trim(written).empty())
-      fail<Missing>("the row names no array for '{}'", printable(column.name));
+      fail<MissingFile>("the row names no array for '{}'", printable(column.name));
     const auto found = find_array(written, *work.input, settings_);
-    if (!found) throw Missing("the file does not exist");
+    if (!found) throw MissingFile("the file does not exist");
     return {open_array(found->path, found->name),
             found->name && !settings_.options.name ? io::name_of(*found->name) : ""};
   }
@@ -209,7 +191,7 @@ class ArraysRecipe : public Recipe {
         const ChosenArray opened = open(work, column, row);
         stored.push_back(store(opened.array));
         compare(column, opened);
-      } catch (const Missing& error) {
+      } catch (const MissingFile& error) {
         return rejected("missing", error);
       } catch (const DataError& error) {
         return rejected("unreadable", error);
@@ -229,54 +211,34 @@ class ArraysRecipe : public Recipe {
   }
 
   static BatchPtr make_row(const Work& work, int64_t row, const std::vector<Stored>& stored) {
-    const auto text = [](std::string_view value) {
-      BytesColumn column;
-      column.append(value);
-      return column.finish();
-    };
-    arrow::FieldVector added;
-    std::vector<DataPtr> results;
+    Columns added;
     for (size_t i = 0; i < stored.size(); ++i) {
       ValueColumn<int64_t> extents;
       for (const int64_t extent : stored[i].shape) extents.append(extent);
       ListColumn shape;
       shape.append(std::ssize(stored[i].shape));
       const ArrayColumn& column = work.columns[i];
-      added.insert(added.end(),
-                   {arrow::field(column.result("shape"), arrow::list(arrow::int64())),
-                    arrow::field(column.result("dtype"), arrow::utf8()), array_field(column.name)});
-      results.insert(results.end(),
-                     {shape.finish(arrow::list(arrow::int64()), extents.finish(arrow::int64())),
-                      text(stored[i].dtype), text(stored[i].blob)});
-    }
-    const std::vector<std::string> names = work.batch->schema()->field_names();
-    const std::optional<size_t> id = find_name(names, "id");
-    arrow::FieldVector fields;
-    std::vector<DataPtr> columns;
-    if (!id || !is_valid(*work.batch->column_data()[*id], row)) {
-      fields.push_back(arrow::field("id", arrow::utf8()));
-      columns.push_back(text(id_of(work, row)));
+      added.add(column.result("shape"),
+                shape.finish(arrow::list(arrow::int64()), extents.finish(arrow::int64())));
+      added.add(column.result("dtype"), one_text(stored[i].dtype));
+      added.add(array_field(column.name), one_text(stored[i].blob));
     }
     const auto is_added = [&](std::string_view name) {
-      return std::ranges::count(added, name, &arrow::Field::name) > 0;
+      return std::ranges::count(added.fields, name, &arrow::Field::name) > 0;
     };
-    for (size_t i = 0; i < names.size(); ++i) {
-      const FieldPtr& field = work.batch->schema()->fields()[i];
-      if (i == id && !is_valid(*work.batch->column_data()[i], row)) continue;
-      if (is_replaced(work, *field)) continue;
-      std::string name = i == id ? "id" : names[i];
-      const auto source =
-          std::ranges::find(work.columns, static_cast<int>(i), &ArrayColumn::position);
+    const std::vector<std::string> names = work.batch->schema()->field_names();
+    const auto rename = [&](int i, std::string name) -> std::optional<std::string> {
+      if (is_replaced(work, *work.batch->schema()->field(i))) return {};
+      const auto source = std::ranges::find(work.columns, i, &ArrayColumn::position);
       if (source != work.columns.end() && name_key(source->name) == name_key(name)) {
         name = source->name + "_path";
         while (std::ranges::count(names, name) > 0) name.insert(0, "input_");
       }
-      fields.push_back(field->WithName(kept_name(name, names, is_added)));
-      columns.push_back(work.batch->column_data()[i]->Slice(row, 1));
-    }
-    fields.insert(fields.end(), added.begin(), added.end());
-    columns.insert(columns.end(), results.begin(), results.end());
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), 1, std::move(columns));
+      return kept_name(name, names, is_added);
+    };
+    Columns columns = columns_with_id(*work.batch, row, id_of(work, row), rename);
+    for (size_t i = 0; i < added.data.size(); ++i) columns.add(added.fields[i], added.data[i]);
+    return columns.finish(1);
   }
 
   // Whether the column is a file's bytes, or what an earlier pack added for an array.
@@ -289,10 +251,7 @@ class ArraysRecipe : public Recipe {
     });
   }
 
-  const Settings& settings_;
-  const WorkFolder& work_;
   int threads_;
-  Warnings& warnings_;
   mutable ScalingCheck scaling_;
   mutable LinkedFiles links_;
 };

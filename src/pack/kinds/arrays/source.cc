@@ -49,9 +49,10 @@ class ArraySource : public Source {
         {},
         {arrow::ArrayData::Make(arrow::null(), chunk.records, {nullptr}, chunk.records),
          paths.finish()});
-    rows.batch = arrow::RecordBatch::Make(
-        arrow::schema({arrow::field("id", arrow::utf8()), arrow::field("array", arrays->type)}),
-        chunk.records, {ids.finish(), arrays});
+    Columns columns;
+    columns.add("id", ids.finish());
+    columns.add("array", arrays);
+    rows.batch = columns.finish(chunk.records);
     return ready_chunk(std::move(rows), chunk.bytes);
   }
 
@@ -75,19 +76,13 @@ class ArraySource : public Source {
   }
 
   bool has_next() {
-    while (next_ == names_.size() && files_) {
-      std::optional<io::Entry> file = files_->next();
-      if (!file) {
-        files_->report();
-        return false;
-      }
-      std::string path = io::join(input_.location, file->name);
-      if (file->kind == io::Kind::kFile &&
-          (is_array_extension(extension_of(path)) || is_array_file(path))) {
-        enter(std::move(file->name), std::move(path));
-      } else {
-        files_->pass_over(file->name);
-      }
+    const auto is_array = [&](const io::Entry& file) {
+      return file.kind == io::Kind::kFile && (is_array_extension(extension_of(file.name)) ||
+                                              is_array_file(io::join(input_.location, file.name)));
+    };
+    if (next_ == names_.size() && files_) {
+      if (const auto name = files_->next_of(is_array))
+        enter(*name, io::join(input_.location, *name));
     }
     return next_ < names_.size();
   }

@@ -2,13 +2,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "pack/commit.h"
-#include "pack/kinds/cgns/array_places.h"
-#include "pack/kinds/cgns/sample_files.h"
-#include "pack/kinds/cgns/sample_sources.h"
+#include "pack/kinds/cgns/cgns.h"
 #include "simulation/measure.h"
 #include "simulation/plaid/layout.h"
-#include "simulation/tree_schema.h"
+#include "simulation/stored_sample.h"
 
 namespace shardsmith {
 namespace {
@@ -135,21 +132,11 @@ class CgnsKind : public Kind {
   }
 
   std::unique_ptr<Recipe> recipe(const RecipeContext& context) const override {
-    return with_copied_arrays(cgns_recipe(context), context.work);
+    return cgns_recipe(context);
   }
-  // Keeps one copy of each of the samples' arrays, and joins their trees.
   CompleteRows settle(const Staged& staged, std::vector<BlobEntry>& blobs,
                       Manifest& manifest) const override {
-    const auto places = std::make_shared<const ArrayPlaces>(
-        staged.work, staged.folder.file(""), manifest.blobs, blobs, std::min(staged.threads, 4));
-    blobs = places->files();
-    TreeSchema trees = TreeSchema::parse(manifest.trees);
-    const int64_t stored_bytes = trees.stored_bytes + places->bytes();
-    for (const Receipt& receipt : staged.receipts) trees.add(TreeSchema::parse(receipt.trees));
-    trees.stored_bytes = stored_bytes;
-    trees.report_conflicts(staged.warnings);
-    manifest.trees = trees.to_json();
-    return [places](const BatchPtr& rows) { return places->locate(rows); };
+    return settle_samples(staged, blobs, manifest);
   }
 };
 

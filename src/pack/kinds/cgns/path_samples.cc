@@ -6,8 +6,7 @@
 
 #include "base/text.h"
 #include "io/folder.h"
-#include "pack/kinds/cgns/sample_files.h"
-#include "pack/kinds/cgns/sample_sources.h"
+#include "pack/kinds/cgns/cgns.h"
 #include "pack/sources/sources.h"
 #include "simulation/plaid/hf_reader.h"
 #include "simulation/plaid/layout.h"
@@ -187,8 +186,6 @@ class TableSamples : public Source {
     return {};
   }
 
-  double fraction() const override { return -1; }
-
  private:
   std::string folder_;
   plaid::Layout layout_;
@@ -200,6 +197,27 @@ class TableSamples : public Source {
 };
 
 }  // namespace
+
+Chunk sample_chunk(int64_t line, std::string_view id, const BatchPtr& row, std::string split,
+                   std::vector<SamplePart> parts, plaid::MetadataPtr metadata) {
+  Columns columns;
+  if (!row || !find_name(row->schema()->field_names(), "id")) columns.add("id", one_text(id));
+  for (int i = 0; row && i < row->num_columns(); ++i)
+    columns.add(row->schema()->field(i), row->column_data(i));
+  int64_t bytes = 0;
+  for (const SamplePart& part : parts) bytes += part.bytes;
+  return ready_chunk({.batch = columns.finish(1, std::move(metadata)),
+                      .lines = {line},
+                      .split = std::move(split),
+                      .parts = std::make_shared<SampleParts>(SampleParts{std::move(parts)})},
+                     bytes);
+}
+
+Chunk rejected_sample(int64_t line, std::string id, std::string reason) {
+  return ready_chunk({.rejects = {{line, "unreadable", std::move(reason), std::move(id)}},
+                      .parts = std::make_shared<SampleParts>()},
+                     0);
+}
 
 std::unique_ptr<Source> sample_path_source(const InputFile& input, const SourceContext& context) {
   plaid::Layout layout;

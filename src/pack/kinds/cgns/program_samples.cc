@@ -8,7 +8,7 @@
 
 #include "columns/batch.h"
 #include "columns/buffers.h"
-#include "pack/kinds/cgns/sample_sources.h"
+#include "pack/kinds/cgns/cgns.h"
 #include "simulation/sample_state.h"
 #include "simulation/stored_sample.h"
 
@@ -42,8 +42,6 @@ class ProgramSamples : public Source {
     const auto sample = std::make_shared<SampleParts>(SampleParts{std::move(parts), false});
     return {.bytes = bytes, .decode = [sample] { return Rows{.parts = sample}; }, .partial = true};
   }
-
-  double fraction() const override { return -1; }
 
  private:
   SamplePart take_step(const SampleEvent& event, Hasher& digest) {

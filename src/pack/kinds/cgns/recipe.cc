@@ -9,15 +9,12 @@
 
 #include "base/text.h"
 #include "columns/blobs.h"
-#include "columns/builders.h"
 #include "columns/cells.h"
+#include "columns/file_column.h"
 #include "formats/cgns/file.h"
 #include "io/folder.h"
-#include "pack/file_finder.h"
 #include "pack/kinds/cgns/array_stager.h"
-#include "pack/kinds/cgns/sample_files.h"
-#include "pack/kinds/cgns/sample_sources.h"
-#include "pack/kinds/row_id.h"
+#include "pack/kinds/cgns/cgns.h"
 #include "simulation/sample_builder.h"
 #include "simulation/sample_state.h"
 #include "simulation/tree_schema.h"
@@ -43,11 +40,6 @@ struct Opened {
   /// Why there is none, and the kind of reject.
   std::string problem;
   std::string_view kind = "unreadable";
-};
-
-class NoSampleFile : public DataError {
- public:
-  using DataError::DataError;
 };
 
 // Whether a node lies where the things are that samples tend to share.
@@ -93,14 +85,10 @@ std::vector<double> times_in(const SampleRow& place) {
 
 class CgnsRecipe : public Recipe {
  public:
-  explicit CgnsRecipe(const RecipeContext& context)
-      : settings_(context.settings),
-        column_(settings_.options.sample_column.value_or("")),
-        warnings_(context.warnings),
-        measurer_(settings_.options.float32),
-        array_stager_(context.work, settings_.shard_size) {}
+  using Recipe::Recipe;
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
+    copy_arrays(rows, input);
     std::vector<Step> steps;
     if (SampleParts* const sample = sample_in(rows)) {
       for (SamplePart& part : sample->parts) steps.push_back(piece_step(std::move(part), 0));
@@ -134,8 +122,6 @@ class CgnsRecipe : public Recipe {
     trees_.kept_whole += last_.doubt.empty() ? 0 : 1;
     return rows;
   }
-
-  bool makes_whole_batches() const override { return false; }
 
   TaskFiles end_task() const override {
     return {array_stager_.end_task(), std::exchange(trees_, {}).to_json()};
@@ -199,7 +185,7 @@ class CgnsRecipe : public Recipe {
 
   std::vector<SamplePart> parts_of_row(const SampleRow& place, const InputFile& input) const {
     const auto missing = [](const char* reason) {
-      return std::vector<SamplePart>{{0, "", [reason]() -> Piece { throw NoSampleFile(reason); }}};
+      return std::vector<SamplePart>{{0, "", [reason]() -> Piece { throw MissingFile(reason); }}};
     };
     if (is_packed(place) && is_valid(*place.batch->column_data()[place.column], place.row)) {
       return {
@@ -236,7 +222,7 @@ class CgnsRecipe : public Recipe {
     for (std::string& path : stored.files) {
       auto found = find_file(path, input, settings_);
       if (!found) found = find_file("../" + path, input, settings_);
-      if (!found) fail<NoSampleFile>("{} does not exist", printable(path));
+      if (!found) fail<MissingFile>("{} does not exist", printable(path));
       path = found->path;
     }
     std::vector<Digest> hashes;
@@ -256,7 +242,7 @@ class CgnsRecipe : public Recipe {
     };
     try {
       return {measurer_.measure(part.open())};
-    } catch (const NoSampleFile& error) {
+    } catch (const MissingFile& error) {
       return failed("missing", error);
     } catch (const DataError& error) {
       return failed("unreadable", error);
@@ -329,45 +315,29 @@ class CgnsRecipe : public Recipe {
   BatchPtr make_row(const SampleRow& place) const {
     const arrow::RecordBatch& batch = *place.batch;
     const std::vector<std::string> names = batch.schema()->field_names();
-    arrow::FieldVector fields;
-    std::vector<DataPtr> columns;
-    const std::optional<size_t> id = find_name(names, "id");
-    const bool has_id = id && is_valid(*batch.column_data()[*id], place.row);
-    if (!has_id) {
-      BytesColumn ids;
-      ids.append(place.id);
-      fields.push_back(arrow::field("id", arrow::utf8()));
-      columns.push_back(ids.finish());
-    }
-    for (size_t i = 0; i < names.size(); ++i) {
-      const FieldPtr& field = batch.schema()->fields()[i];
-      const bool is_source = std::cmp_equal(i, place.column);
-      if ((i == id && !has_id) || names[i] == kTimesColumn ||
-          (is_source && (holds_samples(*field) || holds_bytes(*field->type())))) {
-        continue;
-      }
-      std::string name = i == id ? "id" : names[i];
+    const auto rename = [&](int i, std::string name) -> std::optional<std::string> {
+      const arrow::Field& field = *batch.schema()->field(i);
+      const bool is_source = i == place.column;
+      if (name == kTimesColumn ||
+          (is_source && (holds_samples(field) || holds_bytes(*field.type()))))
+        return {};
       if (is_source && name_key(name) == "sample" && !find_name(names, "sample_path")) {
         name = "sample_path";
       }
-      fields.push_back(field->WithName(kept_name(name, names, is_cgns_output)));
-      columns.push_back(batch.column_data()[i]->Slice(place.row, 1));
-    }
-    fields.push_back(sample_field("sample"));
+      return kept_name(name, names, is_cgns_output);
+    };
+    Columns columns = columns_with_id(batch, place.row, place.id, rename);
     const StoredSample* const sample = &last_.stored;
-    columns.push_back(encode_samples({&sample, 1}));
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields), batch.schema()->metadata()), 1,
-                                    std::move(columns));
+    columns.add(sample_field("sample"), encode_samples({&sample, 1}));
+    return columns.finish(1, batch.schema()->metadata());
   }
 
-  const Settings& settings_;
-  std::string column_;
-  Warnings& warnings_;
-  Measurer measurer_;
+  std::string column_ = settings_.options.sample_column.value_or("");
+  Measurer measurer_{settings_.options.float32};
   std::shared_ptr<const ArrayFiles> array_files_ = std::make_shared<ArrayFiles>();
 
   // Only the writer's thread touches these.
-  mutable ArrayStager array_stager_;
+  mutable ArrayStager array_stager_{work_, settings_.shard_size};
   mutable TreeSchema trees_;
   mutable SampleBuilder builder_;
   mutable Opened failure_;
@@ -377,8 +347,6 @@ class CgnsRecipe : public Recipe {
 };
 
 }  // namespace
-
-bool is_cgns_output(std::string_view column) { return column == "sample"; }
 
 std::unique_ptr<Recipe> cgns_recipe(const RecipeContext& context) {
   return std::make_unique<CgnsRecipe>(context);

@@ -1,5 +1,3 @@
-#include "pack/kinds/cgns/sample_files.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -10,6 +8,7 @@
 #include "formats/cgns/file.h"
 #include "io/file.h"
 #include "io/folder.h"
+#include "pack/kinds/cgns/cgns.h"
 
 namespace shardsmith {
 namespace {
@@ -85,10 +84,8 @@ bool is_naturally_before(std::string_view a, std::string_view b) {
 
 bool is_cgns_file(const std::string& path) {
   if (is_sample_extension(extension_of(path))) return true;
-  std::array<char, 24> start{};
-  io::InputFile(path).read_some(start);
-  const std::string_view text(start.data(), start.size());
-  return text.starts_with("\x89HDF\r\n") || text.substr(4).starts_with("ADF Database");
+  const std::string start = io::read_start(path, 16);
+  return start.starts_with("\x89HDF\r\n") || start.find("ADF Database") == 4;
 }
 
 SampleFolder list_sample_folder(const std::string& folder, const std::string& encoding,

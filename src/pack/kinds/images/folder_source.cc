@@ -44,10 +44,10 @@ class ImageFolderSource : public Source {
         rows.rejects.push_back({position_, "malformed", error.what(), *name});
       }
     }
-    rows.batch =
-        arrow::RecordBatch::Make(arrow::schema({arrow::field("file_name", arrow::utf8()),
-                                                arrow::field("caption", arrow::utf8())}),
-                                 std::ssize(rows.lines), {names.finish(), captions.finish()});
+    Columns columns;
+    columns.add("file_name", names.finish());
+    columns.add("caption", captions.finish());
+    rows.batch = columns.finish(std::ssize(rows.lines));
     return ready_chunk(std::move(rows), bytes);
   }
 

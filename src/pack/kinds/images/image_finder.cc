@@ -1,9 +1,9 @@
-#include "pack/kinds/images/image_finder.h"
-
 #include <arrow/type_traits.h>
 
 #include "base/heartbeat.h"
+#include "columns/file_column.h"
 #include "pack/column_names.h"
+#include "pack/kinds/images/images.h"
 
 namespace shardsmith {
 namespace {
@@ -43,19 +43,11 @@ std::optional<int> find_image_column(const arrow::Schema& schema, const std::str
         return field.type()->id() == arrow::Type::NA &&
                (is_usual_path_name(field.name()) || is_other_path_name(field.name()));
       }};
-  for (const auto matches : kinds) {
-    std::vector<std::string> names;
-    for (const FieldPtr& field : schema.fields()) {
-      if (matches(*field)) names.push_back(field->name());
-    }
-    if (names.size() > 1) {
-      fail<DataError>(
-          "{}: the images could be in any of the columns {}. Name one with --image-column.", input,
-          quoted_list(names));
-    }
-    if (!names.empty()) return schema.GetAllFieldIndices(names[0])[0];
-  }
-  return std::nullopt;
+  const std::vector<std::string> names = best_columns(schema, kinds);
+  if (names.empty()) return std::nullopt;
+  if (names.size() == 1) return schema.GetAllFieldIndices(names[0])[0];
+  fail<DataError>("{}: the images could be in any of the columns {}. Name one with --image-column.",
+                  input, quoted_list(names));
 }
 
 std::vector<ImageRef> find_images(const arrow::ArrayData& column, const Settings& settings,

@@ -82,7 +82,7 @@ class ImagesKind : public Kind {
   }
 
   std::unique_ptr<Recipe> recipe(const RecipeContext& context) const override {
-    return with_copied_arrays(images_recipe(context.settings), context.work);
+    return images_recipe(context);
   }
 };
 

@@ -15,9 +15,9 @@
 #include "base/text.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
+#include "columns/file_column.h"
 #include "formats/image/image.h"
-#include "io/folder.h"
-#include "pack/kinds/images/image_finder.h"
+#include "io/file.h"
 #include "pack/kinds/images/images.h"
 
 namespace shardsmith {
@@ -65,14 +65,11 @@ bool ends_with_own_columns(const std::vector<std::string>& names, int image) {
 
 class ImagesRecipe : public Recipe {
  public:
-  explicit ImagesRecipe(const Settings& settings)
-      : drop_in_(settings.kind->is_drop_in()),
-        settings_(settings),
-        column_(settings.options.image_column.value_or("")),
-        buffers_(kBatchBytes) {}
+  using Recipe::Recipe;
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     if (rows.lines.empty()) return {};
+    copy_arrays(rows, input);
     const arrow::Schema& schema = *rows.batch->schema();
     const bool has_original_name = drop_in_ && schema.GetFieldIndex("img_path") >= 0;
     const std::optional<int> column =
@@ -128,18 +125,16 @@ class ImagesRecipe : public Recipe {
   BatchPtr kept_columns(const BatchPtr& batch, std::optional<int> image_column,
                         const InputFile& input) const {
     const std::vector<std::string> names = batch->schema()->field_names();
+    Columns columns;
     if (drop_in_) {
       const auto caption = find_name(names, "text_zh");
       if (!caption) {
         fail<DataError>("{} has no column text_zh. Its columns are {}.", input.name,
                         quoted_list(names));
       }
-      const DataPtr& text = batch->column_data()[*caption];
-      return arrow::RecordBatch::Make(arrow::schema({arrow::field("text_zh", text->type)}),
-                                      batch->num_rows(), {text});
+      columns.add("text_zh", batch->column_data()[*caption]);
+      return columns.finish(batch->num_rows());
     }
-    arrow::FieldVector fields;
-    std::vector<DataPtr> columns;
     // What an earlier pack added is made again.
     const bool is_repacked = image_column && names[*image_column] == "image" &&
                              holds_bytes(*batch->schema()->field(*image_column)->type()) &&
@@ -160,11 +155,9 @@ class ImagesRecipe : public Recipe {
       }
       std::string name = kept_name(field->name(), names, is_image_output);
       while (name != names[i] && std::ranges::count(names, name) > 0) name.insert(0, "input_");
-      fields.push_back(field->WithName(name));
-      columns.push_back(std::move(column));
+      columns.add(field->WithName(name), std::move(column));
     }
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), batch->num_rows(),
-                                    std::move(columns));
+    return columns.finish(batch->num_rows());
   }
 
   Loaded load(const ImageWork& work, size_t begin, size_t end, int64_t bytes,
@@ -233,33 +226,26 @@ class ImagesRecipe : public Recipe {
     }
 
     const BatchPtr kept = take_rows(*work.kept_columns, loaded.rows);
-    arrow::FieldVector fields = kept->schema()->fields();
-    std::vector<DataPtr> columns = kept->column_data();
-    const auto add = [&](const char* name, const DataPtr& column) {
-      fields.push_back(arrow::field(name, column->type));
-      columns.push_back(column);
-    };
-    add("md5", digests.finish());
-    add("width", widths.finish(arrow::int64()));
-    add("height", heights.finish(arrow::int64()));
+    Columns columns{kept->schema()->fields(), kept->column_data()};
+    columns.add("md5", digests.finish());
+    columns.add("width", widths.finish(arrow::int64()));
+    columns.add("height", heights.finish(arrow::int64()));
     if (!drop_in_) {
-      add("format", formats.finish());
-      add("orientation", orientations.finish(arrow::int8()));
+      columns.add("format", formats.finish());
+      columns.add("orientation", orientations.finish(arrow::int8()));
     }
-    add("image", image_column(work, loaded));
+    columns.add("image", image_column(work, loaded));
     const auto metadata =
         settings_.options.hf_images
             ? arrow::key_value_metadata({"huggingface"}, {std::string(kHuggingFaceFeatures)})
             : nullptr;
-    result.batch = arrow::RecordBatch::Make(arrow::schema(std::move(fields), metadata),
-                                            kept->num_rows(), std::move(columns));
+    result.batch = columns.finish(kept->num_rows(), metadata);
     return result;
   }
 
-  bool drop_in_;
-  const Settings& settings_;
-  std::string column_;
-  BufferPool buffers_;
+  bool drop_in_ = settings_.kind->is_drop_in();
+  std::string column_ = settings_.options.image_column.value_or("");
+  BufferPool buffers_{kBatchBytes};
 };
 
 }  // namespace
@@ -268,8 +254,8 @@ bool is_image_output(std::string_view column) {
   return is_one_of(column, {"md5", "width", "height", "format", "orientation", "image"});
 }
 
-std::unique_ptr<Recipe> images_recipe(const Settings& settings) {
-  return std::make_unique<ImagesRecipe>(settings);
+std::unique_ptr<Recipe> images_recipe(const RecipeContext& context) {
+  return std::make_unique<ImagesRecipe>(context);
 }
 
 }  // namespace shardsmith

@@ -17,14 +17,11 @@ bool is_text_column(std::string_view name, const Settings& settings) {
 
 // Whether the first line is the header of a table that has the column of text.
 bool names_text_column(std::string_view head, const Settings& settings) {
-  std::string_view rest = head.substr(0, head.find_first_of("\r\n"));
-  for (bool more = true; more;) {
-    const size_t end = rest.find_first_of(",;|\t");
-    std::string name(rest.substr(0, end));
-    std::erase(name, '"');
-    if (is_text_column(name, settings)) return true;
-    more = end != std::string_view::npos;
-    rest.remove_prefix(end + 1);
+  std::string line(head.substr(0, head.find_first_of("\r\n")));
+  std::erase(line, '"');
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = line.find_first_of(",;|\t", start);
+    if (is_text_column(line.substr(start, end - start), settings)) return true;
   }
   return false;
 }
@@ -134,8 +131,7 @@ class TextKind : public Kind {
   }
 
   std::unique_ptr<Recipe> recipe(const RecipeContext& context) const override {
-    const Settings& settings = context.settings;
-    return with_copied_arrays(text_recipe(settings, tokenizer_in(settings.options)), context.work);
+    return text_recipe(context, tokenizer_in(context.settings.options));
   }
 };
 

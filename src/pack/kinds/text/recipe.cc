@@ -12,7 +12,6 @@
 #include "columns/tokens.h"
 #include "columns/type_names.h"
 #include "pack/kinds/text/text.h"
-#include "pack/splits.h"
 #include "tokenizer/engine.h"
 
 namespace shardsmith {
@@ -51,15 +50,14 @@ BatchPtr with_ids(const BatchPtr& batch, std::span<const std::string_view> texts
 
 class TextRecipe : public Recipe {
  public:
-  TextRecipe(Settings settings, Tokenizer tokenizer)
-      : settings_(std::move(settings)),
-        tokenizer_(std::move(tokenizer)),
-        column_(text_column_of(settings_)) {
+  TextRecipe(const RecipeContext& context, Tokenizer tokenizer)
+      : Recipe(context), tokenizer_(std::move(tokenizer)), column_(text_column_of(settings_)) {
     if (is_text_output(column_) || column_ == "id") text_name_ = "input_" + column_;
   }
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     if (rows.lines.empty()) return {};
+    copy_arrays(rows, input);
     const BatchPtr batch = with_usual_names(rows.batch, input, starts_input);
     const arrow::ArrayData& texts = *batch->GetColumnByName(text_name_)->data();
     std::vector<Step> steps;
@@ -82,7 +80,6 @@ class TextRecipe : public Recipe {
     return name_key(named) == name_key(column_) ? text_name_ : named;
   }
   bool takes_empty_ids() const override { return id_column(settings_.id_column) == text_name_; }
-  bool makes_whole_batches() const override { return false; }
 
   BatchPtr finish(BatchPtr rows, const std::string& split) const override {
     if (settings_.options.drop_text) {
@@ -150,16 +147,14 @@ class TextRecipe : public Recipe {
     const DataPtr tokens = join_encoded({&encoded, 1}, 1);
     ValueColumn<int64_t> counts;
     for (const int64_t count : encoded.lengths) counts.append(count);
-    BatchPtr batch = with_ids(rows.batch, texts);
-    batch = with_column(batch, batch->num_columns(),
-                        token_field("tokens", tokens->type, tokenizer_.info()), tokens);
-    rows.batch =
-        with_column(batch, batch->num_columns(), arrow::field("token_count", arrow::int64()),
-                    counts.finish(arrow::int64()));
+    const BatchPtr batch = with_ids(rows.batch, texts);
+    Columns columns{batch->schema()->fields(), batch->column_data()};
+    columns.add(token_field("tokens", tokens->type, tokenizer_.info()), tokens);
+    columns.add("token_count", counts.finish(arrow::int64()));
+    rows.batch = columns.finish(batch->num_rows(), batch->schema()->metadata());
     return rows;
   }
 
-  Settings settings_;
   Tokenizer tokenizer_;
   /// What the inputs call the text, and what the dataset does.
   std::string column_;
@@ -172,8 +167,8 @@ bool is_text_output(std::string_view column) {
   return is_one_of(column, {"tokens", "token_count", "split"});
 }
 
-std::unique_ptr<Recipe> text_recipe(const Settings& settings, Tokenizer tokenizer) {
-  return std::make_unique<TextRecipe>(settings, std::move(tokenizer));
+std::unique_ptr<Recipe> text_recipe(const RecipeContext& context, Tokenizer tokenizer) {
+  return std::make_unique<TextRecipe>(context, std::move(tokenizer));
 }
 
 }  // namespace shardsmith

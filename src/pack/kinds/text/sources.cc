@@ -43,11 +43,10 @@ class Documents {
   }
 
   Chunk finish(const Settings& settings) {
-    const std::string column = text_column_of(settings);
-    rows_.batch =
-        arrow::RecordBatch::Make(arrow::schema({arrow::field("file_name", arrow::utf8()),
-                                                arrow::field(column, arrow::utf8())}),
-                                 std::ssize(rows_.lines), {names_.finish(), texts_.finish()});
+    Columns columns;
+    columns.add("file_name", names_.finish());
+    columns.add(text_column_of(settings), texts_.finish());
+    rows_.batch = columns.finish(std::ssize(rows_.lines));
     return ready_chunk(std::move(rows_), bytes_);
   }
 
@@ -124,21 +123,17 @@ class TextFolderSource : public Source {
 
   Chunk read(int64_t max_records, Hasher& digest) override {
     Documents documents(digest);
+    const auto is_text = [](const io::Entry& file) {
+      return is_text_extension(format_extension(file.name));
+    };
     while (!documents.is_full(max_records)) {
-      const std::optional<io::Entry> file = files_.next();
-      if (!file) {
-        files_.report();
-        break;
-      }
-      const std::string path = io::join(root_, file->name);
-      if (!is_text_extension(format_extension(file->name))) {
-        files_.pass_over(file->name);
-        continue;
-      }
+      const std::optional<std::string> name = files_.next_of(is_text);
+      if (!name) break;
+      const std::string path = io::join(root_, *name);
       io::Reader text =
           io::transcoded(io::decompressed({io::InputFile(path), printable(path, 1000)}),
                          context_.settings.encoding);
-      documents.add(++position_, file->name, whole_text(text), file->name);
+      documents.add(++position_, *name, whole_text(text), *name);
     }
     return documents.finish(context_.settings);
   }

@@ -1,8 +1,9 @@
-#include "pack/spellings.h"
+#include "pack/column_names.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/fail.h"
 #include "base/text.h"
 
 namespace shardsmith {
