@@ -44,6 +44,15 @@ MetadataPtr merged_metadata(const MetadataPtr& first, const MetadataPtr& second)
   return merged->size() > 0 ? merged : nullptr;
 }
 
+// An extension type that Arrow's C++ library does not know, such as those of pandas, is only
+// metadata on a field of its storage type. Empty for any other field.
+std::string unknown_extension(const arrow::Field& field) {
+  const MetadataPtr metadata = field.metadata();
+  if (!metadata || !metadata->Contains("ARROW:extension:name")) return "";
+  return *metadata->Get("ARROW:extension:name") +
+         metadata->Get("ARROW:extension:metadata").ValueOr("");
+}
+
 TypePtr widen_type(const TypePtr& first, const TypePtr& second);
 
 FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
@@ -54,6 +63,12 @@ FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
     throw TypeConflict({}, "from the tokenizer " + identity_of(*earlier),
                        "from the tokenizer " + identity_of(*later),
                        "Their ids do not mean the same.");
+  }
+  if (const auto earlier = unknown_extension(*first), later = unknown_extension(*second);
+      earlier != later) {
+    throw TypeConflict({}, earlier.empty() ? type_name(*first->type()) : earlier,
+                       later.empty() ? type_name(*second->type()) : later,
+                       "Their values do not mean the same.");
   }
   FieldPtr wide = arrow::field(first->name(), widen_type(first->type(), second->type()),
                                first->nullable() || second->nullable(),
