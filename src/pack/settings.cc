@@ -48,7 +48,7 @@ bool is_set(const PackOption& option, PackArguments& arguments) {
   return std::visit([]<typename T>(T* value) { return *value != T(); }, option.member(arguments));
 }
 
-void check(const Settings& settings, const PackOptions& given) {
+void check_settings(const Settings& settings, const PackOptions& given) {
   if (given.append && given.overwrite) {
     throw UsageError("--append and --overwrite exclude each other");
   }
@@ -154,7 +154,7 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
                     recorded["id_column"],
                     recorded["encoding"],
                     recorded["delimiter"]};
-  check(settings, given);
+  check_settings(settings, given);
   return settings;
 }
 

@@ -9,14 +9,14 @@
 
 namespace shardsmith::tokenizer {
 
-constexpr std::string_view kMark = "\xE2\x96\x81";
+constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
 
 inline void append_with_marks_as_spaces(std::string& result, std::string_view text) {
   size_t copied = 0;
   // The middle byte is the rarest of the three.
-  for (size_t at = text.find(kMark[1], 1); at != std::string_view::npos;
-       at = text.find(kMark[1], at + 1)) {
-    if (text.substr(at - 1, kMark.size()) != kMark) continue;
+  for (size_t at = text.find(kSpaceMark[1], 1); at != std::string_view::npos;
+       at = text.find(kSpaceMark[1], at + 1)) {
+    if (text.substr(at - 1, kSpaceMark.size()) != kSpaceMark) continue;
     result += text.substr(copied, at - 1 - copied);
     result += ' ';
     copied = at + 2;

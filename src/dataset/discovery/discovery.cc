@@ -272,6 +272,7 @@ class Finder {
     if (config != nullptr) found_.config = config->name;
 
     const FoundFile whole{.path = folder->path(),
+                          .place = Placement(),
                           .is_stated = is_listed,
                           .order = order_,
                           .folder = folder,

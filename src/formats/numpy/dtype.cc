@@ -11,8 +11,6 @@ namespace shardsmith {
 namespace {
 
 using Field = Dtype::Field;
-using Kind = Literal::Kind;
-
 constexpr int64_t kLargestItem = INT32_MAX;
 
 bool has_size(char kind, int64_t bytes) {
@@ -53,9 +51,9 @@ Dtype parse_code(std::string_view code) {
 
 Field field_of(const Literal& name, const Literal& format, int64_t offset) {
   // A name may come after a title.
-  Field field{name.kind == Kind::kTuple ? name.at(1).text : name.text, offset};
+  Field field{name.kind == Literal::Kind::kTuple ? name.at(1).text : name.text, offset};
   const Literal* type = &format;
-  for (; type->kind == Kind::kTuple; type = &type->at(0)) {
+  for (; type->kind == Literal::Kind::kTuple; type = &type->at(0)) {
     for (const int64_t extent : type->at(1).shape()) field.shape.push_back(extent);
   }
   field.type = dtype_of(*type);
@@ -64,7 +62,7 @@ Field field_of(const Literal& name, const Literal& format, int64_t offset) {
 
 Dtype structure_of(const Literal& literal) {
   Dtype dtype{'V', 0};
-  const bool is_list = literal.kind == Kind::kList;
+  const bool is_list = literal.kind == Literal::Kind::kList;
   const size_t count = (is_list ? literal : literal.at("names")).items.size();
   std::set<std::string> names;
   for (size_t i = 0; i < count; ++i) {
@@ -154,7 +152,7 @@ std::string Dtype::npy_text() const {
 }
 
 Dtype dtype_of(const Literal& literal) {
-  return literal.kind == Kind::kText ? parse_code(literal.text) : structure_of(literal);
+  return literal.kind == Literal::Kind::kText ? parse_code(literal.text) : structure_of(literal);
 }
 
 Dtype parse_dtype(std::string_view text) {

@@ -9,8 +9,6 @@
 namespace shardsmith {
 namespace {
 
-using Kind = Literal::Kind;
-
 [[noreturn]] void malformed() { throw DataError("its description of the dtype is malformed"); }
 
 class Parser {
@@ -49,7 +47,7 @@ class Parser {
   }
 
   Literal text(char quote) {
-    Literal result{Kind::kText};
+    Literal result{Literal::Kind::kText};
     for (char c = take_character(); c != quote; c = take_character()) {
       if (c != '\\') {
         result.text += c;
@@ -65,22 +63,22 @@ class Parser {
     return result;
   }
 
-  Literal items(Kind kind, std::string_view close, int depth) {
+  Literal items(Literal::Kind kind, std::string_view close, int depth) {
     Literal result{kind};
     while (!take(close)) {
       result.items.push_back(value(depth + 1));
-      const bool is_key = kind == Kind::kDict && result.items.size() % 2 == 1;
+      const bool is_key = kind == Literal::Kind::kDict && result.items.size() % 2 == 1;
       if (!take(is_key ? ":" : ",") && (is_key || !rest_.starts_with(close))) malformed();
     }
-    if (kind == Kind::kDict && result.items.size() % 2 == 1) malformed();
+    if (kind == Literal::Kind::kDict && result.items.size() % 2 == 1) malformed();
     return result;
   }
 
   Literal value(int depth) {
     if (depth > 64) malformed();
-    if (take("[")) return items(Kind::kList, "]", depth);
-    if (take("(")) return items(Kind::kTuple, ")", depth);
-    if (take("{")) return items(Kind::kDict, "}", depth);
+    if (take("[")) return items(Literal::Kind::kList, "]", depth);
+    if (take("(")) return items(Literal::Kind::kTuple, ")", depth);
+    if (take("{")) return items(Literal::Kind::kDict, "}", depth);
     if (take("'") || take("u'")) return text('\'');
     if (take("\"")) return text('"');
     if (take("True")) return {.number = 1};
@@ -101,7 +99,7 @@ const Literal& Literal::at(size_t position) const {
 }
 
 const Literal* Literal::find(std::string_view key) const {
-  for (size_t i = 0; kind == Kind::kDict && i < items.size(); i += 2) {
+  for (size_t i = 0; kind == Literal::Kind::kDict && i < items.size(); i += 2) {
     if (items[i].text == key) return &items[i + 1];
   }
   return nullptr;
@@ -113,11 +111,11 @@ const Literal& Literal::at(std::string_view key) const {
 }
 
 std::vector<int64_t> Literal::shape() const {
-  if (kind == Kind::kNumber) return {number};
-  if (kind != Kind::kTuple && kind != Kind::kList) malformed();
+  if (kind == Literal::Kind::kNumber) return {number};
+  if (kind != Literal::Kind::kTuple && kind != Literal::Kind::kList) malformed();
   std::vector<int64_t> extents;
   for (const Literal& item : items) {
-    if (item.kind != Kind::kNumber) malformed();
+    if (item.kind != Literal::Kind::kNumber) malformed();
     extents.push_back(item.number);
   }
   return extents;

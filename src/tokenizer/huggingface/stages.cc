@@ -45,7 +45,8 @@ Prefix prefix_of(const std::string& scheme) {
 }
 
 void read_metaspace(const Json& stage, const char* scheme_key, Stages& stages) {
-  if (stage.at("replacement") != kMark) refuse("Metaspace with a replacement other than U+2581");
+  if (stage.at("replacement") != kSpaceMark)
+    refuse("Metaspace with a replacement other than U+2581");
   if (stage.value("whitespace_match", "only_space") != "only_space") {
     refuse_stage("pre-tokenizer", "WhitespaceSplit");
   }
@@ -62,7 +63,7 @@ void read_split(const Json& stage, Stages& stages) {
   if (!literal.is_null()) {
     // No space is left to split at.
     if (stages.has_marks() && !inverted && literal == " ") return;
-    if (!stages.has_marks() || inverted || literal != kMark || behavior != "mergedwithnext") {
+    if (!stages.has_marks() || inverted || literal != kSpaceMark || behavior != "mergedwithnext") {
       refuse_stage("pre-tokenizer", "Split on " + literal.dump());
     }
     stages.patterns.push_back({Family::kBeforeSpaces});
@@ -129,7 +130,7 @@ Stages read_stages(const Json& file) {
     stages.rewrites.push_back(read_normalizer(type, stage));
   });
   if (!stages.rewrites.empty() && stages.rewrites.back().found == " " &&
-      stages.rewrites.back().text == kMark) {
+      stages.rewrites.back().text == kSpaceMark) {
     stages.rewrites.back() = {Action::kMarksAsSpaces};
   }
   for_each_stage(member(file, "piece_normalizer"), "", [&](auto& type, auto& stage) {
@@ -172,7 +173,8 @@ Model with_spacing(Spacing spacing, Model rest) {
     if (text.empty()) return;
     const bool wanted = spacing.prefix == Prefix::kAlways ||
                         (spacing.prefix == Prefix::kFirst && workspace.opens_text);
-    const bool present = text[0] == ' ' || (spacing.marks_as_spaces && text.starts_with(kMark));
+    const bool present =
+        text[0] == ' ' || (spacing.marks_as_spaces && text.starts_with(kSpaceMark));
     std::string& spaced = workspace.texts[2] = wanted && !present ? " " : "";
     if (spacing.marks_as_spaces) {
       append_with_marks_as_spaces(spaced, text);

@@ -165,10 +165,10 @@ class Normalizer {
       const size_t needed = length + replacement.size() + (text.size() - at);
       if (needed > result.size()) result.resize(needed);
       for (size_t i = 0; i < replacement.size(); ++i) {
-        const bool is_mark =
-            replacement[i] == kMark[0] && has_marks_ && replacement.substr(i).starts_with(kMark);
+        const bool is_mark = replacement[i] == kSpaceMark[0] && has_marks_ &&
+                             replacement.substr(i).starts_with(kSpaceMark);
         result[length++] = is_mark ? ' ' : replacement[i];
-        if (is_mark) i += kMark.size() - 1;
+        if (is_mark) i += kSpaceMark.size() - 1;
       }
     }
     result.resize(length);
