@@ -9,6 +9,7 @@ option(SHARDSMITH_TESTS "Build the C++ tests" OFF)
 option(SHARDSMITH_UNITY "Compile each folder as one unit" ON)
 option(SHARDSMITH_WERROR "Treat warnings as errors" OFF)
 option(SHARDSMITH_SYSTEM_ARROW "Use an installed Arrow C++ in place of pyarrow's" OFF)
+set(SHARDSMITH_PYARROW_DIR "" CACHE PATH "The pyarrow to take Arrow from, if not Python's own")
 set(SHARDSMITH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -41,12 +42,12 @@ target_compile_options(
                                 $<$<BOOL:${SHARDSMITH_WERROR}>:-Werror>)
 
 if(SHARDSMITH_PYTHON AND SHARDSMITH_SYSTEM_ARROW)
-  message(FATAL_ERROR "The Python package needs pyarrow's own Arrow: set SHARDSMITH_PYTHON=OFF.")
+  message(FATAL_ERROR "The Python package carries the Arrow of pyarrow's wheel: set SHARDSMITH_PYTHON=OFF.")
 endif()
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Arrow.cmake)
-include(cmake/Unity.cmake)
+include(cmake/CompileTime.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)

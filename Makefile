@@ -18,14 +18,14 @@ groups = $(addprefix $(venv)/group-,$(1))
 .NOTPARALLEL:
 
 # Leaves the package and the command installed in .venv.
-build: $(call groups,build)
+build: $(call groups,build) $(venv)/arrow
 	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
-	cmake --build --preset release
+	cmake --build --preset release --target python_package
 	cmake --install build/release --component python --prefix "$(packages)" >/dev/null
 	ln -sfr "$(packages)/shardsmith/shardsmith" $(venv)/bin/shardsmith
 
 # Leaves the source archive and a wheel in dist/.
-wheel: $(call groups,wheel)
+wheel: $(call groups,wheel) $(venv)/arrow
 	$(venv)/bin/python scripts/build-wheel $(CMAKE_FLAGS:-D%=-C cmake.define.%)
 
 demo: build $(call groups,demo)
@@ -33,6 +33,7 @@ demo: build $(call groups,demo)
 
 test: build $(call groups,test $(EXTRA_GROUPS)) $(venv)/transformers
 	scripts/system-packages chromium
+	cmake --build --preset release
 	ctest --preset release
 	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
@@ -49,7 +50,7 @@ format: $(call groups,lint)
 	git ls-files -z '*.cc' '*.h' | xargs -0 $(venv)/bin/clang-format -i
 	$(venv)/bin/ruff format
 
-sanitize: $(call groups,build)
+sanitize: $(call groups,build) $(venv)/arrow
 	for preset in $(SANITIZERS); do \
 	  cmake --preset $$preset --log-level=WARNING && \
 	  cmake --build --preset $$preset --target shardsmith_tests && \
@@ -72,8 +73,8 @@ $(venv)/ready: scripts/system-packages
 	$(venv)/bin/pip install --quiet 'pip>=25.1'
 	touch $@
 
-$(venv)/transformers: $(venv)/ready
-	$(venv)/bin/pip install --quiet --upgrade --target $@ --group transformers
+$(venv)/arrow $(venv)/transformers: $(venv)/ready
+	$(venv)/bin/pip install --quiet --upgrade --target $@ --group $(@F)
 	touch $@
 
 $(venv)/group-%: $(venv)/ready pyproject.toml

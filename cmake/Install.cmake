@@ -12,9 +12,5 @@ write_basic_package_version_file(shardsmith-config-version.cmake COMPATIBILITY A
 install(FILES "${PROJECT_BINARY_DIR}/shardsmith-config.cmake"
               "${PROJECT_BINARY_DIR}/shardsmith-config-version.cmake" DESTINATION ${package_folder})
 
-# In a wheel, everything lies in one folder beside pyarrow's.
-set(library_path "$ORIGIN" "$ORIGIN/../pyarrow")
-if(NOT SKBUILD)
-  list(APPEND library_path "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" ${PYARROW_DIR})
-endif()
+set(library_path "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" ${PYARROW_DIR})
 set_target_properties(shardsmith shardsmith_command PROPERTIES INSTALL_RPATH "${library_path}")

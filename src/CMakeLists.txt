@@ -1,18 +1,33 @@
 include("${PROJECT_SOURCE_DIR}/cmake/Blosc2.cmake")
 
+# These folders arrange work that the others do, so they are optimized less, and compile sooner.
+set(arranging dataset/discovery export pack/kinds report simulation/plaid)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(TRANSFORM arranging APPEND "/*.cc")
+file(GLOB_RECURSE arranging_sources CONFIGURE_DEPENDS ${arranging})
+list(REMOVE_ITEM sources ${arranging_sources})
+add_library(shardsmith_working OBJECT ${sources})
+add_library(shardsmith_arranging OBJECT ${arranging_sources})
+optimize_less(shardsmith_arranging)
 
-# The tests link these objects, so that they can reach what the library hides.
-add_library(shardsmith_objects OBJECT ${sources})
-target_include_directories(shardsmith_objects PUBLIC . "${PROJECT_SOURCE_DIR}/include")
-target_include_directories(shardsmith_objects SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")
-target_compile_definitions(shardsmith_objects PRIVATE SHARDSMITH_VERSION="${PROJECT_VERSION}")
-target_link_libraries(
-  shardsmith_objects
-  PUBLIC OpenSSL::Crypto shardsmith::arrow fmt::fmt hwy::hwy Threads::Threads
-  PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
-          PkgConfig::zstd yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
-compile_by_folder(shardsmith_objects)
+# The tests link these objects, so that they can reach what the library hides. The linker keeps the
+# first copy of each template, so the faster come first.
+add_library(shardsmith_objects INTERFACE)
+foreach(part shardsmith_working shardsmith_arranging)
+  target_include_directories(${part} PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+  target_include_directories(${part} SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")
+  target_compile_definitions(${part} PRIVATE SHARDSMITH_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(
+    ${part}
+    PUBLIC OpenSSL::Crypto shardsmith::arrow shardsmith_arrow_modules fmt::fmt hwy::hwy
+           Threads::Threads
+    PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
+            PkgConfig::zstd yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
+  # In a larger unit, GCC stops inlining in these parsers' loops.
+  compile_by_folder(${part} formats/csv formats/json formats/parquet pack/sources)
+  target_link_libraries(shardsmith_objects INTERFACE ${part})
+  target_sources(shardsmith_objects INTERFACE $<TARGET_OBJECTS:${part}>)
+endforeach()
 # Highway includes each of these again for every instruction set.
 set_source_files_properties(base/md5_lanes.cc formats/image/jpeg_marker.cc
                             tokenizer/words/cuts_vector.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -26,8 +41,5 @@ add_library(shardsmith::shardsmith ALIAS shardsmith)
 target_include_directories(shardsmith INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                                                 "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_compile_features(shardsmith INTERFACE cxx_std_20)
-# pyarrow's Parquet library exports a copy of OpenSSL. The system's must come before it, or it would
-# be bound to parts of that copy, and crash in whatever uses it next, such as Python's hashlib.
-target_link_libraries(shardsmith PRIVATE OpenSSL::Crypto shardsmith_objects
-                                 PUBLIC $<BUILD_INTERFACE:shardsmith::arrow>)
+target_link_libraries(shardsmith PRIVATE shardsmith_objects PUBLIC $<BUILD_INTERFACE:shardsmith::arrow>)
 target_link_options(shardsmith PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")

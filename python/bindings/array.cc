@@ -1,7 +1,6 @@
 #include "shardsmith/array.h"
 
 #include <arrow/buffer.h>
-#include <arrow/python/pyarrow.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -75,8 +74,10 @@ nb::object write(const Array& array, const std::optional<nb::bytes>& path,
                  WriteArrayOptions options) {
   Interruptible work;
   options.on_progress = work.signal_check();
-  if (!path)
-    return own(arrow::py::wrap_buffer(work.run([&] { return write_array(array, options); })));
+  if (!path) {
+    const auto contents = work.run([&] { return write_array(array, options); });
+    return array_view("u1", {contents->size()}, contents, View::kReadOnly).attr("data");
+  }
   work.run([&, file = path_of(*path)] { write_array(file, array, options); });
   return nb::none();
 }
@@ -125,7 +126,7 @@ void bind_array(nb::module_& module) {
       [](nb::handle source, const Name& name) {
         const bool is_path = nb::isinstance<nb::bytes>(source);
         const std::string path = is_path ? path_of(nb::borrow<nb::bytes>(source)) : "";
-        const auto contents = is_path ? nullptr : unwrapped(arrow::py::unwrap_buffer(source.ptr()));
+        const auto contents = is_path ? nullptr : buffer_from(source);
         return without_gil(
             [&] { return is_path ? open_array(path, name) : open_array(contents, name); });
       },

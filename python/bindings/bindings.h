@@ -11,15 +11,11 @@
 #include <utility>
 
 #include "gil.h"
+#include "pyarrow.h"
 #include "shardsmith/detail/front_end.h"
 #include "shardsmith/error.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/sample.h"
-
-namespace arrow {
-class ChunkedArray;
-class Table;
-}  // namespace arrow
 
 namespace shardsmith::python {
 
@@ -35,14 +31,19 @@ void bind_samples(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 
 /// A column's values as Python objects.
-nb::list to_python(const arrow::ChunkedArray& column);
+nb::list to_python(const FieldPtr& field, const arrow::ChunkedArray& column);
+
+/// A writable array of numbers or times, a tuple of arrays for lists of different lengths, a list
+/// of strings or bytes, a dict of these for a struct, or None for any other column.
+nb::object to_numpy(const FieldPtr& field, const arrow::ChunkedArray& column);
 
 /// Rows that have been read, which Python may then have in one form or another.
 struct Rows {
   std::shared_ptr<arrow::Table> table;
 
-  nb::object to_arrow() const;
   nb::dict to_dict(bool first_only, const SampleReader* samples) const;
+  /// Each column's name, with its samples or with what to_numpy gives.
+  nb::list to_arrays(const SampleReader* samples) const;
 };
 
 /// The first two are in C order, and the last is read-only too.

@@ -1,6 +1,6 @@
 #include "shardsmith/dataset.h"
 
-#include <arrow/python/pyarrow.h>
+#include <arrow/array/array_base.h>
 #include <arrow/table.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -33,8 +33,7 @@ Dataset filtered(const Dataset& dataset, const std::vector<std::string>& columns
   return without_gil([&] {
     return dataset.filter(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
       const AcquireGil lock;
-      const nb::object answers = test(own(arrow::py::wrap_batch(batch)));
-      return unwrapped(arrow::py::unwrap_array(answers.ptr()));
+      return array_from(test(to_pyarrow(*batch)));
     });
   });
 }
@@ -50,17 +49,26 @@ nb::dict python_row(const Dataset& dataset, int64_t row) {
 
 }  // namespace
 
-nb::object Rows::to_arrow() const { return own(arrow::py::wrap_table(table)); }
-
 nb::dict Rows::to_dict(bool first_only, const SampleReader* samples) const {
   nb::dict result;
   for (int i = 0; i < table->num_columns(); ++i) {
     const std::string& name = table->field(i)->name();
     const nb::list values = samples != nullptr && holds_samples(*table->field(i))
                                 ? samples_of(*samples, *table->column(i))
-                                : to_python(*table->column(i));
+                                : to_python(table->field(i), *table->column(i));
     result[nb::str(name.data(), name.size())] =
         first_only ? nb::object(values[0]) : nb::object(values);
+  }
+  return result;
+}
+
+nb::list Rows::to_arrays(const SampleReader* samples) const {
+  nb::list result;
+  for (int i = 0; const FieldPtr& field : table->schema()->fields()) {
+    const arrow::ChunkedArray& column = *table->columns()[i++];
+    result.append(nb::make_tuple(field->name(), samples != nullptr && holds_samples(*field)
+                                                    ? samples_of(*samples, column)
+                                                    : to_numpy(field, column)));
   }
   return result;
 }
@@ -69,7 +77,12 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Rows>(module, "Rows")
       .def("size", [](const Rows& self) { return self.table->num_rows(); })
       .def("row", [](const Rows& self, int64_t row) { return Rows{self.table->Slice(row, 1)}; })
-      .def("to_arrow", &Rows::to_arrow)
+      .def("to_arrow", [](const Rows& self) { return to_pyarrow(*self.table); })
+      .def("columns",
+           [](const Rows& self, const std::vector<int>& positions) {
+             return to_pyarrow(*unwrapped(self.table->SelectColumns(positions)));
+           })
+      .def("to_arrays", &Rows::to_arrays, nb::arg().none())
       .def("to_dict", &Rows::to_dict, nb::arg(), nb::arg().none() = nb::none());
 
   nb::class_<arrow::RecordBatchReader>(module, "Batches")
@@ -77,12 +90,12 @@ void bind_dataset(nb::module_& module) {
       .def("__next__", [](arrow::RecordBatchReader& self) {
         const auto batch = unwrapped(without_gil([&] { return self.Next(); }));
         if (!batch) throw nb::stop_iteration();
-        return own(arrow::py::wrap_batch(batch));
+        return to_pyarrow(*batch);
       });
 
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
-      .def("schema", [](const Dataset& self) { return own(arrow::py::wrap_schema(self.schema())); })
+      .def("schema", [](const Dataset& self) { return to_pyarrow(self.schema()); })
       .def("array_columns", columns_that<holds_arrays>)
       .def("sample_columns", columns_that<holds_samples>)
       .def("version", &Dataset::version)
@@ -145,9 +158,7 @@ void bind_dataset(nb::module_& module) {
       },
       nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none(),
       nb::arg("config").none());
-  module.def("from_arrow", [](nb::handle table) {
-    return from_arrow(unwrapped(arrow::py::unwrap_table(table.ptr())));
-  });
+  module.def("from_arrow", [](nb::handle table) { return from_arrow(table_from(table)); });
   module.def("concat", concat);
   module.def(
       "mix",
@@ -157,18 +168,13 @@ void bind_dataset(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   module.def("to_python", [](nb::handle array) {
-    return to_python(arrow::ChunkedArray(unwrapped(arrow::py::unwrap_array(array.ptr()))));
+    const ArrayPtr values = array_from(array);
+    return to_python(arrow::field("", values->type()), arrow::ChunkedArray(values));
   });
-  module.def("chunks_to_python", [](nb::handle column) {
-    return to_python(*unwrapped(arrow::py::unwrap_chunked_array(column.ptr())));
-  });
-  module.def("ragged_tensor", [](nb::handle element) {
-    return own(arrow::py::wrap_data_type(
-        ragged_tensor(unwrapped(arrow::py::unwrap_field(element.ptr())))));
-  });
-  module.def("is_ragged_tensor", [](nb::handle type) {
-    return is_ragged_tensor(*unwrapped(arrow::py::unwrap_data_type(type.ptr())));
-  });
+  module.def("ragged_tensor",
+             [](nb::handle element) { return to_pyarrow(ragged_tensor(field_from(element))); });
+  module.def("is_ragged_tensor",
+             [](nb::handle type) { return is_ragged_tensor(*field_from(type)->type()); });
 }
 
 }  // namespace shardsmith::python

@@ -1,6 +1,6 @@
 #include "shardsmith/detail/engine_parts.h"
 
-#include <arrow/python/pyarrow.h>
+#include <arrow/memory_pool.h>
 #include <arrow/table.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -42,14 +42,14 @@ class RowIterator {
 
 void bind_engine_parts(nb::module_& module) {
   module.def("set_cache_size", &set_cache_size);
+  module.def("allocated_bytes", [] { return arrow::default_memory_pool()->bytes_allocated(); });
+  module.def("most_allocated_bytes", [] { return arrow::default_memory_pool()->max_memory(); });
   nb::class_<RowIterator>(module, "RowIterator")
       .def(nb::init<const Dataset&>())
       .def("__iter__", [](nb::object self) { return self; })
       .def("__next__", &RowIterator::next);
   module.def("widen_numbers", [](nb::handle first, nb::handle second) {
-    return own(arrow::py::wrap_data_type(
-        widen_numbers(unwrapped(arrow::py::unwrap_data_type(first.ptr())),
-                      unwrapped(arrow::py::unwrap_data_type(second.ptr())))));
+    return to_pyarrow(widen_numbers(field_from(first)->type(), field_from(second)->type()));
   });
   module.def("show_progress", [](const nb::iterable& steps, bool quiet) {
     run_with_progress(quiet, [&](const ProgressCallback& show) {

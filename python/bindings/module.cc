@@ -1,11 +1,9 @@
-#include <arrow/python/pyarrow.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "shardsmith/detail/front_end.h"
-#include "shardsmith/detail/object_stores.h"
 
 namespace shardsmith::python {
 namespace {
@@ -35,7 +33,6 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 NB_MODULE(_core, module) {
   namespace nb = nanobind;
-  if (arrow::py::import_pyarrow() != 0) throw nb::python_error();
   nb::set_leak_warnings(false);
   // Daemon threads may still be reading when exit destroys the statics of Arrow.
   Py_AtExit(shardsmith::halt_threads);
@@ -43,8 +40,6 @@ NB_MODULE(_core, module) {
   module.def("version", &shardsmith::version);
   module.def("did_you_mean", &shardsmith::did_you_mean);
   module.def("for_terminal", &shardsmith::for_terminal);
-  module.def("close_object_stores", &shardsmith::close_object_stores,
-             nb::call_guard<shardsmith::python::ReleaseGil>());
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_array(module);
   shardsmith::python::bind_samples(module);

@@ -24,7 +24,8 @@ PyArray_Descr* descriptor_of(const std::string& dtype) {
       Py_DECREF(descr);
       throw DataError("a value claims to hold Python objects");
     }
-    if (!PyTypeNum_ISNUMBER(descr->type_num) && dtype != "|S1") return descr;
+    const int type = descr->type_num;
+    if (!PyTypeNum_ISNUMBER(type) && !PyTypeNum_ISDATETIME(type) && dtype != "|S1") return descr;
     known.emplace(dtype, descr);
   }
   Py_INCREF(descr);

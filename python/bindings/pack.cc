@@ -1,6 +1,5 @@
 #include "shardsmith/pack.h"
 
-#include <arrow/python/pyarrow.h>
 #include <arrow/record_batch.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -25,8 +24,7 @@ InputBatch produce(nb::handle function, int64_t max_rows, Interruptible& work) {
   try {
     const nb::object result = function(max_rows);
     if (result.is_none()) return {};
-    return {unwrapped(arrow::py::unwrap_batch(result[0].ptr())),
-            nb::cast<std::map<int64_t, std::string>>(result[1])};
+    return {batch_from(result[0]), nb::cast<std::map<int64_t, std::string>>(result[1])};
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) work.interrupt(std::move(error));
     if (error.matches(nb::module_::import_("shardsmith._errors").attr("DataError"))) {

@@ -3,7 +3,6 @@
 #include <arrow/array.h>
 #include <arrow/buffer.h>
 #include <arrow/chunked_array.h>
-#include <arrow/python/pyarrow.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -61,10 +60,10 @@ struct KeptSample : Sample {
       open.resize(depth);
       nb::list children;
       nb::object entry = own(PyList_New(4));
-      PyList_SET_ITEM(entry.ptr(), 0, parts.name.release().ptr());
-      PyList_SET_ITEM(entry.ptr(), 1, parts.value.release().ptr());
-      PyList_SET_ITEM(entry.ptr(), 2, children.inc_ref().ptr());
-      PyList_SET_ITEM(entry.ptr(), 3, parts.label.release().ptr());
+      NB_LIST_SET_ITEM(entry.ptr(), 0, parts.name.release().ptr());
+      NB_LIST_SET_ITEM(entry.ptr(), 1, parts.value.release().ptr());
+      NB_LIST_SET_ITEM(entry.ptr(), 2, children.inc_ref().ptr());
+      NB_LIST_SET_ITEM(entry.ptr(), 3, parts.label.release().ptr());
       if (depth == 0) root = entry;
       if (depth > 0) open.back().append(entry);
       open.push_back(std::move(children));
@@ -103,7 +102,7 @@ class SampleFeed {
     if (item[0].is_none()) {
       SampleEvent end{.kind = SampleEvent::Kind::kEndOfSample,
                       .problem = nb::cast<std::string>(item[2])};
-      if (!item[1].is_none()) end.row = unwrapped(arrow::py::unwrap_batch(item[1].ptr()));
+      if (!item[1].is_none()) end.row = batch_from(item[1]);
       if (end.problem.empty()) end.problem = std::move(problem_);
       problem_.clear();
       return end;
@@ -191,8 +190,8 @@ class SampleFeed {
   int64_t nodes_left_ = 0;
 };
 
-nb::list read_samples(const SampleReader& reader, nb::handle column) {
-  return samples_of(reader, *unwrapped(arrow::py::unwrap_chunked_array(column.ptr())));
+nb::list read_samples(const SampleReader& reader, nb::handle array) {
+  return samples_of(reader, arrow::ChunkedArray(array_from(array)));
 }
 
 nb::list field_values(const KeptSample& sample, const std::string& path,
@@ -258,8 +257,7 @@ void bind_samples(nb::module_& module) {
       .def("paths", &Sample::paths)
       .def("tree", &KeptSample::tree_object, nb::arg().none())
       .def("field", field_values, nb::arg(), nb::arg().none(), nb::arg().none())
-      .def("to_arrow",
-           [](const KeptSample& self) { return own(arrow::py::wrap_array(self.to_arrow())); });
+      .def("to_arrow", [](const KeptSample& self) { return to_pyarrow(*self.to_arrow()); });
   nb::class_<SampleReader>(module, "SampleReader").def(nb::init<>()).def("read", read_samples);
   module.def("survey_for_plaid", survey_events);
 }

@@ -1,7 +1,6 @@
 #include "shardsmith/tokenizer.h"
 
 #include <arrow/array/array_binary.h>
-#include <arrow/python/pyarrow.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -40,11 +39,11 @@ nb::object encode_batch(const Tokenizer& tokenizer, nb::handle texts, bool bos, 
   if (nb::isinstance<nb::tuple>(texts)) {
     for (const nb::handle text : texts) views.push_back(text_of(text));
   } else {
-    const arrow::LargeStringArray array(unwrapped(arrow::py::unwrap_array(texts.ptr()))->data());
+    const arrow::LargeStringArray array(array_from(texts)->data());
     for (int64_t i = 0; i < array.length(); ++i) views.push_back(array.GetView(i));
   }
   const auto ids = without_gil([&] { return tokenizer.encode_batch(views, {bos, eos}); });
-  return own(arrow::py::wrap_array(ids));
+  return to_pyarrow(*ids);
 }
 
 // The caller keeps `function` alive.

@@ -6,7 +6,6 @@
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/chunked_array.h>
-#include <arrow/python/pyarrow.h>
 
 #include <string>
 #include <vector>
@@ -18,9 +17,12 @@ namespace shardsmith::python {
 namespace {
 
 using arrow::Type;
-using ArrayPtr = std::shared_ptr<arrow::Array>;
 
-nb::list convert(const ArrayPtr& array);
+nb::list convert(const FieldPtr& field, const ArrayPtr& array);
+
+nb::list convert_member(const arrow::StructArray& array, int i) {
+  return convert(array.type()->field(i), array.field(i));
+}
 
 // `make` returns a new reference to the value of a row that is not null.
 template <typename Make>
@@ -30,7 +32,7 @@ nb::list each_row(const arrow::Array& array, Make make) {
   for (int64_t row = 0; row < array.length(); ++row) {
     PyObject* const value = has_nulls && array.IsNull(row) ? Py_NewRef(Py_None) : make(row);
     if (value == nullptr) throw nb::python_error();
-    PyList_SET_ITEM(list.ptr(), row, value);
+    NB_LIST_SET_ITEM(list.ptr(), row, value);
   }
   return list;
 }
@@ -61,7 +63,7 @@ nb::list byte_strings(const arrow::Array& array, Make make) {
 template <typename Array>
 nb::list lists(const arrow::Array& untyped) {
   const auto& array = static_cast<const Array&>(untyped);
-  const nb::list elements = convert(array.values());
+  const nb::list elements = convert(array.type()->field(0), array.values());
   return each_row(array, [&](int64_t row) {
     return PyList_GetSlice(elements.ptr(), array.value_offset(row),
                            array.value_offset(row) + array.value_length(row));
@@ -72,7 +74,7 @@ nb::list structs(const arrow::StructArray& array) {
   std::vector<std::pair<nb::str, nb::list>> fields;
   for (int i = 0; i < array.num_fields(); ++i) {
     const std::string& name = array.type()->field(i)->name();
-    fields.emplace_back(nb::str(name.data(), name.size()), convert(array.field(i)));
+    fields.emplace_back(nb::str(name.data(), name.size()), convert_member(array, i));
   }
   return each_row(array, [&](int64_t row) {
     nb::dict result;
@@ -83,21 +85,28 @@ nb::list structs(const arrow::StructArray& array) {
 
 // A dictionary may be far larger than the rows, so only their values are converted.
 nb::list dictionaries(const arrow::DictionaryArray& array) {
+  const FieldPtr field = arrow::field("", array.dictionary()->type());
   return each_row(array, [&](int64_t row) {
-    const nb::object value = convert(array.dictionary()->Slice(array.GetValueIndex(row), 1))[0];
+    const nb::object value =
+        convert(field, array.dictionary()->Slice(array.GetValueIndex(row), 1))[0];
     return value.inc_ref().ptr();
   });
 }
 
 nb::list ragged_tensors(const arrow::StructArray& array) {
   const nb::object nest = nb::module_::import_("shardsmith._formats").attr("nest");
-  const nb::list shapes = convert(array.field(0));
-  const nb::list elements = convert(array.field(1));
+  const nb::list shapes = convert_member(array, 0);
+  const nb::list elements = convert_member(array, 1);
   return each_row(array,
                   [&](int64_t row) { return nest(elements[row], shapes[row]).release().ptr(); });
 }
 
-nb::list convert(const ArrayPtr& array) {
+nb::list by_pyarrow(const FieldPtr& field, const arrow::Array& array) {
+  return nb::cast<nb::list>(to_pyarrow(field, array).attr("to_pylist")());
+}
+
+nb::list convert(const FieldPtr& field, const ArrayPtr& array) {
+  if (is_python_extension(field)) return by_pyarrow(field, *array);
   switch (array->type_id()) {
     case Type::BOOL:
       return each_row(*array, [&](int64_t row) {
@@ -144,7 +153,7 @@ nb::list convert(const ArrayPtr& array) {
       return is_ragged_tensor(*array->type()) ? ragged_tensors(fields) : structs(fields);
     }
     default:
-      return nb::cast<nb::list>(own(arrow::py::wrap_array(array)).attr("to_pylist")());
+      return by_pyarrow(field, *array);
   }
 }
 
@@ -164,7 +173,7 @@ nb::list large_bytes(const arrow::ChunkedArray& column) {
     for (int64_t row = 0; row < chunk->length(); ++row) {
       const std::string_view bytes = static_cast<const arrow::BinaryArray&>(*chunk).GetView(row);
       const nb::object value = own(PyBytes_FromStringAndSize(nullptr, std::ssize(bytes)));
-      copies.emplace_back(bytes, PyBytes_AS_STRING(value.ptr()));
+      copies.emplace_back(bytes, PyBytes_AsString(value.ptr()));
       values.append(value);
     }
   }
@@ -177,11 +186,11 @@ nb::list large_bytes(const arrow::ChunkedArray& column) {
 
 }  // namespace
 
-nb::list to_python(const arrow::ChunkedArray& column) {
-  if (holds_large_bytes(column)) return large_bytes(column);
-  if (column.num_chunks() == 1) return convert(column.chunk(0));
+nb::list to_python(const FieldPtr& field, const arrow::ChunkedArray& column) {
+  if (holds_large_bytes(column) && !is_python_extension(field)) return large_bytes(column);
+  if (column.num_chunks() == 1) return convert(field, column.chunk(0));
   nb::list values;
-  for (const ArrayPtr& chunk : column.chunks()) values.extend(convert(chunk));
+  for (const ArrayPtr& chunk : column.chunks()) values.extend(convert(field, chunk));
   return values;
 }
 

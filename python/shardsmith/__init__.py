@@ -1,9 +1,6 @@
 """Pack training data once into standard files, and read any row back at random."""
 
-from . import _arrow  # noqa: F401
-
-# isort: split
-from . import _core, _exit, compat, ray  # noqa: F401
+from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets
 from ._dataset import Dataset, concat, from_arrow, mix, open

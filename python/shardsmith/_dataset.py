@@ -177,22 +177,12 @@ class Dataset:
         if self._format is None:
             columns = rows.to_dict(False, self._reader)
         else:
-            columns = self._as_arrays(rows.to_arrow(), self._format)
+            columns = _formats.to_arrays(rows, self._format, self._reader)
         for name in columns.keys() & self._samples:
             columns[name] = wrap_samples(columns[name])
         for name in columns.keys() & self._arrays:
             columns[name] = [path and Array(path.encode()) for path in columns[name]]
         return {name: values[0] for name, values in columns.items()} if first_only else columns
-
-    def _as_arrays(self, table: pa.Table, format: str) -> dict[str, Any]:
-        samples = [name for name in self._samples if name in table.column_names]
-        if self._reader is None or not samples:
-            return _formats.to_arrays(table, format)
-        others = _formats.to_arrays(table.drop_columns(samples), format)
-        return {
-            name: others[name] if name in others else self._reader.read(table[name])
-            for name in table.column_names
-        }
 
     def _read(self, rows: _core.Dataset, key: Any) -> _core.Rows:
         if isinstance(key, slice):

@@ -14,14 +14,23 @@ from ._errors import DataError
 
 # Marks float32 elements that were a narrower torch type, such as bfloat16.
 TORCH_DTYPE_KEY = b"shardsmith:torch_dtype"
+_BYTE_STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
-def to_arrays(table: pa.Table, format: str) -> dict[str, Any]:
+def to_arrays(rows: _core.Rows, format: str, samples: _core.SampleReader | None) -> dict[str, Any]:
+    """The engine converts the commonest columns itself, and leaves the others to pyarrow."""
     converter = _Torch() if format == "torch" else _NumPy()
-    return {
-        field.name: converter.chunks(column, field)
-        for field, column in zip(table.schema, table.columns, strict=True)
-    }
+    columns: dict[str, Any] = {}
+    others = []
+    for position, (name, values) in enumerate(rows.to_arrays(samples)):
+        if values is None:
+            others.append(position)
+        columns[name] = None if values is None else converter.finish(values)
+    if others:
+        table = rows.columns(others)
+        for field, column in zip(table.schema, table.columns, strict=True):
+            columns[field.name] = converter.chunks(column, field)
+    return columns
 
 
 def tensors_as(tensors: dict[str, Any], format: str | None) -> dict[str, Any]:
@@ -67,6 +76,21 @@ def _valid_rows(array: pa.Array) -> list[bool]:
 class _NumPy:
     """A column becomes one array with a row for each row; of objects, where rows are not alike."""
 
+    def finish(self, values: Any) -> Any:
+        """What the engine made of a column."""
+        if isinstance(values, np.ndarray):
+            return self.dense(values)
+        if isinstance(values, dict):
+            rows = zip(*map(self.finish, values.values()), strict=True)
+            return self.collect([dict(zip(values, row, strict=True)) for row in rows])
+        return self.ragged(values) if isinstance(values, tuple) else self.collect(values)
+
+    def dense(self, values: Any) -> Any:
+        return values
+
+    def ragged(self, rows: Sequence[Any]) -> Any:
+        return self.collect(rows)
+
     def leaf(self, values: Any, field: pa.Field) -> Any:
         return values
 
@@ -87,8 +111,6 @@ class _NumPy:
     def chunks(self, column: pa.ChunkedArray, field: pa.Field) -> Any:
         if column.num_chunks == 1:
             return self.convert(column.chunk(0), field)
-        if field.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
-            return self.collect(_core.chunks_to_python(column))
         try:
             return self.convert(pa.concat_arrays(column.chunks), field)
         except (pa.ArrowInvalid, pa.ArrowCapacityError):  # Too large for 32-bit offsets.
@@ -109,14 +131,12 @@ class _NumPy:
         if isinstance(kind, pa.BaseExtensionType) and pa.types.is_list(kind.storage_type):
             return self.lists(array.storage)
         if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-            return (
-                self.collect(_core.to_python(array)) if pa.types.is_map(kind) else self.lists(array)
-            )
+            return self.collect(array.to_pylist()) if pa.types.is_map(kind) else self.lists(array)
         if pa.types.is_struct(kind):
             return (
                 self.ragged_tensors(array) if _core.is_ragged_tensor(kind) else self.structs(array)
             )
-        return self.collect(_core.to_python(array))
+        return self.collect(_core.to_python(array) if kind in _BYTE_STRINGS else array.to_pylist())
 
     def numbers(self, array: pa.Array, field: pa.Field) -> Any:
         if array.null_count and not pa.types.is_floating(array.type):
@@ -187,10 +207,14 @@ class _Torch(_NumPy):
 
         self._torch = torch
 
+    def dense(self, values: Any) -> Any:
+        return list(values) if values.dtype.kind in "mM" else self._torch.from_numpy(values)
+
+    def ragged(self, rows: Sequence[Any]) -> Any:
+        return list(map(self._torch.from_numpy, rows))
+
     def leaf(self, values: Any, field: pa.Field) -> Any:
-        if values.dtype.kind in "mM":
-            return list(values)
-        tensor = self._torch.from_numpy(values)
+        tensor = self.dense(values)
         name = (field.metadata or {}).get(TORCH_DTYPE_KEY, b"").decode()
         dtype = getattr(self._torch, name, None)
         return tensor.to(dtype) if isinstance(dtype, self._torch.dtype) else tensor

@@ -93,4 +93,4 @@ def wrap_samples(natives: Iterable[_core.Sample | None]) -> list[Sample | None]:
 
 
 def _from_arrow(array: pa.Array) -> Sample | None:
-    return wrap_samples(_core.SampleReader().read(pa.chunked_array([array])))[0]
+    return wrap_samples(_core.SampleReader().read(array))[0]

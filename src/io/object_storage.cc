@@ -28,7 +28,6 @@
 #include "base/thread_pool.h"
 #include "base/units.h"
 #include "io/folder.h"
-#include "shardsmith/detail/object_stores.h"
 
 namespace shardsmith::io {
 namespace {
@@ -52,7 +51,7 @@ struct Bucket {
 thread_local std::shared_ptr<void> running_request;
 
 // Arrow reports a task's result before it destroys the task, which holds objects of the AWS SDK.
-// Were the request over by then, the program could exit, and we or pyarrow shut the SDK down under
+// Were the request over by then, the program could exit, and shut the SDK down under
 // that thread. So each task keeps its request running until nothing is left of it.
 //
 // The threads are not Arrow's, which end a tracing scope after every task. That uses a static of
@@ -161,13 +160,31 @@ Connections*& connections() {
 }
 
 // A child has none of the threads that the SDK waits for as it shuts down. This is watched from the
-// start, since pyarrow may be the one to start the SDK.
+// start, since a C++ program that shares our Arrow may be the one to start the SDK.
 bool has_inherited_s3 = false;
 void note_inherited_s3() { has_inherited_s3 = arrow::fs::IsS3Initialized(); }
 [[maybe_unused]] const int kForksAreWatched = pthread_atfork(nullptr, nullptr, note_inherited_s3);
 
+std::atomic<bool> has_started_s3 = false;
+
+// Waits for the requests that are under way, and makes later ones fail.
+void close_at_exit() {
+  if (connections()->gate.close() && !has_inherited_s3) {
+    if (has_started_s3) std::ignore = arrow::fs::EnsureS3Finalized();
+    return;
+  }
+  // Shutting the SDK down would hang or crash, after a fork or under a stalled request, and so
+  // would the destructors of its statics. The remaining exit handlers are therefore skipped.
+  on_exit(
+      [](int status, void*) {
+        std::fflush(nullptr);
+        _exit(status);
+      },
+      nullptr);
+}
+
 arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IOContext& context) {
-  static const bool starts_s3 = !arrow::fs::IsS3Initialized();
+  if (!arrow::fs::IsS3Initialized()) has_started_s3 = true;
   ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
   Bucket bucket;
   ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(root, &bucket.prefix));
@@ -177,14 +194,10 @@ arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IO
   options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(0);
   options.allow_delayed_open = true;
   ARROW_ASSIGN_OR_RAISE(bucket.files, arrow::fs::S3FileSystem::Make(options, context));
-  // Only now, so that this runs before Arrow's statics, which Make() has created, are destroyed.
-  [[maybe_unused]] static const int registered = std::atexit([] {
-    if (close_object_stores() && starts_s3) std::ignore = arrow::fs::EnsureS3Finalized();
-  });
   return bucket;
 }
 
-// pyarrow keeps the other kinds in libraries of their own, beside Arrow's.
+// The other kinds may be in libraries of their own, beside Arrow's.
 void load_beside_arrow(const std::string& kind) {
   Dl_info arrow{};
   if (dladdr(reinterpret_cast<void*>(&arrow::fs::LoadFileSystemFactories), &arrow) == 0) return;
@@ -214,6 +227,8 @@ arrow::Result<Bucket> bucket_at(const std::string& root) {
     ARROW_ASSIGN_OR_RAISE(bucket.files,
                           arrow::fs::FileSystemFromUri(root, context, &bucket.prefix));
   }
+  // Only now, so that it runs before the statics that connecting has created are destroyed.
+  std::ignore = std::atexit(close_at_exit);
   return known.buckets[key] = bucket;
 }
 
@@ -416,15 +431,3 @@ const Storage& object_storage() {
 }
 
 }  // namespace shardsmith::io
-
-bool shardsmith::close_object_stores() {
-  if (io::connections()->gate.close() && !io::has_inherited_s3) return true;
-  // The destructors of the SDK's statics would crash just as its shutdown does.
-  on_exit(
-      [](int status, void*) {
-        std::fflush(nullptr);
-        _exit(status);
-      },
-      nullptr);
-  return false;
-}

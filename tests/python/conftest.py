@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,26 @@ def public_data():
     if not folder:
         pytest.skip("SHARDSMITH_TEST_DATA does not name the folder of public test files")
     return Path(__file__).parents[2].joinpath(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def store_server():
+    from object_store import Store
+
+    store = Store()
+    yield store
+    store.stop()
+
+
+@pytest.fixture
+def store(store_server, monkeypatch):
+    from object_store import KEY, SECRET
+
+    server = store_server
+    server.reset()
+    server.url = f"s3://b{uuid.uuid4().hex}"
+    server.client.create_bucket(Bucket=server.url[5:])
+    settings = {"ENDPOINT_URL": server.endpoint, "ACCESS_KEY_ID": KEY, "SECRET_ACCESS_KEY": SECRET}
+    for name, value in settings.items():
+        monkeypatch.setenv("AWS_" + name, value)
+    return server

@@ -1,10 +1,15 @@
-"""Packs and reads each kind of data with the command, and only the package's requirements."""
+"""Packs and reads each kind of data with the command, and only the package's requirements.
+
+It leaves hashes.txt, which must be the same whatever pyarrow is installed.
+"""
 
 import base64
+import datetime
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import shardsmith as ss
 
 
@@ -35,3 +40,22 @@ base = ["Base", np.int32([3, 3]), [["p", values, [], "DataArray_t"]], "CGNSBase_
 ss.pack_cgns([["CGNSTree", None, [base], "CGNSTree_t"]], "trees")
 ss.export_cgns("trees", "files")
 assert np.array_equal(pack("cgns", "files")["sample"].field("p")[0], values)
+
+
+class Unit(pa.ExtensionType):
+    def __arrow_ext_serialize__(self):
+        return b"metres"
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage, serialized):
+        return cls(storage, "unit")
+
+
+rows = [{"day": datetime.date(2000, 1, n), "tags": {"a": ["b"] * n}, "x": values} for n in (1, 2)]
+table = pa.table({"class": pa.array(["a", "b"]).dictionary_encode()})
+table = table.append_column("height", pa.array([1.5, None]).cast(Unit(pa.float64(), "unit")))
+for format in ("arrow", "parquet"):
+    ss.pack_table(rows, f"rows.{format}.out", format=format)
+    ss.pack_table(table, f"table.{format}.out", format=format)
+hashes = (f"{path} {ss.info(path)['dataset_hash']}\n" for path in sorted(Path().glob("*.out")))
+Path("hashes.txt").write_text("".join(hashes))

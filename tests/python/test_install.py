@@ -6,11 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
-import _shardsmith_command
-import pyarrow as pa
 import pytest
 import shardsmith as ss
 from support import write
@@ -45,28 +42,6 @@ def test_missing_libraries_give_one_message_with_the_line_that_installs_them():
     assert "sudo apt-get install libfmt-dev libhdf5-dev liblz4-dev libzstd-dev\n" in error
 
 
-@pytest.mark.parametrize("code", ["import shardsmith", "import _shardsmith_command as c; c.main()"])
-def test_the_wrong_pyarrow_is_named_with_the_remedy(code):
-    write("old/pyarrow/__init__.py", "")
-    write("old/pyarrow/libarrow.so.2100", "")
-    write("old/pyarrow-21.0.0.dist-info/METADATA", "Name: pyarrow\nVersion: 21.0.0\n")
-    environment = os.environ | {"PYTHONPATH": "old"}
-    error = call(sys.executable, "-c", code, env=environment, status=1).stderr.splitlines()[-1]
-    requirements = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"][
-        "dependencies"
-    ]
-    [pin] = [line for line in requirements if line.startswith("pyarrow")]
-    assert error.endswith(f"has pyarrow 21.0.0. Run: pip install '{pin}'")
-
-
-def test_pyarrow_may_lie_in_another_folder():
-    shutil.copytree(Path(ss.__file__).parent, "elsewhere/shardsmith")
-    shutil.copy(_shardsmith_command.__file__, "elsewhere")
-    code = "import shardsmith as s; assert 'else' in s.__file__; s.pack_table([{'a': 1}], 'out')"
-    call(sys.executable, "-c", code, env=os.environ | {"PYTHONPATH": "elsewhere"})
-    assert ss.open("out")[0] == {"a": 1}
-
-
 def test_the_package_shows_only_its_documented_names():
     reference = (PROJECT / "docs/python.md").read_text()
     assert {name for name in vars(ss) if not name.startswith("_")} == set(ss.__all__)
@@ -97,7 +72,7 @@ def test_the_layer_check_refuses_a_public_header_from_above(header):
 
 def test_the_example_in_the_cpp_reference_compiles():
     [code] = re.findall(r"```cpp\n(.*?)```", (PROJECT / "docs/cpp.md").read_text(), re.DOTALL)
-    folders = [f"-I{PROJECT / 'include'}", f"-I{pa.get_include()}"]
+    folders = [f"-I{PROJECT / 'include'}", f"-I{PROJECT / '.venv/arrow/pyarrow/include'}"]
     call("c++", "-std=c++20", "-fsyntax-only", *folders, write("a.cc", code))
 
 

@@ -20,14 +20,15 @@ REPEATS = pa.DictionaryArray.from_arrays(CHOICES, [*LARGE, "c"])
 
 
 def peak_megabytes(statement):
-    """Of a new process: the most that Arrow's pool held, and how far resident memory rose."""
+    """Of a new process: the most that both Arrows held, and how far resident memory rose."""
     program = f"""
 import re, shardsmith as ss, pyarrow as pa
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1000
 ss.set_threads(2)
 before = peak()
 {statement}
-print(pa.default_memory_pool().max_memory() // 10**6, peak() - before)"""
+held = ss._core.most_allocated_bytes() + pa.default_memory_pool().max_memory()
+print(held // 10**6, peak() - before)"""
     return [int(n) for n in subprocess.check_output([sys.executable, "-c", program]).split()]
 
 
@@ -128,12 +129,12 @@ def test_a_batch_larger_than_the_cache_is_decoded_once():
 
 def test_the_cache_keeps_to_its_size():
     write_arrow(pa.chunked_array([np.arange(125_000)] * 30), "zstd")
-    rows, before = ss.open("in"), pa.total_allocated_bytes()
+    rows, before = ss.open("in"), ss._core.allocated_bytes()
     rows.take(range(0, len(rows), 125_000))
-    assert pa.total_allocated_bytes() - before > 29e6
+    assert ss._core.allocated_bytes() - before > 29e6
     try:
         ss.set_cache_size(5_000_000)
-        assert pa.total_allocated_bytes() - before < 6e6
+        assert ss._core.allocated_bytes() - before < 6e6
     finally:
         ss.set_cache_size(0)
 

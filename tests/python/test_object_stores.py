@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-import uuid
 from pathlib import Path
 
 import numpy as np
@@ -20,28 +19,6 @@ import shardsmith as ss
 from recipes import RECIPES, write_input
 from support import files, packed, run, write
 from trees import contents, pack, run_of
-
-
-@pytest.fixture(scope="module")
-def server():
-    from object_store import Store
-
-    store = Store()
-    yield store
-    store.stop()
-
-
-@pytest.fixture
-def store(server, monkeypatch):
-    from object_store import KEY, SECRET
-
-    server.reset()
-    server.url = f"s3://b{uuid.uuid4().hex}"
-    server.client.create_bucket(Bucket=server.url[5:])
-    settings = {"ENDPOINT_URL": server.endpoint, "ACCESS_KEY_ID": KEY, "SECRET_ACCESS_KEY": SECRET}
-    for name, value in settings.items():
-        monkeypatch.setenv("AWS_" + name, value)
-    return server
 
 
 def varied(count=3000):
