@@ -82,7 +82,7 @@ def test_take_equals_pyarrow_and_outlives_the_dataset(dataset):
     taken = ss.open("out").take(order, columns=["box", "n"])
     gc.collect()
     shutil.rmtree("out")
-    assert taken.equals(pa.Table.from_pylist(ROWS).select(["box", "n"]).take(order))
+    assert taken.equals(pa.Table.from_pylist(ROWS, dataset.schema).select(["box", "n"]).take(order))
 
 
 def test_columns_are_chosen_by_name(dataset):
