@@ -6,7 +6,7 @@ EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders \
-              scale_out growth
+              cold_reads hub_parquet foreign_tokens scale_out growth
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 
@@ -38,6 +38,7 @@ test: build $(call groups,test $(EXTRA_GROUPS)) $(venv)/transformers
 	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 bench: build $(call groups,bench torch)
+	scripts/system-packages fio
 	for name in $(BENCHMARKS); do \
 	  $(venv)/bin/python benchmarks/$$name.py --work build/bench --report docs/performance.md || exit; \
 	done

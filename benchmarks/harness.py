@@ -8,13 +8,17 @@ import os
 import platform
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 CORES = len(os.sched_getaffinity(0))
+# MosaicML Streaming wants older versions of what the tests use, so these have a place apart.
+PEERS = ["litdata", "mosaicml-streaming", "webdataset"]
 Command = Sequence[str | Path]
 
 
@@ -81,6 +85,37 @@ def evict(path: Path) -> None:
                     raise RuntimeError(f"{file} stays in the page cache: it is mapped, or in tmpfs")
                 os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                 time.sleep(0.01)
+
+
+def in_child(work: Callable[[], Any]) -> Any:
+    """Whatever the work opens or maps is let go when it ends."""
+    context = get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(work()))
+    child.start()
+    sender.close()
+    result = receiver.recv()
+    child.join()
+    return result
+
+
+def peers_python(work: Path) -> Path:
+    folder = work.resolve() / "loader-peers"
+    python = folder / "bin/python"
+    if not (folder / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        [packages] = folder.glob("lib/*/site-packages")
+        shared = [path for path in sys.path if path.endswith("site-packages")]
+        (packages / "shared.pth").write_text("\n".join(shared))
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
+        (folder / "ready").touch()
+    return python
+
+
+def bytes_from_disk() -> int:
+    """What this process has had the system read from storage."""
+    lines = Path("/proc/self/io").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("read_bytes"))
 
 
 def describe_machine(packages: Sequence[str]) -> str:

@@ -21,20 +21,21 @@ from typing import Any
 import numpy as np
 from harness import (
     CORES,
+    PEERS,
     arguments,
     bring_into_cache,
     describe_machine,
     duration,
     evict,
+    in_child,
     markdown_table,
+    peers_python,
     publish,
     verdict,
 )
 
 CONTEXT, BATCH = 2048, 32
 LONGEST_EPOCH_SECONDS = 4
-# MosaicML Streaming wants older versions of what the tests use, so the peers have a place apart.
-PEERS = ["litdata", "mosaicml-streaming", "webdataset"]
 Batches = Callable[[], Iterable[Any]]
 
 
@@ -250,18 +251,6 @@ def content_hash(batches: Iterable[Any]) -> int:
     return total
 
 
-def in_child(work: Callable[[], Any]) -> Any:
-    """Whatever the work opens or maps is let go when it ends."""
-    context = get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=lambda: sender.send(work()))
-    child.start()
-    sender.close()
-    result = receiver.recv()
-    child.join()
-    return result
-
-
 def epoch_rate(batches: Batches) -> float:
     items, start = 0, time.perf_counter()
     for batch in batches():
@@ -299,18 +288,6 @@ def measure(data: Data, name: str, kind: str, expected: int) -> list[float]:
             sys.exit(f"{name} with {options} gave other {kind}")
         found.append(median_rates(opener, files))
     return [max(rates) for rates in zip(*found, strict=True)]
-
-
-def peers_python(folder: Path) -> Path:
-    python = folder / "bin/python"
-    if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        [packages] = folder.glob("lib/*/site-packages")
-        shared = [path for path in sys.path if path.endswith("site-packages")]
-        (packages / "shared.pth").write_text("\n".join(shared))
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
-        (folder / "ready").touch()
-    return python
 
 
 def best_rates(data: Data, peers: Path, name: str, kind: str, expected: int) -> list[float]:
@@ -378,7 +355,7 @@ def main() -> None:
         data = Data(options.work, options.windows, options.images)
         print(json.dumps(measure(data, *options.job)))
         return
-    python = peers_python(options.work.resolve() / "loader-peers")
+    python = peers_python(options.work)
     folder = options.work.resolve() / "loaders"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -402,7 +379,8 @@ def main() -> None:
     targets = []
     for title, kind, peers, target in [
         ("Windows, {}, against the best loader", "tokens", loaders, 5),
-        ("Windows, {}, against the memory map", "tokens", ["NumPy memory map"], 1),
+        ("Windows, {}, against the memory map", "tokens", ["NumPy memory map"], 1.5),
+        ("Windows, {}, against our Arrow", "tokens", ["shardsmith, Arrow"], 0.5),
         ("Images, {}, against the best loader", "images", loaders, 3),
     ]:
         for i, state in enumerate(["warm", "cold"]):

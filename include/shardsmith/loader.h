@@ -46,6 +46,8 @@ struct LoaderOptions {
   int threads = 0;
   /// Of the batches that are read ahead. One is read ahead in any case.
   int64_t prefetch_bytes = int64_t{256} << 20;
+  /// Shuffles pages, and then the rows of about this many decoded bytes, over all ranks together.
+  std::optional<int64_t> pool_bytes;
 };
 
 struct BatchTensor {
@@ -111,6 +113,8 @@ class SHARDSMITH_API Loader {
   std::vector<double> repeats() const;
   /// How many rows are in no bucket.
   int64_t left_out() const;
+  /// What was found when it was made, such as that it will be slow.
+  const std::vector<std::string>& warnings() const;
 
  private:
   std::shared_ptr<const Plan> plan_;

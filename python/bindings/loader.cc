@@ -98,7 +98,8 @@ void bind_loader(nb::module_& module) {
       .def_rw("points", &LoaderOptions::points)
       .def_rw("fields", &LoaderOptions::fields)
       .def_rw("threads", &LoaderOptions::threads)
-      .def_rw("prefetch_bytes", &LoaderOptions::prefetch_bytes);
+      .def_rw("prefetch_bytes", &LoaderOptions::prefetch_bytes)
+      .def_rw("pool_bytes", &LoaderOptions::pool_bytes);
 
   nb::class_<OpenStream>(module, "BatchStream")
       .def("next", &OpenStream::next)
@@ -120,6 +121,7 @@ void bind_loader(nb::module_& module) {
              const std::string place = without_gil([&] { return self.place_of(item); });
              return nb::bytes(place.data(), place.size());
            })
+      .def("warnings", &Loader::warnings)
       .def("repeats", &Loader::repeats)
       .def("left_out", &Loader::left_out);
 

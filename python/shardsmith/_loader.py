@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -69,6 +70,7 @@ class Loader:
         fields: str | Iterable[str] | None = None,
         threads: int = 0,
         prefetch: int | str = "256MB",
+        pool: int | str | None = None,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(
@@ -94,13 +96,16 @@ class Loader:
             "points": points,
             "fields": [fields] if isinstance(fields, str) else list(fields or ()),
             "threads": threads,
-            "prefetch_bytes": _core.parse_size(prefetch) if isinstance(prefetch, str) else prefetch,
+            "prefetch_bytes": _size(prefetch),
+            "pool_bytes": _size(pool),
         }
         self._dataset = dataset.with_format(format or dataset._format or "numpy")
         self._transform = transform
         self._epoch = self._step = self._passes = 0
         self._hash: str | None = None
         self._native = self._plan()
+        for warning in self._native.warnings():
+            warnings.warn(warning, stacklevel=2)
 
     def _plan(self) -> _core.Loader:
         options = _core.LoaderOptions()
@@ -109,7 +114,7 @@ class Loader:
                 if value is not None:
                     setattr(options, name, value)
             except TypeError:
-                raise UsageError(f"{name} cannot be {value!r}") from None
+                raise UsageError(f"{name.removesuffix('_bytes')} cannot be {value!r}") from None
         return _core.Loader(self._dataset._rows, options)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -293,6 +298,12 @@ class Loader:
             if tensors
             else batch
         )
+
+
+def _size(size: int | str | None) -> int | None:
+    if isinstance(size, bool):
+        raise UsageError(f"a size is a number of bytes or a text such as '512MB', not {size}")
+    return _core.parse_size(size) if isinstance(size, str) else size
 
 
 def _results(ahead: deque[Future[Any]], left: int) -> Iterator[Any]:

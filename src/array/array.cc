@@ -11,6 +11,7 @@
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
+#include "io/read_ahead.h"
 #include "io/replacement.h"
 
 namespace shardsmith {
@@ -75,7 +76,9 @@ ArrayLocation locate_arrays(const std::string& path) {
   const io::Kind kind = io::status(path).kind;
   if (kind == io::Kind::kOther)
     fail<DataError>("{} is not a file. Pipes are not supported.", printable(path, 1000));
-  return {path, kind == io::Kind::kFolder ? nullptr : io::map_file(path)};
+  ArrayLocation place{path, kind == io::Kind::kFolder ? nullptr : io::map_file(path)};
+  io::read_ends_ahead(place.bytes());
+  return place;
 }
 
 // Calls use(items) with each part of a selection in turn.

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "array/gather.h"
 #include "base/thread_pool.h"
+#include "io/read_ahead.h"
 
 namespace shardsmith {
 namespace {
@@ -91,7 +93,38 @@ class Reading {
     }
   }
 
+  void add_chunks(io::MappedReads& reads) const {
+    const auto step = static_cast<int64_t>(reads.step());
+    for (int64_t touched = 0; touched < chunk_count(); touched += step) {
+      reads.add(grid_.start_of(grid_position(touched)));
+    }
+    if (!grid_.blosc_at) return;
+    reads.wait();
+    for (int64_t touched = 0; touched < chunk_count(); touched += step) {
+      if (const auto chunk = grid_.blosc_at(grid_position(touched))) {
+        std::vector<int64_t> blocks = touched_blocks(touched);
+        if (step > 1) blocks.resize(1);
+        chunk->add_blocks(blocks, volume(grid_.blocks, grid_.item_bytes), grid_.item_bytes, reads);
+      }
+    }
+  }
+
  private:
+  std::vector<int64_t> touched_blocks(int64_t touched) const {
+    const Shape position = position_of(touched, counts_);
+    const Shape blocks = grid_of(grid_.chunks, grid_.blocks);
+    std::vector<int64_t> numbers = {0};
+    std::vector<Span> spans;
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      const Span& whole = spans_[i][position[i]];
+      cut(axes_[i], whole, whole.cell * grid_.chunks[i], grid_.blocks[i], spans);
+      for (const int64_t outer : std::exchange(numbers, {})) {
+        for (const Span& span : spans) numbers.push_back((outer * blocks[i]) + span.cell);
+      }
+    }
+    return numbers;
+  }
+
   struct Layout {
     const Shape& origin;
     Shape item_strides;
@@ -157,6 +190,11 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
                  char* out, int threads) {
   const Reading reading(grid, selection, out);
   const int64_t chunks = reading.chunk_count();
+  // A read of more is mostly a scan, which the system's own read-ahead serves.
+  constexpr int64_t kMostChunksAhead = 1 << 16;
+  if (grid.start_of && chunks <= kMostChunksAhead) {
+    io::read_ahead(chunks, [&](io::MappedReads& reads) { reading.add_chunks(reads); });
+  }
   int64_t blocks = 1;
   for (size_t i = 0; i < selection.axes.size(); ++i) {
     const Axis& axis = selection.axes[i];
@@ -214,8 +252,14 @@ void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,
     open_blosc_chunk(frame.chunk(number_of(position, grid)), geometry.blocks, geometry.dtype.bytes,
                      opened, opened.rooms[0], scratch);
   };
-  read_chunks({geometry.chunks, geometry.blocks, geometry.dtype.bytes}, open, selection, out,
-              threads);
+  const auto start_of = [&](const Shape& position) {
+    return frame.chunk_header(number_of(position, grid));
+  };
+  const auto blosc_at = [&](const Shape& position) {
+    return std::optional(frame.chunk(number_of(position, grid)));
+  };
+  read_chunks({geometry.chunks, geometry.blocks, geometry.dtype.bytes, start_of, blosc_at}, open,
+              selection, out, threads);
 }
 
 }  // namespace shardsmith

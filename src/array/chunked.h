@@ -33,6 +33,10 @@ struct ChunkGrid {
   /// What they are likely to be, which only guides how work is shared.
   const Shape& blocks;
   int64_t item_bytes;
+  /// For chunks in a map, so that they can be read ahead: the bytes that opening one starts with.
+  std::function<std::string_view(const Shape& position)> start_of;
+  /// If those are only the header of a Blosc chunk with such blocks: the chunk.
+  std::function<std::optional<blosc::Chunk>(const Shape& position)> blosc_at;
 };
 
 /// Gathers a selection from just the blocks that it touches.

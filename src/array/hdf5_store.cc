@@ -75,14 +75,24 @@ class Hdf5Store : public ArrayStore {
 
  private:
   void read_stored(const Selection& selection, char* out, int threads) const {
-    if (dataset_.access == Access::kContiguous)
+    if (dataset_.access == Access::kContiguous) {
+      read_selection_ahead(items_, dtype.bytes, selection);
       return copy_selection(items_, dtype.bytes, selection, out, threads);
+    }
     const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
-      Shape origin(position.size());
-      std::ranges::transform(position, cells_, origin.begin(), std::multiplies());
-      open_chunk(origin, opened, scratch);
+      open_chunk(origin_of(position), opened, scratch);
     };
-    read_chunks({cells_, likely_blocks_, dtype.bytes}, open, selection, out, threads);
+    ChunkGrid grid{cells_, likely_blocks_, dtype.bytes};
+    // Of a chunk that has blocks, only some may be wanted.
+    if (dataset_.access == Access::kChunks && likely_blocks_ == cells_) {
+      grid.start_of = [this](const Shape& at) { return dataset_.mapped_chunk(origin_of(at)); };
+    }
+    read_chunks(grid, open, selection, out, threads);
+  }
+
+  Shape origin_of(Shape position) const {
+    std::ranges::transform(position, cells_, position.begin(), std::multiplies());
+    return position;
   }
 
   void open_chunk(const Shape& origin, OpenChunk& opened, Scratch& scratch) const {

@@ -57,6 +57,10 @@ ArrayStorePtr remote_b2nd_store(const io::FileBytes& file);
 ArrayStorePtr hdf5_store(const std::string& path, BufferPtr contents,
                          const std::optional<std::string>& name);
 
+/// Asks the disk for the pages of a map that a selection touches, if they may be cold.
+void read_selection_ahead(const ArrayStore::Strided& items, int64_t item_bytes,
+                          const Selection& selection);
+
 /// Copies a selection out of memory.
 void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
                     const Selection& selection, char* out, int threads);

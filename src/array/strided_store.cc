@@ -4,6 +4,7 @@
 #include "array/gather.h"
 #include "array/store.h"
 #include "base/thread_pool.h"
+#include "io/read_ahead.h"
 
 namespace shardsmith {
 namespace {
@@ -17,6 +18,7 @@ class StridedStore : public ArrayStore {
         format_(std::move(format)) {}
 
   void read(const Selection& selection, char* out, int threads) const override {
+    if (owner_) read_selection_ahead(items_, dtype.bytes, selection);
     copy_selection(items_, dtype.bytes, selection, out, threads);
   }
   void describe(ArrayInfo& info) const override {
@@ -34,6 +36,35 @@ class StridedStore : public ArrayStore {
 };
 
 }  // namespace
+
+void read_selection_ahead(const ArrayStore::Strided& items, int64_t item_bytes,
+                          const Selection& selection) {
+  constexpr int64_t kDense = 4 << 10;
+  constexpr int64_t kMostRuns = 1 << 18;
+  // Axes whose items lie close together make one run. The others count the runs.
+  const char* first = items.data;
+  int64_t run_bytes = item_bytes;
+  Shape counts(selection.axes.size(), 1);
+  for (size_t i = 0; i < counts.size(); ++i) {
+    const Selection::Axis& axis = selection.axes[i];
+    const int64_t extent = (axis.index(axis.count - 1) - axis.index(0)) * items.strides[i];
+    first += axis.index(0) * items.strides[i];
+    if (extent > kDense * (axis.count - 1)) counts[i] = axis.count;
+    if (counts[i] == 1) run_bytes += extent;
+  }
+  const int64_t runs = volume(counts);
+  io::read_ahead(runs <= kMostRuns ? runs : 0, [&](io::MappedReads& reads) {
+    for (int64_t run = 0; run < runs; run += static_cast<int64_t>(reads.step())) {
+      const Shape position = position_of(run, counts);
+      const char* start = first;
+      for (size_t i = 0; i < counts.size(); ++i) {
+        const Selection::Axis& axis = selection.axes[i];
+        start += (axis.index(position[i]) - axis.index(0)) * items.strides[i];
+      }
+      reads.add({start, static_cast<size_t>(run_bytes)});
+    }
+  });
+}
 
 void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
                     const Selection& selection, char* out, int threads) {

@@ -241,7 +241,7 @@ void write_array(const std::string& path, const Array& array, const WriteArrayOp
   const bool as_hdf5 = options.name || is_one_of(extension, {"h5", "hdf5", "hdf"});
   const io::Sync sync = options.no_sync ? io::Sync::kNo : io::Sync::kYes;
   io::check_location(path);
-  if (as_hdf5 && !io::capabilities(path).maps)
+  if (as_hdf5 && io::capabilities(path).is_remote)
     throw UsageError("an array is written to an object store as .b2nd");
   io::Replacement replacement(path, sync);
   Writing writing(array, options, as_hdf5);

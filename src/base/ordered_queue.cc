@@ -16,7 +16,7 @@ OrderedQueue::OrderedQueue(const Options& options)
 int OrderedQueue::startable() const {
   if (is_stopped_) return 0;
   return static_cast<int>(
-      std::min<size_t>(unstarted_.size(), options_.threads.count - running_jobs_));
+      std::clamp<int64_t>(options_.threads.count - running_jobs_, 0, std::ssize(unstarted_)));
 }
 
 bool OrderedQueue::is_deliverable() const {
@@ -113,6 +113,12 @@ void OrderedQueue::add(Entry entry) {
   bytes_ += entry.bytes;
   Entry& added = entries_.emplace_back(std::move(entry));
   if (!added.is_ready) unstarted_.push_back(&added);
+  ask_for_threads();
+}
+
+void OrderedQueue::set_threads(int count) {
+  const Lock lock(mutex_);
+  options_.threads.count = count;
   ask_for_threads();
 }
 

@@ -39,6 +39,9 @@ class OrderedQueue {
   /// A delivery that needs no job.
   void then(Delivery delivery) { add({.delivery = std::move(delivery), .is_ready = true}); }
 
+  /// For the jobs that start from now on.
+  void set_threads(int count);
+
   /// Waits until no more than this many are undelivered.
   void wait_until(int64_t left);
   void drain() { wait_until(0); }

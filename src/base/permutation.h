@@ -52,6 +52,21 @@ class Permutation {
     }
   }
 
+  /// The position that gives this number.
+  int64_t position_of(int64_t number) const {
+    const uint64_t low_mask = (uint64_t{1} << low_bits_) - 1;
+    uint64_t high = number >> low_bits_;
+    uint64_t low = number & low_mask;
+    while (true) {
+      for (size_t round = keys_.size(); round > 0; round -= 2) {
+        low ^= scramble(high ^ keys_[round - 1]) & low_mask;
+        high ^= scramble(low ^ keys_[round - 2]) & high_mask_;
+      }
+      const auto result = static_cast<int64_t>(high << low_bits_ | low);
+      if (result < size_) return result;
+    }
+  }
+
  private:
   int64_t size_;
   int low_bits_;

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/units.h"
-#include "columns/cells.h"
+#include "columns/integer_lists.h"
 
 namespace shardsmith {
 namespace {
@@ -25,6 +25,11 @@ constexpr std::array<std::pair<const char*, std::optional<uint32_t> TokenizerInf
 
 std::string key_of(const char* name) { return std::string(kPrefix) + name; }
 
+int id_column_named(const arrow::Schema& schema, const char* name) {
+  const int column = schema.GetFieldIndex(name);
+  return column >= 0 && is_integer_list(*schema.field(column)->type()) ? column : -1;
+}
+
 }  // namespace
 
 FieldPtr token_field(std::string name, TypePtr type, const TokenizerInfo& tokenizer) {
@@ -40,10 +45,7 @@ FieldPtr token_field(std::string name, TypePtr type, const TokenizerInfo& tokeni
 }
 
 std::optional<TokenizerInfo> tokenizer_of(const arrow::Field& field) {
-  const arrow::DataType& type = *field.type();
-  if (!field.HasMetadata() || !is_list(type) || !arrow::is_integer(type.field(0)->type()->id())) {
-    return std::nullopt;
-  }
+  if (!field.HasMetadata() || !is_integer_list(*field.type())) return std::nullopt;
   const auto value = [&](const char* key) {
     return field.metadata()->Get(key_of(key)).ValueOr("");
   };
@@ -62,6 +64,18 @@ int find_token_column(const arrow::Schema& schema) {
     }
   }
   return found;
+}
+
+int find_id_column(const arrow::Schema& schema) {
+  int column = find_token_column(schema);
+  if (column < 0) column = id_column_named(schema, "tokens");
+  return column < 0 ? id_column_named(schema, "input_ids") : column;
+}
+
+bool is_counted_column(const arrow::Schema& schema, int column) {
+  return column == find_id_column(schema) &&
+         (find_token_column(schema) >= 0 || id_column_named(schema, "tokens") < 0 ||
+          id_column_named(schema, "input_ids") < 0);
 }
 
 std::string identity_of(const TokenizerInfo& tokenizer) {

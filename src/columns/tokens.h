@@ -20,6 +20,14 @@ std::optional<TokenizerInfo> tokenizer_of(const arrow::Field& field);
 /// The column `tokens` if a tokenizer made it, else the first that one made, else -1.
 int find_token_column(const arrow::Schema& schema);
 
+/// That column, else the list of integers called `tokens`, else `input_ids`, else -1. A loader
+/// makes its windows from this one, and a pack records how many ids each shard has in it.
+int find_id_column(const arrow::Schema& schema);
+
+/// Whether a dataset's recorded counts are surely those of this column, whatever columns its
+/// earlier shards lacked.
+bool is_counted_column(const arrow::Schema& schema, int column);
+
 /// What two tokenizers must share for their ids to mean the same.
 std::string identity_of(const TokenizerInfo& tokenizer);
 

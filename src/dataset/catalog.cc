@@ -137,10 +137,9 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
                             io::is_absolute(shard.path) ? shard.path : io::join(here, shard.path));
                       }};
   for (const ShardEntry& shard : shards) {
-    if (const io::Capabilities& can = io::capabilities(shard.path); can.is_remote) {
-      catalog.is_remote = true;
-      catalog.requests_in_flight = can.requests_in_flight;
-    }
+    const io::Capabilities& can = io::capabilities(shard.path);
+    catalog.is_remote = catalog.is_remote || can.is_remote;
+    catalog.requests_in_flight = std::max(catalog.requests_in_flight, can.requests_in_flight);
   }
   Hasher version;
   SchemaPtr of_empty_files;

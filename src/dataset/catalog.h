@@ -25,7 +25,7 @@ struct Catalog {
   std::function<io::FileBytes(const ShardEntry&)> map;
   /// Unset without a manifest.
   BlobFinder find_blob;
-  /// As the shards' storage says.
+  /// As the shards' storage says. Mapped files have one request in flight.
   bool is_remote = false;
   int requests_in_flight = 1;
   /// What shards' paths are relative to, if not the working folder.

@@ -148,6 +148,28 @@ class ConcatenatedStore : public RowStore {
     return result;
   }
 
+  void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+             const SourceVisitor& visit) const override {
+    Place last{};
+    std::vector<RowRange> share;
+    const auto pass_on = [&] {
+      if (share.empty()) return;
+      last.store->parts_[last.part].store->trace(share, last.store->present_in(last.part, columns),
+                                                 visit);
+      share.clear();
+    };
+    for (auto [begin, end] : ranges) {
+      while (begin < end) {
+        const Place place = find(begin);
+        if (place.store != last.store || place.part != last.part) pass_on();
+        last = place;
+        share.push_back({place.row, place.row + std::min(end - begin, place.rows_left)});
+        begin += share.back().end - place.row;
+      }
+    }
+    pass_on();
+  }
+
  private:
   struct Place {
     const ConcatenatedStore* store;

@@ -5,7 +5,6 @@
 #include <arrow/table.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/text.h"
@@ -18,19 +17,6 @@
 namespace shardsmith {
 namespace {
 
-std::shared_ptr<arrow::Table> to_table(const SchemaPtr& schema,
-                                       const std::vector<std::vector<DataPtr>>& columns,
-                                       int64_t rows) {
-  arrow::ChunkedArrayVector chunked;
-  chunked.reserve(columns.size());
-  for (const std::vector<DataPtr>& column : columns) {
-    arrow::ArrayVector chunks(column.size());
-    std::ranges::transform(column, chunks.begin(), arrow::MakeArray);
-    chunked.push_back(std::make_shared<arrow::ChunkedArray>(std::move(chunks)));
-  }
-  return arrow::Table::Make(schema, std::move(chunked), rows);
-}
-
 StorePtr store_of(std::span<const std::string> paths, const OpenOptions& options) {
   if (!is_one_dataset(paths, options.config)) return open_files(paths, options);
   Catalog catalog = read_catalog(DatasetFolder(paths[0]), options);
@@ -41,11 +27,7 @@ StorePtr store_of(std::span<const std::string> paths, const OpenOptions& options
 }  // namespace
 
 Dataset::Dataset(std::shared_ptr<const RowStore> store)
-    : store_(std::move(store)),
-      columns_(store_->schema()->num_fields()),
-      schema_(store_->schema()) {
-  std::iota(columns_.begin(), columns_.end(), 0);
-}
+    : store_(std::move(store)), columns_(all_columns(*store_)), schema_(store_->schema()) {}
 
 int64_t Dataset::size() const { return store_->size(); }
 

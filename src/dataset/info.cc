@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "columns/tokens.h"
 #include "columns/type_names.h"
 #include "dataset/foreign_files.h"
 #include "dataset/manifest_json.h"
@@ -65,6 +66,13 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
                                         io::exists(folder.work_folder(manifest.revision + 1)),
                      .tokenizer = tokenizer_of(manifest)};
   count_shards(manifest.shards, result);
+  // An earlier release counted only what a tokenizer had made.
+  const auto is_counted = [](const ShardEntry& shard) { return shard.tokens.has_value(); };
+  if (find_token_column(*manifest.schema) < 0 &&
+      !std::ranges::all_of(manifest.shards, is_counted)) {
+    result.total.tokens.reset();
+    for (auto& [name, split] : result.splits) split.tokens.reset();
+  }
   result.blobs = std::ssize(manifest.blobs);
   if (!manifest.trees.empty()) result.trees = TreeSchema::parse(manifest.trees).describe();
   for (const BlobEntry& blob : manifest.blobs) result.blob_bytes += blob.bytes;

@@ -69,6 +69,27 @@ class MemoryStore : public RowStore {
     return result;
   }
 
+  bool has_list_offsets() const final { return true; }
+
+  void list_lengths(std::span<const RowRange> ranges, int number,
+                    std::vector<int32_t>& lengths) const final {
+    const Column& column = columns_[number];
+    for (const auto [chunk, start, length] : column.index->split(ranges))
+      append_list_lengths({column.chunks[chunk], start, length}, lengths);
+  }
+
+  void read_list_parts(std::span<const ListPart> parts, int number, const ReadContext& /*context*/,
+                       const PartVisitor& take) const final {
+    const Column& column = columns_[number];
+    for (size_t i = 0; i < parts.size(); ++i) {
+      ListPart part = parts[i];
+      const size_t chunk = column.index->find(part.row);
+      part.row -= column.index->start(chunk);
+      const Integers values = part_in_place(*column.chunks[chunk], part);
+      if (values.bytes != nullptr) take(i, values);
+    }
+  }
+
  private:
   struct Column {
     std::vector<const arrow::ArrayData*> chunks;

@@ -31,8 +31,11 @@ class OutsideStore : public ForwardingStore {
 
   const SchemaPtr& schema() const override { return schema_; }
 
-  std::shared_ptr<const Chunks> in_place(size_t shard, int column) const override {
-    return outside_.contains(column) ? nullptr : source().in_place(shard, column);
+  void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+             const SourceVisitor& visit) const override {
+    std::vector<int> stored(columns.begin(), columns.end());
+    std::erase_if(stored, [&](int column) { return outside_.contains(column); });
+    source().trace(ranges, stored, visit);
   }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,

@@ -11,6 +11,7 @@
 
 #include "base/row_index.h"
 #include "columns/batch.h"
+#include "columns/integer_lists.h"
 
 namespace shardsmith {
 
@@ -43,7 +44,24 @@ struct ReadContext {
   /// Large binary values are then handed over where they lie in a map, after being brought into
   /// memory, instead of being copied.
   bool shares_large_values = false;
+  /// Arrays may then be handed over as they were decoded, instead of being joined.
+  bool keeps_decoded_arrays = false;
 };
+
+/// A record batch or row group, or any run of rows that are each cheap to reach.
+struct RowGroup {
+  RowRange rows;
+  /// About the size of some columns once decoded, or zero if footers do not say.
+  int64_t bytes = 0;
+  /// About what has to be decoded to reach any one of its rows.
+  int64_t page_bytes = 0;
+};
+
+class RowStore;
+/// Is given rows of a store that is no view, and those of the wanted columns that come from it.
+using SourceVisitor = std::function<void(const RowStore&, std::span<const int>, RowRange)>;
+/// Is given a part's position, and its elements, which last for the call.
+using PartVisitor = std::function<void(size_t, const Integers&)>;
 
 /// Where a Dataset's rows come from. Thread-safe.
 class RowStore {
@@ -68,10 +86,6 @@ class RowStore {
 
   /// Empty unless its rows are exactly those of some files, in order.
   virtual std::vector<ShardSummary> shards() const { return {}; }
-  /// A column of one of those as it lies in a map, with unchecked offsets, or null.
-  virtual std::shared_ptr<const Chunks> in_place(size_t /*shard*/, int /*column*/) const {
-    return nullptr;
-  }
 
   /// Whether it is a mix or a view of one, and the mix if it is one itself.
   virtual bool has_mixture() const { return false; }
@@ -81,6 +95,28 @@ class RowStore {
   /// within the store.
   virtual std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                                    const ReadContext& context) const = 0;
+
+  /// Follows the rows, in order, through every view.
+  virtual void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+                     const SourceVisitor& visit) const {
+    for (const RowRange& range : ranges) visit(*this, columns, range);
+  }
+
+  // The rest is for the stores that trace() leads to.
+
+  /// Groups in order that hold at least these rows. They do not depend on how files are read.
+  virtual std::vector<RowGroup> row_groups(RowRange /*rows*/,
+                                           std::span<const int> /*columns*/) const {
+    return {{{0, size()}}};
+  }
+  /// Whether its lists have offsets that lie in memory or in a map.
+  virtual bool has_list_offsets() const { return false; }
+  /// For a list of integers: appends each row's length, and reads as few of its values as it can.
+  virtual void list_lengths(std::span<const RowRange> ranges, int column,
+                            std::vector<int32_t>& lengths) const;
+  /// For such a column: gives those parts that can be had without reading whole rows.
+  virtual void read_list_parts(std::span<const ListPart> /*parts*/, int /*column*/,
+                               const ReadContext& /*context*/, const PartVisitor& /*take*/) const {}
 
  protected:
   /// A view calls this for each store that it reads. Throws UsageError if the chain is too deep.
@@ -111,6 +147,10 @@ class ForwardingStore : public RowStore {
     std::erase_if(stored, [&](int column) { return column >= source_->schema()->num_fields(); });
     return source_->decoded_bytes(ranges, stored, limit);
   }
+  void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+             const SourceVisitor& visit) const override {
+    source_->trace(ranges, columns, visit);
+  }
 
  protected:
   const RowStore& source() const { return *source_; }
@@ -121,6 +161,11 @@ class ForwardingStore : public RowStore {
 
 /// Where the rows of a reader come from, if it is a Dataset's.
 Origins origins_of(const arrow::RecordBatchReader& batches);
+
+std::shared_ptr<arrow::Table> to_table(const SchemaPtr& schema, const std::vector<Chunks>& columns,
+                                       int64_t rows);
+/// 0, 1, 2 and so on.
+std::vector<int> all_columns(const RowStore& store);
 
 StorePtr memory_store(std::shared_ptr<arrow::Table> table);
 

@@ -92,8 +92,8 @@ void read_in_blocks(const std::string& path, const std::function<void(std::strin
 /// The file's checksum, with heartbeats as it is read.
 std::string checksum_file(const std::string& path);
 
-/// The whole file as a read-only memory map, which holds no descriptor. A remote one is fetched
-/// into memory or, past 32 MiB, into a nameless temporary file.
+/// The whole file as a read-only memory map, which holds no descriptor. Where the storage
+/// has no maps, it is fetched into memory or, past 32 MiB, into a nameless temporary file.
 inline std::shared_ptr<arrow::Buffer> map_file(const std::string& path) {
   return storage_of(path).map_file(path);
 }
@@ -102,10 +102,5 @@ std::shared_ptr<arrow::Buffer> map_descriptor(const Descriptor& descriptor, int6
 
 /// Zeros that take memory only where they are written.
 std::shared_ptr<arrow::Buffer> reserve_memory(int64_t bytes);
-
-/// Starts reading part of a map, so that many parts can be on their way at once.
-void prefetch(std::string_view mapped);
-/// Returns once these parts of maps are in memory.
-void bring_in(std::span<const std::string_view> parts);
 
 }  // namespace shardsmith::io

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 
+#include "base/arrow_status.h"
 #include "base/heartbeat.h"
 #include "io/folder.h"
 #include "io/system_error.h"
@@ -25,6 +27,29 @@ struct stat status_of(const Descriptor& descriptor, const std::string& path) {
   struct stat status{};
   if (fstat(descriptor.get(), &status) != 0) fail_system("examine", path);
   return status;
+}
+
+Status file_status(const struct stat& found) {
+  const auto modified = (uint64_t{1'000'000'000} * found.st_mtim.tv_sec) + found.st_mtim.tv_nsec;
+  return {Kind::kFile, found.st_size, static_cast<int64_t>(modified)};
+}
+
+[[noreturn]] void fail_changed(const std::string& path) {
+  fail<StorageError>("{} was cut short or changed after it was opened. Open it again.",
+                     printable(path, 1000));
+}
+
+std::shared_ptr<arrow::Buffer> read_range(const Descriptor& file, ByteRange range,
+                                          const std::string& path) {
+  std::shared_ptr<arrow::Buffer> bytes = unwrap(arrow::AllocateBuffer(range.length));
+  for (int64_t done = 0; done < range.length; heartbeat()) {
+    const ssize_t count =
+        pread(file.get(), bytes->mutable_data() + done, range.length - done, range.offset + done);
+    if (count == 0) fail_changed(path);
+    if (count < 0 && errno != EINTR) fail_system("read", path);
+    done += std::max<ssize_t>(count, 0);
+  }
+  return bytes;
 }
 
 class DescriptorStream : public ByteStream {
@@ -59,12 +84,14 @@ class DescriptorStream : public ByteStream {
 
 class LocalStorage : public Storage {
  public:
-  LocalStorage()
-      : Storage({.maps = true,
+  explicit LocalStorage(bool maps)
+      : Storage({.maps = maps,
                  .renames = true,
                  .creates_if_absent = true,
                  .locks = true,
-                 .is_remote = false}) {}
+                 .is_remote = false,
+                 .requests_in_flight = maps ? 1 : 32,
+                 .largest_gap = 4 << 10}) {}
 
   std::string_view root_of(std::string_view path) const override {
     return path.starts_with('/') ? "/" : "";
@@ -85,8 +112,7 @@ class LocalStorage : public Storage {
       fail_system("examine", path);
     }
     if (!S_ISREG(found.st_mode)) return {S_ISDIR(found.st_mode) ? Kind::kFolder : Kind::kOther};
-    const auto modified = (uint64_t{1'000'000'000} * found.st_mtim.tv_sec) + found.st_mtim.tv_nsec;
-    return {Kind::kFile, found.st_size, static_cast<int64_t>(modified)};
+    return file_status(found);
   }
 
   std::vector<Entry> list(const std::string& folder) const override {
@@ -112,7 +138,24 @@ class LocalStorage : public Storage {
 
   std::shared_ptr<arrow::Buffer> get(const std::string& path, int64_t /*size*/, int64_t offset,
                                      int64_t length) const override {
-    return arrow::SliceBuffer(map_file(path), offset, length);
+    return read_range(Descriptor::open(path, O_RDONLY | O_NONBLOCK), {offset, length}, path);
+  }
+
+  // No descriptor is kept between reads, since a dataset may have more shards than a process may
+  // have files open. So the name may have come to mean another file.
+  std::vector<std::shared_ptr<arrow::Buffer>> get_all(
+      const std::string& path, const Status& known,
+      std::span<const ByteRange> ranges) const override {
+    const Descriptor file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+    const Status found = file_status(status_of(file, path));
+    if (found.size != known.size || found.modified != known.modified) fail_changed(path);
+    for (const auto [offset, length] : ranges.subspan(ranges.empty() ? 0 : 1)) {
+      posix_fadvise(file.get(), offset, length, POSIX_FADV_WILLNEED);
+    }
+    std::vector<std::shared_ptr<arrow::Buffer>> answers;
+    answers.reserve(ranges.size());
+    for (const ByteRange& range : ranges) answers.push_back(read_range(file, range, path));
+    return answers;
   }
 
   std::unique_ptr<ByteStream> stream(const std::string& path) const override {
@@ -120,6 +163,7 @@ class LocalStorage : public Storage {
   }
 
   std::shared_ptr<arrow::Buffer> map_file(const std::string& path) const override {
+    if (!can().maps) return Storage::map_file(path);
     const Descriptor file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
     return map_descriptor(file, status_of(file, path).st_size, path);
   }
@@ -164,11 +208,20 @@ class LocalStorage : public Storage {
   }
 };
 
+bool may_map() {
+  const char* const given = std::getenv("SHARDSMITH_MMAP");
+  const std::string_view value = given != nullptr ? given : "";
+  if (!is_one_of(value, {"", "0", "1"})) {
+    fail<UsageError>("SHARDSMITH_MMAP is 0 or 1, not '{}'", printable(value));
+  }
+  return value != "0";
+}
+
 }  // namespace
 
 const Storage& local_storage() {
   // Never destroyed, since other threads may still read as the program exits.
-  static const Storage* const storage = new LocalStorage;
+  static const Storage* const storage = new LocalStorage(may_map());
   return *storage;
 }
 

@@ -2,7 +2,6 @@
 
 #include <arrow/buffer.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -51,26 +50,6 @@ std::shared_ptr<arrow::Buffer> reserve_memory(int64_t bytes) {
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   return std::make_shared<Mapping>(start, bytes, true);
-}
-
-void bring_in(std::span<const std::string_view> parts) {
-  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  for (const std::string_view part : parts) {
-    const char* const middle = part.data() + (part.size() / 2);
-    unsigned char is_there = 0;
-    mincore(const_cast<char*>(middle) - (reinterpret_cast<uintptr_t>(middle) % page), 1, &is_there);
-    if ((is_there & 1) == 0) prefetch(part);
-  }
-  for (const std::string_view part : parts) {
-    for (size_t at = 0; at < part.size(); at += page)
-      std::ignore = +*static_cast<const volatile char*>(&part[at]);
-  }
-}
-
-void prefetch(std::string_view mapped) {
-  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const size_t before = reinterpret_cast<uintptr_t>(mapped.data()) % page;
-  madvise(const_cast<char*>(mapped.data()) - before, before + mapped.size(), MADV_WILLNEED);
 }
 
 }  // namespace shardsmith::io

@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "io/file_bytes.h"
 #include "io/folder.h"
 
@@ -108,6 +109,15 @@ std::string Storage::canonical(const std::string& path) const {
     }
   }
   return result;
+}
+
+std::vector<std::shared_ptr<arrow::Buffer>> Storage::get_all(
+    const std::string& path, const Status& known, std::span<const ByteRange> ranges) const {
+  std::vector<std::shared_ptr<arrow::Buffer>> answers(ranges.size());
+  parallel_for(ranges.size(), {can_.requests_in_flight, Threads::kBlockingIo}, [&](size_t i) {
+    answers[i] = get(path, known.size, ranges[i].offset, ranges[i].length);
+  });
+  return answers;
 }
 
 std::unique_ptr<ByteStream> Storage::stream(const std::string& path) const {

@@ -17,7 +17,7 @@ class Buffer;
 namespace shardsmith::io {
 
 struct Capabilities {
-  /// Its paths are the operating system's: files can be mapped, and any library can open them.
+  /// Files are read through memory maps. If not, ranges of them are fetched.
   bool maps = false;
   /// It has folders, and a file is written in place, synced and renamed. If not, it is put whole.
   bool renames = false;
@@ -25,10 +25,17 @@ struct Capabilities {
   bool creates_if_absent = false;
   /// It has flock. If not, a lease stands in.
   bool locks = false;
-  /// Each look at a file is a request, which waits on a network.
+  /// Each look at a file is a request. If not, its paths are the operating system's.
   bool is_remote = true;
   /// How many reads are worth having under way, apart from the number of cores.
   int requests_in_flight = 1;
+  /// A gap this small takes less time to fetch than a request takes to make.
+  int64_t largest_gap = 64 << 10;
+};
+
+struct ByteRange {
+  int64_t offset;
+  int64_t length;
 };
 
 enum class Kind : uint8_t { kMissing, kFile, kFolder, kOther };
@@ -73,6 +80,9 @@ class Storage {
   /// One request for all of these bytes of a file of this size.
   virtual std::shared_ptr<arrow::Buffer> get(const std::string& path, int64_t size, int64_t offset,
                                              int64_t length) const = 0;
+  /// A request for each range, many at a time. `known` is what the file was when it was opened.
+  virtual std::vector<std::shared_ptr<arrow::Buffer>> get_all(
+      const std::string& path, const Status& known, std::span<const ByteRange> ranges) const;
   virtual std::unique_ptr<ByteStream> stream(const std::string& path) const;
   virtual std::shared_ptr<arrow::Buffer> map_file(const std::string& path) const;
 
@@ -90,6 +100,7 @@ class Storage {
   Capabilities can_;
 };
 
+/// With SHARDSMITH_MMAP=0, it maps no file.
 const Storage& local_storage();
 const Storage& object_storage();
 

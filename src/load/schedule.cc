@@ -54,11 +54,13 @@ Schedule::Schedule(std::vector<int64_t> group_sizes, const LoaderOptions& option
   steps_ = RowIndex(std::move(starts));
 }
 
+uint64_t Schedule::seed_of(int64_t epoch) const { return derive_seed(options_.seed, epoch); }
+
 Schedule::Turn Schedule::at(int64_t epoch, int64_t step) const {
   if (epoch < 0 || step < 0 || step >= steps()) {
     fail<RangeError>("epoch {} has no step {}: an epoch has {}", epoch, step, steps());
   }
-  const uint64_t seed = derive_seed(options_.seed, epoch);
+  const uint64_t seed = seed_of(epoch);
   const int64_t batch =
       options_.shuffle && sizes_.size() > 1 ? Permutation(steps(), seed)(step) : step;
   const size_t group = steps_.find(batch);
@@ -77,7 +79,7 @@ Schedule::Turn Schedule::at(int64_t epoch, int64_t step) const {
   turn.items.reserve(end - start_of(options_.rank));
   for (int64_t i = start_of(options_.rank); i < end; ++i) {
     const int64_t position = (first + i) % size;
-    turn.items.push_back(options_.shuffle ? shuffled(position) : position);
+    turn.items.push_back(options_.shuffle && !options_.pool_bytes ? shuffled(position) : position);
   }
   return turn;
 }

@@ -15,10 +15,11 @@ class Schedule {
   Schedule(std::vector<int64_t> group_sizes, const LoaderOptions& options);
 
   int64_t steps() const { return steps_.rows(); }
+  uint64_t seed_of(int64_t epoch) const;
 
   struct Turn {
     size_t group;
-    /// Counted within the group.
+    /// Counted within the group. They are in order if a pool is to do the shuffling.
     std::vector<int64_t> items;
     /// Of the first among all ranks' items of the epoch, as if every batch were full.
     int64_t position;

@@ -86,7 +86,7 @@ void ShardWriter::hold(BatchSlice slice) {
 }
 
 void ShardWriter::write_to_file(const BatchPtr& batch) {
-  if (const int column = find_token_column(*schema_); column >= 0) {
+  if (const int column = find_id_column(*schema_); column >= 0) {
     shard_tokens_ += count_tokens(*batch->column_data()[column], 0, batch->num_rows());
   }
   file_->write(batch);
@@ -108,7 +108,7 @@ void ShardWriter::end_shard() {
   file_.reset();
   shards_.push_back({staged_name(), split_, std::exchange(shard_rows_, 0), finished.file.size(),
                      finished.checksum});
-  if (find_token_column(*schema_) >= 0) shards_.back().tokens = std::exchange(shard_tokens_, 0);
+  if (find_id_column(*schema_) >= 0) shards_.back().tokens = std::exchange(shard_tokens_, 0);
   closer_(std::move(finished.file));
 }
 

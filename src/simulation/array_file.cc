@@ -93,6 +93,7 @@ std::shared_ptr<const io::FileBytes> ArrayFiles::open(const std::string& path) c
   if (!found || found->first != path) {
     found = std::make_shared<Opened>(path, io::FileBytes(path));
     const BufferPtr& contents = found->second.mapped();
+    if (contents) io::read_ends_ahead(std::string_view(*contents));
     if (contents && !std::string_view(*contents).ends_with("ARROW1")) {
       fail<DataError>("{} is cut off or damaged", printable(path, 1000));
     }

@@ -5,7 +5,7 @@
 #include "array/selection.h"
 #include "base/text.h"
 #include "formats/numpy/dtype.h"
-#include "io/file.h"
+#include "io/read_ahead.h"
 #include "simulation/field.h"
 
 namespace shardsmith {
@@ -59,13 +59,6 @@ void copy_items(const char* from, std::span<const int64_t> points, char* to) {
   }
 }
 
-// The kernel would otherwise read far around each page that is touched.
-void prefetch_if_sparse(std::string_view items, std::span<const int64_t> points, int64_t width) {
-  constexpr int64_t kReadAround = 128 << 10;
-  if (std::ssize(points) * kReadAround > 4 * std::ssize(items)) return;
-  for (const int64_t point : points) io::prefetch(items.substr(point * width, width));
-}
-
 std::vector<int64_t> chosen_points(const FieldOptions& options, int64_t count) {
   if (!options.point_slice) return options.points.value_or(std::vector<int64_t>());
   const SliceRange range = range_of(*options.point_slice, count);
@@ -74,7 +67,40 @@ std::vector<int64_t> chosen_points(const FieldOptions& options, int64_t count) {
   return points;
 }
 
+int64_t point_bytes(const StoredNode& node, const PointAxis& axis) {
+  return volume(std::span(node.shape).first(axis.axis.value_or(0)), parse_dtype(node.dtype).bytes);
+}
+
 }  // namespace
+
+void read_fields_ahead(const Sample& sample, std::span<const StoredNode* const> nodes,
+                       std::span<const size_t> steps, const std::vector<int64_t>* points) {
+  // With a point in every few pages, it is quicker to read them all.
+  constexpr int64_t kDenseBytes = 32 << 10;
+  const std::vector<std::string>& files = sample.state().stored.files;
+  if (files.empty() || !io::capabilities(files[0]).maps) return;
+  io::read_ahead(nodes.size(), [&](io::MappedReads& reads) {
+    std::vector<BufferPtr> held;
+    for (size_t i = 0; i < nodes.size(); i += reads.step()) {
+      if (nodes[i] == nullptr || !nodes[i]->is_in_file()) continue;
+      const StoredNode& node = *nodes[i];
+      const std::string_view bytes(*held.emplace_back(sample.state().bytes_of(node)));
+      if (points == nullptr || node.bytes <= kDenseBytes * std::ssize(*points)) {
+        reads.add(bytes);
+        continue;
+      }
+      const PointAxis axis = point_axis(sample, node, steps[i % steps.size()]);
+      const int64_t width = point_bytes(node, axis);
+      for (int64_t at = 0; at < node.bytes; at += width * axis.points) {
+        for (const int64_t point : *points) {
+          if (point < -axis.points || point >= axis.points) continue;
+          reads.add(bytes, at + ((point < 0 ? point + axis.points : point) * width), width);
+        }
+      }
+    }
+    reads.wait();
+  });
+}
 
 PointAxis point_axis(const Sample& sample, const StoredNode& node, size_t step) {
   const Sample::State& state = sample.state();
@@ -104,16 +130,14 @@ NodeValue at_points(const Sample& sample, const StoredNode& node, const PointAxi
     if (point < 0) point += axis.points;
   }
   Shape shape = axis.axis ? node.shape : Shape(1);
-  const size_t position = axis.axis.value_or(0);
-  shape[position] = std::ssize(points);
+  shape[axis.axis.value_or(0)] = std::ssize(points);
   const int64_t item = parse_dtype(node.dtype).bytes;
-  const int64_t width = volume(std::span(shape).first(position), item);
+  const int64_t width = point_bytes(node, axis);
   const BufferPtr bytes = sample.state().bytes_of(node);
   const BufferPtr chosen = allocate<char>(volume(shape, item));
   char* to = chosen->mutable_data_as<char>();
   for (int64_t at = 0; at < node.bytes; at += width * axis.points) {
     const std::string_view items = std::string_view(*bytes).substr(at, width * axis.points);
-    prefetch_if_sparse(items, points, width);
     if (width == 4) copy_items<4>(items.data(), points, to);
     if (width == 8) copy_items<8>(items.data(), points, to);
     for (size_t i = 0; width != 4 && width != 8 && i < points.size(); ++i) {
@@ -149,13 +173,18 @@ std::vector<std::optional<NodeValue>> Sample::field(const std::string& path,
     steps[i] = options.times ? state_->step_of((*options.times)[i]) : i;
   }
   const std::vector<const StoredNode*> nodes = find_field(*this, path, steps);
+  if (!options.point_slice) {
+    read_fields_ahead(*this, nodes, steps, options.points ? &*options.points : nullptr);
+  }
   std::vector<std::optional<NodeValue>> values(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     if (nodes[i] == nullptr) continue;
     const StoredNode& node = *nodes[i];
     if (options.points || options.point_slice) {
       const PointAxis axis = point_axis(*this, node, steps[i]);
-      values[i] = at_points(*this, node, axis, chosen_points(options, axis.points));
+      std::vector<int64_t> points = chosen_points(options, axis.points);
+      if (options.point_slice) read_fields_ahead(*this, {&nodes[i], 1}, {&steps[i], 1}, &points);
+      values[i] = at_points(*this, node, axis, std::move(points));
     } else {
       values[i] = {node.dtype, node.shape, state_->bytes_of(node)};
     }

@@ -15,6 +15,11 @@ namespace shardsmith {
 std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,
                                           std::span<const size_t> steps);
 
+/// Asks the disk for fields' values, if they may be cold: at these points, or else whole. `nodes`
+/// has each field's nodes for the steps in turn.
+void read_fields_ahead(const Sample& sample, std::span<const StoredNode* const> nodes,
+                       std::span<const size_t> steps, const std::vector<int64_t>* points);
+
 struct PointAxis {
   /// Unset if every item is a point, in Fortran order.
   std::optional<size_t> axis;

@@ -52,5 +52,18 @@ TEST(Loader, RanksOnTheirOwnThreadsShareAViewAndGetEveryRowOnce) {
   EXPECT_EQ(all, drain_stream(Loader(rows, {.batch_size = 100, .shuffle = false}).stream(0)));
 }
 
+TEST(Loader, APoolsThreadsGiveTheBatchesThatAreMadeOneByOne) {
+  const Dataset view = mix({counting_rows(3000), counting_rows(700)}, {.weights = {1, 1}});
+  const Loader loader(view, {.batch_size = 16, .threads = 4, .pool_bytes = 4000});
+  loader.stream(1).next();
+  BatchStream stream = loader.stream(1, 5);
+  for (int64_t step = 5; step < loader.steps(); ++step) {
+    const Batch pooled = stream.next().value_or(Batch());
+    const Batch alone = loader.batch(1, step);
+    ASSERT_EQ(pooled.items, alone.items);
+    ASSERT_TRUE(pooled.table->Equals(*alone.table));
+  }
+}
+
 }  // namespace
 }  // namespace shardsmith

@@ -10,9 +10,11 @@
 #include "../cpp/support.h"
 #include "base/shape.h"
 #include "base/warnings.h"
+#include "columns/tokens.h"
 #include "dataset/discovery/hub_card.h"
 #include "dataset/discovery/split_rule.h"
 #include "dataset/manifest.h"
+#include "formats/arrow_ipc/ipc_file.h"
 #include "formats/cgns/containers.h"
 #include "formats/cgns/file.h"
 #include "formats/csv/csv_scanner.h"
@@ -21,6 +23,8 @@
 #include "formats/image/image.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
+#include "formats/parquet/bytes.h"
+#include "formats/parquet/page.h"
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
@@ -148,6 +152,31 @@ void read_rows(std::string_view bytes) {
   if (last < 0) return;
   to_json_lines(*rows.take(std::array{last, int64_t{0}, last / 2, last / 2}));
   to_text(*rows.slice(0, std::min<int64_t>(last + 1, 50)));
+  if (last > 1000 || find_id_column(*rows.schema()) < 0) return;
+  const Loader windows(rows, {.batch_size = 3, .context = 4, .threads = 1, .pool_bytes = 1000});
+  if (windows.steps() > 0) windows.batch(0, 0);
+}
+
+// The library must give the same bytes, if it takes the stream at all.
+void read_snappy(std::string_view bytes) {
+  std::string_view rest = bytes;
+  const uint64_t size = pages::take_varint(rest);
+  std::string start(std::min<uint64_t>(size / 2, kMostBytesRead), '\0');
+  pages::expand_snappy_start(bytes, start);
+  if (size > kMostBytesRead) return;
+  pages::Decompressor library(arrow::Compression::SNAPPY);
+  if (!library.expand(bytes, static_cast<int64_t>(size)).starts_with(start)) {
+    throw std::logic_error("it is not the start of the stream");
+  }
+}
+
+void read_stream_headers(std::string_view bytes) {
+  const io::FileBytes file(std::make_shared<arrow::Buffer>(bytes));
+  const auto stream = open_remote_ipc(file, nullptr);
+  const RowRange first{0, 1};
+  for (int i = 0; stream->groups().rows() > 0 && i < stream->schema()->num_fields(); ++i) {
+    for (const auto& work : stream->decode(stream->groups().find(0), i, {&first, 1})) work.run();
+  }
 }
 
 void read_arrow(std::string_view bytes) {
@@ -196,7 +225,7 @@ void read_card(std::string_view bytes) {
   }
 }
 
-constexpr std::array<Target, 13> kTargets = {{{"manifest", read_manifest},
+constexpr std::array<Target, 15> kTargets = {{{"manifest", read_manifest},
                                               {"image", read_image},
                                               {"tar", read_tar},
                                               {"tokenizer", read_tokenizer},
@@ -204,6 +233,8 @@ constexpr std::array<Target, 13> kTargets = {{{"manifest", read_manifest},
                                               {"adf", read_adf},
                                               {"arrow", read_arrow},
                                               {"parquet", read_parquet},
+                                              {"snappy", read_snappy},
+                                              {"stream", read_stream_headers},
                                               {"slice", read_slice},
                                               {"csv", read_csv},
                                               {"json", read_json},

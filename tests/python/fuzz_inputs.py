@@ -181,6 +181,23 @@ def parquet():
         pq.write_table(pa.table({"a": times}), file := io.BytesIO(), flavor="spark", **plain)
         yield file.getvalue()
     yield own_shard(some_tables()[-1], "parquet")
+    tokens = pa.table({"tokens": [[1, 2, 3], None, [], list(range(20))] * 3})
+    for codec in ("none", "snappy", "zstd"):
+        options = {"write_page_index": codec == "none", "max_rows_per_page": 5}
+        pq.write_table(tokens, file := io.BytesIO(), compression=codec, **options)
+        yield file.getvalue()
+
+
+def snappy():
+    for plain in (b"a" * 300, bytes(range(256)) * 20, b"one two one three two " * 9):
+        yield pa.compress(plain, "snappy", asbytes=True)
+
+
+def stream():
+    for table in some_tables():
+        with pa.ipc.new_stream(file := io.BytesIO(), table.schema) as writer:
+            writer.write_table(table, 7)
+        yield file.getvalue()
 
 
 def slice():
@@ -224,6 +241,7 @@ def chunk_tree():
 
 
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
+MAKERS |= {"snappy": snappy, "stream": stream}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "chunk_tree": chunk_tree}
 
 if __name__ == "__main__":

@@ -317,7 +317,7 @@ def test_a_newer_copy_is_read_despite_the_hidden_folder_of_an_older_one(store):
 
 
 EXITS = """
-import os, signal, sys
+import atexit, os, signal, sys
 signal.alarm(60)
 url, first = sys.argv[1:]
 if first == "pyarrow":
@@ -329,6 +329,8 @@ batches = iter(ss.Loader(rows, 4, threads=2))
 next(batches)
 if os.fork() == 0:
     signal.alarm(30)
+    if first == "pyarrow":  # Its own SDK would wait at exit for a thread of the parent's.
+        atexit.unregister(pyarrow.fs.ensure_s3_finalized)
     ss.pack_table([{"n": len(rows[2500]["tokens"])}], url + "-child", quiet=True)
     sys.exit(7)
 assert (status := os.waitstatus_to_exitcode(os.wait()[1])) == 7, status

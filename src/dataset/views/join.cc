@@ -70,6 +70,14 @@ class JoinedStore : public RowStore {
            right_->decoded_bytes(partners, rights, limit);
   }
 
+  // Rows are followed into the left, with the columns that are its alone.
+  void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+             const SourceVisitor& visit) const override {
+    std::vector<int> own(columns.begin(), columns.end());
+    std::erase_if(own, [&](int column) { return sources_[column].right >= 0; });
+    left_->trace(ranges, columns_of(&Source::left, own), visit);
+  }
+
   std::string place_of(int64_t row) const override {
     if (partners_[row] < 0) return left_->place_of(row);
     return left_->place_of(row) + ", joined with " + right_->place_of(partners_[row]);

@@ -102,6 +102,27 @@ MixPlan::Draw MixPlan::operator()(int64_t position) const {
   return {first, is_whole_pass ? position % size : partial_[first](position % size)};
 }
 
+int64_t MixPlan::position_of(Draw draw, int64_t pass) const {
+  const int64_t size = sizes_[draw.source];
+  const bool is_whole_pass = pass < draws_of(draw.source) / size;
+  const int64_t place =
+      (pass * size) + (is_whole_pass ? draw.item : partial_[draw.source].position_of(draw.item));
+  return place < draws_of(draw.source) ? position_among(0, sizes_.size(), draw.source, place) : -1;
+}
+
+// Undoes the halving, from the source upwards.
+int64_t MixPlan::position_among(size_t first, size_t last, size_t source, int64_t place) const {
+  if (last - first == 1) return place;
+  const size_t middle = (first + last) / 2;
+  const __int128_t all = ends_[last] - ends_[first];
+  if (source < middle) {
+    return static_cast<int64_t>(position_among(first, middle, source, place) * all /
+                                (ends_[middle] - ends_[first]));
+  }
+  return static_cast<int64_t>((((position_among(middle, last, source, place) + 1) * all) - 1) /
+                              (ends_[last] - ends_[middle]));
+}
+
 Dataset mix(const std::vector<Dataset>& parts, const MixOptions& options) {
   if (parts.empty()) throw UsageError("there is no dataset to mix");
   std::vector<int64_t> starts = sizes_of(parts);

@@ -30,7 +30,14 @@ class MixPlan {
   };
   Draw operator()(int64_t position) const;
 
+  /// How many items a source gives, over all its passes.
+  int64_t draws_of(size_t source) const { return ends_[source + 1] - ends_[source]; }
+  /// Where an item comes in a pass over its source, or -1 if that pass leaves it out.
+  int64_t position_of(Draw draw, int64_t pass) const;
+
  private:
+  int64_t position_among(size_t first, size_t last, size_t source, int64_t place) const;
+
   std::vector<int64_t> sizes_;
   /// From zero, the running total of the sources' draws.
   std::vector<int64_t> ends_ = {0};

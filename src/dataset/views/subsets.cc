@@ -37,8 +37,9 @@ class ProjectedStore : public ForwardingStore {
     return source().decoded_bytes(ranges, theirs(columns), limit);
   }
 
-  std::shared_ptr<const Chunks> in_place(size_t shard, int column) const override {
-    return source().in_place(shard, columns_[column]);
+  void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+             const SourceVisitor& visit) const override {
+    source().trace(ranges, theirs(columns), visit);
   }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
@@ -83,6 +84,19 @@ class MappedStore : public RowStore {
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                            const ReadContext& context) const override {
     return source_->read(theirs(ranges), columns, context);
+  }
+
+  void trace(std::span<const RowRange> ranges, std::span<const int> columns,
+             const SourceVisitor& visit) const override {
+    constexpr size_t kRangesAtOnce = 1 << 16;
+    std::vector<RowRange> found;
+    for (uint64_t turn = 0; const auto [begin, end] : ranges) {
+      for (int64_t row = begin; row < end; ++row, heartbeat_at(turn++)) {
+        if (found.size() == kRangesAtOnce) source_->trace(std::exchange(found, {}), columns, visit);
+        append_row(found, row_of_(row));
+      }
+    }
+    source_->trace(found, columns, visit);
   }
 
  private:

@@ -16,6 +16,7 @@
 #include "base/units.h"
 #include "columns/gather.h"
 #include "formats/arrow_ipc/ipc_messages.h"
+#include "formats/arrow_ipc/mapped_runs.h"
 #include "formats/expansion.h"
 
 namespace shardsmith {
@@ -52,7 +53,10 @@ class IpcFile : public ShardFile {
     batches_ = std::vector<std::atomic<BatchPtr*>>(counts.size());
     // The first read of a file also loads its dictionaries, and is the only one to change the
     // reader.
-    if (file_ && !counts.empty()) check_all_dictionaries(*unwrap(file_->ReadRecordBatch(0)));
+    if (file_ && !counts.empty()) {
+      const BatchPtr first = unwrap(file_->ReadRecordBatch(0));
+      if (file_->stats().num_dictionary_batches > 0) check_all_dictionaries(*first);
+    }
     // Arrow swaps the bytes of a big-endian file into new memory.
     copies_ = copies_ || (file_ && file_->stats().original_endianness != arrow::Endianness::Native);
   }
@@ -72,6 +76,21 @@ class IpcFile : public ShardFile {
 
   std::string slowness() const override {
     return copies_ ? "its batches are compressed or big-endian, so a row costs a whole batch" : "";
+  }
+
+  GroupCost cost(size_t /*group*/, int /*column*/) const override {
+    return copies_ ? whole_batch_cost(contents_->size(), *this) : GroupCost();
+  }
+
+  void add_index(size_t group, std::span<const int> /*columns*/, int round,
+                 io::MappedReads& reads) const override {
+    if (copies_ || batches_[group].load(std::memory_order_relaxed) != nullptr) return;
+    if (round == 0 && group < headers_.size()) {
+      reads.add(std::string_view(*contents_), headers_[group].offset, headers_[group].length);
+    } else if (round == 1) {
+      const BatchPtr batch = unchecked_batch(group);
+      for (const DataPtr& column : batch->column_data()) add_offsets_ends(*column, reads);
+    }
   }
 
   const std::vector<DataPtr>* in_place(size_t group) const override {
@@ -105,11 +124,17 @@ class IpcFile : public ShardFile {
     file_ = unwrap(arrow::ipc::RecordBatchFileReader::Open(
         std::make_shared<arrow::io::BufferReader>(contents_), ipc_read_options(contents_->size())));
     schema_ = file_->schema();
+    const std::string_view file(*contents_);
+    headers_ = file_blocks(file);
     std::vector<int64_t> counts = listed_batch_rows(file_->metadata().get());
     if (std::ssize(counts) == file_->num_record_batches()) return counts;
     counts.clear();
-    const std::string_view file(*contents_);
-    for (const auto [offset, length] : file_blocks(file)) count(message_at(file, offset), counts);
+    io::read_ahead(headers_.size(), [&](io::MappedReads& reads) {
+      for (size_t i = 0; i < headers_.size(); i += reads.step()) {
+        reads.add(file, headers_[i].offset, headers_[i].length);
+      }
+    });
+    for (const auto [offset, length] : headers_) count(message_at(file, offset), counts);
     return counts;
   }
 
@@ -146,12 +171,17 @@ class IpcFile : public ShardFile {
         ipc_read_options(contents_->size())));
   }
 
-  BatchPtr load_batch(size_t group) const {
+  BatchPtr unchecked_batch(size_t group) const {
     BatchPtr batch = unwrap(file_ ? file_->ReadRecordBatch(static_cast<int>(group))
                                   : stream_reader(stream_batches_[group])->Next());
     if (!batch || batch->num_rows() != groups_.start(group + 1) - groups_.start(group)) {
       fail<DataError>("batch {} has other rows than are listed", group);
     }
+    return batch;
+  }
+
+  BatchPtr load_batch(size_t group) const {
+    BatchPtr batch = unchecked_batch(group);
     file_ ? check(batch->Validate()) : check_all_dictionaries(*batch);
     return batch;
   }
@@ -166,6 +196,8 @@ class IpcFile : public ShardFile {
 
   BufferPtr contents_;
   std::shared_ptr<arrow::ipc::RecordBatchFileReader> file_;
+  /// Of a file's batches.
+  std::vector<io::ByteRange> headers_;
   /// The schema and the dictionaries of a stream, and its batches.
   std::vector<std::string_view> stream_context_;
   std::vector<std::string_view> stream_batches_;
@@ -199,6 +231,11 @@ std::vector<int64_t> listed_batch_rows(const arrow::KeyValueMetadata* footer) {
     rest.remove_prefix(std::min(comma + 1, rest.size()));
   }
   return counts;
+}
+
+GroupCost whole_batch_cost(int64_t file_bytes, const ShardFile& file) {
+  const auto batches = static_cast<int64_t>(file.groups().parts());
+  return {.page_bytes = file_bytes / batches / file.schema()->num_fields()};
 }
 
 std::vector<DataPtr> gather_ranges(const DataPtr& array, std::span<const RowRange> ranges) {

@@ -2,8 +2,11 @@
 
 #include "formats/arrow_ipc/ipc_messages.h"
 
+#include <arrow/buffer.h>
+
 #include <algorithm>
 
+#include "base/heartbeat.h"
 #include "formats/checked_bytes.h"
 #include "shardsmith/error.h"
 
@@ -11,6 +14,7 @@ namespace shardsmith {
 namespace {
 
 constexpr int64_t kTrailerBytes = 10;
+constexpr uint8_t kRecordBatch = 3;
 
 [[noreturn]] void cut_off() { throw DataError("it is cut off, or an offset points outside it"); }
 using Bytes = CheckedBytes<cut_off>;
@@ -55,7 +59,6 @@ Bytes take_metadata(Bytes& message) {
 }  // namespace
 
 IpcMessage message_at(std::string_view bytes, int64_t at) {
-  constexpr uint8_t kRecordBatch = 3;
   Bytes rest = Bytes(bytes).from(at);
   const Bytes metadata = take_metadata(rest);
   if (metadata.size() == 0) return {};
@@ -77,6 +80,30 @@ std::vector<IpcMessage> stream_messages(std::string_view stream) {
     messages.push_back(message);
   }
   return messages;
+}
+
+std::vector<IpcPlace> stream_places(const io::FileBytes& stream) {
+  std::vector<IpcPlace> places;
+  for (int64_t at = 0; at < stream.size(); heartbeat()) {
+    const auto first = stream.read(at, std::min<int64_t>(stream.size() - at, 8));
+    const Bytes prefix{std::string_view(*first)};
+    const int64_t mark = prefix.load<int32_t>(0) == -1 ? 4 : 0;
+    const int64_t length = prefix.load<uint32_t>(mark);
+    if (length == 0 && stream.size() - at > 8) {
+      throw DataError("more data follows the end of its stream");
+    }
+    if (length == 0) break;
+    const auto metadata = stream.read(at + mark + 4, length);
+    const FlatTable message = FlatTable::root(Bytes(std::string_view(*metadata)));
+    const IpcPlace place{{at, mark + 4 + length},
+                         message.number<int64_t>(3),
+                         message.number<uint8_t>(1) == kRecordBatch};
+    at += place.header.length;
+    if (place.body_bytes < 0 || place.body_bytes > stream.size() - at) cut_off();
+    at += place.body_bytes;
+    places.push_back(place);
+  }
+  return places;
 }
 
 int64_t ipc_footer_bytes(std::string_view tail) {

@@ -39,4 +39,12 @@ IpcMessage message_at(std::string_view bytes, int64_t at);
 /// Every message of a stream.
 std::vector<IpcMessage> stream_messages(std::string_view stream);
 
+struct IpcPlace {
+  io::ByteRange header;
+  int64_t body_bytes;
+  bool is_batch;
+};
+/// The same for a stream that is not mapped.
+std::vector<IpcPlace> stream_places(const io::FileBytes& stream);
+
 }  // namespace shardsmith

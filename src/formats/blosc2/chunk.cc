@@ -199,6 +199,24 @@ BlockView Chunk::view(int64_t block, int64_t block_bytes, int64_t item_bytes, Wa
   return {plain};
 }
 
+void Chunk::add_blocks(std::span<const int64_t> blocks, int64_t block_bytes, int64_t item_bytes,
+                       io::MappedReads& reads) const {
+  if (special_ != Special::kNo) return;
+  if (!has_blocks_of(block_bytes, item_bytes)) return reads.add(bytes_);
+  // A writer with threads stores blocks in any order, so one ends at the next greater start.
+  std::vector<int64_t> starts = {std::ssize(bytes_)};
+  const auto start_of = [&](int64_t block) {
+    return copied_ ? header_bytes_ + (block * block_bytes)
+                   : int32_at(bytes_, header_bytes_ + (4 * block));
+  };
+  for (int64_t block = 0; block * block_bytes < size_; ++block) starts.push_back(start_of(block));
+  std::ranges::sort(starts);
+  for (const int64_t block : blocks) {
+    const auto end = std::ranges::upper_bound(starts, start_of(block));
+    if (end != starts.end()) reads.add(bytes_, start_of(block), *end - start_of(block));
+  }
+}
+
 void Chunk::decode(char* out, Scratch& scratch) const {
   if (special_ != Special::kNo) {
     const std::string_view value = special_item();

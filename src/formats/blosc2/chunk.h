@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "formats/scratch.h"
+#include "io/read_ahead.h"
 
 namespace shardsmith::blosc {
 
@@ -43,6 +44,10 @@ class Chunk {
   /// are decoded. It may lie in the scratch.
   BlockView view(int64_t block, int64_t block_bytes, int64_t item_bytes, Wanted wanted,
                  Scratch& scratch) const;
+
+  /// Names the bytes that these blocks are stored in, or all if it has no blocks of this size.
+  void add_blocks(std::span<const int64_t> blocks, int64_t block_bytes, int64_t item_bytes,
+                  io::MappedReads& reads) const;
 
   /// Fills `out`, which has size() bytes and kDecodingSlack more.
   void decode(char* out, Scratch& scratch) const;

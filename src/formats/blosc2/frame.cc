@@ -172,6 +172,12 @@ Chunk Frame::chunk(int64_t number) const {
   return found;
 }
 
+std::string_view Frame::chunk_header(int64_t number) const {
+  if (!geometry_ || offsets_[number] < 0 || offsets_[number] >= std::ssize(chunks_)) return "";
+  const int64_t blocks = chunk_bytes_ / geometry_->block_bytes();
+  return chunks_.substr(offsets_[number], kHeaderBytes + (4 * blocks));
+}
+
 Attributes Frame::attributes() const {
   // The trailer's length comes before an 18-byte fingerprint.
   const int64_t length =

@@ -38,6 +38,8 @@ class Frame {
 
   int64_t chunk_count() const { return std::ssize(offsets_); }
   Chunk chunk(int64_t number) const;
+  /// Where an array's chunk has its header and the starts of its blocks. It reads none of them.
+  std::string_view chunk_header(int64_t number) const;
 
   /// Where a frame that starts so has its chunks. The constructor and attributes() read only the
   /// bytes before and after those.

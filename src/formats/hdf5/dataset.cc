@@ -191,6 +191,12 @@ std::optional<StoredChunk> Dataset::chunk_at(Shape origin, ScratchBuffer& room) 
   return chunk;
 }
 
+std::string_view Dataset::mapped_chunk(Shape origin) const {
+  origin.resize(rank_);
+  const auto chunk = tree_ ? tree_->chunk_at(origin) : std::nullopt;
+  return chunk ? chunk->bytes : "";
+}
+
 Shape Dataset::slab() const {
   Shape extents = shape;
   for (int64_t& extent : extents) extent = std::max<int64_t>(extent, 1);

@@ -58,6 +58,8 @@ class Dataset {
   std::string_view values;
   /// For kChunks. It lies in the file or in `room`.
   std::optional<StoredChunk> chunk_at(Shape origin, ScratchBuffer& room) const;
+  /// Its bytes if they lie in the file, which it does not read. Otherwise nothing.
+  std::string_view mapped_chunk(Shape origin) const;
   /// A box of whole elements that is a fair amount to read at once.
   Shape slab() const;
   /// For kLibrary: fills `out` with the part of a box that lies within the dataset.

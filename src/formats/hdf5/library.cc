@@ -138,7 +138,7 @@ std::vector<std::string> stored_datasets(hid_t group) {
 }
 
 Id open_file(const std::string& path, std::string_view contents) {
-  if (!path.empty() && io::capabilities(path).maps) {
+  if (!path.empty() && !io::capabilities(path).is_remote) {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     checked(H5Pset_file_locking(access, false, true));
     return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));

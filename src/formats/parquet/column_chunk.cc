@@ -5,11 +5,9 @@
 #include <parquet/page_index.h>
 #include <parquet/schema.h>
 
-#include <bit>
 #include <ranges>
 
 #include "base/heartbeat.h"
-#include "io/file.h"
 
 namespace shardsmith::pages {
 namespace {
@@ -22,31 +20,6 @@ void verify(const PageHeader& page) {
   }
 }
 
-RleDecoder levels_in(std::string_view bytes, int most) {
-  return most == 0 ? RleDecoder::zeros()
-                   : RleDecoder(bytes, std::bit_width(static_cast<unsigned>(most)));
-}
-
-RleDecoder take_levels(std::string_view& bytes, int most, int encoding) {
-  if (most > 0 && encoding != parquet::Encoding::RLE) {
-    throw DataError(
-        "its levels have the obsolete BIT_PACKED encoding; `shardsmith pack table` converts it");
-  }
-  return levels_in(most > 0 ? take_prefixed(bytes) : "", most);
-}
-
-int64_t count_rows(RleDecoder repetitions, int64_t levels) {
-  int64_t rows = 0;
-  while (levels > 0) {
-    const auto [value, available] = repetitions.peek();
-    const int64_t count = std::min(available, levels);
-    if (value == 0) rows += count;
-    repetitions.skip(count);
-    levels -= count;
-  }
-  return rows;
-}
-
 }  // namespace
 
 Leaf describe(const parquet::ColumnDescriptor* column) {
@@ -56,16 +29,6 @@ Leaf describe(const parquet::ColumnDescriptor* column) {
   if (type == parquet::Type::FIXED_LEN_BYTE_ARRAY) width = column->type_length();
   return {column, column->max_repetition_level(), column->max_definition_level(), width,
           type == parquet::Type::BOOLEAN};
-}
-
-io::ByteRange place_of(const parquet::ColumnChunkMetaData& chunk, int64_t file_bytes) {
-  // Some writers state no dictionary offset, or a zero one, and start the data with the dictionary.
-  int64_t offset = chunk.data_page_offset();
-  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0)
-    offset = std::min(offset, chunk.dictionary_page_offset());
-  // Old writers left a dictionary's header out of the size.
-  const int64_t most = std::min(chunk.total_compressed_size(), file_bytes) + 100;
-  return {offset, std::min(most, file_bytes - std::max<int64_t>(offset, 0))};
 }
 
 // Moves forwards through the levels of a chunk, a run of equal ones at a time.
@@ -81,7 +44,29 @@ class ColumnChunk::Cursor {
     advance(range.end, &rows);
   }
 
+  // Adds just the part's values, unless its list has another length or a null. The row lies in one
+  // page.
+  bool read_part(const ListPart& part, LeafRows& rows) {
+    const size_t number = chunk_.pages_.find(part.row);
+    if (number != number_ || part.row < started_) open(number);
+    advance(part.row, nullptr);
+    const int64_t first = next_value_;
+    const int64_t levels = levels_left_;
+    advance_in_page(part.row + 1, nullptr);
+    if (next_value_ - first != part.list_length || levels - levels_left_ != part.list_length) {
+      return false;
+    }
+    values().read(first + part.start, part.length, rows);
+    return true;
+  }
+
  private:
+  PageValues& values() {
+    if (values_) return *values_;
+    return values_.emplace(chunk_.leaf_, page_.header.encoding, page_.values, page_.header.values,
+                           chunk_.dictionary_ ? &*chunk_.dictionary_ : nullptr);
+  }
+
   void open(size_t number) {
     if (chunk_.fetches_pages_ && !fetched_.contains(number)) fail_page();
     std::string_view bytes = chunk_.fetches_pages_ ? std::string_view(*fetched_[number])
@@ -93,7 +78,7 @@ class ColumnChunk::Cursor {
       chunk_.seen_[number].store(true, std::memory_order_relaxed);
     }
     values_.reset();
-    page_ = chunk_.open_page(header, decompressor_);
+    page_ = open_page(chunk_.leaf_, header, decompressor_);
     number_ = number;
     levels_left_ = header.values;
     started_ = chunk_.pages_.start(number);
@@ -134,11 +119,7 @@ class ColumnChunk::Cursor {
       if (rows != nullptr) rows->add_levels(run);
     }
     if (rows != nullptr && next_value_ > first_value) {
-      const Dictionary* const dictionary = chunk_.dictionary_ ? &*chunk_.dictionary_ : nullptr;
-      if (!values_) {
-        values_.emplace(leaf, page_.header.encoding, page_.values, page_.header.values, dictionary);
-      }
-      values_->read(first_value, next_value_ - first_value, *rows);
+      values().read(first_value, next_value_ - first_value, *rows);
     }
     return levels_left_ > 0;
   }
@@ -220,25 +201,6 @@ void ColumnChunk::load_dictionary(const PageHeader& header) {
     longest_entry_ = std::max(longest_entry_, std::ssize(entry));
 }
 
-ColumnChunk::DataPage ColumnChunk::open_page(const PageHeader& header,
-                                             Decompressor& decompressor) const {
-  DataPage page{.header = header, .values = header.body};
-  if (header.kind == PageHeader::kDataV1) {
-    page.values = decompressor.expand(header.body, header.uncompressed_bytes);
-    page.repetitions = take_levels(page.values, leaf_.max_repetition, header.repetition_encoding);
-    page.definitions = take_levels(page.values, leaf_.max_definition, header.definition_encoding);
-    return page;
-  }
-  page.repetitions =
-      levels_in(take_bytes(page.values, header.repetition_bytes), leaf_.max_repetition);
-  page.definitions =
-      levels_in(take_bytes(page.values, header.definition_bytes), leaf_.max_definition);
-  const int64_t value_bytes =
-      int64_t{header.uncompressed_bytes} - header.repetition_bytes - header.definition_bytes;
-  if (header.compressed) page.values = decompressor.expand(page.values, value_bytes);
-  return page;
-}
-
 std::vector<int64_t> ColumnChunk::scan_pages(int64_t offset, int64_t levels) {
   // Old writers let rows span version 2 pages too, and counted their rows loosely. Their levels are
   // not compressed, so counting them is cheap.
@@ -251,12 +213,10 @@ std::vector<int64_t> ColumnChunk::scan_pages(int64_t offset, int64_t levels) {
   };
   while (levels > 0) {
     const int64_t at = offset_of(bytes);
-    PageHeader header = take_page(bytes);
+    const PageHeader header = take_page(bytes);
     if (!header.has_data()) continue;
-    header.compressed = false;
     const int64_t rows =
-        rows_span_pages_ ? count_rows(open_page(header, decompressor).repetitions, header.values)
-                         : header.values;
+        rows_span_pages_ ? count_rows(open_levels(leaf_, header, decompressor)) : header.values;
     offsets_.push_back(at);
     starts.push_back(starts.back() + rows);
     levels -= header.values;
@@ -332,16 +292,52 @@ double ColumnChunk::weigh(RowRange range) const {
   return bytes;
 }
 
-void ColumnChunk::prefetch(std::span<const RowRange> ranges) const {
-  if (!file_.mapped()) return;
-  size_t next = 0;
-  for (const RowRange& range : ranges) {
-    const size_t first = std::max(next, pages_.find(range.begin));
-    next = pages_.find(range.end - 1) + 1;
-    if (first >= next || seen_[first].load(std::memory_order_relaxed)) continue;
-    io::prefetch(std::string_view(*held_).substr(
-        offsets_[first], std::max<int64_t>(offsets_[next] - offsets_[first], 0)));
+void ColumnChunk::add_index(const io::FileBytes& file, const parquet::ColumnChunkMetaData& metadata,
+                            io::MappedReads& reads) {
+  constexpr int64_t kFewPagesBytes = 4 << 20;
+  const std::string_view bytes(*file.mapped());
+  const auto [offset, whole] = place_of(metadata, file.size());
+  if (offset < 0) return;
+  const auto location = metadata.GetOffsetIndexLocation();
+  if (location) reads.add(bytes, location->offset, location->length);
+  // The first page's header is read too, in case it is a dictionary.
+  const int64_t dictionary = std::min(metadata.data_page_offset(), file.size()) - offset;
+  reads.add(bytes, offset, !location && whole <= kFewPagesBytes ? whole : dictionary + 64);
+}
+
+void ColumnChunk::add_pages(RowRange range, io::MappedReads& reads) const {
+  const int64_t begin = offsets_[pages_.find(range.begin)];
+  reads.add(std::string_view(*held_), begin, offsets_[pages_.find(range.end - 1) + 1] - begin);
+}
+
+class ColumnChunk::Lists : public ListReader {
+ public:
+  Lists(std::shared_ptr<const ColumnChunk> chunk, bool is_signed)
+      : chunk_(std::move(chunk)), cursor_(*chunk_, {}), is_signed_(is_signed) {}
+
+  void add_pages(int64_t row, io::MappedReads& reads) const override {
+    chunk_->add_pages({row, row + 1}, reads);
   }
+
+  Integers read(const ListPart& part) override {
+    rows_.values.drop(rows_.values.size());
+    if (!cursor_.read_part(part, rows_)) return {};
+    return {rows_.values.view().data(), chunk_->leaf_.width, is_signed_};
+  }
+
+ private:
+  std::shared_ptr<const ColumnChunk> chunk_;
+  Cursor cursor_;
+  bool is_signed_;
+  LeafRows rows_;
+};
+
+std::unique_ptr<ListReader> ColumnChunk::list_reader(std::shared_ptr<const ColumnChunk> chunk,
+                                                     bool is_signed) {
+  if (chunk->fetches_pages_ || chunk->rows_span_pages_ || chunk->page_cost_ > kLargePageBytes) {
+    return nullptr;
+  }
+  return std::make_unique<Lists>(std::move(chunk), is_signed);
 }
 
 // Brings a row's page header into the processor's cache, and the place where its value is likely.

@@ -10,18 +10,12 @@
 
 #include "base/cache.h"
 #include "base/row_index.h"
-#include "formats/parquet/page.h"
-#include "formats/parquet/page_values.h"
-#include "io/file_bytes.h"
-
-namespace parquet {
-class ColumnChunkMetaData;
-}
+#include "formats/parquet/levels.h"
+#include "formats/shard_file.h"
 
 namespace shardsmith::pages {
 
 Leaf describe(const parquet::ColumnDescriptor* column);
-io::ByteRange place_of(const parquet::ColumnChunkMetaData& chunk, int64_t file_bytes);
 
 /// One leaf column of one row group: its dictionary, and which page starts each row. That comes
 /// from the file's offset index if it has one. Otherwise it comes from the page headers or, for
@@ -42,23 +36,23 @@ class ColumnChunk {
   /// pages have not been fetched are taken to be alike.
   double weigh(RowRange range) const;
 
-  /// Asks the system for the pages of these rows that have not been read before.
-  void prefetch(std::span<const RowRange> ranges) const;
+  /// These name the parts of a mapped file that the constructor reads, and that some rows lie in.
+  static void add_index(const io::FileBytes& file, const parquet::ColumnChunkMetaData& metadata,
+                        io::MappedReads& reads);
+  void add_pages(RowRange range, io::MappedReads& reads) const;
+
+  /// For a leaf of integers in one list, in a mapped file. Null unless a page is cheap to reach.
+  static std::unique_ptr<ListReader> list_reader(std::shared_ptr<const ColumnChunk> chunk,
+                                                 bool is_signed);
 
   /// The ranges must ascend.
   LeafRows read(std::span<const RowRange> ranges) const;
 
  private:
   class Cursor;
-  struct DataPage {
-    PageHeader header;
-    RleDecoder repetitions;
-    RleDecoder definitions;
-    std::string_view values;
-  };
+  class Lists;
 
   std::string_view bytes_from(int64_t offset) const;
-  DataPage open_page(const PageHeader& header, Decompressor& decompressor) const;
   std::map<size_t, BufferPtr> fetch_pages(std::span<const RowRange> ranges) const;
   std::shared_ptr<const std::vector<int64_t>> marks_of(size_t page) const;
   void warm(int64_t row) const;

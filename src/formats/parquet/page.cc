@@ -5,6 +5,8 @@
 
 #include <zstd.h>
 
+#include <utility>
+
 #include "formats/expansion.h"
 #include "formats/parquet/bytes.h"
 
@@ -81,11 +83,19 @@ void take_numbers(std::string_view& bytes, std::initializer_list<int32_t*> place
 }
 
 // Arrow makes a new context for each call, which costs more than a small page does.
-size_t expand_zstd(std::string_view stored, uint8_t* to, int64_t size) {
+ZSTD_DCtx* zstd_context() {
   thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
                                                                                 ZSTD_freeDCtx);
   if (!context) throw std::bad_alloc();
-  return ZSTD_decompressDCtx(context.get(), to, size, stored.data(), stored.size());
+  return context.get();
+}
+
+// It fails for a frame whose window is larger than zstd streams by default.
+bool expand_zstd_start(std::string_view stored, std::span<char> out) {
+  ZSTD_DCtx_reset(zstd_context(), ZSTD_reset_session_only);
+  ZSTD_inBuffer from{stored.data(), stored.size(), 0};
+  ZSTD_outBuffer to{out.data(), out.size(), 0};
+  return ZSTD_isError(ZSTD_decompressStream(zstd_context(), &to, &from)) == 0 && to.pos == to.size;
 }
 
 }  // namespace
@@ -129,7 +139,8 @@ std::string_view Decompressor::expand(std::string_view stored, int64_t size) {
   if (!buffer_ || buffer_->size() < size) buffer_ = allocate<char>(size + (size / 8));
   int64_t produced = 0;
   if (codec_ == arrow::Compression::ZSTD) {
-    produced = static_cast<int64_t>(expand_zstd(stored, buffer_->mutable_data(), size));
+    produced = static_cast<int64_t>(ZSTD_decompressDCtx(zstd_context(), buffer_->mutable_data(),
+                                                        size, stored.data(), stored.size()));
   } else {
     if (!arrow_codec_) arrow_codec_ = unwrap(arrow::util::Codec::Create(codec_));
     produced = unwrap(arrow_codec_->Decompress(std::ssize(stored),
@@ -138,6 +149,19 @@ std::string_view Decompressor::expand(std::string_view stored, int64_t size) {
   }
   if (produced != size) fail_page();
   return {buffer_->data_as<char>(), static_cast<size_t>(size)};
+}
+
+std::string_view Decompressor::expand_start(std::string_view stored, int64_t size, size_t wanted) {
+  const bool is_snappy = codec_ == arrow::Compression::SNAPPY;
+  if ((!is_snappy && codec_ != arrow::Compression::ZSTD) || std::cmp_greater(2 * wanted, size)) {
+    return expand(stored, size);
+  }
+  check_expansion(std::ssize(stored), size);
+  if (!buffer_ || std::cmp_less(buffer_->size(), wanted)) buffer_ = allocate<char>(wanted);
+  const std::span<char> out(buffer_->mutable_data_as<char>(), wanted);
+  if (is_snappy) expand_snappy_start(stored, out);
+  if (!is_snappy && !expand_zstd_start(stored, out)) return expand(stored, size);
+  return {out.data(), out.size()};
 }
 
 }  // namespace shardsmith::pages

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "columns/buffers.h"
@@ -36,6 +37,10 @@ struct PageHeader {
 /// Takes a whole page from the front of the bytes. Throws DataError.
 PageHeader take_page(std::string_view& bytes);
 
+/// Fills `out` with the first bytes that a raw Snappy stream gives, and reads no further. It takes
+/// time in proportion to those. Throws DataError.
+void expand_snappy_start(std::string_view stored, std::span<char> out);
+
 /// Expands one page after another into the same memory. For one thread.
 class Decompressor {
  public:
@@ -43,6 +48,9 @@ class Decompressor {
 
   /// The result is valid until the next call. Throws DataError unless it has just that size.
   std::string_view expand(std::string_view stored, int64_t size);
+
+  /// At least the first `wanted` bytes of that, or all.
+  std::string_view expand_start(std::string_view stored, int64_t size, size_t wanted);
 
   /// Hands over the memory of the last result, if that is not the input itself.
   BufferPtr release() { return std::move(buffer_); }

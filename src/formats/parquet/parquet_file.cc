@@ -1,5 +1,6 @@
 #include "formats/parquet/parquet_file.h"
 
+#include <arrow/type_traits.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/exception.h>
 #include <parquet/metadata.h>
@@ -31,6 +32,43 @@ auto translating_errors(const Action& action) {
   } catch (const parquet::ParquetException& error) {
     throw DataError(error.what());
   }
+}
+
+template <typename Visit>
+void for_each_leaf(const parquet::arrow::SchemaField& field, const Visit& visit) {
+  if (field.is_leaf()) visit(field.column_index);
+  for (const auto& child : field.children) for_each_leaf(child, visit);
+}
+
+// A chunk whose footer does not count its pages is taken to have one, as DuckDB's mostly do.
+GroupCost cost_of(const parquet::ColumnChunkMetaData& chunk, const pages::Leaf& leaf) {
+  const auto within_reason = [](int64_t n) { return std::clamp<int64_t>(n, 1, int64_t{1} << 38); };
+  const int64_t plain = within_reason(chunk.total_uncompressed_size());
+  GroupCost cost{std::max(
+      plain, within_reason(within_reason(chunk.num_values()) * std::min(leaf.width, 1 << 20)))};
+  if (chunk.compression() == arrow::Compression::UNCOMPRESSED && leaf.width > 0 &&
+      leaf.max_repetition == 0) {
+    return cost;
+  }
+  int64_t pages = 0;
+  for (const parquet::PageEncodingStats& kind : chunk.encoding_stats()) {
+    if (kind.page_type != parquet::PageType::DICTIONARY_PAGE) pages += kind.count;
+  }
+  // An entry of the offset index takes about 12 bytes.
+  const auto index = chunk.GetOffsetIndexLocation();
+  if (pages <= 0) pages = index ? std::max(index->length / 12, 1) : 1;
+  int64_t dictionary = 0;
+  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0) {
+    const int64_t stored = within_reason(chunk.total_compressed_size());
+    const int64_t own =
+        within_reason(chunk.data_page_offset()) - within_reason(chunk.dictionary_page_offset());
+    dictionary = static_cast<int64_t>(static_cast<__int128_t>(plain) *
+                                      std::clamp<int64_t>(own, 0, stored) / stored);
+  }
+  // A dictionary of numbers that is not compressed is used where it lies.
+  const bool is_free = chunk.compression() == arrow::Compression::UNCOMPRESSED && leaf.width > 0;
+  cost.page_bytes = std::max(is_free ? 0 : dictionary, (plain - dictionary) / pages);
+  return cost;
 }
 
 class ParquetFile : public ShardFile {
@@ -79,26 +117,66 @@ class ParquetFile : public ShardFile {
   const std::vector<DataPtr>* in_place(size_t /*group*/) const override { return nullptr; }
 
   std::string slowness() const override {
-    constexpr int64_t kLargePage = 64 << 10;
     if (groups_.rows() == 0) return "";
     return translating_errors([&]() -> std::string {
       const auto group = metadata_->RowGroup(static_cast<int>(groups_.find(0)));
       for (int i = 0; i < group->num_columns(); ++i) {
         const auto column = group->ColumnChunk(i);
-        if (column->total_uncompressed_size() <= kLargePage) continue;
+        if (column->total_uncompressed_size() <= kLargePageBytes) continue;
         if (!column->GetOffsetIndexLocation()) {
           return "it has no page index, so one is built in memory on first use, and its pages may "
                  "be large";
         }
         const ChunkPtr found = chunk(groups_.find(0), i);
         if (static_cast<double>(found->page_cost()) >
-            std::max<double>(kLargePage, 4 * found->row_bytes())) {
+            std::max<double>(kLargePageBytes, 4 * found->row_bytes())) {
           return fmt::format("a row costs a whole page of about {}",
                              format_size(found->page_cost()));
         }
       }
       return "";
     });
+  }
+
+  GroupCost cost(size_t group, int column) const override {
+    GroupCost total;
+    for_each_leaf(manifest_.schema_fields[column], [&](int leaf) {
+      const GroupCost own =
+          translating_errors([&] { return cost_of(*footer_of(group, leaf), leaves_[leaf]); });
+      total = {total.bytes + own.bytes, total.page_bytes + own.page_bytes};
+    });
+    return total;
+  }
+
+  void add_index(size_t group, std::span<const int> columns, int round,
+                 io::MappedReads& reads) const override {
+    if (round > 0 || !file_.mapped()) return;
+    for (const int column : columns) {
+      for_each_leaf(manifest_.schema_fields[column], [&](int leaf) {
+        if (chunks_.find<ColumnChunk>(key_of(group, leaf))) return;
+        translating_errors([&] { ColumnChunk::add_index(file_, *footer_of(group, leaf), reads); });
+      });
+    }
+  }
+
+  std::vector<int32_t> list_lengths(size_t group, int column) const override {
+    const parquet::arrow::SchemaField& list = manifest_.schema_fields[column];
+    const int leaf = list.children.at(0).column_index;
+    return translating_errors([&] {
+      return pages::list_lengths(file_, leaves_.at(leaf), list.level_info.def_level,
+                                 *footer_of(group, leaf), rows_of(group));
+    });
+  }
+
+  std::unique_ptr<ListReader> list_reader(size_t group, int column) const override {
+    const parquet::arrow::SchemaField& element = manifest_.schema_fields[column].children.at(0);
+    const auto physical = leaves_.at(element.column_index).descriptor->physical_type();
+    if (!file_.mapped() || (physical != parquet::Type::INT32 && physical != parquet::Type::INT64)) {
+      return nullptr;
+    }
+    return ColumnChunk::list_reader(
+        translating_errors([&] { return chunk(group, element.column_index); }),
+        arrow::is_signed_integer(element.field->type()->id()));
   }
 
   int64_t decoded_bytes(size_t group, int column, RowRange rows) const override {
@@ -121,7 +199,6 @@ class ParquetFile : public ShardFile {
     const ColumnChunk* dearest = nullptr;
     double row_bytes = 1;
     for (const auto& [number, leaf] : *chunks) {
-      leaf->prefetch(ranges);
       row_bytes += leaf->row_bytes();
       if (dearest == nullptr || leaf->page_cost() > dearest->page_cost()) dearest = leaf.get();
     }
@@ -133,10 +210,17 @@ class ParquetFile : public ShardFile {
     std::vector<Run> taken;
     int64_t cost = 0;
     const auto close = [&] {
-      works.push_back(
-          {std::exchange(cost, 0), [this, column, chunks, wanted = std::exchange(taken, {})] {
-             return translating_errors([&] { return read(column, *chunks, wanted); });
-           }});
+      const auto wanted = std::make_shared<std::vector<Run>>(std::exchange(taken, {}));
+      works.push_back({std::exchange(cost, 0), [this, column, chunks, wanted] {
+                         return translating_errors([&] { return read(column, *chunks, *wanted); });
+                       }});
+      if (!file_.mapped()) return;
+      works.back().add_pages = [chunks, wanted](io::MappedReads& reads) {
+        for (const auto& [number, leaf] : *chunks) {
+          for (const Run& run : *wanted)
+            leaf->add_pages({run.start, run.start + run.length}, reads);
+        }
+      };
     };
     size_t last_page = SIZE_MAX;
     for (const auto [page, start, length] : dearest->pages().split(ranges)) {
@@ -158,20 +242,26 @@ class ParquetFile : public ShardFile {
     return field->WithType(arrow::dictionary(type.index_type(), type.value_type()));
   }
 
+  int64_t rows_of(size_t group) const { return groups_.start(group + 1) - groups_.start(group); }
+  int64_t key_of(size_t group, int leaf) const {
+    return (static_cast<int64_t>(group) * std::ssize(leaves_)) + leaf;
+  }
+  // Arrow does not promise that a chunk's metadata may outlive its row group's.
+  std::shared_ptr<parquet::ColumnChunkMetaData> footer_of(size_t group, int leaf) const {
+    const std::shared_ptr rows = metadata_->RowGroup(static_cast<int>(group));
+    return {rows->ColumnChunk(leaf).release(), [rows](auto* chunk) { delete chunk; }};
+  }
+
   ChunkPtr chunk(size_t group, int leaf) const {
-    const int64_t key = (static_cast<int64_t>(group) * std::ssize(leaves_)) + leaf;
-    if (ChunkPtr known = chunks_.find<ColumnChunk>(key)) return known;
-    const auto rows = metadata_->RowGroup(static_cast<int>(group));
-    auto loaded =
-        std::make_shared<const ColumnChunk>(file_, leaves_[leaf], *rows->ColumnChunk(leaf),
-                                            groups_.start(group + 1) - groups_.start(group));
-    chunks_.put(key, loaded, loaded->memory());
+    if (ChunkPtr known = chunks_.find<ColumnChunk>(key_of(group, leaf))) return known;
+    auto loaded = std::make_shared<const ColumnChunk>(file_, leaves_[leaf], *footer_of(group, leaf),
+                                                      rows_of(group));
+    chunks_.put(key_of(group, leaf), loaded, loaded->memory());
     return loaded;
   }
 
   void collect(const parquet::arrow::SchemaField& field, size_t group, Chunks& chunks) const {
-    if (field.is_leaf()) chunks[field.column_index] = chunk(group, field.column_index);
-    for (const auto& child : field.children) collect(child, group, chunks);
+    for_each_leaf(field, [&](int leaf) { chunks[leaf] = chunk(group, leaf); });
   }
 
   std::vector<DataPtr> read(int column, const Chunks& chunks, std::span<const Run> wanted) const {

@@ -100,10 +100,19 @@ class SampleFieldsStage : public Stage {
     std::memcpy(room_in(tensors[fields_.size()], i, count, "<f8", {length}).data(),
                 &sample.times()[steps[0]], length * sizeof(double));
 
+    std::vector<const StoredNode*> all;
+    for (const std::string& field : fields_) {
+      std::ranges::copy(find_field(sample, field, steps), std::back_inserter(all));
+    }
     std::vector<int64_t> points;
     int64_t all_points = -1;
+    if (points_ && !all.empty() && all[0] != nullptr) {
+      all_points = point_axis(sample, *all[0], steps[0]).points;
+      points = choose_points(*points_, all_points, derive_seed(seed, 1));
+    }
+    read_fields_ahead(sample, all, steps, points_ ? &points : nullptr);
     for (size_t k = 0; k < fields_.size(); ++k) {
-      const std::vector<const StoredNode*> nodes = find_field(sample, fields_[k], steps);
+      const auto nodes = std::span(all).subspan(k * steps.size());
       std::span<std::byte> room;
       for (size_t t = 0; t < steps.size(); ++t) {
         const StoredNode* const node = nodes[t];
@@ -114,9 +123,6 @@ class SampleFieldsStage : public Stage {
         NodeValue value{node->dtype, node->shape, sample.state().bytes_of(*node)};
         if (points_) {
           const PointAxis axis = point_axis(sample, *node, steps[t]);
-          if (all_points < 0) {
-            points = choose_points(*points_, all_points = axis.points, derive_seed(seed, 1));
-          }
           if (axis.points != all_points) {
             fail<DataError>(
                 "its '{}' has {} points, and '{}' has {}. Name fields= that share theirs.",

@@ -8,13 +8,15 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/shape.h"
 #include "base/text.h"
-#include "columns/cells.h"
+#include "columns/byte_sink.h"
 #include "dataset/views/mixture.h"
+#include "formats/shard_file.h"
 #include "load/feed.h"
 #include "load/tensors.h"
-#include "load/token_masks.h"
-#include "load/token_stream.h"
+#include "load/windows/token_masks.h"
+#include "load/windows/token_stream.h"
 
 namespace shardsmith {
 namespace {
@@ -50,7 +52,8 @@ class Windows {
   }
 
   int64_t size() const {
-    return plan_ ? plan_->size() : std::max<int64_t>(stream_->size() - 1, 0) / context_;
+    return plan_ ? plan_->size()
+                 : std::max<int64_t>(stream_->documents().tokens() - 1, 0) / context_;
   }
 
   std::vector<double> repeats() const { return plan_ ? plan_->repeats() : std::vector<double>(); }
@@ -62,6 +65,50 @@ class Windows {
     return sources_[source].find(item);
   }
 
+  // The most for any source. Parquet gives a token at least four bytes.
+  int64_t item_bytes() const {
+    int64_t bytes = 1;
+    for (const Windows& source : sources_) bytes = std::max(bytes, source.item_bytes());
+    if (plan_) return bytes;
+    const arrow::Schema& lists = *stream_->lists().schema();
+    const int width = std::max(lists.field(0)->type()->field(0)->type()->byte_width(), 4);
+    return (context_ + 1) * (width + (lists.num_fields() > 1 ? 4 : 0));
+  }
+
+  int64_t page_bytes() const {
+    int64_t bytes = plan_ ? 0 : page_cost(stream_->lists()).page_bytes;
+    for (const Windows& source : sources_) bytes = std::max(bytes, source.page_bytes());
+    return bytes;
+  }
+
+  // A window goes with the document in which it starts.
+  Units units(int64_t pool_bytes) const {
+    if (plan_) {
+      std::vector<Units> theirs(sources_.size());
+      for (size_t i = 0; i < theirs.size(); ++i) theirs[i] = sources_[i].units(pool_bytes);
+      return mixed_units(*plan_, std::move(theirs));
+    }
+    const bool has_large_pages = page_bytes() > kLargePageBytes;
+    const Units rows = has_large_pages ? row_units(stream_->lists(), pool_bytes) : Units();
+    if (!has_large_pages || rows.listed) {
+      Units even = even_units(size(), item_bytes(), unit_bytes(pool_bytes, size() * item_bytes()));
+      even.are_scattered = has_large_pages;
+      return even;
+    }
+    std::vector<int64_t> starts = {0};
+    std::vector<int64_t> sizes;
+    for (size_t unit = 1; unit <= rows.index.parts(); ++unit) {
+      const int64_t token = unit < rows.index.parts()
+                                ? stream_->documents().first_token_of(rows.index.start(unit))
+                                : stream_->documents().tokens();
+      const int64_t end = std::min(divide_up(token, context_), size());
+      if (end == starts.back()) continue;
+      sizes.push_back((end - starts.back()) * item_bytes());
+      starts.push_back(end);
+    }
+    return {RowIndex(std::move(starts)), std::move(sizes)};
+  }
+
  private:
   int64_t context_;
   std::unique_ptr<TokenStream> stream_;
@@ -69,21 +116,37 @@ class Windows {
   std::vector<Windows> sources_;
 };
 
-void widen_tokens(const arrow::ArrayData& values, int64_t start, int64_t count, int64_t* out) {
-  switch (values.type->id()) {
-    case arrow::Type::UINT16:
-      std::copy_n(values.GetValues<uint16_t>(1) + start, count, out);
-      break;
-    case arrow::Type::UINT32:
-      std::copy_n(values.GetValues<uint32_t>(1) + start, count, out);
-      break;
-    case arrow::Type::INT32:
-      std::copy_n(values.GetValues<int32_t>(1) + start, count, out);
-      break;
-    default:
-      for (int64_t i = 0; i < count; ++i) out[i] = integer_at(values, start + i);
+// The pieces of windows, with copies of their tokens and weights.
+struct DecodedWindows : Decoded {
+  struct Kept {
+    TokenStream::Piece piece;
+    int64_t values;
+    int64_t weights;
+  };
+
+  void add(TokenStream::Piece piece, size_t window) {
+    piece.range = window;
+    pieces.push_back({piece, values.size(), piece.weights != nullptr ? std::ssize(weights) : -1});
+    values.append({piece.values.bytes, static_cast<size_t>(piece.length * piece.values.width)});
+    if (piece.weights != nullptr) {
+      weights.insert(weights.end(), piece.weights, piece.weights + piece.length);
+    }
   }
-}
+
+  void finish() {
+    std::ranges::sort(pieces, {}, window_of);
+    for (Kept& kept : pieces) {
+      kept.piece.values.bytes = values.view().data() + kept.values;
+      kept.piece.weights = kept.weights < 0 ? nullptr : weights.data() + kept.weights;
+    }
+  }
+
+  static size_t window_of(const Kept& kept) { return kept.piece.range; }
+
+  std::vector<Kept> pieces;
+  ByteSink values;
+  std::vector<float> weights;
+};
 
 class WindowFeed : public Feed {
  public:
@@ -106,7 +169,7 @@ class WindowFeed : public Feed {
 
   std::string place_of(int64_t item) const override {
     const auto [stream, token] = windows_.find(item);
-    return fmt::format("window {}, which starts in {}", item, stream->place_of(token));
+    return fmt::format("window {}, which starts in {}", item, stream->documents().place_of(token));
   }
 
   void add_options(Hasher& hasher) const override {
@@ -114,13 +177,55 @@ class WindowFeed : public Feed {
   }
 
   Batch read(std::span<const int64_t> items, const ReadContext& context) const override {
+    Batch batch = empty_batch(std::ssize(items));
+    read_pieces(items, context, [&](const TokenStream::Piece& piece, int64_t slot) {
+      fill(batch.tensors, slot, piece);
+    });
+    return batch;
+  }
+
+  PageCost cost() const override { return {windows_.page_bytes(), item_bytes()}; }
+  int64_t item_bytes() const override { return windows_.item_bytes(); }
+  Units units(int64_t pool_bytes) const override { return windows_.units(pool_bytes); }
+
+  std::unique_ptr<const Decoded> decode(std::span<const int64_t> items,
+                                        const ReadContext& context) const override {
+    auto decoded = std::make_unique<DecodedWindows>();
+    read_pieces(items, context, [&](const TokenStream::Piece& piece, int64_t slot) {
+      decoded->values.reserve(std::ssize(items) * (context_ + 1) * piece.values.width);
+      decoded->add(piece, slot);
+    });
+    decoded->finish();
+    return decoded;
+  }
+
+  Batch collate(std::span<const DecodedItem> items) const override {
+    Batch batch = empty_batch(std::ssize(items));
+    for (int64_t slot = 0; const auto [decoded, index] : items) {
+      const auto& all = static_cast<const DecodedWindows*>(decoded)->pieces;
+      for (const auto& kept : std::ranges::equal_range(all, static_cast<size_t>(index), {},
+                                                       DecodedWindows::window_of)) {
+        fill(batch.tensors, slot, kept.piece);
+      }
+      ++slot;
+    }
+    return batch;
+  }
+
+ private:
+  Batch empty_batch(int64_t windows) const {
     Batch batch;
-    const Shape shape = {std::ssize(items), context_};
     for (const WindowArray kind : kinds_) {
       batch.tensors.push_back(
-          make_tensor(kWindowArrays[kind], kind == kLossMask ? "<f4" : "<i8", shape));
+          make_tensor(kWindowArrays[kind], kind == kLossMask ? "<f4" : "<i8", {windows, context_}));
     }
+    return batch;
+  }
 
+  // Calls take(piece, the position of its window).
+  template <typename Take>
+  void read_pieces(std::span<const int64_t> items, const ReadContext& context,
+                   const Take& take) const {
     struct Share {
       std::vector<RowRange> ranges;
       std::vector<int64_t> slots;
@@ -134,13 +239,11 @@ class WindowFeed : public Feed {
     for (const auto& [stream, share] : shares) {
       stream->read(share.ranges, context,
                    [&, &slots = share.slots](const TokenStream::Piece& piece) {
-                     fill(batch.tensors, slots[piece.range], piece);
+                     take(piece, slots[piece.range]);
                    });
     }
-    return batch;
   }
 
- private:
   void fill(std::vector<BatchTensor>& tensors, int64_t slot,
             const TokenStream::Piece& piece) const {
     const int64_t at = (slot * context_) + piece.at;
@@ -159,10 +262,9 @@ class WindowFeed : public Feed {
       }
       int64_t* const out = bytes.mutable_data_as<int64_t>() + at;
       if (kinds_[i] == kInputIds) {
-        widen_tokens(*piece.values, piece.start, inputs, out);
+        piece.values.widen(0, inputs, out);
       } else if (kinds_[i] == kLabels) {
-        widen_tokens(*piece.values, piece.start + skipped, piece.length - skipped,
-                     out + (skipped - 1));
+        piece.values.widen(skipped, piece.length - skipped, out + (skipped - 1));
         for (int64_t k = skipped; piece.weights != nullptr && k < piece.length; ++k) {
           if (piece.weights[k] == 0) out[k - 1] = kIgnoredLabel;
         }

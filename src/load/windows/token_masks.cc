@@ -1,4 +1,4 @@
-#include "load/token_masks.h"
+#include "load/windows/token_masks.h"
 
 #include <arrow/type_traits.h>
 #include <arrow/util/float16.h>

@@ -1,0 +1,163 @@
+#include "io/read_ahead.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <optional>
+#include <utility>
+
+#include "base/permutation.h"
+#include "base/thread_pool.h"
+#include "shardsmith/error.h"
+
+namespace shardsmith::io {
+namespace {
+
+// A disk reads a gap this small in less time than one more request takes.
+constexpr int64_t kLargestMappedGap = 16 << 10;
+// Linux cuts advice down to a device's read-ahead window, which is 128 KiB by default.
+constexpr int64_t kLargestAdvice = 128 << 10;
+// The system's own read-ahead serves a longer run well, and with larger pages.
+constexpr int64_t kLongestAdvisedRun = 32 << 20;
+// More might push the first pages out of memory before they are used.
+constexpr int64_t kMostAdvised = int64_t{1} << 30;
+// One page fault on a disk costs about as much as asking for this many pages that are in memory.
+constexpr int64_t kPatience = 2048;
+
+std::atomic<int64_t> last_wait = INT64_MIN / 2;
+// Rises whenever a thread finds that it has waited for a page that nobody asked for.
+std::atomic<int64_t> unasked_faults = 0;
+thread_local int64_t own_faults = 0;
+
+int64_t microseconds_now() {
+  const auto time = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(time).count();
+}
+
+int64_t page_size() {
+  static const int64_t bytes = sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+void touch(const char* byte) { std::ignore = +*static_cast<const volatile char*>(byte); }
+
+// What this thread has read from storage, as a number that any read changes. mincore cannot tell,
+// since it calls every page resident in a file that the user may not write.
+int64_t disk_use() {
+  rusage use{};
+  getrusage(RUSAGE_THREAD, &use);
+  own_faults = use.ru_majflt;
+  return use.ru_majflt + use.ru_inblock;
+}
+
+// Notes where a run ends, and says whether a recent one ended where it begins. Offsets overlap by
+// one, so that is judged to within 16 bytes.
+bool continues_scan(const char* begin, const char* end) {
+  static std::array<std::atomic<uintptr_t>, 256> ends;
+  const auto slot = [](uintptr_t place) -> auto& { return ends[scramble(place) % ends.size()]; };
+  const uintptr_t first = reinterpret_cast<uintptr_t>(begin) / 16;
+  const uintptr_t last = reinterpret_cast<uintptr_t>(end) / 16;
+  const bool continues = slot(first) == first || slot(first + 1) == first + 1;
+  slot(last).store(last, std::memory_order_relaxed);
+  return continues;
+}
+
+void advise(const char* begin, const char* end) {
+  begin -= reinterpret_cast<uintptr_t>(begin) % page_size();
+  for (int64_t at = 0; at < end - begin; at += kLargestAdvice) {
+    madvise(const_cast<char*>(begin + at), std::min(kLargestAdvice, end - begin - at),
+            MADV_WILLNEED);
+  }
+}
+
+}  // namespace
+
+void MappedReads::add(std::string_view bytes, int64_t offset, int64_t length) {
+  if (offset >= 0 && offset < std::ssize(bytes) && length > 0) add(bytes.substr(offset, length));
+}
+
+void MappedReads::wait() {
+  if (parts_.empty()) return;
+  std::vector<std::string_view> parts = std::exchange(parts_, {});
+  std::ranges::sort(parts, std::less(), [](std::string_view part) { return part.data(); });
+  const int64_t before = disk_use();
+  std::vector<const char*> last_bytes;
+  for (int64_t i = 0, advised = 0; i < std::ssize(parts) && advised < kMostAdvised;) {
+    const char* const begin = parts[i].data();
+    const char* end = begin;
+    for (; i < std::ssize(parts) && parts[i].data() - end <= kLargestMappedGap; ++i) {
+      end = std::max(end, parts[i].data() + parts[i].size(), std::less());
+    }
+    if (continues_scan(begin, end) || end - begin > kLongestAdvisedRun) continue;
+    advise(begin, end);
+    advised += end - begin;
+    last_bytes.push_back(end - 1);
+    if (last_bytes.size() % 64 == 0) heartbeat();
+  }
+  requests_ += std::ssize(last_bytes);
+  {
+    std::optional<ThreadBudget::Loan> loan;
+    if (missed_ || has_waited_lately()) loan.emplace();
+    for (const char* const byte : last_bytes) touch(byte);
+  }
+  if (disk_use() == before) return;
+  missed_ = true;
+  last_wait = microseconds_now();
+}
+
+bool ColdWatch::is_due() const {
+  return patience_.load(std::memory_order_relaxed) > 0 ||
+         microseconds_now() >= next_sample_.load(std::memory_order_relaxed);
+}
+
+void ColdWatch::run(size_t count, const std::function<void(MappedReads&)>& name_parts) {
+  const auto ask = [&](size_t step) {
+    MappedReads reads(step);
+    try {
+      name_parts(reads);
+    } catch (const DataError&) {
+      reads.parts_.clear();
+    }
+    reads.wait();
+    return reads;
+  };
+  const int64_t start = microseconds_now();
+  const int64_t faults_before = own_faults;
+  disk_use();
+  if (own_faults > faults_before) ++unasked_faults;
+  if (const int64_t faults = unasked_faults; faults_seen_.exchange(faults) != faults) {
+    patience_ = kPatience;
+  }
+  if (patience_ <= 0) {
+    const size_t step = std::max<size_t>(count / (4 + (count / 256)), 1);
+    if (!ask(step).missed_) {
+      // Samples take a hundredth of the time.
+      const int64_t now = microseconds_now();
+      next_sample_ = now + std::clamp<int64_t>(100 * (now - start), 500, 20'000);
+      return;
+    }
+    patience_ = kPatience;
+    if (step == 1) return;
+  }
+  const MappedReads all = ask(1);
+  patience_ = all.missed_ ? kPatience : patience_ - std::max<int64_t>(all.requests_, count);
+}
+
+void read_ends_ahead(std::string_view file) {
+  read_ahead(1, [&](MappedReads& reads) {
+    reads.add(file.substr(0, 4 << 10));
+    reads.add(file.substr(file.size() - std::min<size_t>(file.size(), 12 << 10)));
+  });
+}
+
+bool has_waited_lately() { return microseconds_now() - last_wait < 1'000'000; }
+
+void touch_pages(std::string_view part) {
+  for (size_t at = 0; at < part.size(); at += page_size()) touch(&part[at]);
+}
+
+}  // namespace shardsmith::io

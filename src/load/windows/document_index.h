@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/cache.h"
+#include "dataset/row_store.h"
+#include "shardsmith/dataset.h"
+
+namespace shardsmith {
+
+/// What `pack text` calls the column of its documents' lengths.
+constexpr const char* kLengthColumn = "token_count";
+
+/// Some of the rows that were traced, all from one column of one store.
+struct ListSource {
+  /// Null for rows whose lists do not come from one store as they are.
+  const RowStore* store;
+  int column;
+  std::vector<RowRange> ranges;
+  /// Of each range's first row, among all that were traced.
+  std::vector<int64_t> positions;
+};
+/// Follows a store's first column through its views.
+std::vector<ListSource> list_sources(const RowStore& lists, std::span<const RowRange> ranges);
+
+/// Finds the documents that hold a token of all documents laid end to end. Thread-safe.
+///
+/// The rows are cut into sections whose token counts are known: shards if the manifest has theirs,
+/// and otherwise one section, which is measured at once. A section's first use counts the tokens of
+/// each of its blocks, which is kept. The lengths within a block are cached, and quick to read
+/// again.
+class DocumentIndex {
+ public:
+  /// `column` is a list of integers. Throws DataError.
+  DocumentIndex(const Dataset& dataset, const std::string& column);
+  ~DocumentIndex();
+
+  int64_t tokens() const { return tokens_.rows(); }
+  /// Appends the parts of documents that make up these tokens.
+  void append_parts(RowRange tokens, std::vector<ListPart>& parts) const;
+  /// The row must exist.
+  int64_t first_token_of(int64_t row) const;
+  std::string place_of(int64_t token) const;
+
+ private:
+  void cut_into_shards(const std::vector<ShardSummary>& shards);
+  std::vector<int32_t> measure(RowRange rows) const;
+  RowIndex measure_blocks(RowRange rows) const;
+  const RowIndex& blocks_of(size_t section) const;
+  std::shared_ptr<const RowIndex> documents_of(size_t section, size_t block) const;
+  std::shared_ptr<const RowIndex> keep(int64_t first_row, std::span<const int32_t> lengths) const;
+  [[noreturn]] void fail_count(int64_t row) const;
+
+  StorePtr lists_;
+  /// The lengths that `pack text` stored, where the lists' own would have to be decoded.
+  std::optional<Dataset> counts_;
+  /// Of the sections.
+  RowIndex rows_;
+  RowIndex tokens_;
+  mutable std::vector<std::atomic<const RowIndex*>> blocks_;
+  CacheShare documents_;
+};
+
+}  // namespace shardsmith
