@@ -66,12 +66,40 @@ bool continues_scan(const char* begin, const char* end) {
   return continues;
 }
 
-void advise(const char* begin, const char* end) {
-  begin -= reinterpret_cast<uintptr_t>(begin) % page_size();
-  for (int64_t at = 0; at < end - begin; at += kLargestAdvice) {
-    madvise(const_cast<char*>(begin + at), std::min(kLargestAdvice, end - begin - at),
+void advise(std::string_view run) {
+  const int64_t before =
+      static_cast<int64_t>(reinterpret_cast<uintptr_t>(run.data()) % page_size());
+  for (int64_t at = -before; at < std::ssize(run); at += kLargestAdvice) {
+    madvise(const_cast<char*>(run.data() + at), std::min(kLargestAdvice, std::ssize(run) - at),
             MADV_WILLNEED);
   }
+}
+
+// Joins parts that lie close together, and leaves out what the system is better at.
+std::vector<std::string_view> runs_to_advise(std::vector<std::string_view> parts) {
+  std::ranges::sort(parts, std::less(), [](std::string_view part) { return part.data(); });
+  std::vector<std::string_view> runs;
+  for (int64_t i = 0, advised = 0; i < std::ssize(parts) && advised < kMostAdvised;) {
+    const char* const begin = parts[i].data();
+    const char* end = begin;
+    for (; i < std::ssize(parts) && parts[i].data() - end <= kLargestMappedGap; ++i) {
+      end = std::max(end, parts[i].data() + parts[i].size(), std::less());
+    }
+    if (continues_scan(begin, end) || end - begin > kLongestAdvisedRun) continue;
+    runs.emplace_back(begin, end);
+    advised += end - begin;
+  }
+  return runs;
+}
+
+// Returns whether any had to come from storage.
+bool bring_in(std::span<const std::string_view> runs) {
+  const int64_t before = disk_use();
+  for (size_t i = 0; i < runs.size(); heartbeat()) advise(runs[i++]);
+  std::optional<ThreadBudget::Loan> loan;
+  if (has_waited_lately()) loan.emplace();
+  for (const std::string_view run : runs) touch(&run.back());
+  return disk_use() != before;
 }
 
 }  // namespace
@@ -81,30 +109,19 @@ void MappedReads::add(std::string_view bytes, int64_t offset, int64_t length) {
 }
 
 void MappedReads::wait() {
-  if (parts_.empty()) return;
-  std::vector<std::string_view> parts = std::exchange(parts_, {});
-  std::ranges::sort(parts, std::less(), [](std::string_view part) { return part.data(); });
-  const int64_t before = disk_use();
-  std::vector<const char*> last_bytes;
-  for (int64_t i = 0, advised = 0; i < std::ssize(parts) && advised < kMostAdvised;) {
-    const char* const begin = parts[i].data();
-    const char* end = begin;
-    for (; i < std::ssize(parts) && parts[i].data() - end <= kLargestMappedGap; ++i) {
-      end = std::max(end, parts[i].data() + parts[i].size(), std::less());
-    }
-    if (continues_scan(begin, end) || end - begin > kLongestAdvisedRun) continue;
-    advise(begin, end);
-    advised += end - begin;
-    last_bytes.push_back(end - 1);
-    if (last_bytes.size() % 64 == 0) heartbeat();
-  }
-  requests_ += std::ssize(last_bytes);
-  {
-    std::optional<ThreadBudget::Loan> loan;
-    if (missed_ || has_waited_lately()) loan.emplace();
-    for (const char* const byte : last_bytes) touch(byte);
-  }
-  if (disk_use() == before) return;
+  // To make a request takes microseconds, so one core cannot keep a fast disk busy.
+  constexpr int64_t kRunsPerThread = 128;
+  const std::vector<std::string_view> runs = runs_to_advise(std::exchange(parts_, {}));
+  if (runs.empty()) return;
+  requests_ += std::ssize(runs);
+  const size_t shares = std::clamp<int64_t>(std::ssize(runs) / kRunsPerThread, 1, thread_count(0));
+  std::atomic<bool> missed = false;
+  parallel_for(shares, 0, [&](size_t i) {
+    const size_t begin = runs.size() * i / shares;
+    if (bring_in(std::span(runs).subspan(begin, (runs.size() * (i + 1) / shares) - begin)))
+      missed = true;
+  });
+  if (!missed) return;
   missed_ = true;
   last_wait = microseconds_now();
 }

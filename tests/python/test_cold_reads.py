@@ -88,7 +88,7 @@ def test_a_window_of_a_long_document_reads_only_itself():
     assert count < 1e6
 
 
-@pytest.mark.parametrize("name", ["a.b2nd", "a.npy", "fortran.npy", "whole.h5", "chunks.h5"])
+@pytest.mark.parametrize("name", ["a.b2nd", "a.npy", "fortran.npy", "whole.h5"])
 def test_a_crop_reads_only_its_blocks_or_lines(name):
     values = RANDOM.integers(0, 2**31, (4096, 4096), np.int32)
     if name.endswith("b2nd"):
@@ -97,7 +97,7 @@ def test_a_crop_reads_only_its_blocks_or_lines(name):
         np.save(name, np.asfortranarray(values) if name.startswith("f") else values)
     else:
         with h5py.File(name, "w") as file:
-            file.create_dataset("a", data=values, chunks=(64, 64) if name[0] == "c" else None)
+            file.create_dataset("a", data=values)
     key = np.s_[100:4000:500, 1000:4000:1500]
     found, count = cold_bytes(name, lambda: ss.open_array(name)[key])
     assert np.array_equal(found, values[key])

@@ -138,3 +138,21 @@ def test_tokens_are_followed_through_views_of_every_kind():
     view = ss.concat([rows.shuffle().select(range(5000)), narrow, ss.from_arrow(keys[:2]), joined])
     for each in (rows, view):
         assert windows(each, 64, shuffle=False) == expected_windows(each["tokens"], 64)
+
+
+def test_pack_text_gives_a_large_row_group_the_whole_vocabulary_as_its_dictionary():
+    class Numbers:
+        vocab_size = 1000
+
+        def encode(self, text):
+            return [int(word) for word in text.split()]
+
+    documents = np.random.default_rng(0).integers(500, 1000, (40, 100)).tolist()
+    for count, has_all in [(40, True), (10, False)]:
+        texts = [{"text": " ".join(map(str, ids))} for ids in documents[:count]]
+        ss.pack_text(texts, f"{count}", tokenizer=Numbers(), split="train")
+        [shard] = Path(f"{count}").rglob("*.parquet")
+        assert (np.arange(1000, dtype="<u4").tobytes() in shard.read_bytes()) == has_all
+        assert pq.read_table(shard)["tokens"].to_pylist() == documents[:count]
+        found = windows(ss.open(f"{count}"), 33, shuffle=False)
+        assert found == expected_windows(documents[:count], 33)

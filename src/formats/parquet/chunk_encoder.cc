@@ -13,6 +13,7 @@
 #include "base/hash.h"
 #include "base/thread_pool.h"
 #include "columns/cells.h"
+#include "columns/tokens.h"
 #include "formats/parquet/page.h"
 
 namespace shardsmith::pages {
@@ -204,11 +205,17 @@ class TokenEncoder : public ChunkEncoder {
  public:
   explicit TokenEncoder(const arrow::Field& field)
       : empty_level_(field.nullable() ? 1 : 0),
-        value_level_(empty_level_ + (field.type()->field(0)->nullable() ? 2 : 1)) {}
+        value_level_(empty_level_ + (field.type()->field(0)->nullable() ? 2 : 1)),
+        vocab_size_(tokenizer_of(field).value_or(TokenizerInfo()).vocab_size) {}
 
   arrow::Compression::type codec() const override { return arrow::Compression::UNCOMPRESSED; }
 
   void add(const arrow::ArrayData& rows) override {
+    // With the whole vocabulary in order, an index is its id. A reader of random windows would
+    // otherwise spend most of its time on cache misses in each row group's own dictionary.
+    if (chunk_.data.empty() && rows.child_data[0]->length / 2 >= vocab_size_) {
+      for (int64_t id = 0; id < vocab_size_; ++id) enter(static_cast<uint32_t>(id));
+    }
     chunk_.data.emplace_back().bytes.reserve(rows.child_data[0]->length * 9 / 4);
     for (int64_t row = 0; row < rows.length; ++row) {
       const Run tokens = is_valid(rows, row) ? elements_at(rows, row) : Run{};
@@ -291,6 +298,7 @@ class TokenEncoder : public ChunkEncoder {
 
   int empty_level_;
   int value_level_;
+  int64_t vocab_size_;
   EncodedChunk chunk_;
   /// The dictionary, and for each id its place there counted from 1.
   std::vector<uint32_t> entries_;

@@ -11,16 +11,21 @@ namespace {
 
 using parquet::Encoding;
 
+void check_indices(std::span<const uint32_t> indices, const Dictionary& dictionary) {
+  // As a comparison of 32 bits without a branch, it is vectorized.
+  const auto size = static_cast<uint32_t>(dictionary.size);
+  uint32_t outside = 0;
+  for (const uint32_t index : indices) outside |= index >= size ? 1 : 0;
+  if (outside != 0) fail_page();
+}
+
 template <int64_t kWidth>
-void look_up(RleDecoder& indices, const Dictionary& dictionary, int64_t count, int64_t any_width,
-             char* to) {
+void look_up(std::span<const uint32_t> indices, const char* from, int64_t any_width, char* to) {
   const int64_t width = kWidth > 0 ? kWidth : any_width;
-  indices.read(count,
-               [&to, width, from = dictionary.fixed.data(), size = dictionary.size](int64_t index) {
-                 if (index >= size) fail_page();
-                 std::memcpy(to, from + (index * width), kWidth > 0 ? kWidth : width);
-                 to += width;
-               });
+  for (const uint32_t index : indices) {
+    std::memcpy(to, from + (index * width), kWidth > 0 ? kWidth : width);
+    to += width;
+  }
 }
 
 template <typename Physical>
@@ -52,6 +57,13 @@ Dictionary::Dictionary(const Leaf& leaf, std::string_view plain, int64_t entries
   for (int64_t i = 0; leaf.width == 0 && i < entries; ++i) {
     byte_arrays.push_back(take_prefixed(plain));
   }
+  uint32_t differences = leaf.width == 4 ? 0 : 1;
+  for (int64_t i = 0; leaf.width == 4 && i < entries; ++i) {
+    uint32_t entry = 0;
+    std::memcpy(&entry, &fixed[4 * i], sizeof entry);
+    differences |= entry ^ static_cast<uint32_t>(i);
+  }
+  is_identity = differences == 0;
 }
 
 PageValues::PageValues(const Leaf& leaf, int encoding, std::string_view bytes, int64_t most,
@@ -104,17 +116,28 @@ void PageValues::read_plain(int64_t first, int64_t count, LeafRows& rows) {
 }
 
 void PageValues::read_dictionary(int64_t count, LeafRows& rows) {
-  if (leaf_.width == 0) {
-    indices_.read(count, [&](int64_t index) {
-      if (index >= dictionary_->size) fail_page();
-      rows.add_bytes(dictionary_->byte_arrays[index]);
-    });
-    return;
+  char* to = rows.values.extend(count * leaf_.width);
+  if (dictionary_->is_identity) {
+    const std::span values(reinterpret_cast<uint32_t*>(to), count);
+    indices_.read(values);
+    return check_indices(values, *dictionary_);
   }
   auto* kernel = look_up<0>;
   if (leaf_.width == 4) kernel = look_up<4>;
   if (leaf_.width == 8) kernel = look_up<8>;
-  kernel(indices_, *dictionary_, count, leaf_.width, rows.values.extend(count * leaf_.width));
+  std::array<uint32_t, 1024> room;
+  for (int64_t now = 0; count > 0; count -= now) {
+    now = std::min(count, std::ssize(room));
+    const std::span indices(room.data(), now);
+    indices_.read(indices);
+    check_indices(indices, *dictionary_);
+    if (leaf_.width == 0) {
+      for (const uint32_t index : indices) rows.add_bytes(dictionary_->byte_arrays[index]);
+    } else {
+      kernel(indices, dictionary_->fixed.data(), leaf_.width, to);
+      to += now * leaf_.width;
+    }
+  }
 }
 
 void PageValues::read_with_arrow(int64_t count, LeafRows* rows) {

@@ -61,6 +61,8 @@ struct Dictionary {
   std::string_view fixed;
   std::vector<std::string_view> byte_arrays;
   BufferPtr owner;
+  /// Whether each entry is its own index, in 32 bits, so that nothing has to be looked up.
+  bool is_identity;
 };
 
 /// The values of one data page, read forwards. Plain and dictionary pages are decoded only where

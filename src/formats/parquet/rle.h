@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "formats/parquet/bytes.h"
+#include "formats/parquet/unpack.h"
 
 namespace shardsmith::pages {
 
@@ -45,34 +47,33 @@ class RleDecoder {
     position_ += count;
   }
 
-  /// Calls use(value) for each of the next values.
-  template <typename Use>
-  void read(int64_t count, Use use) {
-    while (count > 0) {
+  /// Fills `out` with the next values.
+  void read(std::span<uint32_t> out) {
+    while (!out.empty()) {
       while (left_ == 0) start_run();
-      const int64_t now = std::min(count, left_);
-      if (!packed_) {
-        for (int64_t i = 0; i < now; ++i) use(value_);
-      } else if ((((position_ + now) * width_) / 8) + 8 <= std::ssize(groups_)) {
-        // Copies, which `use` cannot be suspected of changing.
-        const char* const bytes = groups_.data();
-        const uint64_t width = width_;
-        const uint64_t mask = (uint64_t{1} << width) - 1;
-        uint64_t bit = position_ * width;
-        for (int64_t i = 0; i < now; ++i, bit += width) {
-          uint64_t word = 0;
-          std::memcpy(&word, bytes + (bit / 8), sizeof word);
-          use(static_cast<uint32_t>((word >> (bit % 8)) & mask));
-        }
-      } else {
-        for (int64_t i = 0; i < now; ++i) use(unpack(position_ + i));
-      }
+      const int64_t now = std::min(std::ssize(out), left_);
+      packed_ ? unpack_into(out.first(now))
+              : static_cast<void>(std::fill_n(out.begin(), now, value_));
       skip(now);
-      count -= now;
+      out = out.subspan(now);
     }
   }
 
  private:
+  void unpack_into(std::span<uint32_t> out) const {
+    int64_t done = 0;
+    for (; done < std::ssize(out) && (position_ + done) % 8 != 0; ++done) {
+      out[done] = unpack(position_ + done);
+    }
+    const int64_t offset = (position_ + done) / 8 * width_;
+    const int64_t room = (std::ssize(groups_) - offset - 8) / std::max<int64_t>(width_, 1);
+    if (const int64_t groups = std::min((std::ssize(out) - done) / 8, room); groups > 0) {
+      unpack_groups(groups_.data() + offset, width_, groups, &out[done]);
+      done += 8 * groups;
+    }
+    for (; done < std::ssize(out); ++done) out[done] = unpack(position_ + done);
+  }
+
   uint32_t unpack(int64_t position) const {
     const uint64_t bit = position * width_;
     uint64_t word = 0;

@@ -1,29 +1,18 @@
 // Windows of context + 1 tokens, each of which starts on the last token of the one before.
 
-#include <arrow/array/data.h>
-#include <arrow/buffer.h>
-
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "base/fail.h"
 #include "base/shape.h"
-#include "base/text.h"
 #include "columns/byte_sink.h"
 #include "dataset/views/mixture.h"
 #include "formats/shard_file.h"
 #include "load/feed.h"
-#include "load/tensors.h"
-#include "load/windows/token_masks.h"
-#include "load/windows/token_stream.h"
+#include "load/windows/window_arrays.h"
 
 namespace shardsmith {
 namespace {
-
-enum WindowArray : uint8_t { kInputIds, kLabels, kPositionIds, kDocumentBoundaries, kLossMask };
-constexpr std::array kWindowArrays = {"input_ids", "labels", "position_ids", "document_boundaries",
-                                      "loss_mask"};
 
 // The windows of one dataset, or of the sources of a mix.
 class Windows {
@@ -153,16 +142,8 @@ class WindowFeed : public Feed {
   WindowFeed(const Dataset& dataset, int64_t context, const std::vector<std::string>& fields)
       : context_(context),
         named_(fields),
-        windows_(dataset, context, dataset.schema()->field_names()) {
-    const std::vector<std::string> all(kWindowArrays.begin(), kWindowArrays.end());
-    for (const std::string& name : fields.empty() ? all : fields) {
-      const size_t kind = std::ranges::find(all, name) - all.begin();
-      if (kind == all.size())
-        fail<UsageError>("a window has no '{}', but {}.{}", printable(name), quoted_list(all),
-                         did_you_mean(name, all));
-      kinds_.push_back(static_cast<WindowArray>(kind));
-    }
-  }
+        windows_(dataset, context, dataset.schema()->field_names()),
+        arrays_(context, fields) {}
 
   int64_t size() const override { return windows_.size(); }
   std::vector<double> repeats() const override { return windows_.repeats(); }
@@ -177,9 +158,9 @@ class WindowFeed : public Feed {
   }
 
   Batch read(std::span<const int64_t> items, const ReadContext& context) const override {
-    Batch batch = empty_batch(std::ssize(items));
+    Batch batch = arrays_.allocate(std::ssize(items));
     read_pieces(items, context, [&](const TokenStream::Piece& piece, int64_t slot) {
-      fill(batch.tensors, slot, piece);
+      arrays_.fill(batch, slot, piece);
     });
     return batch;
   }
@@ -200,12 +181,12 @@ class WindowFeed : public Feed {
   }
 
   Batch collate(std::span<const DecodedItem> items) const override {
-    Batch batch = empty_batch(std::ssize(items));
+    Batch batch = arrays_.allocate(std::ssize(items));
     for (int64_t slot = 0; const auto [decoded, index] : items) {
       const auto& all = static_cast<const DecodedWindows*>(decoded)->pieces;
       for (const auto& kept : std::ranges::equal_range(all, static_cast<size_t>(index), {},
                                                        DecodedWindows::window_of)) {
-        fill(batch.tensors, slot, kept.piece);
+        arrays_.fill(batch, slot, kept.piece);
       }
       ++slot;
     }
@@ -213,15 +194,6 @@ class WindowFeed : public Feed {
   }
 
  private:
-  Batch empty_batch(int64_t windows) const {
-    Batch batch;
-    for (const WindowArray kind : kinds_) {
-      batch.tensors.push_back(
-          make_tensor(kWindowArrays[kind], kind == kLossMask ? "<f4" : "<i8", {windows, context_}));
-    }
-    return batch;
-  }
-
   // Calls take(piece, the position of its window).
   template <typename Take>
   void read_pieces(std::span<const int64_t> items, const ReadContext& context,
@@ -244,43 +216,10 @@ class WindowFeed : public Feed {
     }
   }
 
-  void fill(std::vector<BatchTensor>& tensors, int64_t slot,
-            const TokenStream::Piece& piece) const {
-    const int64_t at = (slot * context_) + piece.at;
-    // The window's first token is no label, and its last no input.
-    const int64_t skipped = piece.at == 0 ? 1 : 0;
-    const int64_t inputs = std::min(piece.length, context_ - piece.at);
-    const bool ends = piece.ends_document && inputs == piece.length;
-    for (size_t i = 0; i < kinds_.size(); ++i) {
-      arrow::Buffer& bytes = *tensors[i].bytes;
-      if (kinds_[i] == kLossMask) {
-        float* const mask = bytes.mutable_data_as<float>() + at;
-        std::fill_n(mask, inputs, 1.0F);
-        if (piece.weights != nullptr) std::copy_n(piece.weights + 1, piece.length - 1, mask);
-        if (ends) mask[inputs - 1] = 0;
-        continue;
-      }
-      int64_t* const out = bytes.mutable_data_as<int64_t>() + at;
-      if (kinds_[i] == kInputIds) {
-        piece.values.widen(0, inputs, out);
-      } else if (kinds_[i] == kLabels) {
-        piece.values.widen(skipped, piece.length - skipped, out + (skipped - 1));
-        for (int64_t k = skipped; piece.weights != nullptr && k < piece.length; ++k) {
-          if (piece.weights[k] == 0) out[k - 1] = kIgnoredLabel;
-        }
-      } else if (kinds_[i] == kPositionIds) {
-        std::iota(out, out + inputs, int64_t{0});
-      } else {
-        std::fill_n(out, inputs, 0);
-        if (ends) out[inputs - 1] = 1;
-      }
-    }
-  }
-
   int64_t context_;
   std::vector<std::string> named_;
   Windows windows_;
-  std::vector<WindowArray> kinds_;
+  WindowArrays arrays_;
 };
 
 }  // namespace
