@@ -32,9 +32,13 @@ def row(rows: Table, start: str) -> dict[str, str]:
     return next(cells for name, cells in rows.items() if name.startswith(start))
 
 
+def number(cell: str) -> float:
+    return float(cell.replace(",", ""))
+
+
 def seconds(cell: str) -> float:
-    number, unit = cell.split()
-    return float(number) * SECONDS[unit]
+    count, unit = cell.split()
+    return number(count) * SECONDS[unit]
 
 
 def stated(page: str, start: str) -> list[float]:
@@ -64,12 +68,41 @@ def loaders(page: str) -> Iterator[Measure]:
         ("Load images", "Images", "shardsmith, Arrow", LOADERS),
     ]:
         for state, heading in [("warm", f"{items} a second"), ("cold", f"{items}, cold")]:
-            rate = {
-                n: float(r[heading].replace(",", "")) for n, r in rates.items() if r.get(heading)
-            }
+            rate = {n: number(r[heading]) for n, r in rates.items() if r.get(heading)}
             if rate:
                 best = max((rate[peer], peer) for peer in peers if peer in rate)[1]
                 yield work, best.strip("`"), state, [rate[ours] / rate[best]]
+
+
+def large_data(page: str) -> Iterator[Measure]:
+    rates = table(page, "Items a second, cold")
+    for work, peer in [
+        ("Rows of 2 kB", "Lance"),
+        ("Rows of 100 kB", "Lance"),
+        ("Windows", "Lance"),
+        ("Crops", "python-blosc2"),
+    ]:
+        for state in ("warm", "cold"):
+            heading = f"Items a second, {state}"
+            ours, theirs = (number(rates[f"{work}: {n}"][heading]) for n in ("shardsmith", peer))
+            yield f"{work}, from 4 GB", peer, state, [ours / theirs]
+
+
+def hub_parquet(page: str) -> Iterator[Measure]:
+    rates = table(page, "Documents a second")
+    for work, ours, peer in [
+        ("Shuffle the Hub's Parquet", "shardsmith, the default", "`datasets`"),
+        ('The same, pool="512MB"', "shardsmith, `pool", "`datasets`"),
+        ('The same, pool="512MB"', "shardsmith, `pool", "LitData"),
+        ("Scan the Hub's Parquet", "shardsmith, in order, as", "pyarrow"),
+    ]:
+        for state, heading in [("warm", "Documents a second"), ("cold", "Documents, cold")]:
+            ratio = number(row(rates, ours)[heading]) / number(row(rates, peer)[heading])
+            yield work, peer.strip("`"), state, [ratio]
+    times = table(page, "From opening, warm")
+    for state in ("warm", "cold"):
+        own, peer = (row(times, n)[f"From opening, {state}"] for n in ("Making", "pyarrow"))
+        yield "Count tokens in such Parquet", "pyarrow", state, [seconds(peer) / seconds(own)]
 
 
 def simulations(page: str) -> Iterator[Measure]:
@@ -91,6 +124,8 @@ def measures(page: str) -> Iterator[Measure]:
     yield "Tokenize, GPT-2", "gigatoken", "", stated(page, "Encoding with `gpt2")
     yield from random_rows(page)
     yield "Random rows from S3", "Lance", "", stated(page, "Later takes from Arrow")
+    yield from large_data(page)
+    yield from hub_parquet(page)
     yield from loaders(page)
     yield "Array planes, our layout", "python-blosc2", "warm", stated(page, "Worst axis in our")
     yield "Array planes, its files", "python-blosc2", "warm", stated(page, "Every axis of python")
@@ -98,7 +133,7 @@ def measures(page: str) -> Iterator[Measure]:
 
 
 def place(ratio: float) -> int:
-    return round(570 + 85 * math.log10(ratio))
+    return round(615 + 70 * math.log10(ratio))
 
 
 def text(x: int, y: int, words: str, anchor: str = "start") -> str:
@@ -130,7 +165,7 @@ def chart(page: str) -> str:
         text(0, 14, "Speed against each peer, with our defaults unless an option is named."),
         text(0, 32, "Cold files are not in the page cache. Pale bars span several kinds of data."),
     ]
-    for ratio in (0.03, 0.1, 0.3, 1, 3, 10, 30, 100):
+    for ratio in (0.01, 0.1, 1, 10, 100):
         line = f'd="M{place(ratio)} {TOP - 16}V{bottom}" opacity="{1 if ratio == 1 else 0.25}"'
         marks += [
             f'<path {line} stroke="{INK}"/>',

@@ -68,7 +68,7 @@ nb::object list_array(const arrow::Array& array, Shape shape, bool may_be_ragged
     shape.push_back(lists.value_length(0));
     return dense_array(element, *elements, std::move(shape));
   }
-  const nb::object flat = may_be_ragged ? dense_array(element, *elements, {count}) : nb::none();
+  nb::object flat = may_be_ragged ? dense_array(element, *elements, {count}) : nb::none();
   if (flat.is_none()) return flat;
   nb::object parts = own(PyTuple_New(rows));
   for (int64_t row = 0; row < rows; ++row) {
@@ -109,7 +109,7 @@ nb::object struct_members(const arrow::StructArray& array) {
     if (values.is_none()) return nb::none();
     members[nb::cast(field->name())] = values;
   }
-  return members.size() > 0 ? nb::object(members) : nb::none();
+  return members.empty() ? nb::none() : nb::object(members);
 }
 
 bool ends_in_numbers(const arrow::DataType& type) {

@@ -54,16 +54,17 @@ int64_t disk_use() {
   return use.ru_majflt + use.ru_inblock;
 }
 
-// Notes where a run ends, and says whether a recent one ended where it begins. Offsets overlap by
-// one, so that is judged to within 16 bytes.
-bool continues_scan(const char* begin, const char* end) {
-  static std::array<std::atomic<uintptr_t>, 256> ends;
-  const auto slot = [](uintptr_t place) -> auto& { return ends[scramble(place) % ends.size()]; };
-  const uintptr_t first = reinterpret_cast<uintptr_t>(begin) / 16;
-  const uintptr_t last = reinterpret_cast<uintptr_t>(end) / 16;
-  const bool continues = slot(first) == first || slot(first + 1) == first + 1;
-  slot(last).store(last, std::memory_order_relaxed);
-  return continues;
+// Where recent reads ended.
+std::atomic<const char*>& recent_end(const char* place) {
+  static std::array<std::atomic<const char*>, 256> ends;
+  return ends[scramble(reinterpret_cast<uintptr_t>(place)) % ends.size()];
+}
+
+// The offsets of consecutive rows overlap by one.
+bool continues_scan(std::string_view run) {
+  return std::ranges::any_of(std::array<size_t, 3>{0, 4, 8}, [&](size_t overlap) {
+    return overlap < run.size() && recent_end(&run[overlap]) == &run[overlap];
+  });
 }
 
 void advise(std::string_view run) {
@@ -75,19 +76,18 @@ void advise(std::string_view run) {
   }
 }
 
-// Joins parts that lie close together, and leaves out what the system is better at.
-std::vector<std::string_view> runs_to_advise(std::vector<std::string_view> parts) {
+std::vector<std::string_view> join_neighbours(std::vector<std::string_view> parts) {
   std::ranges::sort(parts, std::less(), [](std::string_view part) { return part.data(); });
   std::vector<std::string_view> runs;
-  for (int64_t i = 0, advised = 0; i < std::ssize(parts) && advised < kMostAdvised;) {
+  for (int64_t i = 0, total = 0; i < std::ssize(parts) && total < kMostAdvised;) {
     const char* const begin = parts[i].data();
     const char* end = begin;
     for (; i < std::ssize(parts) && parts[i].data() - end <= kLargestMappedGap; ++i) {
       end = std::max(end, parts[i].data() + parts[i].size(), std::less());
     }
-    if (continues_scan(begin, end) || end - begin > kLongestAdvisedRun) continue;
+    if (end - begin > kLongestAdvisedRun) continue;
     runs.emplace_back(begin, end);
-    advised += end - begin;
+    total += end - begin;
   }
   return runs;
 }
@@ -111,9 +111,10 @@ void MappedReads::add(std::string_view bytes, int64_t offset, int64_t length) {
 void MappedReads::wait() {
   // To make a request takes microseconds, so one core cannot keep a fast disk busy.
   constexpr int64_t kRunsPerThread = 128;
-  const std::vector<std::string_view> runs = runs_to_advise(std::exchange(parts_, {}));
+  std::vector<std::string_view> runs = join_neighbours(std::exchange(parts_, {}));
+  for (const std::string_view run : runs) ends_.push_back(run.data() + run.size());
+  std::erase_if(runs, continues_scan);
   if (runs.empty()) return;
-  requests_ += std::ssize(runs);
   const size_t shares = std::clamp<int64_t>(std::ssize(runs) / kRunsPerThread, 1, thread_count(0));
   std::atomic<bool> missed = false;
   parallel_for(shares, 0, [&](size_t i) {
@@ -140,6 +141,8 @@ void ColdWatch::run(size_t count, const std::function<void(MappedReads&)>& name_
       reads.parts_.clear();
     }
     reads.wait();
+    // Only now, since values may well begin where their own header ended.
+    for (const char* const end : reads.ends_) recent_end(end).store(end, std::memory_order_relaxed);
     return reads;
   };
   const int64_t start = microseconds_now();
@@ -161,7 +164,7 @@ void ColdWatch::run(size_t count, const std::function<void(MappedReads&)>& name_
     if (step == 1) return;
   }
   const MappedReads all = ask(1);
-  patience_ = all.missed_ ? kPatience : patience_ - std::max<int64_t>(all.requests_, count);
+  patience_ = all.missed_ ? kPatience : patience_ - std::max<int64_t>(std::ssize(all.ends_), count);
 }
 
 void read_ends_ahead(std::string_view file) {

@@ -33,7 +33,8 @@ class MappedReads {
 
   size_t step_;
   std::vector<std::string_view> parts_;
-  int64_t requests_ = 0;
+  /// Of the runs that they were joined into.
+  std::vector<const char*> ends_;
   bool missed_ = false;
 };
 
@@ -65,7 +66,7 @@ void read_ends_ahead(std::string_view file);
 /// Whether any read_ahead of the last second had to wait for a disk.
 bool has_waited_lately();
 
-/// Maps these parts' pages, so that whoever reads them later meets no fault.
+/// Maps this part's pages, so that whoever reads them later meets no fault.
 void touch_pages(std::string_view part);
 
 }  // namespace shardsmith::io

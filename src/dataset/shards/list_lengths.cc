@@ -77,7 +77,8 @@ void measure_blocks(const OpenShards& shards, std::map<int64_t, LengthBlock>& bl
   std::vector<Job> jobs;
   const auto disk = io::DiskCache::from_environment();
   for (auto& [row, block] : blocks) {
-    if ((block.lengths = kept.find<Lengths>(block.key(column)))) continue;
+    block.lengths = kept.find<Lengths>(block.key(column));
+    if (block.lengths) continue;
     if (disk && !block.shard->identity.empty()) {
       const auto found = std::make_shared<Lengths>(block.offset_of(block.end_group));
       if (disk->find(block.name(column),

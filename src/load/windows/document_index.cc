@@ -13,9 +13,9 @@
 namespace shardsmith {
 namespace {
 
-constexpr int64_t kBlockRows = 4096;
+constexpr int64_t kBlockRows = 512;
 // Enough row groups for every core.
-constexpr int64_t kMeasuredRows = 256 * kBlockRows;
+constexpr int64_t kMeasuredRows = 2048 * kBlockRows;
 
 }  // namespace
 
