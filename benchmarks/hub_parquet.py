@@ -89,17 +89,17 @@ def hugging_face(folder: Path, workers: int) -> Batches:
     return DataLoader(streamed(folder), BATCH, num_workers=workers, collate_fn=texts_of)
 
 
-def lit_data(folder: Path, workers: int, low_memory: bool) -> Batches:
+def lit_data(folder: Path, workers: int) -> Batches:
     import litdata
     from litdata.streaming.item_loader import ParquetLoader
 
     if not (folder / "index.json").exists():
         litdata.index_parquet_dataset(str(folder))
-    items = ParquetLoader(low_memory=low_memory)
+    items = ParquetLoader(low_memory=False)
     rows = litdata.StreamingDataset(str(folder), item_loader=items, shuffle=True)
-    return litdata.StreamingDataLoader(
-        rows, batch_size=BATCH, num_workers=workers, collate_fn=texts_of
-    )
+    # It refuses forked workers.
+    options = {"num_workers": workers, "multiprocessing_context": "spawn"} if workers else {}
+    return litdata.StreamingDataLoader(rows, batch_size=BATCH, collate_fn=texts_of, **options)
 
 
 def scan(folder: Path, whole_dataset: bool) -> Batches:
@@ -119,7 +119,7 @@ CONTENDERS: dict[str, tuple[list[str], list[Callable[[Path], Batches]]]] = {
     DATASETS: (["datasets", "torch"], [partial(hugging_face, workers=n) for n in (0, CORES)]),
     LITDATA: (
         ["litdata"],
-        [partial(lit_data, workers=n, low_memory=False) for n in (0, CORES)],
+        [partial(lit_data, workers=n) for n in (0, CORES)],
     ),
     IN_ORDER: (["shardsmith"], [partial(ours, batch=1000, shuffle=False, format="arrow")]),
     "shardsmith, in order": (["shardsmith"], [partial(ours, shuffle=False)]),
@@ -135,7 +135,12 @@ def checksums(batches: Batches) -> Iterator[int]:
 
 def epoch_rate(start_epoch: Callable[[], Batches]) -> float:
     rows, start = 0, time.perf_counter()
-    for batch in start_epoch():
+    batches = start_epoch()
+    if getattr(batches, "num_workers", 0) > 0:  # Workers start once in a long run.
+        next(batches := iter(batches))
+        start = time.perf_counter()
+        batches = iter(lambda rest=batches: next(rest, None), None)
+    for batch in batches:
         rows += len(batch)
         if time.perf_counter() > start + LONGEST_EPOCH_SECONDS:
             break
