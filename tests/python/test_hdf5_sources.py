@@ -1,5 +1,6 @@
 """HDF5 datasets whose values lie in other files: virtual sources, raw files and external links."""
 
+import itertools
 import os
 import resource
 from pathlib import Path
@@ -191,3 +192,17 @@ def test_an_external_link_that_leads_nowhere_is_an_error_or_a_reject(spoil):
 def test_a_file_that_is_packed_itself_and_through_links_gives_a_warning():
     with pytest.warns(UserWarning, match="a.h5 is packed both itself and through"):
         ss.pack_arrays(["index.h5", "parts/a.h5"], "out")
+
+
+@pytest.mark.usefixtures("_links")
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_file_may_be_open_itself_through_a_link_and_as_a_source_at_once(order):
+    with h5py.File("parts/a.h5", "a", libver="latest") as file:
+        file.create_dataset("kept_open", data=[1] * 4, chunks=(2,))
+        layout = h5py.VirtualLayout((4,), "i4")
+        layout[:] = h5py.VirtualSource("parts/a.h5", "x", (4,))
+    with h5py.File("virtual.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+    ways = [("index.h5", "links/a"), ("parts/a.h5", "kept_open"), ("virtual.h5", "x")]
+    arrays = [ss.open_array(*ways[i]) for i in order]
+    assert [array[0] for array in arrays] == [1, 1, 1]

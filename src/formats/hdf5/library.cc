@@ -19,6 +19,9 @@ constexpr std::string_view kMemoryFolder = "/dev/null/";
 
 std::mutex mutex;
 thread_local int depth = 0;
+// What the library's default was before the lock was taken.
+hbool_t locks_files = true;
+hbool_t ignores_disabled_locks = true;
 
 // These let the library use our bytes where it would make copies of its own.
 void* share_image(size_t /*size*/, H5FD_file_image_op_t /*reason*/, void* image) { return image; }
@@ -40,10 +43,16 @@ Lock::Lock() {
   if (depth++ > 0) return;
   mutex.lock();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  // The library opens linked files and virtual sources with its default locking, and refuses a file
+  // that is already open with another. So the default must be ours for as long as we call it.
+  H5Pget_file_locking(H5P_FILE_ACCESS_DEFAULT, &locks_files, &ignores_disabled_locks);
+  H5Pset_file_locking(H5P_FILE_ACCESS_DEFAULT, false, true);
 }
 
 Lock::~Lock() {
-  if (--depth == 0) mutex.unlock();
+  if (--depth > 0) return;
+  H5Pset_file_locking(H5P_FILE_ACCESS_DEFAULT, locks_files, ignores_disabled_locks);
+  mutex.unlock();
 }
 
 std::string last_error() {
