@@ -82,12 +82,13 @@ void OrderedQueue::wait(const std::function<bool()>& is_over) {
   const auto must_deliver = [this] {
     return is_deliverable() && (options_.delivers_to_caller || !helpers_.has_threads());
   };
-  const auto must_work = [&] {
-    return must_deliver() || (startable() > 0 && !helpers_.has_threads());
-  };
+  const auto must_start = [this] { return startable() > 0 && !helpers_.has_threads(); };
+  const auto must_work = [&] { return must_deliver() || must_start(); };
   while (!is_stopped_ && !is_over()) {
-    if (must_work() && !loan) {
-      run(lock, must_deliver());
+    // Helpers come and go without the lock, so each question is asked only once.
+    const bool delivers = must_deliver();
+    if (!loan && (delivers || must_start())) {
+      run(lock, delivers);
       ask_for_threads();
       continue;
     }
