@@ -28,7 +28,7 @@ PyArray_Descr* descriptor_of(const std::string& dtype) {
     if (!PyTypeNum_ISNUMBER(type) && !PyTypeNum_ISDATETIME(type) && dtype != "|S1") return descr;
     known.emplace(dtype, descr);
   }
-  Py_INCREF(descr);
+  Py_INCREF(reinterpret_cast<PyObject*>(descr));
   return descr;
 }
 
