@@ -123,6 +123,7 @@ def test_globs_and_folders_are_read_in_order_of_name():
         ]
 
 
+@pytest.mark.skipif(pa.cpp_version_info.major < 27, reason="it cannot show all of their types")
 def test_every_public_file_is_packed_and_taken_as_pyarrow_reads_it(public_data):
     for path, expected in public_tables(public_data):
         if not expected.num_rows:
