@@ -70,13 +70,27 @@ Array finish(ArrayStorePtr store, const std::string& path) {
   return Array(std::move(store));
 }
 
+// All of a file that is mapped or small, and otherwise its first bytes.
+ArrayLocation start_of_file(const std::string& path) {
+  constexpr int64_t kStartBytes = 64 << 10;
+  const io::FileBytes file(path);
+  if (file.mapped() || file.size() <= kStartBytes) return {path, file.read(0, file.size())};
+  return {path, file.read(0, kStartBytes), file};
+}
+
 ArrayLocation locate_arrays(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail<UsageError>("'{}' is not a path", printable(path));
   io::check_location(path);
   const io::Kind kind = io::status(path).kind;
   if (kind == io::Kind::kOther)
     fail<DataError>("{} is not a file. Pipes are not supported.", printable(path, 1000));
-  ArrayLocation place{path, kind == io::Kind::kFolder ? nullptr : io::map_file(path)};
+  if (kind == io::Kind::kFolder) return {path};
+  if (!io::capabilities(path).maps) {
+    ArrayLocation start = start_of_file(path);
+    const Container* const container = container_of(start);
+    if (!start.unmapped || (container != nullptr && container->fetches_parts)) return start;
+  }
+  ArrayLocation place{path, io::map_file(path)};
   io::read_ends_ahead(place.bytes());
   return place;
 }
@@ -185,12 +199,6 @@ void Array::save(const Key& key, const std::string& path) const {
 }
 
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
-  io::check_location(path);
-  if (!io::capabilities(path).maps && !name) {
-    ArrayStorePtr store =
-        naming_errors(path, [&] { return open_container_object(io::FileBytes(path)); });
-    if (store) return finish(std::move(store), path);
-  }
   const ArrayLocation place = locate_arrays(path);
   return naming_errors(name ? path + ":" + *name : path,
                        [&] { return finish(open_container(place, name), path); });
@@ -204,9 +212,7 @@ Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<st
 bool is_array_file(const std::string& path) {
   const io::Kind kind = io::status(path).kind;
   if (kind != io::Kind::kFile) return kind == io::Kind::kFolder && container_of({path}) != nullptr;
-  const io::FileBytes file(path);
-  const ArrayLocation place{
-      path, file.mapped() ? file.mapped() : file.read(0, std::min<int64_t>(file.size(), 64 << 10))};
+  const ArrayLocation place = start_of_file(path);
   const std::string_view bytes = place.bytes();
   // A table may hold HDF5 files, and one may happen to lie where a user block would end.
   return !starts_parquet(bytes) && !starts_ipc_file(bytes) && !starts_ipc_stream(bytes) &&

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "formats/blosc2/frame.h"
-#include "formats/hdf5/dataset.h"
+#include "formats/hdf5/names.h"
 #include "formats/numpy/npy.h"
 
 namespace shardsmith {
@@ -19,6 +19,11 @@ ArrayStorePtr open_npy(Location place, ArrayName /*name*/) {
   NpyFile npy = parse_npy(place.bytes());
   return strided_store({npy.values.data(), std::move(npy.strides)}, std::move(npy.shape),
                        std::move(npy.dtype), {}, place.contents, "npy");
+}
+
+hdf5::FilePtr hdf5_file(Location place) {
+  return hdf5::File::open(
+      place.path, place.unmapped ? *place.unmapped : io::FileBytes(place.contents), place.bytes());
 }
 
 bool is_classic_netcdf(Location place) {
@@ -36,8 +41,10 @@ const auto& containers() {
        {"b2nd", "caterva"},
        [](Location at) { return blosc::starts_frame(at.bytes()); },
        nullptr,
-       [](Location at, ArrayName) { return b2nd_store(at.contents); },
-       remote_b2nd_store},
+       [](Location at, ArrayName) {
+         return at.unmapped ? remote_b2nd_store(*at.unmapped) : b2nd_store(at.contents);
+       },
+       true},
       {".npy",
        {"npy"},
        [](Location at) { return at.bytes().starts_with(kNpyMagic); },
@@ -46,8 +53,9 @@ const auto& containers() {
       {"HDF5 or NetCDF-4",
        {"h5", "hdf5", "hdf", "he5", "nc", "nc4"},
        [](Location at) { return hdf5::is_hdf5(at.bytes()); },
-       [](Location at) { return hdf5::dataset_names(at.path, at.bytes()); },
-       [](Location at, ArrayName name) { return hdf5_store(at.path, at.contents, name); }},
+       [](Location at) { return hdf5::list_arrays(hdf5_file(at)); },
+       [](Location at, ArrayName name) { return hdf5_store(hdf5_file(at), name); },
+       true},
       {"", {}, is_classic_netcdf, nullptr, refuse_classic_netcdf},
   }));
   return table;
@@ -85,14 +93,6 @@ ArrayStorePtr open_container(const ArrayLocation& place, const std::optional<std
   if (name && container->names == nullptr)
     fail<UsageError>("it is a {} file, so its one array has no name", container->title);
   return store;
-}
-
-ArrayStorePtr open_container_object(const io::FileBytes& object) {
-  for (const Container& container : containers()) {
-    if (container.open_object == nullptr) continue;
-    if (ArrayStorePtr store = container.open_object(object)) return store;
-  }
-  return nullptr;
 }
 
 bool is_container_extension(std::string_view extension) {

@@ -16,6 +16,8 @@ struct ArrayLocation {
   std::string path;
   /// Null for a folder.
   BufferPtr contents;
+  /// If it is set, `contents` are only its first bytes.
+  std::optional<io::FileBytes> unmapped;
 
   std::string_view bytes() const { return contents ? std::string_view(*contents) : ""; }
 };
@@ -26,13 +28,13 @@ struct Container {
   std::string_view title;
   /// A file with one of these is an array even if its content says nothing, and so is damaged.
   std::vector<std::string_view> extensions;
-  /// Goes by content. Of an object in a store it may be given only the first bytes.
+  /// Goes by content. It may be given only a file's first bytes.
   bool (*probe)(const ArrayLocation&);
   /// Null if it always holds one array.
   std::vector<std::string> (*names)(const ArrayLocation&);
   ArrayStorePtr (*open)(const ArrayLocation&, const std::optional<std::string>& name);
-  /// Optional: opens an object in a store without fetching all of it, or else returns null.
-  ArrayStorePtr (*open_object)(const io::FileBytes&) = nullptr;
+  /// Whether those two take an unmapped file, and fetch only the parts of it that they need.
+  bool fetches_parts = false;
 };
 
 /// The first container that knows the place, or null.
@@ -40,9 +42,6 @@ const Container* container_of(const ArrayLocation& place);
 
 /// Throws DataError that says what the place is instead, or UsageError for a wrong name.
 ArrayStorePtr open_container(const ArrayLocation& place, const std::optional<std::string>& name);
-
-/// Null unless a container reads this object a part at a time.
-ArrayStorePtr open_container_object(const io::FileBytes& object);
 
 bool is_container_extension(std::string_view extension);
 

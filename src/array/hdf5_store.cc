@@ -2,8 +2,13 @@
 #include <utility>
 
 #include "array/chunked.h"
+#include "array/pieces.h"
 #include "array/store.h"
 #include "formats/hdf5/dataset.h"
+#include "formats/hdf5/fetched_chunks.h"
+#include "formats/hdf5/names.h"
+#include "formats/hdf5/netcdf.h"
+#include "io/folder.h"
 
 namespace shardsmith {
 namespace {
@@ -34,82 +39,113 @@ int64_t decode_frame(const blosc::Frame& frame, std::span<char> room, Scratch& s
 
 class Hdf5Store : public ArrayStore {
  public:
-  Hdf5Store(const std::string& file, BufferPtr contents, const std::optional<std::string>& name)
-      : dataset_(file, std::move(contents), name) {
-    shape = dataset_.padding.empty() ? dataset_.shape : dataset_.padded_shape;
-    holder = dataset_.holder;
-    is_linked = dataset_.is_linked;
-    cells_ = chunks = dataset_.chunks;
+  Hdf5Store(hdf5::Object object, std::string name)
+      : dataset_(std::move(object)),
+        name_(std::move(name)),
+        padding_(hdf5::padding_of(dataset_.object, dataset_.shape, dataset_.dtype)),
+        cells_(dataset_.cells),
+        likely_blocks_(cells_),
+        cell_bytes_(volume(cells_, dataset_.dtype.bytes)) {
+    shape = padding_ ? padding_->shape : dataset_.shape;
+    chunks = dataset_.chunks;
     dtype = dataset_.dtype;
-    if (dataset_.access == Access::kContiguous)
+    if (dataset_.access == Access::kInMemory)
       items_ = {dataset_.values.data(), strides_of(dataset_.shape, dtype.bytes)};
-    if (chunks.empty()) cells_ = dataset_.slab();
-    cell_bytes_ = volume(cells_, dtype.bytes);
-    likely_blocks_ = cells_;
     const bool has_blocks =
         !dataset_.filters.empty() && dataset_.filters[0].id == hdf5::Filter::kBlosc2;
     for (int64_t& extent : likely_blocks_) extent = has_blocks ? divide_up(extent, 4) : extent;
   }
 
   void read(const Selection& selection, char* out, int threads) const override {
-    if (dataset_.padding.empty()) return read_stored(selection, out, threads);
+    if (!padding_) return read_stored(selection, out, threads);
     const Selection stored = clipped(selection, dataset_.shape);
     for (int64_t at = 0; stored.bytes < selection.bytes && at < selection.bytes; at += dtype.bytes)
-      dataset_.padding.copy(out + at, dtype.bytes);
+      padding_->fill.copy(out + at, dtype.bytes);
     if (stored.bytes > 0) read_stored(stored, out, threads);
   }
 
   void describe(ArrayInfo& info) const override {
     info.format = "hdf5";
-    info.name = dataset_.name;
+    info.name = name_;
     info.stored_bytes = dataset_.stored_bytes();
     for (const hdf5::Filter& filter : dataset_.filters) {
       info.compression += (info.compression.empty() ? "" : ", ") + filter.name;
     }
   }
 
-  Attributes attributes() const override { return dataset_.attributes; }
+  Attributes attributes() const override { return hdf5::read_attributes(dataset_.object); }
   const Strided* in_memory() const override {
-    return dataset_.access == Access::kContiguous && dataset_.padding.empty() ? &items_ : nullptr;
+    return dataset_.access == Access::kInMemory && !padding_ ? &items_ : nullptr;
   }
 
  private:
   void read_stored(const Selection& selection, char* out, int threads) const {
-    if (dataset_.access == Access::kContiguous) {
-      read_selection_ahead(items_, dtype.bytes, selection);
+    const bool is_mapped = dataset_.object.file()->bytes().mapped() != nullptr;
+    if (dataset_.access == Access::kInMemory) {
+      if (is_mapped) read_selection_ahead(items_, dtype.bytes, selection);
       return copy_selection(items_, dtype.bytes, selection, out, threads);
     }
-    const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
-      open_chunk(origin_of(position), opened, scratch);
-    };
     ChunkGrid grid{cells_, likely_blocks_, dtype.bytes};
-    // Of a chunk that has blocks, only some may be wanted.
-    if (dataset_.access == Access::kChunks && likely_blocks_ == cells_) {
-      grid.start_of = [this](const Shape& at) { return dataset_.mapped_chunk(origin_of(at)); };
+    if (dataset_.access == Access::kLibrary) {
+      const auto open = [this](const Shape& position, OpenChunk& opened, Scratch&) {
+        dataset_.read_cell(position, open_room(opened).data());
+      };
+      return read_chunks(grid, open, selection, out, threads);
     }
+    if (!is_mapped) return read_fetched(grid, selection, out, threads);
+    // Of a chunk that has blocks, only some may be wanted.
+    if (likely_blocks_ == cells_) {
+      grid.start_of = [this](const Shape& position) {
+        return mapped_chunk(position).value_or(hdf5::StoredChunk()).bytes;
+      };
+    }
+    const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
+      open_chunk(mapped_chunk(position), opened, scratch);
+    };
     read_chunks(grid, open, selection, out, threads);
   }
 
-  Shape origin_of(Shape position) const {
-    std::ranges::transform(position, cells_, position.begin(), std::multiplies());
-    return position;
+  std::optional<hdf5::StoredChunk> mapped_chunk(const Shape& position) const {
+    const std::optional<hdf5::ChunkPlace> place = dataset_.place_of(position);
+    return place ? std::optional(dataset_.chunk_at(*place)) : std::nullopt;
   }
 
-  void open_chunk(const Shape& origin, OpenChunk& opened, Scratch& scratch) const {
+  void read_fetched(const ChunkGrid& grid, const Selection& selection, char* out,
+                    int threads) const {
+    constexpr int64_t kPieceBytes = 64 << 20;
+    const int64_t most =
+        std::clamp<int64_t>(kPieceBytes / cell_bytes_, std::min(threads, 16), 8192);
+    for_each_piece(selection, cells_, most, [&](const Selection& piece, const auto& positions) {
+      const hdf5::FetchedChunks fetched(dataset_, positions);
+      const auto open = [&](const Shape& position, OpenChunk& opened, Scratch& scratch) {
+        open_chunk(fetched.at(position), opened, scratch);
+      };
+      read_chunks(grid, open, piece, out, threads);
+    });
+  }
+
+  // Gives the chunk memory for all of its items.
+  std::span<char> open_room(OpenChunk& opened) const {
+    const std::span<char> items = opened.rooms[0].get(cell_bytes_);
     opened.blocks = cells_;
     opened.blosc.reset();
-    if (dataset_.access == Access::kLibrary) {
-      char* const items = opened.rooms[0].get(cell_bytes_).data();
-      dataset_.read_box(origin, cells_, items);
-      opened.whole = {items};
-    } else if (const auto stored = dataset_.chunk_at(origin, opened.rooms[0])) {
+    opened.whole = {items.data()};
+    return items;
+  }
+
+  void open_chunk(const std::optional<hdf5::StoredChunk>& stored, OpenChunk& opened,
+                  Scratch& scratch) const {
+    opened.blocks = cells_;
+    opened.blosc.reset();
+    if (stored && dataset_.access == Access::kSlabs) {
+      opened.whole = {stored->bytes.data()};
+    } else if (stored) {
       undo_filters(*stored, opened, scratch);
     } else if (const std::string& fill = dataset_.fill; std::ssize(fill) == dtype.bytes) {
       opened.whole = {fill.data(), true};
     } else {
-      const std::span<char> items = opened.rooms[0].get(cell_bytes_);
+      const std::span<char> items = open_room(opened);
       for (size_t at = 0; at < items.size(); at += fill.size()) fill.copy(&items[at], fill.size());
-      opened.whole = {items.data()};
     }
   }
 
@@ -162,18 +198,24 @@ class Hdf5Store : public ArrayStore {
   }
 
   hdf5::Dataset dataset_;
+  std::string name_;
+  std::optional<hdf5::Padding> padding_;
   Strided items_;
-  /// What is read at once: a chunk, or a slab of a dataset that has none.
-  Shape cells_;
+  const Shape& cells_;
   Shape likely_blocks_;
   int64_t cell_bytes_;
 };
 
 }  // namespace
 
-ArrayStorePtr hdf5_store(const std::string& path, BufferPtr contents,
-                         const std::optional<std::string>& name) {
-  return std::make_unique<Hdf5Store>(path, std::move(contents), name);
+ArrayStorePtr hdf5_store(const hdf5::FilePtr& file, const std::optional<std::string>& given) {
+  std::string name;
+  const hdf5::Object object = hdf5::find_array(file, given, name);
+  auto store = std::make_unique<Hdf5Store>(object, std::move(name));
+  if (file->is_local()) store->holder = object.file()->path();
+  store->is_linked =
+      object.file() != file && io::canonical(store->holder) != io::canonical(file->path());
+  return store;
 }
 
 }  // namespace shardsmith

@@ -6,6 +6,7 @@
 
 #include "array/selection.h"
 #include "columns/buffers.h"
+#include "formats/hdf5/metadata/file.h"
 #include "formats/numpy/dtype.h"
 #include "io/file_bytes.h"
 
@@ -53,9 +54,8 @@ ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
 ArrayStorePtr b2nd_store(BufferPtr contents);
 /// Fetches the chunks that a read touches. Null if the object is no Blosc2 frame.
 ArrayStorePtr remote_b2nd_store(const io::FileBytes& file);
-/// `path` is empty for a file in memory.
-ArrayStorePtr hdf5_store(const std::string& path, BufferPtr contents,
-                         const std::optional<std::string>& name);
+/// Throws UsageError unless the name, or the lack of one, picks one dataset.
+ArrayStorePtr hdf5_store(const hdf5::FilePtr& file, const std::optional<std::string>& given);
 
 /// Asks the disk for the pages of a map that a selection touches, if they may be cold.
 void read_selection_ahead(const ArrayStore::Strided& items, int64_t item_bytes,

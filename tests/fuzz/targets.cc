@@ -18,8 +18,7 @@
 #include "formats/cgns/containers.h"
 #include "formats/cgns/file.h"
 #include "formats/csv/csv_scanner.h"
-#include "formats/hdf5/chunk_tree.h"
-#include "formats/hdf5/dataset.h"
+#include "formats/hdf5/names.h"
 #include "formats/image/image.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
@@ -107,14 +106,16 @@ void read_selection(const Array& array, const Key& key) {
   if (bytes < 2000) array.print(key, [](std::string_view) {});
 }
 
-void read_array(std::string_view bytes) {
-  if (hdf5::is_hdf5(bytes)) return;  // That is for libhdf5 to parse.
-  const Array array = open_array(std::make_shared<arrow::Buffer>(bytes));
+void read_parts(const Array& array) {
   for (const Slice& slice : {Slice{.stop = 40}, Slice{.start = -1, .stop = -9, .step = -3}}) {
     read_selection(array, Key(array.shape().size(), slice));
   }
   array.info().to_text();
   array.info().to_json();
+}
+
+void read_array(std::string_view bytes) {
+  read_parts(open_array(std::make_shared<arrow::Buffer>(bytes)));
 }
 
 void read_slice(std::string_view bytes) {
@@ -127,23 +128,35 @@ void read_slice(std::string_view bytes) {
   read_selection(chunked, key);
 }
 
-// The file holds the address of a dataset's header in its first eight bytes, for a signature.
-void read_chunk_tree(std::string_view bytes) {
-  uint64_t header = 0;
-  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
-  const auto tree = hdf5::ChunkTree::find(bytes, header);
-  if (!tree) throw DataError("there is no tree");
-  for (const Shape& origin : {Shape{0, 0}, Shape{6, 4}, Shape{38, 8}}) {
-    if (const auto chunk = tree->chunk_at(origin)) std::ignore = std::string(chunk->bytes);
-  }
-}
-
-void read_adf(std::string_view bytes) {
-  if (!cgns::is_adf(bytes)) throw DataError("it is not ADF");
+void read_nodes(std::string_view bytes) {
   for (const cgns::FlatNode& node :
        cgns::read_contents(std::make_shared<arrow::Buffer>(bytes)).tree) {
     if (node.value) node.value.load();
   }
+}
+
+// One dataset that is refused does not keep the others from being tried.
+void read_hdf5(std::string_view bytes) {
+  const auto contents = std::make_shared<arrow::Buffer>(bytes);
+  std::vector<std::string> names = hdf5::list_arrays(hdf5::File::open("", io::FileBytes(contents)));
+  if (std::ranges::any_of(names, [](const auto& name) { return name.ends_with("/ data"); }))
+    return read_nodes(bytes);
+  names.resize(std::min<size_t>(names.size(), 20));
+  std::exception_ptr refusal;
+  for (const std::string& name : names) {
+    try {
+      const Array array = open_array(contents, name);
+      if (volume(array.chunks(), array.item_bytes()) <= kMostBytesRead) read_parts(array);
+    } catch (const Error&) {
+      refusal = std::current_exception();
+    }
+  }
+  if (refusal) std::rethrow_exception(refusal);
+}
+
+void read_adf(std::string_view bytes) {
+  if (!cgns::is_adf(bytes)) throw DataError("it is not ADF");
+  read_nodes(bytes);
 }
 
 void read_rows(std::string_view bytes) {
@@ -239,7 +252,7 @@ constexpr std::array<Target, 15> kTargets = {{{"manifest", read_manifest},
                                               {"csv", read_csv},
                                               {"json", read_json},
                                               {"card", read_card},
-                                              {"chunk_tree", read_chunk_tree}}};
+                                              {"hdf5", read_hdf5}}};
 
 }  // namespace
 

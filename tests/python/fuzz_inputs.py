@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import blosc2
-import h5py
+import hdf5_structures as structures
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +23,7 @@ from hypothesis import HealthCheck, given, settings
 from PIL import Image
 from random_tables import tables
 from support import csv_text, jsonl_text, picture, run, write
+from test_netcdf import netCDF4
 from trees import base, node, root, save, step
 
 
@@ -233,16 +234,28 @@ training/my_val/train.csv
 """
 
 
-def chunk_tree():
-    with h5py.File("x.h5", "w", libver="earliest") as file:
-        data = file.create_dataset("x", data=np.ones((40, 10), "u1"), chunks=(2, 2))
-        header = h5py.h5o.get_info(data.id).addr
-    yield header.to_bytes(8, "little") + Path("x.h5").read_bytes()[8:]
+def hdf5():
+    kinds = [{}, {"widths": (4, 4), "shared": True, "small_nodes": True}]
+    parts = [structures.add_layouts, structures.add_types]
+    parts += [structures.add_attributes, structures.add_groups]
+    for version, options, add in itertools.product(["earliest", "latest"], kinds, parts):
+        with structures.new_file("x.h5", version, **options) as file:
+            add(file)
+        yield Path("x.h5").read_bytes()
+    with structures.new_file("x.h5", "latest", cache_image=True) as file:
+        structures.compressed_group(file, "g").update({str(i): i for i in range(9)})
+    yield Path("x.h5").read_bytes()
+    with netCDF4.Dataset("x.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("short", "f4", ("time",))[:1] = 1
+        file.createVariable("long", "i2", ("time",), zlib=True)[:5] = 2
+    yield Path("x.nc").read_bytes()
+    yield Path(save("x.cgns", step(points=4))).read_bytes()
 
 
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream}
-MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "chunk_tree": chunk_tree}
+MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

@@ -116,7 +116,7 @@ HDF5_FILTERS = [
 
 
 @pytest.mark.parametrize("filters", range(len(HDF5_FILTERS)))
-@pytest.mark.parametrize("version", ["earliest", "v108", "v110"])
+@pytest.mark.parametrize("version", ["earliest", "v108", "v110", "latest"])
 def test_hdf5_with_chunks_that_may_be_unwritten(filters, version):
     rng = np.random.default_rng([filters, len(version), ord(version[-1])])
     for _ in range(5):
@@ -129,7 +129,7 @@ def test_hdf5_with_chunks_that_may_be_unwritten(filters, version):
             **HDF5_FILTERS[filters],
         }
         user_block = choose(rng, [0, 512])
-        with h5py.File("a.h5", "w", libver=(version, "v110"), userblock_size=user_block) as file:
+        with h5py.File("a.h5", "w", libver=(version, "latest"), userblock_size=user_block) as file:
             dataset = file.create_dataset("g/d", values.shape, values.dtype, **options)
             written = slice(choose(rng, [0, len(values) // 2]), None)
             dataset[written] = values[written]
@@ -191,17 +191,6 @@ def test_hdf5_that_cannot_be_read_says_what_it_needs():
         ss.open_array(contents, "checked")[0]
 
 
-def test_a_file_of_the_latest_hdf5_is_read_or_says_that_it_is_too_new():
-    with h5py.File("a.h5", "w", libver="latest") as file:
-        file.create_dataset("d", data=VALUES, compression="gzip")
-    for name in (None, "d"):
-        try:
-            outcome = np.array_equal(ss.open_array("a.h5", name), VALUES)
-        except ss.DataError as error:
-            outcome = "newer libhdf5" in str(error)
-        assert outcome
-
-
 def test_every_public_file_reads_right_or_is_refused_by_name(public_data):
     refused = {}
     rng = np.random.default_rng(0)
@@ -244,8 +233,7 @@ def path(request):
     elif request.param == "npy":
         np.save(path, VALUES)
     else:
-        version = "v110" if "latest" in path else "earliest"
-        with h5py.File(path, "w", libver=(version, "v110")) as file:
+        with h5py.File(path, "w", libver="latest" if "latest" in path else "earliest") as file:
             file.create_dataset("d", data=VALUES, chunks=(5, 20, 20), **hdf5plugin.Blosc2("lz4"))
     return path
 
@@ -269,7 +257,7 @@ def test_damaged_files_give_an_error_or_values(path):
     for length in rng.integers(len(contents), size=30):
         with pytest.raises(ss.DataError):
             ss.open_array(contents[:length])[...]
-    # libhdf5 does not survive all damage to its own structures, so those are left whole.
+    # Damage to HDF5's own structures has its own tests.
     first = contents.index(b"b2frame") if "h5" in path else 0
     for _ in range(300):
         flipped = bytearray(contents)

@@ -11,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -219,6 +220,27 @@ def test_arrays_and_samples_are_read_in_parts(store):
     assert contents(ss.open(store.upload("out", store.url + "/s"))[1]["sample"]) == contents(
         run_of(1)
     )
+
+
+@pytest.mark.parametrize("version", ["earliest", "latest"])
+@pytest.mark.parametrize("chunks", [None, (1, 20, 100)])
+def test_a_slice_of_an_hdf5_file_fetches_only_its_chunks(store, version, chunks):
+    values = np.random.default_rng(0).random((200, 100, 100))
+    os.mkdir("files")
+    with h5py.File("files/a.h5", "w", libver=version) as file:
+        file["other"] = values[:9]
+        file.create_dataset("x", data=values, chunks=chunks).attrs["units"] = "K"
+        file.create_dataset("scaled", data=np.arange(50), scaleoffset=0)
+    url = store.upload("files", store.url + "/f") + "/a.h5"
+    array = ss.open_array(url, "x")
+    np.testing.assert_array_equal(array[[150, 5], ::-2], values[[150, 5], ::-2])
+    assert store.sent < 2 * values[0].nbytes + 200_000
+    store.reset()
+    np.testing.assert_array_equal(array, values)
+    # Neighbours share a request, so there are far fewer than the 1,000 chunks.
+    assert len(store.log) < 60
+    if version == "earliest":
+        assert ss.open_array(url, "scaled")[:].tolist() == list(range(50))
 
 
 def public(found):

@@ -7,7 +7,7 @@
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "formats/cgns/containers.h"
-#include "formats/hdf5/dataset.h"
+#include "formats/hdf5/metadata/file.h"
 #include "io/folder.h"
 #include "io/reader.h"
 

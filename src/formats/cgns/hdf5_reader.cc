@@ -3,78 +3,71 @@
 // link.
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "base/heartbeat.h"
 #include "base/text.h"
 #include "formats/cgns/containers.h"
 #include "formats/hdf5/dataset.h"
-#include "formats/hdf5/library.h"
+#include "formats/hdf5/metadata/attributes.h"
+#include "formats/hdf5/metadata/group.h"
 
 namespace shardsmith::cgns {
 namespace {
 
-using hdf5::checked;
-using hdf5::Id;
+using Members = std::vector<hdf5::Link>;
 
-std::vector<std::string> members_of(hid_t group) {
-  std::vector<std::string> names;
-  const auto note = [](hid_t, const char* name, const H5L_info_t* link, void* found) -> herr_t {
-    // The library's own external link stands beside ` file` and ` path`, which we follow instead.
-    if (link->type != H5L_TYPE_HARD && name[0] != ' ') return 1;
-    static_cast<std::vector<std::string>*>(found)->emplace_back(name);
-    return 0;
-  };
-  herr_t result = H5Literate(group, H5_INDEX_CRT_ORDER, H5_ITER_INC, nullptr, note, &names);
-  if (result < 0) {
-    names.clear();
-    result = checked(H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, note, &names));
-  }
-  if (result > 0) throw DataError("it has an HDF5 link that is not a CGNS link");
-  return names;
+// In order of creation, if the file keeps that.
+Members members_of(const hdf5::Object& group) {
+  Members members = hdf5::links_of(group);
+  // The library's own external link stands beside ` file` and ` path`, which we follow instead.
+  std::erase_if(members, [](const hdf5::Link& link) {
+    if (link.kind != hdf5::Link::kHard && !link.name.starts_with(' '))
+      throw DataError("it has an HDF5 link that is not a CGNS link");
+    if (link.kind != hdf5::Link::kHard && link.name == " data")
+      throw DataError("a node's value is an HDF5 link");
+    return link.kind != hdf5::Link::kHard;
+  });
+  std::ranges::stable_sort(members, {}, &hdf5::Link::order);
+  return members;
 }
 
-std::string text_attribute(hid_t group, const char* name, const std::string& node) {
-  const hid_t found = H5Aopen(group, name, H5P_DEFAULT);
-  if (found < 0) {
+const hdf5::Link* find_member(const Members& members, std::string_view name) {
+  const auto found = std::ranges::find(members, name, &hdf5::Link::name);
+  return found == members.end() ? nullptr : &*found;
+}
+
+std::string text_attribute(const hdf5::Object& group, const char* name, const std::string& node) {
+  const std::optional<hdf5::Attribute> found = hdf5::find_attribute(group, name);
+  if (!found) {
     fail<DataError>("it is HDF5, but not CGNS: '{}' has no attribute '{}'", printable(node), name);
   }
-  const Id attribute(found);
-  const Id type(H5Aget_type(attribute));
-  if (H5Tis_variable_str(type) > 0 &&
-      H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) == 1) {
-    char* text = nullptr;
-    checked(H5Aread(attribute, type, static_cast<void*>(&text)));
-    const std::unique_ptr<char, decltype(&H5free_memory)> owner(text, H5free_memory);
-    return text != nullptr ? text : "";
+  if (found->type.type_class == hdf5::Datatype::kString && found->values.size() < 256) {
+    const std::string_view text = found->values.rest();
+    return std::string(trim(text.substr(0, text.find('\0'))));
   }
-  std::array<char, 256> text{};
-  if (H5Tget_class(type) != H5T_STRING || H5Aget_storage_size(attribute) >= text.size()) {
+  const std::optional<Texts> texts = found->texts();
+  if (!texts || texts->texts.size() != 1 || texts->texts[0].size() >= 256)
     fail<DataError>("the {} of '{}' is not a short text", name, printable(node));
-  }
-  checked(H5Aread(attribute, type, text.data()));
-  return std::string(trim(text.data()));
+  return texts->texts[0];
 }
 
 class Hdf5Reader {
  public:
-  explicit Hdf5Reader(const BufferPtr& contents) : contents_(contents) {}
+  explicit Hdf5Reader(const BufferPtr& contents)
+      : file_(hdf5::File::open("", io::FileBytes(contents))) {}
 
   FileNode root() {
-    const hdf5::Lock lock;
-    const Id file = hdf5::open_file("", std::string_view(*contents_));
-    const Id group(H5Gopen2(file, "/", H5P_DEFAULT));
-    const std::vector<std::string> members = members_of(group);
-    reversed_ = std::ranges::count(members, " version") == 0;
+    const Members members = members_of(hdf5::Object::root_of(file_));
+    reversed_ = find_member(members, " version") == nullptr;
     FileNode node;
-    read_children(group, members, node, 0);
+    read_children(members, node, 0);
     return node;
   }
 
  private:
-  LazyValue read_value(hid_t group, const char* member, std::string_view type) const {
-    const auto dataset =
-        std::make_shared<const hdf5::Dataset>(Id(H5Dopen2(group, member, H5P_DEFAULT)), contents_);
+  LazyValue read_value(const hdf5::Link& member, std::string_view type) const {
+    const auto dataset = std::make_shared<const hdf5::Dataset>(hdf5::Object(file_, member.address));
     Dtype dtype = dataset->dtype;
     Shape shape = dataset->shape;
     if (reversed_) std::ranges::reverse(shape);
@@ -90,39 +83,41 @@ class Hdf5Reader {
             }};
   }
 
-  void read_children(hid_t group, const std::vector<std::string>& members, FileNode& node,
-                     int depth) {
+  void read_children(const Members& members, FileNode& node, int depth) {
     if (depth > kDeepestNode) fail<DataError>("it is more than {} nodes deep", kDeepestNode);
-    for (const std::string& name : members) {
-      if (!name.starts_with(' ')) node.children.push_back(read_node(group, name, depth + 1));
+    for (const hdf5::Link& member : members) {
+      if (!member.name.starts_with(' ')) node.children.push_back(read_node(member, depth + 1));
     }
   }
 
-  FileNode read_node(hid_t parent, const std::string& name, int depth) {
+  FileNode read_node(const hdf5::Link& link, int depth) {
+    heartbeat();
     if (++nodes_ > kMostNodes) fail<DataError>("it has more than {} nodes", kMostNodes);
-    const Id group(H5Oopen(parent, name.c_str(), H5P_DEFAULT));
-    if (H5Iget_type(group) != H5I_GROUP) {
+    const std::string& name = link.name;
+    const hdf5::Object group(file_, link.address);
+    if (!group.is_group()) {
       fail<DataError>("it is HDF5, but not CGNS: '{}' is not a group", printable(name));
     }
     FileNode node{name, text_attribute(group, "label", name)};
     const std::string type = text_attribute(group, "type", name);
-    const std::vector<std::string> members = members_of(group);
-    const auto has = [&](const char* member) { return std::ranges::count(members, member) > 0; };
+    const Members members = members_of(group);
     if (type == "LK") {
       const auto text = [&](const char* member) {
+        const hdf5::Link* const found = find_member(members, member);
         const auto names =
-            has(member) ? names_of(read_value(group, member, "C1")) : std::vector<std::string>();
+            found != nullptr ? names_of(read_value(*found, "C1")) : std::vector<std::string>();
         return names.empty() ? "" : names[0];
       };
       node.link = {text(" file"), text(" path")};
       return node;
     }
-    if (has(" data")) node.value = read_value(group, " data", type);
-    read_children(group, members, node, depth);
+    if (const hdf5::Link* const data = find_member(members, " data"))
+      node.value = read_value(*data, type);
+    read_children(members, node, depth);
     return node;
   }
 
-  const BufferPtr& contents_;
+  hdf5::FilePtr file_;
   bool reversed_ = true;
   size_t nodes_ = 0;
 };

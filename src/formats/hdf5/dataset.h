@@ -6,81 +6,73 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/hdf5/chunk_tree.h"
 #include "formats/hdf5/filters.h"
-#include "formats/numpy/dtype.h"
+#include "formats/hdf5/library_dataset.h"
+#include "formats/hdf5/metadata/chunk_index.h"
 
 namespace shardsmith::hdf5 {
 
-class Id;
+/// Those that have no dtype, such as NetCDF's references to dimensions, are left out. So is the
+/// rest of NetCDF's bookkeeping.
+Attributes read_attributes(const Object& object);
 
-/// The signature lies at the start, or after a user block of 512 bytes times a power of two.
-bool is_hdf5(std::string_view contents);
-
-/// The file's own in order of name, then those of its external links. `path` is empty for a file in
-/// memory. Throws DataError.
-std::vector<std::string> dataset_names(const std::string& path, std::string_view contents);
-
-/// One dataset. libhdf5 keeps its file open only if it is needed for reading. Thread-safe.
+/// One dataset's values. It keeps its file open. Thread-safe.
 class Dataset {
  public:
-  /// `path` is empty for a file in memory. Throws UsageError unless `name` picks one dataset, and
-  /// DataError, which names what a dataset needs if we lack that.
-  Dataset(const std::string& path, BufferPtr contents, const std::optional<std::string>& given);
-  /// One that is open in the file `contents`. Its name and attributes are left empty.
-  Dataset(Id dataset, BufferPtr contents);
-  ~Dataset();
+  /// Throws DataError, which names what the dataset needs if we lack that.
+  explicit Dataset(Object dataset);
 
-  std::string name;
-  /// The local file that holds it, which is another if a link leads there.
-  std::string holder;
-  bool is_linked = false;
-  /// The axes of an array type come last, and lie whole in every chunk.
+  Object object;
+  /// The axes of an array type come last, and lie whole in every cell.
   Shape shape;
+  /// Empty if it has none.
   Shape chunks;
+  /// What is read at once: a chunk, or else a slab of whole elements.
+  Shape cells;
   Dtype dtype;
   std::vector<Filter> filters;
-  Attributes attributes;
   int64_t stored_bytes() const;
 
+  enum class Access : uint8_t {
+    /// All are in `values`.
+    kInMemory,
+    /// They are contiguous, in a file that is not mapped.
+    kSlabs,
+    kChunks,
+    kLibrary,
+  };
+  Access access;
+  std::string_view values;
+
+  /// For kSlabs and kChunks: the cell at a position of the grid, if it was written. A slab ends
+  /// where the dataset does.
+  std::optional<ChunkPlace> place_of(const Shape& position) const;
+  /// Its bytes stay in memory for as long as the file is open, so the file should be a mapped one.
+  StoredChunk chunk_at(const ChunkPlace& place) const;
   /// The items of one element that was never written.
   std::string fill;
 
-  /// Of a NetCDF variable that is longer than it is stored: its shape, and the item that lies
-  /// beyond `shape`. Otherwise both are empty.
-  Shape padded_shape;
-  std::string padding;
-
-  enum class Access : uint8_t { kContiguous, kChunks, kLibrary };
-  Access access = Access::kLibrary;
-
-  /// For kContiguous.
-  std::string_view values;
-  /// For kChunks. It lies in the file or in `room`.
-  std::optional<StoredChunk> chunk_at(Shape origin, ScratchBuffer& room) const;
-  /// Its bytes if they lie in the file, which it does not read. Otherwise nothing.
-  std::string_view mapped_chunk(Shape origin) const;
-  /// A box of whole elements that is a fair amount to read at once.
-  Shape slab() const;
-  /// For kLibrary: fills `out` with the part of a box that lies within the dataset.
-  void read_box(const Shape& origin, Shape extents, char* out) const;
+  /// For kLibrary: fills `out`, which has a cell's size.
+  void read_cell(const Shape& position, char* out) const;
   /// In C order. Contiguous values are not copied.
   BufferPtr read_all() const;
 
  private:
-  struct Open;
-  void describe(Open& open);
-  void read_storage(Open& open);
-  void check_filters() const;
+  void use_values(const Layout& layout);
+  void use_chunks(const Layout& layout, const Dataspace& space);
+  void use_fill(std::string_view value);
+  Shape slab(int64_t bytes) const;
+  Shape origin_of(Shape position) const;
+  void gather_chunks(char* out) const;
 
-  std::string path_;
-  /// What libhdf5 calls it.
-  std::string stored_name_;
-  BufferPtr contents_;
   /// Without the axes of an array type.
-  size_t rank_ = 0;
-  std::optional<ChunkTree> tree_;
-  std::unique_ptr<Open> open_;
+  size_t rank_;
+  int64_t element_bytes_;
+  /// Of contiguous values.
+  uint64_t address_ = kUndefined;
+  bool filters_edge_chunks_ = true;
+  std::unique_ptr<ChunkIndex> index_;
+  std::unique_ptr<LibraryDataset> library_;
 };
 
 }  // namespace shardsmith::hdf5

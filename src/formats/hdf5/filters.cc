@@ -107,4 +107,20 @@ std::string_view undo(const Filter& filter, std::string_view stored, std::span<c
   return {room.data(), static_cast<size_t>(decode(filter, stored, room, scratch))};
 }
 
+std::string_view undo_all(const StoredChunk& stored, std::span<const Filter> filters, int64_t size,
+                          Scratch& scratch, std::span<ScratchBuffer, 2> rooms) {
+  std::string_view bytes = stored.bytes;
+  size_t spare = 1;
+  for (size_t i = filters.size(); i-- > 0;) {
+    if ((stored.skipped_filters >> i & 1) != 0) continue;
+    if (filters[i].id == Filter::kBlosc2 || !filters[i].is_known())
+      fail<DataError>("it needs the HDF5 filter {}", filters[i].name);
+    const std::span<char> room = rooms[spare].get(room_to_undo(i, size));
+    bytes = undo(filters[i], bytes, room, scratch);
+    if (bytes.data() == room.data()) spare = 1 - spare;
+  }
+  if (std::ssize(bytes) != size) throw DataError("a chunk is damaged: it has the wrong size");
+  return bytes;
+}
+
 }  // namespace shardsmith::hdf5

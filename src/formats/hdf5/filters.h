@@ -10,6 +10,12 @@
 
 namespace shardsmith::hdf5 {
 
+struct StoredChunk {
+  std::string_view bytes;
+  /// A set bit says that the filter of that position was not applied.
+  uint32_t skipped_filters = 0;
+};
+
 struct Filter {
   enum Id : int {
     kDeflate = 1,
@@ -38,6 +44,10 @@ std::string filter_name(int id, std::string_view stated);
 /// `room`, which must hold it and is followed by kDecodingSlack bytes. Throws DataError.
 std::string_view undo(const Filter& filter, std::string_view stored, std::span<char> room,
                       Scratch& scratch);
+
+/// Undoes them all, which must give `size` bytes. Those lie in `stored` or in one of the rooms.
+std::string_view undo_all(const StoredChunk& stored, std::span<const Filter> filters, int64_t size,
+                          Scratch& scratch, std::span<ScratchBuffer, 2> rooms);
 
 /// For undoing the filter at this position. Before it, a codec may have made a chunk's bytes more.
 inline int64_t room_to_undo(size_t filter, int64_t chunk_bytes) {

@@ -84,8 +84,8 @@ void fail_library() {
   }
   if (ascii_lower(cause).find("version") != std::string::npos) {
     fail<DataError>(
-        "it is damaged, or needs a newer libhdf5 than {}.{}.{} ({}). h5py writes files that older "
-        "ones read, unless it is given libver='latest'.",
+        "it takes libhdf5 to do this, and is damaged or needs a newer one than {}.{}.{} ({}). h5py "
+        "writes files that older ones read, unless it is given libver='latest'.",
         H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, printable(cause));
   }
   fail<DataError>("libhdf5 says: {}", printable(cause));
@@ -112,39 +112,7 @@ std::string file_name(hid_t object) {
   return text_from([&](char* text, size_t size) { return H5Fget_name(object, text, size); });
 }
 
-std::string canonical_file(hid_t object) {
-  return is_in_memory(object) ? file_name(object) : io::canonical(file_name(object));
-}
-
 bool is_in_memory(hid_t object) { return file_name(object).starts_with(kMemoryFolder); }
-
-uint64_t header_address(hid_t object) {
-  H5O_info_t info;
-#if H5_VERSION_GE(1, 12, 0)
-  haddr_t address = 0;
-  checked(H5Oget_info3(object, &info, H5O_INFO_BASIC));
-  checked(H5VLnative_token_to_addr(object, info.token, &address));
-  return address;
-#else
-  checked(H5Oget_info2(object, &info, H5O_INFO_BASIC));
-  return info.addr;
-#endif
-}
-
-std::vector<std::string> stored_datasets(hid_t group) {
-  std::vector<std::string> names;
-  const auto note = [](hid_t, const char* name, const H5O_info_t* info, void* found) -> herr_t {
-    if (info->type == H5O_TYPE_DATASET)
-      static_cast<std::vector<std::string>*>(found)->emplace_back(name);
-    return 0;
-  };
-#if H5_VERSION_GE(1, 12, 0)
-  checked(H5Ovisit3(group, H5_INDEX_NAME, H5_ITER_INC, note, &names, H5O_INFO_BASIC));
-#else
-  checked(H5Ovisit2(group, H5_INDEX_NAME, H5_ITER_INC, note, &names, H5O_INFO_BASIC));
-#endif
-  return names;
-}
 
 Id open_file(const std::string& path, std::string_view contents) {
   if (!path.empty() && !io::capabilities(path).is_remote) {

@@ -4,11 +4,9 @@
 
 #include <hdf5.h>
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 namespace shardsmith::hdf5 {
 
@@ -61,19 +59,9 @@ std::string text_from(const Get& get) {
   return text;
 }
 
-/// Of the file that holds an object: as it was opened, and with links resolved.
+/// Of the file that holds an object, as it was opened.
 std::string file_name(hid_t object);
-std::string canonical_file(hid_t object);
 bool is_in_memory(hid_t object);
-/// Ends a message about another file that a file in memory refers to.
-constexpr const char* kNeedsLocalFile =
-    "which only a local file can do. Open it by a local path, beside that file.";
-
-/// Tells the objects of one file apart.
-uint64_t header_address(hid_t object);
-
-/// The paths, from the group, of the datasets that lie below it, in order of name.
-std::vector<std::string> stored_datasets(hid_t group);
 
 /// Opens the local file at `path` or, if that is empty or a URL, the one in `contents`, which must
 /// outlive it.

@@ -7,6 +7,9 @@
 
 #include "base/hash.h"
 #include "formats/attribute.h"
+#include "formats/hdf5/metadata/attributes.h"
+#include "formats/hdf5/metadata/layout.h"
+#include "formats/hdf5/walk.h"
 #include "io/folder.h"
 
 namespace shardsmith::hdf5 {
@@ -16,7 +19,9 @@ constexpr std::string_view kHiddenPrefix = "_nc4_non_coord_";
 constexpr const char* kDimensionId = "_Netcdf4Dimid";
 constexpr const char* kDimensionIds = "_Netcdf4Coordinates";
 
-bool has_attribute(hid_t object, const char* name) { return checked(H5Aexists(object, name)) > 0; }
+bool has_attribute(const Object& object, const char* name) {
+  return find_attribute(object, name).has_value();
+}
 
 bool is_text_starting(std::string_view packed, std::string_view start) {
   const auto value = unpack_attribute(packed);
@@ -26,40 +31,37 @@ bool is_text_starting(std::string_view packed, std::string_view start) {
   return texts != nullptr && texts->texts.size() == 1 && texts->texts[0].starts_with(start);
 }
 
-bool has_text(hid_t object, const char* name, std::string_view start) {
-  const std::optional<std::string> value = find_attribute(object, name);
-  return value && is_text_starting(*value, start);
+bool has_text(const Object& object, const char* name, std::string_view start) {
+  const std::optional<Attribute> found = find_attribute(object, name);
+  const std::optional<Texts> value = found ? found->texts() : std::nullopt;
+  return value && value->texts.size() == 1 && value->texts[0].starts_with(start);
 }
 
-bool is_dimension(hid_t dataset) { return has_text(dataset, "CLASS", "DIMENSION_SCALE"); }
+bool is_dimension(const Object& dataset) { return has_text(dataset, "CLASS", "DIMENSION_SCALE"); }
 
-// Empty unless the attribute has just so many values, and they convert to the type.
-template <typename Value>
-std::vector<Value> values_of(hid_t object, const char* name, hid_t type, size_t count) {
-  if (count == 0 || !has_attribute(object, name)) return {};
-  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
-  std::vector<Value> values(count);
-  if (H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) != std::ssize(values) ||
-      H5Aread(attribute, type, values.data()) < 0) {
-    values.clear();
-  }
-  return values;
-}
-
-// H5S_UNLIMITED for an axis that may grow for ever.
-std::vector<hsize_t> limits_of(hid_t space) {
-  std::vector<hsize_t> limits(checked(H5Sget_simple_extent_ndims(space)));
-  checked(H5Sget_simple_extent_dims(space, nullptr, limits.data()));
-  return limits;
+// Empty unless the attribute has just so many integers.
+std::vector<uint64_t> ids_of(const Object& object, const char* name, size_t count) {
+  const std::optional<Attribute> found = find_attribute(object, name);
+  if (!found || found->type.type_class != Datatype::kInteger) return {};
+  const Dtype& dtype = found->type.item.type;
+  std::vector<uint64_t> ids;
+  for (CheckedBytes<damaged_metadata> rest(found->values.rest()); rest.size() > 0;
+       rest.take(dtype.bytes))
+    ids.push_back(dtype.big_endian ? rest.big(0, dtype.bytes) : rest.little(0, dtype.bytes));
+  ids.resize(ids.size() == count ? count : 0);
+  return ids;
 }
 
 // The shapes of a file's variables. Datasets, and so dimensions, are known by their addresses.
 class Variables {
  public:
-  explicit Variables(hid_t file)
-      : is_netcdf_(has_attribute(file, "_NCProperties") || has_attribute(file, "_nc3_strict")) {
-    for (const std::string& name : stored_datasets(file))
-      add(Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT)));
+  explicit Variables(const Object& root)
+      : is_netcdf_(has_attribute(root, "_NCProperties") || has_attribute(root, "_nc3_strict")) {
+    walk_members(root, [this](const std::string&, const Link& link, const Object* object) {
+      // It could be the one that says how long a dimension is.
+      expect(object != nullptr || link.kind != Link::kHard);
+      if (object != nullptr && object->is_dataset()) add(*object);
+    });
     for (auto& [address, variable] : variables_) {
       for (size_t axis = 0; axis < variable.shape.size(); ++axis) {
         uint64_t& dimension = variable.dimensions[axis];
@@ -84,57 +86,53 @@ class Variables {
   // Writers name the dimensions by their ids, by references, or in both ways.
   struct Variable {
     Shape shape;
-    std::vector<int> ids;
+    std::vector<uint64_t> ids;
     std::vector<uint64_t> dimensions;
   };
 
-  void add(hid_t dataset) {
-    const Id space(H5Dget_space(dataset));
-    const std::vector<hsize_t> limits = limits_of(space);
-    const size_t rank = limits.size();
+  void add(const Object& dataset) {
+    const Dataspace space = read_dataspace(dataset.get(Message::kDataspace));
+    const size_t rank = space.shape.size();
     if (rank == 0) return;
-    const uint64_t address = header_address(dataset);
-    Variable variable{shape_of(space), values_of<int>(dataset, kDimensionIds, H5T_NATIVE_INT, rank),
-                      std::vector<uint64_t>(rank, HADDR_UNDEF)};
+    const uint64_t address = dataset.address();
+    Variable variable{space.shape, ids_of(dataset, kDimensionIds, rank),
+                      std::vector<uint64_t>(rank, kUndefined)};
     if (is_dimension(dataset)) {
-      if (limits[0] == H5S_UNLIMITED) unlimited_[address] = 0;
-      for (const int id : values_of<int>(dataset, kDimensionId, H5T_NATIVE_INT, 1))
-        by_id_[id] = address;
+      if (space.limits[0] == kUndefined) unlimited_[address] = 0;
+      for (const uint64_t id : ids_of(dataset, kDimensionId, 1)) by_id_[id] = address;
       const bool is_bare = is_bare_dimension(dataset);
       is_netcdf_ = is_netcdf_ || is_bare || !by_id_.empty();
       if (is_bare) return;
       variable.dimensions[0] = address;
     }
-    const Id references(H5Tvlen_create(H5T_STD_REF_OBJ));
-    for (size_t axis = 0;
-         const hvl_t& scales : values_of<hvl_t>(dataset, "DIMENSION_LIST", references, rank)) {
-      if (scales.len > 0) variable.dimensions[axis] = *static_cast<const hobj_ref_t*>(scales.p);
-      H5free_memory(scales.p);
-      ++axis;
+    const std::optional<Attribute> list = find_attribute(dataset, "DIMENSION_LIST");
+    const std::vector<uint64_t> scales = list ? list->first_references() : std::vector<uint64_t>();
+    for (size_t axis = 0; scales.size() == rank && axis < rank; ++axis) {
+      if (scales[axis] != kUndefined) variable.dimensions[axis] = scales[axis];
     }
     variables_[address] = std::move(variable);
   }
 
   bool is_netcdf_;
   std::map<uint64_t, Variable> variables_;
-  std::map<int, uint64_t> by_id_;
+  std::map<uint64_t, uint64_t> by_id_;
   /// The length of each unlimited dimension, which is that of its longest variable.
   std::map<uint64_t, int64_t> unlimited_;
 };
 
-// A pack opens every variable of a file in turn, so the last file's are kept. A file that was
-// written just now could change again without its time changing, and is surveyed each time.
-const Variables& variables_beside(hid_t dataset) {
-  static std::optional<Variables> last;
-  static std::tuple<std::string, int64_t, int64_t> last_version;
-  const std::string path = file_name(dataset);
-  const io::Status status = io::status(path);
+// A pack opens every variable of a file in turn, so each thread keeps its last file's. A file that
+// was written just now could change again without its time changing, and is surveyed each time.
+const Variables& variables_beside(const Object& dataset) {
+  thread_local std::optional<Variables> last;
+  thread_local std::tuple<std::string, int64_t, int64_t> last_version;
+  const std::string& path = dataset.file()->path();
+  const io::Status status = path.empty() ? io::Status() : io::status(path);
   const std::tuple version(path, status.size, status.modified);
-  if (last && version == last_version) return *last;
+  if (last && !path.empty() && version == last_version) return *last;
   const auto age = std::chrono::system_clock::now().time_since_epoch() -
                    std::chrono::nanoseconds(status.modified);
   last_version = {};
-  const Variables& surveyed = last.emplace(Id(H5Iget_file_id(dataset)));
+  const Variables& surveyed = last.emplace(Object::root_of(dataset.file()));
   if (age > std::chrono::seconds(2)) last_version = version;
   return surveyed;
 }
@@ -158,7 +156,7 @@ std::string default_fill(const Dtype& dtype) {
 
 }  // namespace
 
-bool is_bare_dimension(hid_t dataset) {
+bool is_bare_dimension(const Object& dataset) {
   return has_text(dataset, "NAME", "This is a netCDF dimension but not a netCDF variable.") &&
          is_dimension(dataset);
 }
@@ -184,18 +182,18 @@ void drop_netcdf_attributes(Attributes& attributes) {
   }
 }
 
-std::optional<Padding> padding_of(hid_t dataset, const ItemType& type) {
-  const Id space(H5Dget_space(dataset));
-  if (!type.item.shape.empty() || std::ranges::count(limits_of(space), H5S_UNLIMITED) == 0 ||
+std::optional<Padding> padding_of(const Object& dataset, const Shape& stored, const Dtype& dtype) {
+  const Dataspace space = read_dataspace(dataset.get(Message::kDataspace));
+  if (space.shape != stored || std::ranges::count(space.limits, kUndefined) == 0 ||
       (!has_attribute(dataset, kDimensionIds) && !has_attribute(dataset, "DIMENSION_LIST") &&
        !is_dimension(dataset))) {
     return std::nullopt;
   }
-  Padding padding{shape_of(space), default_fill(type.item.type)};
-  variables_beside(dataset).lengthen(header_address(dataset), padding.shape);
-  if (padding.shape == shape_of(space)) return std::nullopt;
-  read_fill(Id(H5Dget_create_plist(dataset)), type, padding.fill);
-  return padding;
+  Shape shape = stored;
+  variables_beside(dataset).lengthen(dataset.address(), shape);
+  if (shape == stored) return std::nullopt;
+  const std::string_view fill = read_fill(dataset).value;
+  return Padding{shape, std::ssize(fill) == dtype.bytes ? std::string(fill) : default_fill(dtype)};
 }
 
 }  // namespace shardsmith::hdf5

@@ -1,17 +1,18 @@
 #pragma once
 
 // What NetCDF-4 adds to HDF5. Each dimension is a dataset, which is also a variable only if the
-// file has coordinates for it. The caller holds the lock.
+// file has coordinates for it.
 
 #include <optional>
 #include <string>
 
-#include "formats/hdf5/types.h"
+#include "formats/hdf5/metadata/object.h"
+#include "formats/numpy/dtype.h"
 
 namespace shardsmith::hdf5 {
 
 /// Whether the dataset only stands for a dimension, and has no values.
-bool is_bare_dimension(hid_t dataset);
+bool is_bare_dimension(const Object& dataset);
 
 /// A variable that has the name of a dimension, and is not its coordinates, is stored under another
 /// name. These go from a variable's path to that dataset's, and back.
@@ -29,6 +30,6 @@ struct Padding {
 };
 
 /// Nothing unless the dataset is such a variable, and is stored short.
-std::optional<Padding> padding_of(hid_t dataset, const ItemType& type);
+std::optional<Padding> padding_of(const Object& dataset, const Shape& stored, const Dtype& dtype);
 
 }  // namespace shardsmith::hdf5

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <map>
 #include <ranges>
 #include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/hdf5/other_files.h"
 #include "io/folder.h"
 
 namespace shardsmith::hdf5 {
@@ -34,23 +34,6 @@ std::string prefix_of(hid_t dataset, ssize_t (*get)(hid_t, char*, size_t)) {
   return text_from([&](char* text, size_t size) { return get(access, text, size); });
 }
 
-// Where libhdf5 looks for a virtual dataset's source, in its order.
-std::vector<std::string> places_for(hid_t dataset, std::string name) {
-  std::vector<std::string> places;
-  if (name.starts_with('/')) places.push_back(std::exchange(name, io::name_of(name)));
-  const char* const listed = std::getenv("HDF5_VDS_PREFIX");
-  for (const auto folder :
-       std::views::split(std::string_view(listed != nullptr ? listed : ""), ':')) {
-    if (!folder.empty())
-      places.push_back(io::join(std::string(folder.begin(), folder.end()), name));
-  }
-  if (const std::string prefix = prefix_of(dataset, H5Pget_virtual_prefix); !prefix.empty())
-    places.push_back(io::join(prefix, name));
-  places.insert(places.end(), {io::join(io::parent_of(file_name(dataset)), name), name,
-                               io::join(io::parent_of(canonical_file(dataset)), name)});
-  return places;
-}
-
 // Returns the dataset, or else sets `problem`.
 std::optional<Id> open_source(hid_t dataset, const std::string& file, const std::string& name,
                               std::string& problem) {
@@ -60,8 +43,9 @@ std::optional<Id> open_source(hid_t dataset, const std::string& file, const std:
     if (is_in_memory(dataset)) return std::nullopt;
     const Id access(H5Fget_access_plist(holder));
     hid_t opened = H5I_INVALID_HID;
-    for (const std::string& place : places_for(dataset, file)) {
-      if (opened >= 0 || io::local_storage().status(place).kind != io::Kind::kFile) continue;
+    for (const std::string& place : files_named(file, file_name(dataset), "HDF5_VDS_PREFIX",
+                                                prefix_of(dataset, H5Pget_virtual_prefix))) {
+      if (opened >= 0) break;
       opened = H5Fopen(place.c_str(), H5F_ACC_RDONLY, access);
       if (opened < 0) problem = "which cannot be opened: " + printable(last_error());
     }

@@ -1,0 +1,104 @@
+#include "formats/hdf5/library_dataset.h"
+
+#include <algorithm>
+
+#include "formats/hdf5/sources.h"
+#include "formats/hdf5/types.h"
+#include "io/file.h"
+
+namespace shardsmith::hdf5 {
+namespace {
+
+void check_filters(std::span<const Filter> filters) {
+  const auto missing = [](const Filter& filter) { return H5Zfilter_avail(filter.id) <= 0; };
+  auto found =
+      std::ranges::find_if(filters, [&](const Filter& f) { return !f.is_known() && missing(f); });
+  if (found == filters.end()) found = std::ranges::find_if(filters, missing);
+  if (found == filters.end()) return;
+  fail<DataError>(
+      "it needs the HDF5 filter {} (number {}) in libhdf5, which finds no plug-in for that in "
+      "HDF5_PLUGIN_PATH",
+      found->name, found->id);
+}
+
+Id open_at(hid_t file, uint64_t address) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5O_token_t token;
+  checked(H5VLnative_addr_to_token(file, address, &token));
+  return Id(H5Oopen_by_token(file, token));
+#else
+  return Id(H5Oopen_by_addr(file, address));
+#endif
+}
+
+// A type is encoded as two bytes and its message.
+Datatype described(hid_t type) {
+  size_t size = 0;
+  checked(H5Tencode(type, nullptr, &size));
+  std::string encoded(size, '\0');
+  checked(H5Tencode(type, encoded.data(), &size));
+  return read_datatype(Cursor(encoded).after(2));
+}
+
+}  // namespace
+
+struct LibraryDataset::Open {
+  BufferPtr contents;
+  Id file;
+  Id dataset;
+  Id memory_type;
+  Sources sources;
+};
+
+LibraryDataset::LibraryDataset(const Object& dataset, const Datatype& stored_type,
+                               std::span<const Filter> filters)
+    : type(stored_type), open_(std::make_unique<Open>()) {
+  if (kIsFuzzing) throw DataError("it needs libhdf5");
+  const File& file = *dataset.file();
+  Open& open = *open_;
+  if (!file.is_local())
+    open.contents = file.bytes().mapped() ? file.bytes().mapped() : io::map_file(file.path());
+  const Lock lock;
+  check_filters(filters);
+  open.file = open_file(file.path(), open.contents ? std::string_view(*open.contents) : "");
+  open.dataset = open_at(open.file, dataset.address());
+  open.memory_type = Id(H5Tcopy(Id(H5Dget_type(open.dataset))));
+  if (!type.is_exact) {
+    open.memory_type = Id(H5Tget_native_type(open.memory_type, H5T_DIR_ASCEND));
+    type = described(open.memory_type);
+  }
+  expect(type.item.bytes() == static_cast<int64_t>(H5Tget_size(open.memory_type)));
+  shape = shape_of(Id(H5Dget_space(open.dataset)));
+  open.sources = Sources(open.dataset);
+}
+
+LibraryDataset::~LibraryDataset() = default;
+
+int64_t LibraryDataset::stored_bytes() const {
+  const Lock lock;
+  return static_cast<int64_t>(H5Dget_storage_size(open_->dataset));
+}
+
+void LibraryDataset::read_box(Shape origin, Shape extents, char* out) const {
+  origin.resize(shape.size());
+  extents.resize(shape.size());
+  // Where nothing was written and the file asks for no filling, libhdf5 leaves the memory as it is.
+  std::fill_n(out, volume(extents, type.item.bytes()), '\0');
+  const Lock lock;
+  const Id in_memory = make_space(extents);
+  const Id in_file(H5Dget_space(open_->dataset));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    extents[axis] = std::min(extents[axis], shape[axis] - origin[axis]);
+  }
+  const auto select = [&](hid_t space, const Shape& start) {
+    const std::vector<hsize_t> first(start.begin(), start.end());
+    const std::vector<hsize_t> box(extents.begin(), extents.end());
+    checked(H5Sselect_hyperslab(space, H5S_SELECT_SET, first.data(), nullptr, box.data(), nullptr));
+  };
+  if (!shape.empty()) select(in_file, origin);
+  if (!shape.empty()) select(in_memory, Shape(shape.size()));
+  checked(H5Dread(open_->dataset, open_->memory_type, in_memory, in_file, H5P_DEFAULT, out));
+  open_->sources.confirm(origin, extents);
+}
+
+}  // namespace shardsmith::hdf5

@@ -1,0 +1,19 @@
+#pragma once
+
+// The files that external links and virtual datasets name.
+
+#include <string>
+#include <vector>
+
+namespace shardsmith::hdf5 {
+
+/// Ends a message about another file that a file in memory or in a store refers to.
+constexpr const char* kNeedsLocalFile =
+    "which only a local file can do. Open it by a local path, beside that file.";
+
+/// The files that exist among the places where libhdf5 looks for `name`, in its order. `holder` is
+/// the file that names it, `variable` lists folders, and `prefix` is one more unless it is empty.
+std::vector<std::string> files_named(std::string name, const std::string& holder,
+                                     const char* variable, const std::string& prefix = "");
+
+}  // namespace shardsmith::hdf5
