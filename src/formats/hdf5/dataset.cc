@@ -140,10 +140,26 @@ void Dataset::read_cell(const Shape& position, char* out) const {
   library_->read_box(origin_of(position), cells, out);
 }
 
+uint64_t Dataset::address_of_all() const {
+  if (!index_ || !filters.empty() ||
+      !std::equal(chunks.begin() + 1, chunks.end(), shape.begin() + 1))
+    return address_;
+  const uint64_t chunk_bytes = volume(chunks, dtype.bytes);
+  uint64_t first = kUndefined;
+  for (Shape position(shape.size()); position[0] * chunks[0] < shape[0]; ++position[0]) {
+    const std::optional<ChunkPlace> place = place_of(position);
+    if (!place || place->bytes != chunk_bytes) return kUndefined;
+    if (position[0] == 0) first = place->address;
+    if (place->address != first + (position[0] * chunk_bytes)) return kUndefined;
+  }
+  return first;
+}
+
 BufferPtr Dataset::read_all() const {
   const File& file = *object.file();
   const int64_t size = volume(shape, dtype.bytes);
-  if (address_ != kUndefined) return file.bytes().read(file.range(address_, size).offset, size);
+  if (const uint64_t address = address_of_all(); address != kUndefined)
+    return file.bytes().read(file.range(address, size).offset, size);
   // No codec gains this much, so more is damage, or values that were never written.
   constexpr uint64_t kMostGain = 1 << 16;
   if (std::max(size, volume(cells, dtype.bytes)) / kMostGain > file.size())

@@ -54,7 +54,7 @@ class Dataset {
 
   /// For kLibrary: fills `out`, which has a cell's size.
   void read_cell(const Shape& position, char* out) const;
-  /// In C order. Contiguous values are not copied.
+  /// In C order. Values that lie so in the file are not copied.
   BufferPtr read_all() const;
 
  private:
@@ -63,6 +63,8 @@ class Dataset {
   void use_fill(std::string_view value);
   Shape slab(int64_t bytes) const;
   Shape origin_of(Shape position) const;
+  /// Where the values lie if they are contiguous, or in plain chunks that follow each other.
+  uint64_t address_of_all() const;
   void gather_chunks(char* out) const;
 
   /// Without the axes of an array type.
