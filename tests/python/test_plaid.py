@@ -1,8 +1,10 @@
 """PLAID's datasets in and out, and its preprocessing, against pyplaid."""
 
 import copy
+import queue
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -197,6 +199,19 @@ def test_preprocessing_gives_plaids_results(plaid, function, splits):
         assert comparable(ours(given, shards, processes, False)) == comparable(theirs)
 
 
+@pytest.mark.parametrize("shard", [None, [2], [3, 0, 3, 1], []])
+def test_a_shard_is_processed_as_plaid_does(plaid, shard):
+    generate = generators(plaid, SPLITS)["train"]
+    updates, reports = [], queue.SimpleQueue()
+    bar = SimpleNamespace(update=updates.append)
+    theirs = plaid.storage.common.preprocessor.process_shard(generate, bar, 1, shard)
+    expected_updates = updates.copy()
+    updates.clear()
+    assert ss.compat.process_shard(generate, bar, n_proc=1, shard_ids=shard) == theirs
+    assert ss.compat.process_shard(generate, reports, 2, shard) == theirs
+    assert updates == [reports.get() for _ in range(reports.qsize())] == expected_updates
+
+
 def test_a_sample_is_flattened_as_plaid_does(plaid):
     sample = as_plaid(plaid, varied(1))
     theirs = plaid.storage.common.preprocessor.build_sample_dict(sample)
@@ -247,3 +262,5 @@ def test_preprocessing_refuses_types_that_conflict():
     for splits in ({"train": runs}, {"train": runs[:1], "test": runs[1:]}):
         with pytest.raises(ValueError, match="VertexFields/u"):
             ss.compat.preprocess({name: lambda runs=runs: runs for name, runs in splits.items()})
+    with pytest.raises(ValueError, match="VertexFields/u"):
+        ss.compat.process_shard(lambda: runs, queue.SimpleQueue(), 2)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import multiprocessing
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,6 +107,36 @@ def build_sample_dict(sample: Any) -> tuple[dict[str, Any], set[str], dict[str, 
     survey = _Survey.of([sample])
     values = {path: value for path, (_, value) in survey.constants.items()}
     return values, survey.paths & survey.labels.keys(), survey.labels
+
+
+def _plaid_hash(value: Any) -> str:
+    """PLAID's own, so that a caller can merge these results with those of its function."""
+    contents = b"None" if value is None else value.tobytes()
+    return hashlib.md5(contents, usedforsecurity=False).hexdigest()
+
+
+def process_shard(
+    generator_fn: Callable[..., Iterable[Any]],
+    progress: Any,
+    n_proc: int,
+    shard_ids: Sequence[Any] | None = None,
+) -> tuple[set[str], dict[str, str], dict[str, Spec], dict[str, dict[str, Any]], int]:
+    """A shard's paths, labels and types, each path's `hashes` and `count`, and its sample count.
+
+    Each sample is reported with `progress.put(1)` if `n_proc` is above 1, as to a queue, and
+    otherwise with `progress.update(1)`, as to a tqdm bar.
+    """
+    shard = _Survey()
+    leaves: dict[str, dict[str, Any]] = {}
+    for sample in generator_fn() if shard_ids is None else generator_fn([shard_ids]):
+        survey = _Survey.of([sample])
+        shard.add(survey)
+        for path, (_, value) in survey.constants.items():
+            leaf = leaves.setdefault(path, {"hashes": set(), "count": 0})
+            leaf["hashes"].add(_plaid_hash(value))
+            leaf["count"] += 1
+        (progress.put if n_proc > 1 else progress.update)(1)
+    return shard.paths, shard.labels, shard.types, leaves, shard.samples
 
 
 _inherited: list[Generators] = []
