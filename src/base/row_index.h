@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
+
+#include "base/pages.h"
 
 namespace shardsmith {
 
@@ -11,8 +14,8 @@ struct RowRange {
   int64_t end;
 };
 
-/// Finds which of many consecutive parts (shards, batches, pages) holds a row. It takes 12 bytes a
-/// part, and about two cache misses a row, which overlap within a batch of rows.
+/// Finds which of many consecutive parts (shards, batches, pages) holds a row. It takes 16 to 24
+/// bytes a part, and one cache miss a row, which overlap within a batch of rows.
 class RowIndex {
  public:
   /// `starts` has each part's first row, from 0, and lastly the number of rows. Parts may be empty.
@@ -24,7 +27,7 @@ class RowIndex {
   const std::vector<int64_t>& starts() const { return starts_; }
 
   /// The row must exist.
-  size_t find(int64_t row) const;
+  size_t find(int64_t row) const { return piece_at(row).part; }
 
   /// Rows of one part, counted from its first.
   struct Piece {
@@ -37,9 +40,21 @@ class RowIndex {
   std::vector<Piece> split(std::span<const RowRange> ranges) const;
 
  private:
+  /// One cache line about a stretch of 1 << shift_ rows, in which four to eight parts start.
+  struct alignas(64) Stretch {
+    /// The parts that hold its first row and its last, and where the first of them starts.
+    uint32_t first_part;
+    uint32_t last_part;
+    int64_t first_start;
+    /// Where the next parts start, counted from its first row. Unused places hold INT32_MAX.
+    std::array<int32_t, 12> later_starts;
+  };
+
+  /// Of that one row.
+  Piece piece_at(int64_t row) const;
+
   std::vector<int64_t> starts_;
-  /// The part of every (1 << shift_)th row. A search looks only between two neighbours.
-  std::vector<uint32_t> guide_;
+  std::vector<Stretch, PageAllocator<Stretch>> stretches_;
   int shift_ = 0;
 };
 

@@ -76,7 +76,7 @@ void gather_validity(Runs runs, ArrayData& result) {
 void prefetch_values(Runs runs, int64_t width) {
   for (const auto& [array, start, count] : runs) {
     if (array != nullptr && array->buffers[1]) {
-      __builtin_prefetch(array->buffers[1]->data() + ((array->offset + start) * width));
+      __builtin_prefetch(array->buffers[1]->data() + ((array->offset + start) * width), 0, 2);
     }
   }
 }

@@ -116,7 +116,7 @@ std::shared_ptr<const RowIndex> DocumentIndex::keep(int64_t first_row,
   std::vector<int64_t> starts(lengths.size() + 1);
   for (size_t i = 0; i < lengths.size(); ++i) starts[i + 1] = starts[i] + lengths[i];
   auto documents = std::make_shared<const RowIndex>(std::move(starts));
-  documents_.put(first_row, documents, 12 * std::ssize(lengths));
+  documents_.put(first_row, documents, 20 * std::ssize(lengths));
   return documents;
 }
 
