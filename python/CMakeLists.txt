@@ -16,6 +16,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -c "import numpy; print(numpy.get
                 OUTPUT_VARIABLE numpy_include OUTPUT_STRIP_TRAILING_WHITESPACE)
 target_include_directories(_core SYSTEM PRIVATE "${numpy_include}")
 compile_by_folder(_core)
+# Converting rows calls Python once for each value.
+target_compile_options(_core PRIVATE -fno-plt)
 # GCC 12 gives false warnings for std::optional inside nanobind.
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 

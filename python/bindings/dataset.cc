@@ -12,8 +12,10 @@
 #include <algorithm>
 
 #include "bindings.h"
+#include "plain_values.h"
 #include "shardsmith/array.h"
 #include "shardsmith/detail/front_end.h"
+#include "shardsmith/detail/rows_in_place.h"
 
 namespace shardsmith::python {
 namespace {
@@ -42,9 +44,47 @@ Rows take_rows(const Dataset& dataset, std::span<const int64_t> rows) {
   return {without_gil([&] { return dataset.take(rows); })};
 }
 
-// The commonest read, in one call.
+nb::str key_of(const arrow::Field& field) {
+  return nb::str(field.name().data(), field.name().size());
+}
+
+// Empty unless the rows can be converted where they lie, which for a few is the quicker by far.
+std::vector<Run> plain_runs(const Dataset& dataset, int64_t begin, int64_t end) {
+  const auto plain = [](const FieldPtr& field) { return has_plain_values(*field); };
+  if (begin < 0 || begin >= end || end > dataset.size() ||
+      !std::ranges::all_of(dataset.schema()->fields(), plain)) {
+    return {};
+  }
+  return rows_in_place(dataset, begin, end);
+}
+
+// The commonest read, in one call. The row exists.
 nb::dict python_row(const Dataset& dataset, int64_t row) {
-  return take_rows(dataset, {&row, 1}).to_dict(true, nullptr);
+  if (row < 0) row += dataset.size();
+  const std::vector<Run> runs = plain_runs(dataset, row, row + 1);
+  if (runs.empty()) return take_rows(dataset, {&row, 1}).to_dict(true, nullptr);
+  nb::dict result;
+  for (int i = 0; const Run& run : runs) {
+    result[key_of(*dataset.schema()->field(i++))] = plain_value(*run.array, run.start);
+  }
+  return result;
+}
+
+Rows slice_rows(const Dataset& dataset, int64_t begin, int64_t end) {
+  return {without_gil([&] { return dataset.slice(begin, end); })};
+}
+
+nb::dict python_slice(const Dataset& dataset, int64_t begin, int64_t end) {
+  const std::vector<Run> runs = plain_runs(dataset, begin, end);
+  if (runs.empty()) return slice_rows(dataset, begin, end).to_dict(false, nullptr);
+  nb::dict result;
+  auto next = runs.begin();
+  for (const FieldPtr& field : dataset.schema()->fields()) {
+    const auto first = next;
+    for (int64_t row = begin; row < end; ++next) row += next->length;
+    result[key_of(*field)] = plain_values({first, next});
+  }
+  return result;
 }
 
 }  // namespace
@@ -52,12 +92,10 @@ nb::dict python_row(const Dataset& dataset, int64_t row) {
 nb::dict Rows::to_dict(bool first_only, const SampleReader* samples) const {
   nb::dict result;
   for (int i = 0; i < table->num_columns(); ++i) {
-    const std::string& name = table->field(i)->name();
     const nb::list values = samples != nullptr && holds_samples(*table->field(i))
                                 ? samples_of(*samples, *table->column(i))
                                 : to_python(table->field(i), *table->column(i));
-    result[nb::str(name.data(), name.size())] =
-        first_only ? nb::object(values[0]) : nb::object(values);
+    result[key_of(*table->field(i))] = first_only ? nb::object(values[0]) : nb::object(values);
   }
   return result;
 }
@@ -125,6 +163,7 @@ void bind_dataset(nb::module_& module) {
              return without_gil([&] { return self.join(other, {on, missing, repeated}); });
            })
       .def("python_row", python_row)
+      .def("python_slice", python_slice)
       .def(
           "take_list",
           [](const Dataset& self, const std::vector<int64_t>& rows) {
@@ -137,9 +176,7 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& self, const RowNumbers& rows) {
              return take_rows(self, {rows.data(), rows.size()});
            })
-      .def("slice", [](const Dataset& self, int64_t begin, int64_t end) {
-        return Rows{without_gil([&] { return self.slice(begin, end); })};
-      });
+      .def("slice", slice_rows);
 
   module.def(
       "open",

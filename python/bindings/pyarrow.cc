@@ -111,6 +111,7 @@ std::shared_ptr<arrow::ChunkedArray> column_from(nb::handle column, const TypePt
   const nb::object capsule = column.attr("__arrow_c_stream__")();
   auto* const stream = contents<ArrowArrayStream>(capsule, "arrow_array_stream");
   arrow::ArrayVector chunks;
+  chunks.reserve(nb::cast<size_t>(column.attr("num_chunks")));
   std::unordered_map<std::string, ArrayPtr> known;
   std::string identity;
   while (true) {
@@ -171,8 +172,12 @@ nb::object to_pyarrow(const arrow::Table& table) {
   return pa.module.attr("Table").attr("from_arrays")(columns, nb::arg("schema") = schema);
 }
 
+bool names_extension(const arrow::Field& field) {
+  return field.HasMetadata() && field.metadata()->Contains("ARROW:extension:name");
+}
+
 bool is_python_extension(const FieldPtr& field) {
-  return field->HasMetadata() && field->metadata()->Contains("ARROW:extension:name") &&
+  return names_extension(*field) &&
          nb::isinstance(type_of(field), pyarrow().module.attr("BaseExtensionType"));
 }
 

@@ -23,7 +23,8 @@ nanobind::object to_pyarrow(const arrow::Table& table);
 nanobind::object to_pyarrow(const FieldPtr& field, const arrow::Array& array);
 nanobind::object to_pyarrow(const arrow::Array& array);
 
-/// Whether pyarrow takes the field's metadata for an extension type.
+/// Whether the field's metadata names an extension type, and whether pyarrow also knows that type.
+bool names_extension(const arrow::Field& field);
 bool is_python_extension(const FieldPtr& field);
 
 /// Of a pyarrow field or type.

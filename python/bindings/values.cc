@@ -4,13 +4,13 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_dict.h>
 #include <arrow/array/array_nested.h>
-#include <arrow/array/array_primitive.h>
 #include <arrow/chunked_array.h>
 
 #include <string>
 #include <vector>
 
 #include "bindings.h"
+#include "plain_values.h"
 #include "shardsmith/detail/front_end.h"
 
 namespace shardsmith::python {
@@ -35,29 +35,6 @@ nb::list each_row(const arrow::Array& array, Make make) {
     NB_LIST_SET_ITEM(list.ptr(), row, value);
   }
   return list;
-}
-
-template <typename Value, typename Make>
-nb::list numbers(const arrow::Array& array, Make make) {
-  const auto* const values = array.data()->GetValues<Value>(1);
-  return each_row(array, [&](int64_t row) { return make(values[row]); });
-}
-
-PyObject* make_text(const char* bytes, Py_ssize_t length) {
-  PyObject* const text = PyUnicode_DecodeUTF8(bytes, length, nullptr);
-  if (text == nullptr && PyErr_ExceptionMatches(PyExc_UnicodeDecodeError) != 0) {
-    PyErr_Clear();
-    throw DataError("a text is not UTF-8, so a shard is damaged; `shardsmith verify` names it");
-  }
-  return text;
-}
-
-template <typename Array, typename Make>
-nb::list byte_strings(const arrow::Array& array, Make make) {
-  return each_row(array, [&](int64_t row) {
-    const std::string_view bytes = static_cast<const Array&>(array).GetView(row);
-    return make(bytes.data(), std::ssize(bytes));
-  });
 }
 
 template <typename Array>
@@ -107,39 +84,11 @@ nb::list by_pyarrow(const FieldPtr& field, const arrow::Array& array) {
 
 nb::list convert(const FieldPtr& field, const ArrayPtr& array) {
   if (is_python_extension(field)) return by_pyarrow(field, *array);
+  if (has_plain_values(*array->type())) {
+    const Run all{array->data().get(), 0, array->length()};
+    return plain_values({&all, 1});
+  }
   switch (array->type_id()) {
-    case Type::BOOL:
-      return each_row(*array, [&](int64_t row) {
-        return PyBool_FromLong(static_cast<const arrow::BooleanArray&>(*array).Value(row) ? 1 : 0);
-      });
-    case Type::INT8:
-      return numbers<int8_t>(*array, PyLong_FromLong);
-    case Type::UINT8:
-      return numbers<uint8_t>(*array, PyLong_FromLong);
-    case Type::INT16:
-      return numbers<int16_t>(*array, PyLong_FromLong);
-    case Type::UINT16:
-      return numbers<uint16_t>(*array, PyLong_FromLong);
-    case Type::INT32:
-      return numbers<int32_t>(*array, PyLong_FromLong);
-    case Type::UINT32:
-      return numbers<uint32_t>(*array, PyLong_FromLong);
-    case Type::INT64:
-      return numbers<int64_t>(*array, PyLong_FromLong);
-    case Type::UINT64:
-      return numbers<uint64_t>(*array, PyLong_FromUnsignedLong);
-    case Type::FLOAT:
-      return numbers<float>(*array, PyFloat_FromDouble);
-    case Type::DOUBLE:
-      return numbers<double>(*array, PyFloat_FromDouble);
-    case Type::STRING:
-      return byte_strings<arrow::StringArray>(*array, make_text);
-    case Type::LARGE_STRING:
-      return byte_strings<arrow::LargeStringArray>(*array, make_text);
-    case Type::BINARY:
-      return byte_strings<arrow::BinaryArray>(*array, PyBytes_FromStringAndSize);
-    case Type::LARGE_BINARY:
-      return byte_strings<arrow::LargeBinaryArray>(*array, PyBytes_FromStringAndSize);
     case Type::LIST:
       return lists<arrow::ListArray>(*array);
     case Type::LARGE_LIST:

@@ -149,6 +149,12 @@ class Dataset:
             if self._is_plain:
                 return self._rows.python_row(key)
             return self._formatted(self._rows.row(key), True)
+        if type(key) is slice:
+            key = range(*key.indices(self._size))
+        if type(key) is range and self._is_plain and key.step == 1:
+            start, stop = key.start, key.stop
+            if 0 <= start <= stop <= self._size:
+                return self._rows.python_slice(start, stop)
         if isinstance(key, str):
             column = self._rows.select_columns([key]).slice(0, self._size)
             return self._formatted(column, False)[key]

@@ -7,15 +7,9 @@
 #include <string_view>
 
 #include "columns/buffers.h"
+#include "shardsmith/detail/run.h"
 
 namespace shardsmith {
-
-/// Consecutive rows of an array. Without an array, that many nulls.
-struct Run {
-  const arrow::ArrayData* array;
-  int64_t start;
-  int64_t length;
-};
 
 [[noreturn]] void fail_offsets();
 

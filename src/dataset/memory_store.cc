@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/heartbeat.h"
+#include "base/pages.h"
 #include "columns/gather.h"
 #include "dataset/row_store.h"
 
@@ -69,6 +70,13 @@ class MemoryStore : public RowStore {
     return result;
   }
 
+  Run run_in_memory(int64_t row, int number) const final {
+    const Column& column = columns_[number];
+    const size_t chunk = column.index->find(row);
+    return {column.chunks[chunk], row - column.index->start(chunk),
+            column.index->start(chunk + 1) - row};
+  }
+
   bool has_list_offsets() const final { return true; }
 
   void list_lengths(std::span<const RowRange> ranges, int number,
@@ -92,7 +100,7 @@ class MemoryStore : public RowStore {
 
  private:
   struct Column {
-    std::vector<const arrow::ArrayData*> chunks;
+    std::vector<const arrow::ArrayData*, PageAllocator<const arrow::ArrayData*>> chunks;
     /// Shared by neighbours that are chunked alike.
     std::shared_ptr<const RowIndex> index;
   };

@@ -11,6 +11,7 @@
 
 #include "base/row_index.h"
 #include "columns/batch.h"
+#include "columns/cells.h"
 #include "columns/integer_lists.h"
 
 namespace shardsmith {
@@ -95,6 +96,10 @@ class RowStore {
   /// within the store.
   virtual std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                                    const ReadContext& context) const = 0;
+
+  /// A row that exists, and any number of those after it, as they lie in a table in memory. The run
+  /// has no array if they have to be read.
+  virtual Run run_in_memory(int64_t /*row*/, int /*column*/) const { return {}; }
 
   /// Follows the rows, in order, through every view.
   virtual void trace(std::span<const RowRange> ranges, std::span<const int> columns,

@@ -47,6 +47,10 @@ class ProjectedStore : public ForwardingStore {
     return source().read(ranges, theirs(columns), context);
   }
 
+  Run run_in_memory(int64_t row, int column) const override {
+    return source().run_in_memory(row, columns_[column]);
+  }
+
  private:
   std::vector<int> theirs(std::span<const int> columns) const {
     std::vector<int> found(columns.begin(), columns.end());
@@ -84,6 +88,11 @@ class MappedStore : public RowStore {
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                            const ReadContext& context) const override {
     return source_->read(theirs(ranges), columns, context);
+  }
+
+  Run run_in_memory(int64_t row, int column) const override {
+    const Run run = source_->run_in_memory(row_of_(row), column);
+    return {run.array, run.start, 1};
   }
 
   void trace(std::span<const RowRange> ranges, std::span<const int> columns,
