@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/arrow_status.h"
+#include "columns/shared_arena.h"
 
 namespace shardsmith {
 
@@ -22,7 +23,7 @@ using BufferPtr = std::shared_ptr<arrow::Buffer>;
 /// A buffer for `count` values, with arbitrary contents.
 template <typename T>
 BufferPtr allocate(int64_t count) {
-  return unwrap(arrow::AllocateBuffer(count * static_cast<int64_t>(sizeof(T))));
+  return unwrap(arrow::AllocateBuffer(count * static_cast<int64_t>(sizeof(T)), buffer_memory()));
 }
 
 inline BufferPtr allocate_bits(int64_t count) { return unwrap(arrow::AllocateEmptyBitmap(count)); }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
+#include "columns/shared_arena.h"
 #include "columns/tokens.h"
 #include "columns/type_names.h"
 #include "pack/kinds/text/text.h"
@@ -155,6 +156,7 @@ class TextRecipe : public Recipe {
     return rows;
   }
 
+  SharedArena arena_;
   Tokenizer tokenizer_;
   /// What the inputs call the text, and what the dataset does.
   std::string column_;
