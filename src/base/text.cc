@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <arrow/util/utf8.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -68,11 +67,6 @@ bool is_digits(std::string_view text) {
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
   return std::ranges::find(choices, text) != choices.end();
-}
-
-bool is_utf8(std::string_view text) {
-  [[maybe_unused]] static const bool ready = (arrow::util::InitializeUTF8(), true);
-  return arrow::util::ValidateUTF8(text);
 }
 
 std::string printable(std::string_view text, size_t limit, Lines lines) {

@@ -15,7 +15,7 @@ struct Character {
 };
 
 /// The character that starts at `at`. The text must be valid UTF-8.
-inline Character character_at(std::string_view text, size_t at) {
+[[gnu::always_inline]] inline Character character_at(std::string_view text, size_t at) {
   const auto byte = [&](size_t i) -> uint32_t { return static_cast<uint8_t>(text[at + i]); };
   const uint32_t lead = byte(0);
   if (lead < 0x80) return {lead, 1};

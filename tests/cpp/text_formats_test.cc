@@ -1,7 +1,11 @@
+#include <arrow/util/utf8.h>
 #include <gtest/gtest.h>
+
+#include <random>
 
 #include "base/progress.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "formats/csv/csv_layout.h"
 #include "formats/json/json_tokens.h"
 #include "shardsmith/pack.h"
@@ -62,6 +66,21 @@ TEST(JsonTokenizer, NoPrefixOfAnObjectPasses) {
   for (auto end = whole.begin(); end != whole.end(); ++end) {
     const std::vector<char> prefix(whole.begin(), end);
     EXPECT_THROW(tokenizer.tokenize({prefix.data(), prefix.size()}), BadJson);
+  }
+}
+
+TEST(Text, Utf8IsWhatArrowTakesForIt) {
+  constexpr std::string_view kEdges =
+      "\x7F\x80\x8F\x90\x9F\xA0\xBF\xC0\xC1\xC2\xDF\xE0\xED\xEF\xF0\xF4\xF5\xFF";
+  arrow::util::InitializeUTF8();
+  std::mt19937 random(0);
+  for (int round = 0; round < 300'000; ++round) {
+    std::string text(random() % 140, 'a');
+    for (size_t i = random() % 3; i > 0; --i)
+      append_utf8(text, random() % (0x110000 >> random() % 12));
+    for (size_t i = random() % 5; i > 0; --i) text += kEdges[random() % kEdges.size()];
+    text.append(random() % 2 * (random() % 70), 'a');
+    ASSERT_EQ(is_utf8(text), arrow::util::ValidateUTF8(text)) << printable(text, 1000);
   }
 }
 

@@ -4,12 +4,11 @@
 #include "formats/json/json_tokens.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cstring>
 
 #include "base/fail.h"
 #include "base/json_text.h"
+#include "base/sixteen_bytes.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -22,16 +21,6 @@ using Kind = JsonToken::Kind;
 
 bool ends_plain_text(char c) {
   return c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20;
-}
-
-// The same test on eight bytes at once: subtracting borrows from each byte that is too small. The
-// lowest bit of the result lies in the first such byte.
-uint64_t ends_of_plain_text(uint64_t bytes) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  const auto below = [](uint64_t word, uint64_t limit) { return (word - (kOnes * limit)) & ~word; };
-  const uint64_t found =
-      below(bytes ^ (kOnes * '"'), 1) | below(bytes ^ (kOnes * '\\'), 1) | below(bytes, 0x20);
-  return found & (kOnes * 0x80);
 }
 
 }  // namespace
@@ -73,12 +62,9 @@ void JsonTokenizer::take_number() {
 
 std::string_view JsonTokenizer::take_plain_text() {
   size_t length = 0;
-  for (uint64_t bytes = 0; length + sizeof bytes <= rest_.size(); length += sizeof bytes) {
-    std::memcpy(&bytes, &rest_[length], sizeof bytes);
-    if (const uint64_t ends = ends_of_plain_text(bytes)) {
-      length += std::countr_zero(ends) / 8;
-      break;
-    }
+  for (size_t plain = 16; plain == 16 && length + 16 <= rest_.size(); length += plain) {
+    const SixteenBytes bytes = load_sixteen(&rest_[length]);
+    plain = first_true((bytes == '"') | (bytes == '\\') | (bytes < 0x20));
   }
   while (length < rest_.size() && !ends_plain_text(rest_[length])) ++length;
   const std::string_view text = rest_.substr(0, length);
