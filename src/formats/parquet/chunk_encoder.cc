@@ -215,6 +215,7 @@ class TokenEncoder : public ChunkEncoder {
     // otherwise spend most of its time on cache misses in each row group's own dictionary.
     if (chunk_.data.empty() && rows.child_data[0]->length / 2 >= vocab_size_) {
       for (int64_t id = 0; id < vocab_size_; ++id) enter(static_cast<uint32_t>(id));
+      in_order_ = vocab_size_;
     }
     chunk_.data.emplace_back().bytes.reserve(rows.child_data[0]->length * 9 / 4);
     for (int64_t row = 0; row < rows.length; ++row) {
@@ -237,6 +238,7 @@ class TokenEncoder : public ChunkEncoder {
     chunk_.dictionary_page = header_of(PageHeader::kDictionary, plain, std::ssize(plain),
                                        {std::ssize(entries_), Encoding::PLAIN});
     chunk_.dictionary_page += plain;
+    in_order_ = 0;
     entries_.clear();
     places_.clear();
     far_places_.clear();
@@ -264,6 +266,12 @@ class TokenEncoder : public ChunkEncoder {
   void look_up(const Id* ids, int64_t count) {
     indices_.resize(indices_.size() + count);
     uint32_t* const out = &indices_[indices_.size() - count];
+    if (in_order_ > 0) {
+      Id largest = 0;
+      for (int64_t i = 0; i < count; ++i) largest = std::max(largest, ids[i]);
+      std::copy_n(ids, count, out);
+      if (largest < in_order_) return;
+    }
     for (int64_t i = 0; i < count; ++i) {
       const uint32_t* const places = places_.data();
       const size_t tabled = places_.size();
@@ -304,6 +312,8 @@ class TokenEncoder : public ChunkEncoder {
   std::vector<uint32_t> entries_;
   std::vector<uint32_t> places_;
   std::unordered_map<uint32_t, uint32_t> far_places_;
+  /// The ids below this are their own indices.
+  int64_t in_order_ = 0;
 
   LevelWriter repetitions_;
   LevelWriter definitions_;
