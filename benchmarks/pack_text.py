@@ -109,7 +109,10 @@ def measure_packing(corpus: Path, model: Path, work: Path) -> tuple[str, list[li
     )
     baseline = median["SAGE's method, not synced"]
     ratio, unsynced = baseline / median["shardsmith"], baseline / median["shardsmith `--no-sync`"]
-    once, ten = (peak_private_bytes(fresh(ours(path)), work) / 1e6 for path in (corpus, tenfold))
+    once, ten = (
+        statistics.median(peak_private_bytes(fresh(ours(path)), work) for _ in range(RUNS)) / 1e6
+        for path in (corpus, tenfold)
+    )
     shutil.rmtree(work / "out")
     tenfold.unlink()
     return table, [
@@ -156,13 +159,18 @@ def measure_encoding(corpus: Path, models: Path) -> tuple[str, list[list[str]]]:
             "mistral01.model",
             "gigatoken",
             lambda path: gigatoken.Tokenizer.from_sentencepiece(path).encode_batch,
-            1,
+            {"all": 1},
         ),
-        ("gpt2.tokenizer.json", "gigatoken", lambda p: gigatoken.Tokenizer(p).encode_batch, 0.5),
-        ("nai-t5.model", "sentencepiece", with_sentencepiece, 5),
+        (
+            "gpt2.tokenizer.json",
+            "gigatoken",
+            lambda p: gigatoken.Tokenizer(p).encode_batch,
+            {"all": 0.5},
+        ),
+        ("nai-t5.model", "sentencepiece", with_sentencepiece, {"all": 5, "zh": 3, "ja": 3}),
     ]
     lines, verdicts = [], []
-    for name, peer, load, target in contests:
+    for name, peer, load, targets in contests:
         path = str(models / name)
         for language, title in LANGUAGES.items():
             texts = [record["text"] for record in records if language in ("all", record["lang"])]
@@ -172,8 +180,9 @@ def measure_encoding(corpus: Path, models: Path) -> tuple[str, list[list[str]]]:
             ours, theirs = cold_speeds(makers, texts)
             ratio = f"{ours / theirs:.1f}×"
             lines.append([f"`{name}`", title, f"{ours:.0f}", f"{theirs:.0f} ({peer})", ratio])
-            if language == "all":
-                measure = f"Encoding with `{name}` against {peer}"
+            if target := targets.get(language):
+                what = "" if language == "all" else f" {title}"
+                measure = f"Encoding{what} with `{name}` against {peer}"
                 met = ours >= target * theirs
                 verdicts.append(verdict(measure, ratio, f"{target}× or more", met))
     header = ["Model", "Text", "shardsmith, MB/s", "Peer, MB/s", "Ratio"]

@@ -102,12 +102,15 @@ std::vector<uint32_t> Tokenizer::encode(std::string_view text, const EncodeOptio
 
 std::shared_ptr<arrow::Array> Tokenizer::encode_batch(std::span<const std::string_view> texts,
                                                       const EncodeOptions& options) const {
-  constexpr size_t kBytesPerJob = 256 << 10;
   engine_->check(options);
+  // A small batch has small jobs, so that the threads end together.
+  size_t all_bytes = 0;
+  for (const std::string_view text : texts) all_bytes += text.size();
+  const size_t job_bytes = std::clamp<size_t>(all_bytes / 64, 32 << 10, 256 << 10);
   std::vector<size_t> starts = {0};
   for (size_t i = 0, bytes = 0; i + 1 < texts.size(); ++i) {
     bytes += texts[i].size() + 16;
-    if (bytes < kBytesPerJob) continue;
+    if (bytes < job_bytes) continue;
     starts.push_back(i + 1);
     bytes = 0;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -21,9 +22,18 @@ class PairMap {
     return slot.key == kEmpty ? nullptr : &slot.value;
   }
 
+  /// Starts to load what find() may need.
+  void prefetch(uint32_t first, uint32_t second) const {
+    __builtin_prefetch(&slots_[home_of(uint64_t{first} << 32 | second)]);
+  }
+
+  void reserve(size_t pairs) {
+    if (2 * pairs > slots_.size()) grow(std::bit_ceil(2 * pairs));
+  }
+
   /// Replaces any value that the pair had.
   void put(uint32_t first, uint32_t second, Value value) {
-    if (2 * size_ >= slots_.size()) grow();
+    if (2 * size_ >= slots_.size()) grow(2 * slots_.size());
     const uint64_t key = uint64_t{first} << 32 | second;
     Slot& slot = slots_[place_of(key)];
     size_ += slot.key == kEmpty ? 1 : 0;
@@ -50,11 +60,11 @@ class PairMap {
     return place;
   }
 
-  void grow() {
-    const Slots old = std::exchange(slots_, Slots(2 * slots_.size()));
+  void grow(size_t places) {
+    const Slots old = std::exchange(slots_, Slots(places));
     filter_.assign(slots_.size(), 0);
     mask_ = slots_.size() - 1;
-    --shift_;
+    shift_ = std::countl_zero(mask_);
     for (const Slot& slot : old) {
       if (slot.key == kEmpty) continue;
       slots_[place_of(slot.key)] = slot;

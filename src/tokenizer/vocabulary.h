@@ -24,6 +24,11 @@ class Vocabulary {
     return slot.entry != 0 ? std::optional(entries_[slot.entry - 1].second) : std::nullopt;
   }
 
+  void reserve(size_t tokens) {
+    entries_.reserve(tokens);
+    while (2 * tokens > slots_.size()) grow();
+  }
+
   /// Replaces any id that the token had, and returns whether it is new.
   bool put(std::string token, uint32_t id) {
     if (2 * entries_.size() >= slots_.size()) grow();

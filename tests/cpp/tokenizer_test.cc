@@ -31,8 +31,9 @@ TEST(Cuts, VectorsFindWhatThePlainLoopFinds) {
   Joins joins;
   joins.add_token("a'é你 .");
   const std::vector<Pattern> patterns = {{Family::kGpt2}, {Family::kO200k}};
-  for (const CutRule& rule : {sure_cuts(patterns), sure_cuts(std::span(patterns).last(1)),
-                              CutRule::by_vocabulary(&joins)}) {
+  for (const CutRule& rule :
+       {sure_cuts(patterns), sure_cuts(std::span(patterns).last(1)), CutRule::by_vocabulary(&joins),
+        CutRule::by_vocabulary(&joins, false)}) {
     for (int round = 0; round < 200; ++round) {
       const std::string made = mixed_text(random, 1 + (random() % (3 * kCutWindow)));
       // Without a terminator, so that a sanitizer sees any read past the end.

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 import shardsmith as ss
@@ -103,6 +104,18 @@ SENTENCEPIECE_OPTIONS = [
 def test_sentencepiece_options(algorithm, options):
     texts = random_texts()
     check(write_sentencepiece(model_type=algorithm, **options), [*texts, "".join(texts)])
+
+
+@pytest.mark.parametrize("rules", ["nmt_nfkc", "nfkc_cf"])
+def test_every_character_and_every_pair_that_composes_is_normalized_alike(rules):
+    characters = [chr(code) for code in range(1, 0x12000) if not 0xD800 <= code < 0xE000]
+    taken_apart = [unicodedata.normalize("NFD", character) for character in characters]
+    marks = [character for character in characters if unicodedata.combining(character)]
+    rng = random.Random(0)
+    bases = [text[0] for text in taken_apart if len(text) > 1]
+    mixed = [rng.choice(rng.choice([bases, marks, "\u3099\uff9e\uff76か"])) for _ in range(50_000)]
+    path = write_sentencepiece(byte_fallback=True, normalization_rule_name=rules)
+    check(path, ["".join(characters), "".join(taken_apart), "".join(mixed)])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -28,6 +28,7 @@ size_t Merges::apply_by_scanning(std::span<uint32_t> symbols) const {
     candidates[left] = candidate(merge.rank, left);
     results[left] = merge.result;
   };
+  for (size_t i = 0; i + 1 < count; ++i) pairs_.prefetch(symbols[i], symbols[i + 1]);
   for (size_t i = 0; i + 1 < count; ++i) pair_up(i, i + 1);
   // Symbols stay where they are, and a bit says which are still there.
   uint64_t alive = ~uint64_t{0} >> (64 - count);
@@ -39,10 +40,17 @@ size_t Merges::apply_by_scanning(std::span<uint32_t> symbols) const {
     const uint64_t from_left = ~uint64_t{0} << left;
     const int gone = std::countr_zero(alive & from_left << 1);
     alive &= ~(uint64_t{1} << gone);
+    const uint64_t later = alive & from_left << 1;
+    const uint64_t earlier = alive & ~from_left;
+    const size_t next = later != 0 ? std::countr_zero(later) : left;
+    const size_t previous = earlier != 0 ? std::bit_width(earlier) - 1 : left;
+    // The two lookups wait for memory together.
+    pairs_.prefetch(results[left], symbols[next]);
+    pairs_.prefetch(symbols[previous], results[left]);
     symbols[left] = results[left];
     candidates[left] = candidates[gone] = UINT64_MAX;
-    if (const uint64_t later = alive & from_left << 1) pair_up(left, std::countr_zero(later));
-    if (const uint64_t earlier = alive & ~from_left) pair_up(std::bit_width(earlier) - 1, left);
+    if (later != 0) pair_up(left, next);
+    if (earlier != 0) pair_up(previous, left);
   }
   size_t kept = 0;
   for (; alive != 0; alive &= alive - 1) symbols[kept++] = symbols[std::countr_zero(alive)];

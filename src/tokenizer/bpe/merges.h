@@ -12,6 +12,7 @@ namespace shardsmith::tokenizer {
 /// leftmost.
 class Merges {
  public:
+  void reserve(size_t pairs) { pairs_.reserve(pairs); }
   void put(uint32_t left, uint32_t right, uint32_t rank, uint32_t result) {
     pairs_.put(left, right, {rank, result});
   }

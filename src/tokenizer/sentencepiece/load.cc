@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <bit>
 #include <cfloat>
+#include <ranges>
 #include <utility>
 
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "tokenizer/added_tokens.h"
 #include "tokenizer/bpe/bpe.h"
 #include "tokenizer/marks.h"
@@ -62,6 +64,7 @@ uint32_t rank_of(float score) {
 // Any two symbols merge whose texts together are a piece, even characters that are none themselves.
 Model bpe_of(const SentencePieceFile& file) {
   BpeDefinition bpe{.unknowns = unknowns_of(file)};
+  bpe.vocabulary.reserve(file.pieces.size());
   std::vector<std::string> unused;
   for_each_reachable(file, [&](std::string text, uint32_t id, Type type) {
     if (type == Type::kUserDefined) {
@@ -84,10 +87,25 @@ Model bpe_of(const SentencePieceFile& file) {
       if (right != kNoId) visit(left, right);
     }
   };
-  for (const auto& entry : bpe.vocabulary) {
-    for_each_pair(entry.first, [&](uint32_t left, uint32_t right) {
-      bpe.merges.put(left, right, rank_of(file.pieces[entry.second].score), entry.second);
-    });
+  struct Pair {
+    uint32_t left;
+    uint32_t right;
+    uint32_t result;
+  };
+  constexpr size_t kPiecesPerJob = 2048;
+  const std::span pieces(bpe.vocabulary.begin(), bpe.vocabulary.end());
+  std::vector<std::vector<Pair>> found((pieces.size() / kPiecesPerJob) + 1);
+  parallel_for(found.size(), 0, [&](size_t job) {
+    for (size_t i = job * kPiecesPerJob; i < std::min((job + 1) * kPiecesPerJob, pieces.size());
+         ++i) {
+      for_each_pair(pieces[i].first, [&](uint32_t left, uint32_t right) {
+        found[job].push_back({left, right, pieces[i].second});
+      });
+    }
+  });
+  bpe.merges.reserve(std::ranges::distance(std::views::join(found)));
+  for (const auto [left, right, result] : std::views::join(found)) {
+    bpe.merges.put(left, right, rank_of(file.pieces[result].score), result);
   }
   // How sentencepiece takes those apart again depends on the rest of the text.
   for (const std::string& text : unused) {

@@ -4,10 +4,12 @@
 // Past the bound, the word is searched again from the true score.
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <functional>
 #include <limits>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "tokenizer/sentencepiece/models.h"
@@ -33,10 +35,19 @@ class UnigramModel {
  public:
   explicit UnigramModel(UnigramDefinition definition)
       : scores_(std::move(definition.scores)), unknowns_(definition.unknowns) {
+    std::iota(characters_.begin(), characters_.end(), kUnknown);
     for (const auto& [piece, id] : definition.pieces) {
       pieces_.put(piece, id);
       joins_.add_token(piece);
+      for (size_t at = 0; at < piece.size();) {
+        const auto [code, length] = character_at(piece, at);
+        at += length;
+        if (code >= kTabled) continue;
+        if (length == piece.size()) characters_[code] = id;
+        if (length < piece.size()) is_in_longer_piece_[code] = true;
+      }
     }
+    rule_ = CutRule::by_vocabulary(&joins_, false);
   }
 
   void encode(std::string_view text, Workspace& workspace, Ids& ids) const {
@@ -72,9 +83,59 @@ class UnigramModel {
 
   // Each of these returns the score after the word.
   float encode_any(std::string_view word, float score, Run& run) const {
-    if (word.size() <= WordCache::kLongestShort) return encode_part(word, score, run);
-    joins_.for_each_part(word,
-                         [&](std::string_view part) { score = encode_part(part, score, run); });
+    // Characters of three bytes or more belong to scripts in which few phrases come twice.
+    if (word.size() <= WordCache::kLongestShort && static_cast<uint8_t>(word[0]) < 0xE0) {
+      return encode_part(word, score, run);
+    }
+    while (!word.empty()) {
+      score = take_lone_characters(word, score, run.ids);
+      size_t end = 0;
+      while (end < word.size() && !is_lone(character_at(word, end).code)) {
+        end += character_at(word, end).length;
+      }
+      if (end == 0) continue;
+      joins_.for_each_part(word.substr(0, end), [&](std::string_view part) {
+        const auto [code, length] = character_at(part, 0);
+        if (length == part.size() && code < kTabled) {
+          run.ids.push(characters_[code]);
+          score = after(characters_[code], score);
+        } else {
+          score = encode_part(part, score, run);
+        }
+      });
+      word.remove_prefix(end);
+    }
+    return score;
+  }
+
+  bool is_lone(uint32_t code) const { return code < kTabled && !is_in_longer_piece_[code]; }
+
+  // What search() gives where there is no choice.
+  float after(uint32_t symbol, float score) const {
+    if (std::abs(score) > kLargestScore) [[unlikely]]
+      return score_of(symbol);
+    return score + score_of(symbol);
+  }
+
+  // Encodes and removes the characters at the front that no piece joins to another.
+  float take_lone_characters(std::string_view& word, float score, Ids& ids) const {
+    constexpr size_t kBytesAtOnce = 1 << 16;
+    const size_t end = std::min(word.size(), kBytesAtOnce);
+    const uint32_t first_fused = unknowns_.fuses() ? kUnknown : kNoId;
+    uint32_t* out = ids.room(end);
+    size_t at = 0;
+    for (uint32_t last = 0; at < end;) {
+      const auto [code, length] = character_at(word, at);
+      if (!is_lone(code)) break;
+      const uint32_t symbol = characters_[code];
+      score = after(symbol, score);
+      if (std::min(symbol, last) < first_fused) *out++ = symbol;
+      last = symbol;
+      at += length;
+    }
+    ids.end_at(out);
+    if (at >= kBytesAtOnce) heartbeat();
+    word.remove_prefix(at);
     return score;
   }
 
@@ -147,7 +208,11 @@ class UnigramModel {
   Unknowns unknowns_;
   Trie pieces_;
   Joins joins_;
-  CutRule rule_ = CutRule::by_vocabulary(&joins_);
+  CutRule rule_;
+  /// By character: its symbol when it stands alone, and whether it ever does not.
+  static constexpr uint32_t kTabled = 0x10000;
+  std::vector<uint32_t> characters_ = std::vector<uint32_t>(kTabled);
+  std::bitset<kTabled> is_in_longer_piece_;
 };
 
 }  // namespace

@@ -41,8 +41,9 @@ struct CutRule {
   void set_word_starts(Kinds kinds);
 
   /// Proposes cuts wherever words usually end, and lets the vocabulary veto them. The rule keeps
-  /// the pointer.
-  static CutRule by_vocabulary(const Joins* joins);
+  /// the pointer, and no token may be added afterwards. Without `cuts_between_others`, a run of
+  /// punctuation and of characters outside ASCII is one word.
+  static CutRule by_vocabulary(const Joins* joins, bool cuts_between_others = true);
 
   /// For each kind before a place, a bit for each kind after it.
   Table between{};
@@ -50,6 +51,8 @@ struct CutRule {
   Table word_starts{};
   /// With one, every character outside ASCII counts as kOther.
   const Joins* veto = nullptr;
+  /// Like `between`: the kinds between which the veto is ever used.
+  Table vetoed{};
 };
 
 inline Kind kind_of(uint32_t code, Category category) {

@@ -117,9 +117,11 @@ size_t list_cuts(const CutRule& rule, std::string_view text, size_t begin, CutLi
   const Vector between = load_table(rule.between);
   const Vector ahead_of_word = load_table(rule.ahead_of_word);
   const Vector word_starts = load_table(rule.word_starts);
+  const Vector vetoed = load_table(rule.vetoed);
   size_t count = 0;
   for (size_t block = 0; block < length; block += kBlock) {
     uint64_t bits = 0;
+    uint64_t doubtful = 0;
     for (size_t at = 0; at < kBlock; at += kLanes) {
       const int8_t* const here = kinds + block + at;
       const Vector before = hn::And(hn::LoadU(Tag(), here - 1), all(0x0F));
@@ -128,9 +130,15 @@ size_t list_cuts(const CutRule& rule, std::string_view text, size_t begin, CutLi
                                     hn::And(hn::TableLookupBytes(ahead_of_word, before), word));
       const Vector after = hn::TableLookupBytesOr0(bit_of_kind, hn::LoadU(Tag(), here));
       bits |= bits_of(hn::Ne(hn::And(allowed, after), all(0))) << at;
+      doubtful |= bits_of(hn::Ne(hn::And(hn::TableLookupBytes(vetoed, before), after), all(0)))
+                  << at;
     }
     if (length - block < kBlock) bits &= (uint64_t{1} << (length - block)) - 1;
     if (begin + block == 0) bits &= ~uint64_t{1};
+    for (doubtful &= bits; doubtful != 0; doubtful &= doubtful - 1) {
+      const int place = std::countr_zero(doubtful);
+      bits ^= uint64_t{rule.veto->bytes_may_join(&text[begin + block + place])} << place;
+    }
     // Sixteen are written whether or not there are so many, which spares a branch on each.
     uint16_t* next = &cuts[count];
     count += std::popcount(bits);
@@ -138,14 +146,7 @@ size_t list_cuts(const CutRule& rule, std::string_view text, size_t begin, CutLi
       for (int i = 0; i < 16; ++i, bits &= bits - 1) next[i] = block + std::countr_zero(bits);
     }
   }
-  if (rule.veto == nullptr) return count;
-  size_t kept = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const uint16_t cut = cuts[i];
-    cuts[kept] = cut;
-    kept += rule.veto->bytes_may_join(&text[begin + cut]) ? 0 : 1;
-  }
-  return kept;
+  return count;
 }
 
 #endif

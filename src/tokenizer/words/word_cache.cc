@@ -1,6 +1,8 @@
 #include "tokenizer/words/word_cache.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "base/hash.h"
 
@@ -41,10 +43,25 @@ WordCache::Key WordCache::key_of(std::string_view word, Role role) {
 }
 
 WordCache::Entry& WordCache::seek(Key key) const {
-  for (size_t place = place_of(key);; place = (place + 1) % kPlaces) {
+  for (size_t place = place_of(key);; place = (place + 1) & (places() - 1)) {
     Entry& entry = entries()[place];
     if (entry.key == key || entry.key.high == 0) return entry;
   }
+}
+
+// Words that were at their first place are moved before the others, and so are there again.
+void WordCache::grow() {
+  std::vector<Entry> moved;
+  std::vector<Entry> displaced;
+  moved.reserve(words_);
+  for (size_t place = 0; place < places(); ++place) {
+    if (entries()[place].key.high == 0) continue;
+    const Entry entry = std::exchange(entries()[place], {});
+    (place_of(entry.key) == place ? moved : displaced).push_back(entry);
+  }
+  shift_ = 64 - kMostPlaceBits;
+  for (const Entry& entry : moved) seek(entry.key) = entry;
+  for (const Entry& entry : displaced) seek(entry.key) = entry;
 }
 
 std::optional<WordCache::Found> WordCache::find(std::string_view word, Role role) const {
@@ -65,8 +82,9 @@ void WordCache::put(std::string_view word, Role role, std::span<const uint32_t> 
   if (word.size() > kLongestWord) return;
   const bool is_long = word.size() > kLongestShort;
   const size_t needed = ids.size() + (is_long ? (word.size() + 3) / 4 : 0);
-  if (words_ >= kPlaces / 8 * 5 || spilled_ + needed > kSpillWords) {
-    std::fill_n(entries(), kPlaces, Entry{});
+  if (64 - shift_ < kMostPlaceBits && words_ >= places() / 2) grow();
+  if (words_ >= places() / 8 * 5 || spilled_ + needed > kSpillWords) {
+    std::fill_n(entries(), places(), Entry{});
     words_ = spilled_ = 0;
   }
   const Key key = key_of(word, role);

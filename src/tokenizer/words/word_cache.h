@@ -12,7 +12,8 @@
 
 namespace shardsmith::tokenizer {
 
-/// One thread's memory of the ids of words. It has a fixed size, and forgets everything when it is
+/// One thread's memory of the ids of words. It starts small, since the first touch of its whole
+/// table takes as long as encoding a megabyte. At its full size it forgets everything when it is
 /// full: the frequent words come back at once, and take the places that are looked at first.
 class WordCache {
  public:
@@ -61,12 +62,12 @@ class WordCache {
     return {key.low & shape.mask.low, (key.high & shape.mask.high) | shape.length};
   }
 
-  /// The first place at which a key is looked for.
+  /// The first place at which a key is looked for. After a put it may be just any entry.
   const Entry* home_of(Key key) const { return entries() + place_of(key); }
 
  private:
-  static constexpr int kPlaceBits = 19;
-  static constexpr size_t kPlaces = size_t{1} << kPlaceBits;
+  static constexpr int kFirstPlaceBits = 16;
+  static constexpr int kMostPlaceBits = 19;
   static constexpr size_t kSpillWords = 3 << 19;
 
   struct alignas(32) Shape {
@@ -75,16 +76,19 @@ class WordCache {
   };
   static const std::array<Shape, kLongestShort + 2> kShapes;
 
-  static size_t place_of(Key key) {
-    return ((key.low + (key.high * 0xD6E8FEB86659FD93)) * 0x9E3779B97F4A7C15) >> (64 - kPlaceBits);
+  size_t places() const { return size_t{1} << (64 - shift_); }
+  size_t place_of(Key key) const {
+    return ((key.low + (key.high * 0xD6E8FEB86659FD93)) * 0x9E3779B97F4A7C15) >> shift_;
   }
   static Key key_of(std::string_view word, Role role);
   Entry* entries() const { return table_.as<Entry>(); }
   Entry& seek(Key key) const;
+  void grow();
 
-  Pages table_{kPlaces * sizeof(Entry)};
+  Pages table_{sizeof(Entry) << kMostPlaceBits};
   /// Ids that do not fit in their entry, followed by the word if it is long.
   Pages spill_{kSpillWords * sizeof(uint32_t)};
+  int shift_ = 64 - kFirstPlaceBits;
   size_t words_ = 0;
   size_t spilled_ = 0;
 };
