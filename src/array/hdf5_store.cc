@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "array/chunked.h"
+#include "array/hdf5_virtual.h"
 #include "array/pieces.h"
 #include "array/store.h"
 #include "formats/hdf5/dataset.h"
@@ -39,14 +40,20 @@ int64_t decode_frame(const blosc::Frame& frame, std::span<char> room, Scratch& s
 
 class Hdf5Store : public ArrayStore {
  public:
-  Hdf5Store(hdf5::Object object, std::string name)
+  // A virtual dataset's source has no name, and is as long as it is stored.
+  Hdf5Store(hdf5::Object object, std::string name, VirtualSources& sources)
       : dataset_(std::move(object)),
         name_(std::move(name)),
-        padding_(hdf5::padding_of(dataset_.object, dataset_.shape, dataset_.dtype)),
         cells_(dataset_.cells),
         likely_blocks_(cells_),
         cell_bytes_(volume(cells_, dataset_.dtype.bytes)) {
-    shape = padding_ ? padding_->shape : dataset_.shape;
+    shape = dataset_.shape;
+    if (dataset_.access == Access::kVirtual) {
+      mosaic_ = sources.mosaic_of(dataset_, shape);
+    } else if (!name_.empty()) {
+      padding_ = hdf5::padding_of(dataset_.object, shape, dataset_.dtype);
+    }
+    if (padding_) shape = padding_->shape;
     chunks = dataset_.chunks;
     dtype = dataset_.dtype;
     if (dataset_.access == Access::kInMemory)
@@ -57,6 +64,7 @@ class Hdf5Store : public ArrayStore {
   }
 
   void read(const Selection& selection, char* out, int threads) const override {
+    if (dataset_.access == Access::kVirtual) return read_virtual(selection, out, threads);
     if (!padding_) return read_stored(selection, out, threads);
     const Selection stored = clipped(selection, dataset_.shape);
     for (int64_t at = 0; stored.bytes < selection.bytes && at < selection.bytes; at += dtype.bytes)
@@ -79,6 +87,14 @@ class Hdf5Store : public ArrayStore {
   }
 
  private:
+  void read_virtual(const Selection& selection, char* out, int threads) const {
+    Strided fill{dataset_.fill.data(), strides_of(shape, dtype.bytes)};
+    const bool is_one_item = std::ssize(dataset_.fill) == dtype.bytes;
+    std::fill_n(fill.strides.begin(), is_one_item ? shape.size() : dataset_.rank(), 0);
+    copy_selection(fill, dtype.bytes, selection, out, threads);
+    mosaic_.read(selection, out, threads);
+  }
+
   void read_stored(const Selection& selection, char* out, int threads) const {
     const bool is_mapped = dataset_.object.file()->bytes().mapped() != nullptr;
     if (dataset_.access == Access::kInMemory) {
@@ -200,6 +216,7 @@ class Hdf5Store : public ArrayStore {
   hdf5::Dataset dataset_;
   std::string name_;
   std::optional<hdf5::Padding> padding_;
+  Mosaic mosaic_;
   Strided items_;
   const Shape& cells_;
   Shape likely_blocks_;
@@ -211,7 +228,10 @@ class Hdf5Store : public ArrayStore {
 ArrayStorePtr hdf5_store(const hdf5::FilePtr& file, const std::optional<std::string>& given) {
   std::string name;
   const hdf5::Object object = hdf5::find_array(file, given, name);
-  auto store = std::make_unique<Hdf5Store>(object, std::move(name));
+  VirtualSources sources([](hdf5::Object source, VirtualSources& all) {
+    return std::make_shared<Hdf5Store>(std::move(source), "", all);
+  });
+  auto store = std::make_unique<Hdf5Store>(object, std::move(name), sources);
   if (file->is_local()) store->holder = object.file()->path();
   store->is_linked =
       object.file() != file && io::canonical(store->holder) != io::canonical(file->path());

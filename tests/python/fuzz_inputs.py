@@ -237,7 +237,7 @@ training/my_val/train.csv
 def hdf5():
     kinds = [{}, {"widths": (4, 4), "shared": True, "small_nodes": True}]
     parts = [structures.add_layouts, structures.add_types]
-    parts += [structures.add_attributes, structures.add_groups]
+    parts += [structures.add_attributes, structures.add_groups, structures.add_virtual]
     for version, options, add in itertools.product(["earliest", "latest"], kinds, parts):
         with structures.new_file("x.h5", version, **options) as file:
             add(file)

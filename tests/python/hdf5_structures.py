@@ -96,6 +96,13 @@ def add_groups(file, count=12):
     file["many/loop"], file["many/soft"] = file["/"], h5py.SoftLink("./loop/ordered")
 
 
+def add_virtual(file):
+    source = h5py.VirtualSource(file.create_dataset("source", data=np.arange(24).reshape(4, 6)))
+    layout = h5py.VirtualLayout((5, 2, 6), "i8")
+    layout[0], layout[1, :, ::2], layout[[2, 4]] = source[::2], source[0], source
+    file.create_virtual_dataset("virtual", layout, fillvalue=-1)
+
+
 def add_everything(file):
-    for add in (add_layouts, add_types, add_attributes, add_groups):
+    for add in (add_layouts, add_types, add_attributes, add_groups, add_virtual):
         add(file)

@@ -60,15 +60,13 @@ def test_a_virtual_source_that_is_gone_is_an_error_or_a_reject(file, spoil, caus
 
 @pytest.mark.usefixtures("_run")
 @pytest.mark.parametrize("file", ["run/all.h5", "run/outer.h5"])
-def test_a_source_that_goes_after_opening_is_an_error(file):
+def test_a_source_that_goes_after_opening_is_still_read(file):
     array = ss.open_array(file)
     os.remove("run/b.h5")
-    for _ in range(2):
-        with pytest.raises(ss.DataError, match="b.h5, which is gone"):
-            array[:]
+    assert array[:].reshape(2, 4).tolist() == ROWS
 
 
-def test_more_sources_than_may_be_open_is_an_error():
+def test_there_may_be_more_sources_than_open_files():
     for i in range(60):
         write_part(f"{i}.h5", i)
     write_virtual("all.h5", [f"{i}.h5" for i in range(60)])
@@ -76,7 +74,7 @@ def test_more_sources_than_may_be_open_is_an_error():
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
 
-    assert "ulimit -n" in run("slice", "all.h5", ":", status=1, preexec_fn=limit).stderr
+    assert run("slice", "all.h5", ":,0", preexec_fn=limit).stdout == f"{list(range(60))}\n"
 
 
 def test_sources_are_found_where_libhdf5_finds_them():

@@ -223,9 +223,9 @@ def test_arrays_and_samples_are_read_in_parts(store):
 
 
 @pytest.mark.parametrize("version", ["earliest", "latest"])
-@pytest.mark.parametrize("chunks", [None, (1, 20, 100)])
+@pytest.mark.parametrize("chunks", [None, (1, 5, 100)])
 def test_a_slice_of_an_hdf5_file_fetches_only_its_chunks(store, version, chunks):
-    values = np.random.default_rng(0).random((200, 100, 100))
+    values = np.random.default_rng(0).random((50, 100, 100))
     os.mkdir("files")
     with h5py.File("files/a.h5", "w", libver=version) as file:
         file["other"] = values[:9]
@@ -233,7 +233,7 @@ def test_a_slice_of_an_hdf5_file_fetches_only_its_chunks(store, version, chunks)
         file.create_dataset("scaled", data=np.arange(50), scaleoffset=0)
     url = store.upload("files", store.url + "/f") + "/a.h5"
     array = ss.open_array(url, "x")
-    np.testing.assert_array_equal(array[[150, 5], ::-2], values[[150, 5], ::-2])
+    np.testing.assert_array_equal(array[[45, 5], ::-2], values[[45, 5], ::-2])
     assert store.sent < 2 * values[0].nbytes + 200_000
     store.reset()
     np.testing.assert_array_equal(array, values)

@@ -3,6 +3,7 @@
 // link.
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/heartbeat.h"
@@ -28,7 +29,7 @@ Members members_of(const hdf5::Object& group) {
       throw DataError("a node's value is an HDF5 link");
     return link.kind != hdf5::Link::kHard;
   });
-  std::ranges::stable_sort(members, {}, &hdf5::Link::order);
+  std::ranges::sort(members, {}, [](const auto& link) { return std::tie(link.order, link.name); });
   return members;
 }
 

@@ -38,11 +38,10 @@ Dataset::Dataset(Object dataset) : object(std::move(dataset)) {
   const bool is_chunked = layout.kind == Layout::kChunked;
   expect(!is_chunked || (rank_ > 0 && layout.chunk.size() == rank_ + 1 &&
                          layout.chunk.back() == type.item.bytes()));
-  if (!type.is_exact || layout.kind == Layout::kVirtual || object.has(Message::kExternalFiles) ||
+  if (!type.is_exact || object.has(Message::kExternalFiles) ||
       (is_chunked && !std::ranges::all_of(filters, &Filter::is_known))) {
-    library_ = std::make_unique<LibraryDataset>(object, type, filters);
+    library_ = std::make_unique<LibraryDataset>(object, type, shape, filters);
     type = library_->type;
-    shape = library_->shape;
   }
   dtype = type.dtype();
   element_bytes_ = type.item.bytes();
@@ -52,7 +51,12 @@ Dataset::Dataset(Object dataset) : object(std::move(dataset)) {
     std::copy_n(layout.chunk.begin(), rank_, chunks.begin());
   }
   cells = is_chunked ? chunks : slab(library_ ? 1 << 20 : 16 << 10);
-  if (library_) {
+  if (layout.kind == Layout::kVirtual) {
+    use_fill(read_fill(object).value);
+    if (library_ && fill.find_first_not_of('\0') != std::string::npos)
+      throw DataError("it is virtual, with a fill value of a type that NumPy lacks");
+    access = Access::kVirtual;
+  } else if (library_) {
     access = Access::kLibrary;
   } else if (is_chunked) {
     use_chunks(layout, space);
@@ -111,7 +115,7 @@ Shape Dataset::origin_of(Shape position) const {
 
 int64_t Dataset::stored_bytes() const {
   if (library_) return library_->stored_bytes();
-  if (access != Access::kChunks) return volume(shape, dtype.bytes);
+  if (access == Access::kInMemory || access == Access::kSlabs) return volume(shape, dtype.bytes);
   return index_ ? static_cast<int64_t>(index_->stored_bytes()) : 0;
 }
 
@@ -156,6 +160,7 @@ uint64_t Dataset::address_of_all() const {
 }
 
 BufferPtr Dataset::read_all() const {
+  if (access == Access::kVirtual) throw DataError("its values lie in other HDF5 datasets");
   const File& file = *object.file();
   const int64_t size = volume(shape, dtype.bytes);
   if (const uint64_t address = address_of_all(); address != kUndefined)

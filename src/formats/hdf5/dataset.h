@@ -32,6 +32,8 @@ class Dataset {
   Dtype dtype;
   std::vector<Filter> filters;
   int64_t stored_bytes() const;
+  /// Without the axes of an array type.
+  size_t rank() const { return rank_; }
 
   enum class Access : uint8_t {
     /// All are in `values`.
@@ -40,6 +42,8 @@ class Dataset {
     kSlabs,
     kChunks,
     kLibrary,
+    /// They lie in other datasets, which the caller has to read.
+    kVirtual,
   };
   Access access;
   std::string_view values;
@@ -67,7 +71,6 @@ class Dataset {
   uint64_t address_of_all() const;
   void gather_chunks(char* out) const;
 
-  /// Without the axes of an array type.
   size_t rank_;
   int64_t element_bytes_;
   /// Of contiguous values.

@@ -108,12 +108,6 @@ std::string memory_name() {
   return fmt::format("{}{}", kMemoryFolder, ++count);
 }
 
-std::string file_name(hid_t object) {
-  return text_from([&](char* text, size_t size) { return H5Fget_name(object, text, size); });
-}
-
-bool is_in_memory(hid_t object) { return file_name(object).starts_with(kMemoryFolder); }
-
 Id open_file(const std::string& path, std::string_view contents) {
   if (!path.empty() && !io::capabilities(path).is_remote) {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));

@@ -59,10 +59,6 @@ std::string text_from(const Get& get) {
   return text;
 }
 
-/// Of the file that holds an object, as it was opened.
-std::string file_name(hid_t object);
-bool is_in_memory(hid_t object);
-
 /// Opens the local file at `path` or, if that is empty or a URL, the one in `contents`, which must
 /// outlive it.
 Id open_file(const std::string& path, std::string_view contents);

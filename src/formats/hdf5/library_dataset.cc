@@ -1,10 +1,11 @@
 #include "formats/hdf5/library_dataset.h"
 
 #include <algorithm>
+#include <array>
 
-#include "formats/hdf5/sources.h"
+#include "base/text.h"
 #include "formats/hdf5/types.h"
-#include "io/file.h"
+#include "io/folder.h"
 
 namespace shardsmith::hdf5 {
 namespace {
@@ -19,6 +20,35 @@ void check_filters(std::span<const Filter> filters) {
       "it needs the HDF5 filter {} (number {}) in libhdf5, which finds no plug-in for that in "
       "HDF5_PLUGIN_PATH",
       found->name, found->id);
+}
+
+// Where a raw file is gone or too short, libhdf5 may give zeros and report nothing.
+void check_raw_files(hid_t dataset, int64_t left) {
+  const Id properties(H5Dget_create_plist(dataset));
+  const int count = checked(H5Pget_external_count(properties));
+  if (count == 0) return;
+  const Id access(H5Dget_access_plist(dataset));
+  const std::string prefix =
+      text_from([&](char* text, size_t size) { return H5Pget_efile_prefix(access, text, size); });
+  for (int i = 0; i < count && left > 0; ++i) {
+    std::array<char, 4097> name{};
+    off_t offset = 0;
+    hsize_t room = 0;
+    checked(H5Pget_external(properties, i, name.size() - 1, name.data(), &offset, &room));
+    const auto bytes = static_cast<int64_t>(std::min<hsize_t>(room, left));
+    left -= bytes;
+    const std::string path = name[0] == '/' ? name.data() : io::join(prefix, name.data());
+    const io::Status status = io::local_storage().status(path);
+    if (status.kind != io::Kind::kFile) {
+      fail<DataError>(
+          "its values lie in the raw file {}, which is not found. Restore it, or name its folder "
+          "in HDF5_EXTFILE_PREFIX.",
+          printable(name.data(), 1000));
+    }
+    if (offset < 0 || status.size - offset < bytes)
+      fail<DataError>("its values lie in the raw file {}, which is cut off",
+                      printable(name.data(), 1000));
+  }
 }
 
 Id open_at(hid_t file, uint64_t address) {
@@ -47,12 +77,11 @@ struct LibraryDataset::Open {
   Id file;
   Id dataset;
   Id memory_type;
-  Sources sources;
 };
 
-LibraryDataset::LibraryDataset(const Object& dataset, const Datatype& stored_type,
+LibraryDataset::LibraryDataset(const Object& dataset, const Datatype& stored_type, Shape shape,
                                std::span<const Filter> filters)
-    : type(stored_type), open_(std::make_unique<Open>()) {
+    : type(stored_type), shape_(std::move(shape)), open_(std::make_unique<Open>()) {
   if (kIsFuzzing) throw DataError("it needs libhdf5");
   const File& file = *dataset.file();
   Open& open = *open_;
@@ -68,8 +97,7 @@ LibraryDataset::LibraryDataset(const Object& dataset, const Datatype& stored_typ
     type = described(open.memory_type);
   }
   expect(type.item.bytes() == static_cast<int64_t>(H5Tget_size(open.memory_type)));
-  shape = shape_of(Id(H5Dget_space(open.dataset)));
-  open.sources = Sources(open.dataset);
+  check_raw_files(open.dataset, volume(shape_, stored_type.item.bytes()));
 }
 
 LibraryDataset::~LibraryDataset() = default;
@@ -80,25 +108,24 @@ int64_t LibraryDataset::stored_bytes() const {
 }
 
 void LibraryDataset::read_box(Shape origin, Shape extents, char* out) const {
-  origin.resize(shape.size());
-  extents.resize(shape.size());
+  origin.resize(shape_.size());
+  extents.resize(shape_.size());
   // Where nothing was written and the file asks for no filling, libhdf5 leaves the memory as it is.
   std::fill_n(out, volume(extents, type.item.bytes()), '\0');
   const Lock lock;
   const Id in_memory = make_space(extents);
   const Id in_file(H5Dget_space(open_->dataset));
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    extents[axis] = std::min(extents[axis], shape[axis] - origin[axis]);
+  for (size_t axis = 0; axis < shape_.size(); ++axis) {
+    extents[axis] = std::min(extents[axis], shape_[axis] - origin[axis]);
   }
   const auto select = [&](hid_t space, const Shape& start) {
     const std::vector<hsize_t> first(start.begin(), start.end());
     const std::vector<hsize_t> box(extents.begin(), extents.end());
     checked(H5Sselect_hyperslab(space, H5S_SELECT_SET, first.data(), nullptr, box.data(), nullptr));
   };
-  if (!shape.empty()) select(in_file, origin);
-  if (!shape.empty()) select(in_memory, Shape(shape.size()));
+  if (!shape_.empty()) select(in_file, origin);
+  if (!shape_.empty()) select(in_memory, Shape(shape_.size()));
   checked(H5Dread(open_->dataset, open_->memory_type, in_memory, in_file, H5P_DEFAULT, out));
-  open_->sources.confirm(origin, extents);
 }
 
 }  // namespace shardsmith::hdf5

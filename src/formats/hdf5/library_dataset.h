@@ -10,17 +10,16 @@
 namespace shardsmith::hdf5 {
 
 /// A dataset whose values libhdf5 reads, under its lock: one with another filter than ours, with
-/// numbers that must be converted, or with values in other datasets or files. Thread-safe.
+/// numbers that must be converted, or with values in raw files. Thread-safe.
 class LibraryDataset {
  public:
-  /// Throws DataError, which names a filter or a source that is missing.
-  LibraryDataset(const Object& dataset, const Datatype& type, std::span<const Filter> filters);
+  /// Throws DataError, which names a filter or a file that is missing.
+  LibraryDataset(const Object& dataset, const Datatype& type, Shape shape,
+                 std::span<const Filter> filters);
   ~LibraryDataset();
 
   /// What it is read as.
   Datatype type;
-  /// That of a virtual dataset may follow its sources.
-  Shape shape;
 
   int64_t stored_bytes() const;
   /// Fills `out`, which holds the whole box, with the part of it that lies within the dataset.
@@ -28,6 +27,7 @@ class LibraryDataset {
 
  private:
   struct Open;
+  Shape shape_;
   std::unique_ptr<Open> open_;
 };
 

@@ -145,6 +145,10 @@ std::vector<std::string> list_arrays(const FilePtr& file) {
   return std::move(listing.names);
 }
 
+std::optional<Object> find_object(const FilePtr& file, const std::string& path) {
+  return PathFollower().follow(Object::root_of(file), path);
+}
+
 Object find_array(const FilePtr& file, const std::optional<std::string>& given, std::string& name) {
   const Object root = Object::root_of(file);
   if (given) {

@@ -14,6 +14,9 @@ namespace shardsmith::hdf5 {
 /// is damaged, or whose link cannot be followed, is listed too, so that opening it says why.
 std::vector<std::string> list_arrays(const FilePtr& file);
 
+/// Any object, by its stored path. Throws DataError for a link that cannot be followed.
+std::optional<Object> find_object(const FilePtr& file, const std::string& path);
+
 /// Finds the array of the given name or else the only one, and sets `name` to its path. Throws
 /// UsageError if that picks none, and DataError for a link that cannot be followed.
 Object find_array(const FilePtr& file, const std::optional<std::string>& given, std::string& name);

@@ -12,8 +12,8 @@ constexpr const char* kNeedsLocalFile =
     "which only a local file can do. Open it by a local path, beside that file.";
 
 /// The files that exist among the places where libhdf5 looks for `name`, in its order. `holder` is
-/// the file that names it, `variable` lists folders, and `prefix` is one more unless it is empty.
+/// the file that names it, and `variable` lists folders, in which ${ORIGIN} is the holder's.
 std::vector<std::string> files_named(std::string name, const std::string& holder,
-                                     const char* variable, const std::string& prefix = "");
+                                     const char* variable);
 
 }  // namespace shardsmith::hdf5

@@ -1,7 +1,9 @@
 #include "formats/hdf5/types.h"
 
 #include "base/fail.h"
+#include "formats/hdf5/convert.h"
 #include "formats/hdf5/metadata/datatype.h"
+#include "formats/hdf5/metadata/file.h"
 
 namespace shardsmith::hdf5 {
 namespace {
@@ -68,19 +70,20 @@ Id make_type(const Dtype& dtype) {
   }
 }
 
-Shape shape_of(hid_t space) {
-  if (H5Sget_simple_extent_type(space) == H5S_NULL)
-    throw DataError("it has a null dataspace, and so no shape");
-  std::vector<hsize_t> extents(checked(H5Sget_simple_extent_ndims(space)));
-  checked(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
-  return {extents.begin(), extents.end()};
-}
-
 Id make_space(const Shape& shape) {
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   return Id(shape.empty()
                 ? H5Screate(H5S_SCALAR)
                 : H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr));
+}
+
+void convert_items(const Dtype& from, const Dtype& to, int64_t count, char* items) {
+  if (kIsFuzzing) throw DataError("it needs libhdf5");
+  // A record's fields that the other lacks come from here.
+  std::string background(to.fields.empty() && to.kind != 'c' ? 0 : count * to.bytes, '\0');
+  const Lock lock;
+  if (H5Tconvert(make_type(from), make_type(to), count, items, background.data(), H5P_DEFAULT) < 0)
+    fail<DataError>("values of the dtype {} do not convert to {}", from.text(), to.text());
 }
 
 }  // namespace shardsmith::hdf5

@@ -10,7 +10,6 @@ namespace shardsmith::hdf5 {
 /// Throws UsageError for one that HDF5 lacks.
 Id make_type(const Dtype& dtype);
 
-Shape shape_of(hid_t space);
 Id make_space(const Shape& shape);
 
 void write_attribute(hid_t object, const std::string& name, hid_t type, const Shape& shape,

@@ -13,7 +13,10 @@ std::string_view GlobalHeap::value(Cursor& reference, uint64_t item_bytes) {
   const uint64_t count = reference.number(4);
   const uint64_t address = reference.address();
   const uint64_t number = reference.number(4);
-  if (count == 0 || address == 0) return "";
+  return count == 0 || address == 0 ? "" : Cursor(object(address, number)).take(count * item_bytes);
+}
+
+std::string_view GlobalHeap::object(uint64_t address, uint64_t number) {
   const auto [collection, is_new] = collections_.try_emplace(address);
   if (is_new) {
     const uint64_t lead_bytes = padded_to_8(8 + file_.widths().length);
@@ -34,7 +37,7 @@ std::string_view GlobalHeap::value(Cursor& reference, uint64_t item_bytes) {
   }
   const auto found = collection->second.find(number);
   expect(found != collection->second.end());
-  return Cursor(found->second).take(count * item_bytes);
+  return found->second;
 }
 
 FractalHeap::FractalHeap(const File& file, uint64_t address) : file_(file) {

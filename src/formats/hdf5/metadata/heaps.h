@@ -13,6 +13,7 @@ class GlobalHeap {
  public:
   explicit GlobalHeap(const File& file) : file_(file), limit_(file) {}
 
+  std::string_view object(uint64_t address, uint64_t number);
   /// Takes the reference to a value whose items have this size.
   std::string_view value(Cursor& reference, uint64_t item_bytes);
 

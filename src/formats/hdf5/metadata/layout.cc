@@ -61,6 +61,10 @@ Layout read_layout(Cursor message) {
     layout.address = message.address();
     layout.bytes = message.length();
   }
+  if (kind == Layout::kVirtual) {
+    layout.address = message.address();
+    layout.heap_object = message.number(4);
+  }
   if (kind == Layout::kChunked && version > 3) read_new_chunking(message, layout);
   if (kind == Layout::kChunked && version == 3) {
     const uint64_t count = message.byte();

@@ -16,10 +16,14 @@ struct Layout {
   Kind kind;
   /// For kCompact.
   std::string_view values;
-  /// Of the values or the index. It is kUndefined until something is written.
+  /// Of the values, the index or the heap with the mappings. It is kUndefined until something is
+  /// written.
   uint64_t address = kUndefined;
   /// Of contiguous values or a single filtered chunk, if the file says.
   std::optional<uint64_t> bytes;
+
+  /// For kVirtual: which of that heap's objects has the mappings.
+  uint64_t heap_object = 0;
 
   /// The rest are for kChunked. The last extent is an element's size.
   Shape chunk;
