@@ -1,5 +1,6 @@
 // A plane decodes the share of the array that a block has of the plane's axis. So blocks have the
-// proportions of the array, and are as small as still compresses well.
+// proportions of the array, and are as small as still compresses well. The first axis is the
+// exception: arrays grow and are iterated along it, so its planes must not slow as they get more.
 
 #include "array/layout.h"
 
@@ -77,6 +78,16 @@ Shape proportions(const Shape& whole) {
   return at_most(whole, Shape(whole.size(), kMostUneven * shortest));
 }
 
+// Narrows the limit of the first axis, as far as the other axes can still fill a block.
+void cap_depth(Shape& limits, int64_t items) {
+  const auto is_long = [](int64_t extent) { return extent > 1; };
+  const int64_t rank = std::ranges::count_if(limits, is_long);
+  if (rank < 2) return;
+  const auto first = std::ranges::find_if(limits, is_long);
+  const int64_t deepest = rank == 2 ? 64 : 8;
+  *first = std::min(*first, std::max(deepest, divide_up(items, volume({first + 1, limits.end()}))));
+}
+
 }  // namespace
 
 blosc::Compression compression_of(const ArrayLayout& layout) {
@@ -139,6 +150,7 @@ blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const Ar
   for (size_t axis = 0; layout.patch && volume(weights) > 1 && axis < rank; ++axis) {
     if (weights[axis] == 1) limits[axis] = 1;
   }
+  if (!layout.patch) cap_depth(limits, items);
   Shape blocks =
       layout.blocks.value_or(fitted(grow(limits, weights, items), at_most(chunks, whole)));
   if (!layout.blocks) blocks = at_most(blocks, chunks);
@@ -166,6 +178,10 @@ blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const Ar
         "Blosc2 allows 2 GiB in a chunk and 511 MiB in a block, which the chunks {} and blocks {} "
         "pass",
         shape_text(chunks), shape_text(blocks));
+  }
+  if (volume(grid_of(shape, chunks)) > blosc::kMostChunks) {
+    fail<UsageError>("the chunks {} cut the array into more than the limit of 67 million",
+                     shape_text(chunks));
   }
   return geometry;
 }

@@ -1,5 +1,6 @@
 """Seeded random arrays, layouts and keys."""
 
+import blosc2
 import numpy as np
 
 NUMBERS = ["u1", "i1", "<i2", ">u2", "<i4", "<f4", ">f4", "<i8", ">i8", "<f8", "<f2", "<c8", ">c16"]
@@ -45,6 +46,21 @@ def random_cell(rng, limits, over=0):
     return tuple(
         int(rng.integers(max(limit, 1) // 4, max(limit, 1) + over)) + 1 for limit in limits
     )
+
+
+def random_layout(rng, shape):
+    chunks = random_cell(rng, shape, over=2)
+    layout = {
+        "chunks": chunks,
+        "blocks": random_cell(rng, chunks),
+        "patch": random_cell(rng, shape),
+        "codec": choose(rng, ["lz4", "lz4hc", "zstd", "zlib", "blosclz", blosc2.Codec.LZ4]),
+        "level": choose(rng, [0, 1, 5, 8]),
+        "filters": choose(
+            rng, [[], "shuffle", [blosc2.Filter.BITSHUFFLE], ["shuffle", "bytedelta"]]
+        ),
+    }
+    return {name: value for name, value in layout.items() if rng.random() < 0.6}
 
 
 def random_key(rng, shape):

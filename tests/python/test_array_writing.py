@@ -21,25 +21,10 @@ from random_arrays import (
     assert_same,
     choose,
     random_array,
-    random_cell,
+    random_layout,
 )
 
 VALUES = np.random.default_rng(0).normal(size=(40, 50, 60)).astype(np.float32)
-
-
-def random_layout(rng, shape):
-    chunks = random_cell(rng, shape, over=2)
-    layout = {
-        "chunks": chunks,
-        "blocks": random_cell(rng, chunks),
-        "patch": random_cell(rng, shape),
-        "codec": choose(rng, ["lz4", "lz4hc", "zstd", "zlib", "blosclz", blosc2.Codec.LZ4]),
-        "level": choose(rng, [0, 1, 5, 8]),
-        "filters": choose(
-            rng, [[], "shuffle", [blosc2.Filter.BITSHUFFLE], ["shuffle", "bytedelta"]]
-        ),
-    }
-    return {name: value for name, value in layout.items() if rng.random() < 0.6}
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -100,6 +85,17 @@ def test_blocks_have_the_proportions_of_the_array_or_of_a_named_patch():
         assert ratio / 2 <= rows / thin <= ratio * 2
         assert rows == pytest.approx(columns, rel=0.25)
         assert 2048 <= thin * rows * columns <= 8192
+
+
+@pytest.mark.parametrize(
+    ("plane", "deepest"), [((3000,), 64), ((100, 120), 8), ((1, 100, 120), 8), ((8, 8), 64)]
+)
+def test_a_longer_array_does_not_get_deeper_blocks(plane, deepest):
+    def depth(length):
+        zeros = np.broadcast_to(np.uint8(0), (length, *plane))
+        return ss.open_array(ss.write_array(None, zeros, codec="lz4")).info()["blocks"][0]
+
+    assert depth(3072) == depth(6144) == deepest
 
 
 def test_zstd_is_chosen_only_where_it_saves_much():

@@ -10,8 +10,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// The index is held in memory, and a few bytes can claim any size.
-constexpr int64_t kMostChunks = 1 << 26;
 constexpr int64_t kMostAttributeBytes = 256 << 20;
 
 [[noreturn]] void damaged_frame() { throw DataError("its Blosc2 frame is damaged or cut off"); }

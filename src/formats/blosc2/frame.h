@@ -18,6 +18,9 @@ namespace shardsmith::blosc {
 constexpr size_t kLongestName = 31;
 constexpr std::string_view kLongNames = "_long_names";
 
+/// The index is held in memory, and a few bytes can claim any size.
+constexpr int64_t kMostChunks = 1 << 26;
+
 bool starts_frame(std::string_view head);
 
 /// How an N-dimensional array lies in a frame. Chunks are padded to whole blocks.
