@@ -179,4 +179,34 @@ SHARDSMITH_API void write_array(const std::string& path, const Array& array,
 SHARDSMITH_API std::shared_ptr<arrow::Buffer> write_array(const Array& array,
                                                           const WriteArrayOptions& options = {});
 
+/// An array file that is being filled. Nothing is at its path until close(), and to destroy it
+/// before that discards the values. Thread-safe. In a forked child its methods throw UsageError.
+class SHARDSMITH_API ArrayWriter {
+ public:
+  /// Use create_array() to get a writer.
+  struct State;
+  explicit ArrayWriter(std::unique_ptr<State> state);
+  ArrayWriter(ArrayWriter&&) noexcept;
+  ArrayWriter& operator=(ArrayWriter&&) noexcept;
+  ~ArrayWriter();
+
+  /// Assigns values of the array's dtype, which are broadcast as in NumPy. Those that do not lie in
+  /// memory are read whole. Throws RangeError or UsageError for a key or values that do not fit,
+  /// and then changes nothing. After a StorageError or an interruption, every later call throws.
+  void write(const Key& key, const Array& values);
+
+  /// Writes the file as write_array does. If that throws, the values are kept and it may be called
+  /// again. Once it has returned, further calls do nothing.
+  void close();
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+/// Starts an array of zeros, to be filled in any order. It need not fit in memory: its values wait
+/// in a nameless file beside `path`. A wrong path or option throws now, as for write_array.
+SHARDSMITH_API ArrayWriter create_array(const std::string& path,
+                                        const Array::Description& description,
+                                        const WriteArrayOptions& options = {});
+
 }  // namespace shardsmith

@@ -35,10 +35,15 @@ Index index_of(nb::handle part) {
       {values.data(), values.data() + values.size()}, nb::cast<Shape>(part[1]), bound_of(part[2])};
 }
 
-// `make_room` is given the result's shape, and returns its bytes as a flat array.
-void read(const Array& array, const nb::list& parts, nb::handle make_room) {
+Key key_of(const nb::list& parts) {
   Key key;
   for (const nb::handle part : parts) key.push_back(index_of(part));
+  return key;
+}
+
+// `make_room` is given the result's shape, and returns its bytes as a flat array.
+void read(const Array& array, const nb::list& parts, nb::handle make_room) {
+  const Key key = key_of(parts);
   const auto room = nb::cast<Bytes>(make_room(nb::tuple(nb::cast(array.shape_of(key)))), false);
   without_gil([&] { array.read(key, {reinterpret_cast<std::byte*>(room.data()), room.size()}); });
 }
@@ -120,6 +125,23 @@ void bind_array(nb::module_& module) {
              const ArrayLayout& layout, int threads,
              bool no_sync) { return write(array, path, {name, layout, threads, no_sync}); },
           nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+
+  nb::class_<ArrayWriter>(module, "ArrayWriter")
+      .def("write",
+           [](ArrayWriter& writer, const nb::list& parts, const Array& values) {
+             without_gil([&, key = key_of(parts)] { writer.write(key, values); });
+           })
+      .def("close", [](ArrayWriter& writer) { without_gil([&] { writer.close(); }); });
+
+  module.def(
+      "create_array",
+      [](const nb::bytes& path, const Array::Description& description, const Name& name,
+         const ArrayLayout& layout, int threads, bool no_sync) {
+        return without_gil([&, file = path_of(path)] {
+          return create_array(file, description, {name, layout, threads, no_sync});
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
 
   module.def(
       "open_array",

@@ -3,6 +3,7 @@
 from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets
+from ._create_array import create_array
 from ._dataset import Dataset, concat, from_arrow, mix, open
 from ._errors import (
     ConflictError,
@@ -51,6 +52,7 @@ __all__ = [
     "commit",
     "compat",
     "concat",
+    "create_array",
     "export_cgns",
     "export_indexkits",
     "export_megatron",

@@ -76,7 +76,7 @@ class Array:
 
         `out` has the result's shape and dtype, and is filled without a copy if it is in C order.
         """
-        parts = [_index(part) for part in (key if isinstance(key, tuple) else (key,))]
+        parts = key_parts(key)
         result: Any = None
 
         def make_room(shape: tuple[int, ...]) -> Any:
@@ -125,6 +125,10 @@ class Array:
 
     def __repr__(self) -> str:
         return f"<shardsmith.Array of {self.shape} {self.dtype} in {self._title()}>"
+
+
+def key_parts(key: Any) -> list[Any]:
+    return [_index(part) for part in (key if isinstance(key, tuple) else (key,))]
 
 
 def _index(part: Any) -> Any:

@@ -94,6 +94,20 @@ class Array:
         /,
     ) -> Any: ...
 
+class ArrayWriter:
+    def write(self, key: list[Any], values: Array, /) -> None: ...
+    def close(self) -> None: ...
+
+def create_array(
+    path: bytes,
+    described: ArrayDescription,
+    name: str | None,
+    layout: ArrayLayout,
+    threads: int,
+    no_sync: bool,
+    /,
+) -> ArrayWriter: ...
+
 class TokenizerOptions:
     def __init__(
         self, pattern: str | None, bos: str | None, eos: str | None, parse_special: bool, /

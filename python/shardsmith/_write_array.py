@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from . import _core
 from ._array import Array
@@ -79,6 +80,16 @@ def _layout_value(option: str, value: Any) -> Any:
     return list(map(operator.index, value))
 
 
+def refuse_mask(data: Any) -> None:
+    if np.ma.is_masked(data):
+        raise UsageError("a masked array would lose its mask; write its filled() values")
+
+
+def in_memory(values: npt.NDArray[Any], described: _core.ArrayDescription) -> _core.Array:
+    """It shares the values, which the caller keeps alive."""
+    return _core.Array.from_memory(values.__array_interface__["data"][0], described, values.strides)
+
+
 class _Source:
     """Data as an array of the engine's, which lasts as long as this does."""
 
@@ -88,24 +99,22 @@ class _Source:
             return
         if isinstance(data, str | os.PathLike):
             raise UsageError("data is an array, not a path; open_array opens one")
-        if np.ma.is_masked(data):
-            raise UsageError("a masked array would lose its mask; write its filled() values")
+        refuse_mask(data)
         if isinstance(data, Array):
             own = data._native.attributes()
         else:
             given = getattr(data, "attrs", None) or {}
             own = pack_attributes({name: given[name] for name in given if name not in _REFERENCES})
         is_lazy = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
-        in_memory = isinstance(data, np.ndarray | np.generic) or not is_lazy
-        self._data = np.asarray(data) if in_memory else data
+        is_held = isinstance(data, np.ndarray | np.generic) or not is_lazy
+        self._data = np.asarray(data) if is_held else data
         self._dtype = self._data.dtype.base
         shape = (*self._data.shape, *self._data.dtype.shape)
         described = _core.ArrayDescription(
             shape, dtype_text(self._dtype), own | pack_attributes(attrs)
         )
-        if in_memory:
-            address = self._data.__array_interface__["data"][0]
-            self.native = _core.Array.from_memory(address, described, self._data.strides)
+        if is_held:
+            self.native = in_memory(self._data, described)
         else:
             chunks = getattr(data, "chunksize", None)  # dask's
             chunks = chunks if isinstance(chunks, tuple) else getattr(data, "chunks", None)

@@ -16,32 +16,10 @@ namespace {
 
 using Axis = Selection::Axis;
 
-// Some of an axis's chosen indices, which lie in one chunk or block.
-struct Span {
-  int64_t cell;
-  int64_t first;
-  int64_t count;
-};
-
-// Cells have this extent, and are counted from `origin`.
-void cut(const Axis& axis, const Span& whole, int64_t origin, int64_t extent,
-         std::vector<Span>& spans) {
-  spans.clear();
-  const int64_t end = whole.first + whole.count;
-  for (int64_t k = whole.first; k < end; k += spans.back().count) {
-    const int64_t cell = (axis.index(k) - origin) / extent;
-    const int64_t limit = origin + ((cell + 1) * extent);
-    int64_t count =
-        axis.picks.empty() ? std::min(divide_up(limit - axis.index(k), axis.step), end - k) : 1;
-    while (k + count < end && axis.index(k + count) < limit) ++count;
-    spans.push_back({cell, k, count});
-  }
-}
-
 // One thread's state.
 struct Walker {
   OpenChunk chunk;
-  std::vector<std::vector<Span>> spans;
+  std::vector<std::vector<IndexSpan>> spans;
   Nest nest;
 
   void trim() {
@@ -55,7 +33,7 @@ class Reading {
   Reading(const ChunkGrid& grid, const Selection& selection, char* out)
       : grid_(grid), axes_(selection.axes), out_(out + selection.offset), spans_(axes_.size()) {
     for (size_t i = 0; i < axes_.size(); ++i) {
-      cut(axes_[i], {0, 0, axes_[i].count}, 0, grid.chunks[i], spans_[i]);
+      axes_[i].cut({0, 0, axes_[i].count}, 0, grid.chunks[i], spans_[i]);
       counts_.push_back(std::ssize(spans_[i]));
     }
   }
@@ -76,9 +54,9 @@ class Reading {
     Shape counts(rank);
     walker.spans.resize(rank);
     for (size_t i = 0; i < rank; ++i) {
-      const Span& span = spans_[i][origin[i]];
+      const IndexSpan& span = spans_[i][origin[i]];
       origin[i] = span.cell * grid_.chunks[i];
-      cut(axes_[i], span, origin[i], chunk.blocks[i], walker.spans[i]);
+      axes_[i].cut(span, origin[i], chunk.blocks[i], walker.spans[i]);
       counts[i] = std::ssize(walker.spans[i]);
     }
     const Layout layout{origin, strides_of(chunk.blocks),
@@ -114,12 +92,12 @@ class Reading {
     const Shape position = position_of(touched, counts_);
     const Shape blocks = grid_of(grid_.chunks, grid_.blocks);
     std::vector<int64_t> numbers = {0};
-    std::vector<Span> spans;
+    std::vector<IndexSpan> spans;
     for (size_t i = 0; i < axes_.size(); ++i) {
-      const Span& whole = spans_[i][position[i]];
-      cut(axes_[i], whole, whole.cell * grid_.chunks[i], grid_.blocks[i], spans);
+      const IndexSpan& whole = spans_[i][position[i]];
+      axes_[i].cut(whole, whole.cell * grid_.chunks[i], grid_.blocks[i], spans);
       for (const int64_t outer : std::exchange(numbers, {})) {
-        for (const Span& span : spans) numbers.push_back((outer * blocks[i]) + span.cell);
+        for (const IndexSpan& span : spans) numbers.push_back((outer * blocks[i]) + span.cell);
       }
     }
     return numbers;
@@ -142,7 +120,7 @@ class Reading {
     walker.nest.clear();
     for (size_t i = 0; i < axes_.size(); ++i) {
       const Axis& axis = axes_[i];
-      const Span& span = walker.spans[i][position[i]];
+      const IndexSpan& span = walker.spans[i][position[i]];
       const int64_t stride = layout.item_strides[i];
       const int64_t start = layout.origin[i] + (span.cell * chunk.blocks[i]);
       block += span.cell * layout.block_strides[i];
@@ -164,7 +142,7 @@ class Reading {
     }
     if (picked == SIZE_MAX) return walker.nest.gather(view, first, item_bytes, to);
     const Axis& axis = axes_[picked];
-    const Span& span = walker.spans[picked][position[picked]];
+    const IndexSpan& span = walker.spans[picked][position[picked]];
     for (int64_t k = span.first; k < span.first + span.count; ++k) {
       const int64_t further =
           (axis.index(k) - axis.index(span.first)) * layout.item_strides[picked];
@@ -175,7 +153,7 @@ class Reading {
   const ChunkGrid& grid_;
   const std::vector<Axis>& axes_;
   char* out_;
-  std::vector<std::vector<Span>> spans_;
+  std::vector<std::vector<IndexSpan>> spans_;
   Shape counts_;
 };
 

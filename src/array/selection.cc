@@ -80,6 +80,19 @@ SliceRange range_of(const Slice& slice, int64_t size) {
           divide_up(std::max<int64_t>(forwards ? stop - start : start - stop, 0), std::abs(step))};
 }
 
+void Selection::Axis::cut(const IndexSpan& whole, int64_t origin, int64_t extent,
+                          std::vector<IndexSpan>& spans) const {
+  spans.clear();
+  const int64_t end = whole.first + whole.count;
+  for (int64_t k = whole.first; k < end; k += spans.back().count) {
+    const int64_t cell = (index(k) - origin) / extent;
+    const int64_t limit = origin + ((cell + 1) * extent);
+    int64_t within = picks.empty() ? std::min(divide_up(limit - index(k), step), end - k) : 1;
+    while (k + within < end && index(k + within) < limit) ++within;
+    spans.push_back({cell, k, within});
+  }
+}
+
 Selection select(const Key& key, const Shape& shape, int64_t item_bytes) {
   Selection selection{std::vector<Selection::Axis>(shape.size())};
   // The result's extents, each with the axis that it comes from. An index array gives just one.

@@ -17,6 +17,13 @@ struct SliceRange {
 /// As Python's slice.indices().
 SliceRange range_of(const Slice& slice, int64_t size);
 
+/// Some of an axis's chosen indices, which lie in one chunk or block.
+struct IndexSpan {
+  int64_t cell;
+  int64_t first;
+  int64_t count;
+};
+
 /// The items that a key chooses, axis by axis of the array, and where each goes in the result.
 struct Selection {
   struct Pick {
@@ -35,6 +42,10 @@ struct Selection {
 
     int64_t index(int64_t k) const { return picks.empty() ? start + (k * step) : picks[k].index; }
     int64_t to(int64_t k) const { return picks.empty() ? k * stride : picks[k].to; }
+
+    /// Cuts some of its indices where cells end, which have this extent and start at `origin`.
+    void cut(const IndexSpan& whole, int64_t origin, int64_t extent,
+             std::vector<IndexSpan>& spans) const;
   };
 
   /// At most one has picks.

@@ -1,6 +1,8 @@
 // The source is read a tile at a time. A tile is whole chunks of ours that cover a chunk of the
 // source, so that none of those is decoded many times over. An array in memory is one tile.
 
+#include "array/write.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -210,27 +212,31 @@ std::string dataset_name(const WriteArrayOptions& options) {
   return name;
 }
 
-// Copies the file that is there, if it has other things to keep.
-bool keep_other_objects(const std::string& path, const std::string& name,
-                        const std::string& staged) {
-  if (!io::exists(path)) return false;
+// The contents of the file that is there, if it has other things to keep.
+BufferPtr old_file_to_keep(const std::string& path, const std::string& name) {
+  if (!io::exists(path)) return nullptr;
   const BufferPtr old = io::map_file(path);
-  if (!hdf5::is_hdf5(std::string_view(*old))) return false;
+  if (!hdf5::is_hdf5(std::string_view(*old))) return nullptr;
   try {
-    if (!hdf5::holds_more_than(path, name)) return false;
+    return hdf5::holds_more_than(path, name) ? old : nullptr;
   } catch (const DataError& error) {
     fail<ConflictError>("{} is left alone, since what it holds cannot be kept: {}",
                         printable(path, 1000), error.what());
   }
+}
+
+bool keep_other_objects(const std::string& path, const std::string& name,
+                        const std::string& staged) {
+  const BufferPtr old = old_file_to_keep(path, name);
+  if (!old) return false;
   io::OutputFile copy(staged, io::Sync::kNo);
   copy.write(std::string_view(*old));
   copy.close();
   return true;
 }
 
-}  // namespace
-
-void write_array(const std::string& path, const Array& array, const WriteArrayOptions& options) {
+// Throws UsageError for a path that can take neither format.
+bool wants_hdf5(const std::string& path, const WriteArrayOptions& options) {
   const std::string extension = extension_of(path);
   if (is_one_of(extension, {"npy", "npz", "nc", "nc4", "zarr"}) ||
       (options.name && extension == "b2nd")) {
@@ -239,10 +245,35 @@ void write_array(const std::string& path, const Array& array, const WriteArrayOp
         printable(path, 1000));
   }
   const bool as_hdf5 = options.name || is_one_of(extension, {"h5", "hdf5", "hdf"});
-  const io::Sync sync = options.no_sync ? io::Sync::kNo : io::Sync::kYes;
   io::check_location(path);
   if (as_hdf5 && io::capabilities(path).is_remote)
     throw UsageError("an array is written to an object store as .b2nd");
+  return as_hdf5;
+}
+
+}  // namespace
+
+blosc::Geometry check_array_target(const std::string& path, const Array::Description& description,
+                                   const WriteArrayOptions& options) {
+  const bool as_hdf5 = wants_hdf5(path, options);
+  thread_count(options.threads);
+  if (std::ranges::any_of(description.shape, [](int64_t extent) { return extent < 0; }))
+    fail<UsageError>("the shape {} has a negative extent", shape_text(description.shape));
+  blosc::Geometry geometry =
+      choose_geometry(description.shape, parse_dtype(description.dtype), options.layout, as_hdf5);
+  const io::Replacement trial(path, io::Sync::kNo);
+  if (!as_hdf5) return geometry;
+  const std::string name = dataset_name(options);
+  hdf5::DatasetWriter({"", false, name}, geometry, compression_of(options.layout),
+                      description.attributes)
+      .finish();
+  if (old_file_to_keep(path, name)) hdf5::check_way(path, name);
+  return geometry;
+}
+
+void write_array(const std::string& path, const Array& array, const WriteArrayOptions& options) {
+  const bool as_hdf5 = wants_hdf5(path, options);
+  const io::Sync sync = options.no_sync ? io::Sync::kNo : io::Sync::kYes;
   io::Replacement replacement(path, sync);
   Writing writing(array, options, as_hdf5);
   if (as_hdf5) {

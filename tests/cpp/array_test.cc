@@ -7,6 +7,7 @@
 #include <random>
 
 #include "array/selection.h"
+#include "base/thread_pool.h"
 #include "formats/codecs.h"
 #include "formats/unshuffle.h"
 #include "shardsmith/error.h"
@@ -104,6 +105,26 @@ TEST(Array, WhatIsWrittenOnManyThreadsIsReadOnMany) {
     }
   }
   set_threads(0);
+}
+
+TEST(Array, ThreadsFillOneCreatedArray) {
+  const Ramp ramp;
+  const ScratchFolder folder;
+  const std::string path = folder.path("a.b2nd");
+  ArrayWriter out = create_array(path, {ramp.array.shape(), "<i4"}, {.no_sync = true});
+  // Several rounds, so that the log is spilled and compacted.
+  parallel_for(6 * 60, 4, [&](size_t job) {
+    const auto column = static_cast<int64_t>(job % 60);
+    out.write({Ellipsis(), column},
+              Array::from_memory(&ramp.values[column], {{40, 50}, "<i4"}, {50 * 60 * 4, 60 * 4}));
+  });
+  EXPECT_THROW(out.write({}, Array::from_memory(ramp.values.data(), {{}, "<f4"})), UsageError);
+  EXPECT_THROW(open_array(path), NotFoundError);
+  out.write({Slice{.stop = 2}},
+            open_array(write_array(Array::from_memory(ramp.values.data(), {{2, 50, 60}, "<i4"}))));
+  out.close();
+  EXPECT_EQ(read(open_array(path), {}), read(ramp.array, {}));
+  EXPECT_THROW(out.write({}, ramp.array), UsageError);
 }
 
 TEST(Array, ADamagedFrameGivesValuesOrADataError) {

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -211,6 +211,23 @@ def hdf5():
     return Writer(write, version, lambda: ss.write_array("disk/a.h5", [1], name="/kept"), once=True)
 
 
+def create_array():
+    def write():
+        with ss.create_array("disk/a.b2nd", (2, 80_000), "i8", codec="lz4", threads=1) as out:
+            out[1] = np.arange(80_000) % 7  # Enough to go to the scratch file.
+            out[:, ::1000] = -1
+
+    return Writer(write, visible_files, before=lambda: ss.write_array("disk/a.b2nd", [1]))
+
+
+def create_hdf5():
+    def write():
+        with ss.create_array("disk/a.h5", 9, "i8", name="/new", chunks=(4,), threads=1) as out:
+            out[::-1] = np.arange(9)
+
+    return replace(hdf5(), write=write)
+
+
 def write_shards():
     tokenizer = ss.Tokenizer(write_sentencepiece())
     record = dict.fromkeys(["id", "domain_tag", "quality_tier", "lang"], "a")
@@ -244,5 +261,5 @@ def get():
 PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
 PACKS += [other_disks]
 OTHERS = [megatron, first_megatron, indexkits, first_indexkits, cgns, plaid, b2nd, hdf5]
-OTHERS += [write_shards]
+OTHERS += [create_array, create_hdf5, write_shards]
 WRITERS = {make.__name__: make for make in PACKS + OTHERS}

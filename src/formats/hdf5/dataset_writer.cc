@@ -26,6 +26,12 @@ std::vector<unsigned> filter_parameters(const blosc::Geometry& geometry,
   return {values.begin(), values.end()};
 }
 
+void refuse_group(hid_t file, const std::string& name) {
+  if (H5Iget_type(Id(H5Oopen(file, name.c_str(), H5P_DEFAULT))) != H5I_DATASET) {
+    fail<UsageError>("'{}' is a group, which an array does not replace", printable(name));
+  }
+}
+
 // Makes the groups above the dataset, and removes any dataset that has its name.
 void make_way(hid_t file, const std::string& name) {
   for (size_t end = name.find('/', 1); end != std::string::npos; end = name.find('/', end + 1)) {
@@ -35,9 +41,7 @@ void make_way(hid_t file, const std::string& name) {
         H5Gcreate2(file, group.c_str(), H5P_DEFAULT, timeless(H5P_GROUP_CREATE), H5P_DEFAULT));
   }
   if (checked(H5Lexists(file, name.c_str(), H5P_DEFAULT)) == 0) return;
-  if (H5Iget_type(Id(H5Oopen(file, name.c_str(), H5P_DEFAULT))) != H5I_DATASET) {
-    fail<UsageError>("'{}' is a group, which an array does not replace", printable(name));
-  }
+  refuse_group(file, name);
   checked(H5Ldelete(file, name.c_str(), H5P_DEFAULT));
 }
 
@@ -100,6 +104,12 @@ BufferPtr DatasetWriter::finish() {
   }
   checked(H5Fclose(file_.release()));
   return image;
+}
+
+void check_way(const std::string& path, const std::string& name) {
+  const Lock lock;
+  const Id file = open_file(path, {});
+  if (H5Lexists(file, name.c_str(), H5P_DEFAULT) > 0) refuse_group(file, name);
 }
 
 bool holds_more_than(const std::string& path, const std::string& name) {

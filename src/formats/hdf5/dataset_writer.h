@@ -36,6 +36,9 @@ class DatasetWriter {
   Id dataset_;
 };
 
+/// Throws UsageError if the file has a group of this name.
+void check_way(const std::string& path, const std::string& name);
+
 /// Whether a file holds anything beside a dataset of this name and the groups above it.
 bool holds_more_than(const std::string& path, const std::string& name);
 
