@@ -84,7 +84,7 @@ void cap_depth(Shape& limits, int64_t items) {
   const int64_t rank = std::ranges::count_if(limits, is_long);
   if (rank < 2) return;
   const auto first = std::ranges::find_if(limits, is_long);
-  const int64_t deepest = rank == 2 ? 64 : 8;
+  const int64_t deepest = rank == 2 ? 64 : 4;
   *first = std::min(*first, std::max(deepest, divide_up(items, volume({first + 1, limits.end()}))));
 }
 

@@ -88,7 +88,7 @@ def test_blocks_have_the_proportions_of_the_array_or_of_a_named_patch():
 
 
 @pytest.mark.parametrize(
-    ("plane", "deepest"), [((3000,), 64), ((100, 120), 8), ((1, 100, 120), 8), ((8, 8), 64)]
+    ("plane", "deepest"), [((3000,), 64), ((100, 120), 4), ((1, 100, 120), 4), ((8, 8), 64)]
 )
 def test_a_longer_array_does_not_get_deeper_blocks(plane, deepest):
     def depth(length):
