@@ -10,6 +10,7 @@
 #include <cstring>
 #include <new>
 
+#include "formats/lz4_rows.h"
 #include "shardsmith/error.h"
 
 namespace shardsmith {
@@ -178,7 +179,9 @@ int64_t Codecs::decode(Codec codec, std::string_view stored, std::span<char> out
 
 void Codecs::decode_start(Codec codec, std::string_view stored, std::span<char> out,
                           int64_t needed) {
-  if (codec == Codec::kLz4 && needed < std::ssize(out)) {
+  if (codec == Codec::kLz4 && has_lz4_rows(stored)) {
+    if (decode_lz4_rows(stored, out, needed) < needed) damaged();
+  } else if (codec == Codec::kLz4 && needed < std::ssize(out)) {
     if (LZ4_decompress_safe_partial(stored.data(), out.data(), as_int(stored.size()),
                                     as_int(needed), as_int(out.size())) < needed) {
       damaged();

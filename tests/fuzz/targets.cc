@@ -17,11 +17,13 @@
 #include "formats/arrow_ipc/ipc_file.h"
 #include "formats/cgns/containers.h"
 #include "formats/cgns/file.h"
+#include "formats/codecs.h"
 #include "formats/csv/csv_scanner.h"
 #include "formats/hdf5/names.h"
 #include "formats/image/image.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
+#include "formats/lz4_rows.h"
 #include "formats/parquet/bytes.h"
 #include "formats/parquet/page.h"
 #include "formats/shard_file.h"
@@ -238,7 +240,21 @@ void read_card(std::string_view bytes) {
   }
 }
 
-constexpr std::array<Target, 15> kTargets = {{{"manifest", read_manifest},
+// A block that both our decoder and liblz4 accept must give the same bytes.
+void read_lz4_rows(std::string_view bytes) {
+  constexpr size_t kRoom = 1 << 16;
+  std::ignore = has_lz4_rows(bytes);
+  std::vector<char> ours(kRoom + kDecodingSlack);
+  const int64_t size = decode_lz4_rows(bytes, {ours.data(), kRoom}, kRoom);
+  if (size < 0) throw DataError("it is damaged");
+  std::vector<char> theirs(kRoom + kDecodingSlack);
+  if (Codecs().decode(Codec::kLz4, bytes, {theirs.data(), kRoom}) != size ||
+      !std::equal(ours.begin(), ours.begin() + size, theirs.begin())) {
+    throw std::logic_error("liblz4 gives other bytes");
+  }
+}
+
+constexpr std::array<Target, 16> kTargets = {{{"manifest", read_manifest},
                                               {"image", read_image},
                                               {"tar", read_tar},
                                               {"tokenizer", read_tokenizer},
@@ -252,7 +268,8 @@ constexpr std::array<Target, 15> kTargets = {{{"manifest", read_manifest},
                                               {"csv", read_csv},
                                               {"json", read_json},
                                               {"card", read_card},
-                                              {"hdf5", read_hdf5}}};
+                                              {"hdf5", read_hdf5},
+                                              {"lz4_rows", read_lz4_rows}}};
 
 }  // namespace
 

@@ -253,9 +253,17 @@ def hdf5():
     yield Path(save("x.cgns", step(points=4))).read_bytes()
 
 
+def lz4_rows():
+    for width, filled in [(32, 18), (5, 2), (400, 290)]:
+        rows = np.random.default_rng(0).integers(0, 40, (4, 12, width), np.uint8)
+        rows[:, 7:] = rows[:, :, filled:] = 0
+        yield pa.Codec("lz4_raw").compress(rows.tobytes(), asbytes=True)
+
+
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
+MAKERS |= {"lz4_rows": lz4_rows}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()
