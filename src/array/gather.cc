@@ -66,8 +66,13 @@ void Nest::gather(const BlockView& block, int64_t first, int64_t item_bytes, cha
     const int64_t scale = block.repeated ? 0 : item_bytes;
     return copy_scaled(block.items + (first * scale), scale, item_bytes, out);
   }
+  // The next call of the kernel or, if there is just one, a later row of it.
+  constexpr int64_t kRowsAhead = 8;
+  const Loop rows = loops_[depth_ - 2];
+  const Loop ahead = depth_ > 2 * kLeast ? loops_[depth_ - 3]
+                                         : Loop{1, kRowsAhead * rows.from, kRowsAhead * rows.to};
   for_each_plane(kLeast, first, out, [&](int64_t from, Loop outer, Loop inner, char* to) {
-    unshuffle(block.planes, from, outer, inner, to);
+    unshuffle(block.planes, from, outer, inner, to, ahead);
   });
 }
 

@@ -1,6 +1,7 @@
 // Interleaving the bytes of the first half of K vectors with those of the second, log2(K) times
 // over, turns K planes into items. The work is bound by memory, so the 16-byte vectors that every
-// processor has are enough, and short rows can afford a call.
+// processor has are enough, and short rows can afford a call. Rows are too short and too far
+// apart for the processor to foresee, so those that come next are prefetched.
 
 #include "formats/unshuffle.h"
 
@@ -33,19 +34,24 @@ template <int kBytes>
 
 // Rows of at least kWidth neighbouring items. A row's last step overlaps the one before it.
 template <int kBytes, int kWidth>
-void dense_rows(std::span<const Plane> planes, int64_t first, Loop outer, int64_t count,
-                char* out) {
+void dense_rows(std::span<const Plane> planes, int64_t first, Loop outer, int64_t count, char* out,
+                Loop ahead) {
   // A run is read from a vector of its byte, at an offset that its mask keeps at zero.
   std::array<Vector, kBytes> runs;
   std::array<const char*, kBytes> sources;
   std::array<int64_t, kBytes> masks;
+  std::array<const char*, kBytes> stored;
+  int stored_count = 0;
   for (int i = 0; i < kBytes; ++i) {
+    if (planes[i].bytes != nullptr) stored[stored_count++] = planes[i].bytes;
     runs[i] = Vector{} + planes[i].run;
     sources[i] =
         planes[i].bytes != nullptr ? planes[i].bytes : reinterpret_cast<const char*>(&runs[i]);
     masks[i] = planes[i].bytes != nullptr ? -1 : 0;
   }
   for (int64_t row = 0; row < outer.count; ++row, first += outer.from) {
+    __builtin_prefetch(out + (row * outer.to) + (count * kBytes) - 1 + ahead.to, 1);
+    for (int i = 0; i < stored_count; ++i) __builtin_prefetch(stored[i] + first + ahead.from);
     for (int64_t done = 0; done < count; done += kWidth) {
       const int64_t at = std::min(done, count - kWidth);
       std::array<Vector, kBytes> vectors;
@@ -57,6 +63,8 @@ void dense_rows(std::span<const Plane> planes, int64_t first, Loop outer, int64_
       }
       interleave<kBytes>(vectors);
       char* const to = out + (row * outer.to) + (at * kBytes);
+#pragma GCC unroll 4
+      for (int i = 0; i < kWidth * kBytes; i += 64) __builtin_prefetch(to + ahead.to + i, 1);
 #pragma GCC unroll 16
       for (int i = 0; i * 16 < kWidth * kBytes; ++i) {
         std::memcpy(to + (16 * i), &vectors[i], std::min(16, kWidth * kBytes));
@@ -65,56 +73,79 @@ void dense_rows(std::span<const Plane> planes, int64_t first, Loop outer, int64_
   }
 }
 
-// Items far apart, of up to eight bytes. Runs cost nothing, being put into every item beforehand.
+// What an item of up to eight bytes is made of: the bytes of its runs, and its other planes.
 template <typename Item>
-void sparse_rows(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out) {
+struct ItemParts {
   Item runs = 0;
   std::array<const uint8_t*, sizeof(Item)> sources;
-  std::array<int, sizeof(Item)> shifts;
+  std::array<Item, sizeof(Item)> weights;
   size_t stored = 0;
-  for (size_t i = 0; i < sizeof(Item); ++i) {
-    if (planes[i].bytes == nullptr) {
-      runs |= static_cast<Item>(static_cast<uint8_t>(planes[i].run)) << (8 * i);
-    } else {
-      sources[stored] = reinterpret_cast<const uint8_t*>(planes[i].bytes);
-      shifts[stored++] = static_cast<int>(8 * i);
-    }
+};
+
+// Items far apart. Runs cost nothing, being put into every item beforehand.
+template <typename Item, size_t kStored = sizeof(Item)>
+void sparse_rows(const ItemParts<Item> parts, int64_t first, Loop outer, Loop inner, char* out,
+                 Loop ahead) {
+  if constexpr (kStored > 0) {
+    if (parts.stored < kStored)
+      return sparse_rows<Item, kStored - 1>(parts, first, outer, inner, out, ahead);
   }
   for (int64_t row = 0; row < outer.count; ++row, first += outer.from) {
     for (int64_t i = 0; i < inner.count; ++i) {
       const int64_t at = first + (i * inner.from);
-      Item item = runs;
+      char* const to = out + (row * outer.to) + (i * inner.to);
+      Item item = parts.runs;
 #pragma GCC unroll 8
-      for (size_t k = 0; k < sizeof(Item); ++k) {
-        if (k < stored) item |= static_cast<Item>(sources[k][at]) << shifts[k];
+      for (size_t k = 0; k != kStored; ++k) {
+        __builtin_prefetch(parts.sources[k] + at + ahead.from, 0, 2);
+        item |= parts.sources[k][at] * parts.weights[k];
       }
-      std::memcpy(out + (row * outer.to) + (i * inner.to), &item, sizeof item);
+      __builtin_prefetch(to + ahead.to, 1);
+      std::memcpy(to, &item, sizeof item);
     }
   }
 }
 
+template <typename Item>
+ItemParts<Item> parts_of(std::span<const Plane> planes) {
+  ItemParts<Item> parts{};
+  for (size_t i = 0; i < sizeof(Item); ++i) {
+    const Item weight = Item{1} << (8 * i);
+    if (planes[i].bytes == nullptr) {
+      parts.runs |= static_cast<uint8_t>(planes[i].run) * weight;
+    } else {
+      parts.sources[parts.stored] = reinterpret_cast<const uint8_t*>(planes[i].bytes);
+      parts.weights[parts.stored++] = weight;
+    }
+  }
+  return parts;
+}
+
 template <int kBytes, typename Item>
-void rows(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out) {
+void rows(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out,
+          Loop ahead) {
   const int64_t dense = inner.from == 1 && inner.to == kBytes ? inner.count : 0;
-  if (dense >= 16) return dense_rows<kBytes, 16>(planes, first, outer, dense, out);
-  if (dense >= 8) return dense_rows<kBytes, 8>(planes, first, outer, dense, out);
-  if (dense >= 4) return dense_rows<kBytes, 4>(planes, first, outer, dense, out);
-  if (sizeof(Item) == kBytes) return sparse_rows<Item>(planes, first, outer, inner, out);
+  if (dense >= 16) return dense_rows<kBytes, 16>(planes, first, outer, dense, out, ahead);
+  if (dense >= 8) return dense_rows<kBytes, 8>(planes, first, outer, dense, out, ahead);
+  if (dense >= 4) return dense_rows<kBytes, 4>(planes, first, outer, dense, out, ahead);
+  if (sizeof(Item) == kBytes)
+    return sparse_rows(parts_of<Item>(planes), first, outer, inner, out, ahead);
   unshuffle_plainly(planes, first, outer, inner, out);
 }
 
 }  // namespace
 
-void unshuffle(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out) {
+void unshuffle(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out,
+               Loop ahead) {
   switch (planes.size()) {
     case 2:
-      return rows<2, uint16_t>(planes, first, outer, inner, out);
+      return rows<2, uint16_t>(planes, first, outer, inner, out, ahead);
     case 4:
-      return rows<4, uint32_t>(planes, first, outer, inner, out);
+      return rows<4, uint32_t>(planes, first, outer, inner, out, ahead);
     case 8:
-      return rows<8, uint64_t>(planes, first, outer, inner, out);
+      return rows<8, uint64_t>(planes, first, outer, inner, out, ahead);
     case 16:
-      return rows<16, uint64_t>(planes, first, outer, inner, out);
+      return rows<16, uint64_t>(planes, first, outer, inner, out, ahead);
     default:
       return unshuffle_plainly(planes, first, outer, inner, out);
   }

@@ -30,8 +30,9 @@ struct Loop {
 };
 
 /// Puts together the items that two nested loops reach from item `first` of the planes. It reads no
-/// other bytes of them.
-void unshuffle(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out);
+/// other bytes of them. `ahead` is how far from each item to prefetch one that is wanted soon.
+void unshuffle(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner, char* out,
+               Loop ahead = {});
 
 /// The same without vectors.
 void unshuffle_plainly(std::span<const Plane> planes, int64_t first, Loop outer, Loop inner,

@@ -47,7 +47,7 @@ TEST(Unshuffle, VectorsGiveWhatThePlainLoopGives) {
     }
     std::vector<char> fast(outer.count * outer.to);
     std::vector<char> plain(fast.size());
-    unshuffle(planes, 0, outer, inner, fast.data());
+    unshuffle(planes, 0, outer, inner, fast.data(), outer);
     unshuffle_plainly(planes, 0, outer, inner, plain.data());
     ASSERT_EQ(fast, plain);
   }
