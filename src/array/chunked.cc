@@ -4,6 +4,8 @@
 #include "array/chunked.h"
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
 #include <mutex>
 #include <utility>
 
@@ -87,7 +89,7 @@ class Reading {
     }
   }
 
- private:
+  // In the order in which gather() shares them out.
   std::vector<int64_t> touched_blocks(int64_t touched) const {
     const Shape position = position_of(touched, counts_);
     const Shape blocks = grid_of(grid_.chunks, grid_.blocks);
@@ -103,6 +105,7 @@ class Reading {
     return numbers;
   }
 
+ private:
   struct Layout {
     const Shape& origin;
     Shape item_strides;
@@ -162,6 +165,65 @@ ObjectPool<Walker>::Loan borrow_walker() {
   return ObjectPool<Walker>::Loan(*pool);
 }
 
+// A block whose planes several threads decode. The last of them gathers from it.
+struct SharedBlock {
+  int64_t touched = 0;
+  int64_t share = 0;
+  int64_t shares = 0;
+  Codec codec{};
+  std::atomic<int> undecoded = 0;
+  ObjectPool<Walker>::Loan walker = borrow_walker();
+};
+
+// A few large blocks do not divide evenly among threads, but their planes do. Returns false, having
+// read nothing, unless the planes are stored apart and are slow to decode.
+bool read_by_planes(const ChunkGrid& grid, const Reading& reading, int threads) {
+  struct Job {
+    SharedBlock* block;
+    std::string_view compressed;
+    std::span<char> plane;
+  };
+  const int64_t items = volume(grid.blocks);
+  std::deque<SharedBlock> blocks;
+  std::vector<Job> jobs;
+  for (int64_t touched = 0; touched < reading.chunk_count(); ++touched) {
+    const std::optional<blosc::Chunk> chunk = grid.blosc_at(reading.grid_position(touched));
+    if (!chunk || (chunk->codec() != Codec::kZstd && chunk->codec() != Codec::kZlib)) return false;
+    const std::vector<int64_t> numbers = reading.touched_blocks(touched);
+    for (int64_t share = 0; share < std::ssize(numbers); ++share) {
+      SharedBlock& block = blocks.emplace_back(touched, share, std::ssize(numbers), chunk->codec());
+      OpenChunk& opened = (*block.walker).chunk;
+      // Planes are decoded at once, so each has its own slack.
+      char* room = opened.rooms[0].get(grid.item_bytes * (items + kDecodingSlack)).data();
+      opened.blocks = grid.blocks;
+      opened.blosc.reset();
+      opened.planes.clear();
+      for (const auto& [plane, compressed] :
+           chunk->streams(numbers[share], items * grid.item_bytes, grid.item_bytes)) {
+        opened.planes.push_back(compressed.empty() ? plane : Plane{room, 0});
+        if (compressed.empty()) continue;
+        jobs.push_back({&block, compressed, {room, static_cast<size_t>(items)}});
+        room += items + kDecodingSlack;
+        ++block.undecoded;
+      }
+      if (opened.planes.empty()) return false;
+      opened.whole = {.planes = opened.planes};
+      if (block.undecoded > 0) continue;
+      jobs.push_back({&block});
+      block.undecoded = 1;
+    }
+  }
+  parallel_for(jobs.size(), threads, [&](size_t i) {
+    const auto scratch = Scratch::borrow();
+    const auto& [block, compressed, plane] = jobs[i];
+    if (!plane.empty()) (*scratch).codecs.decode_start(block->codec, compressed, plane, items);
+    if (--block->undecoded > 0) return;
+    Walker& walker = *block->walker;
+    reading.gather(block->touched, walker.chunk, block->share, block->shares, walker, *scratch);
+  });
+  return true;
+}
+
 }  // namespace
 
 void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection& selection,
@@ -182,7 +244,14 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
   }
   // Calling another thread costs about as much as decoding this much.
   constexpr int64_t kLeastSharedBytes = 96 << 10;
-  if (blocks < divide_up(kLeastSharedBytes, volume(grid.blocks, grid.item_bytes))) threads = 1;
+  const int64_t block_bytes = volume(grid.blocks, grid.item_bytes);
+  if (blocks < divide_up(kLeastSharedBytes, block_bytes)) threads = 1;
+  constexpr int64_t kMostHeldBytes = 16 << 20;
+  if (threads > 1 && grid.blosc_at && block_bytes >= kLeastSharedBytes &&
+      blocks <= std::min(int64_t{8} * threads, kMostHeldBytes / block_bytes) &&
+      read_by_planes(grid, reading, threads)) {
+    return;
+  }
   const int64_t shares =
       threads > 1 ? divide_up(std::min(int64_t{12} * threads, blocks), chunks) : 1;
 

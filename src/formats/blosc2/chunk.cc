@@ -23,20 +23,24 @@ int64_t int32_at(std::string_view bytes, int64_t at) {
   return CheckedBytes<damaged>(bytes).load<int32_t>(at);
 }
 
-// Takes the stream at `at`, which gives `size` bytes. If it is compressed, its start goes to
-// `room`.
-Plane take_stream(std::string_view chunk, int64_t& at, int64_t size, int64_t needed, Codec codec,
-                  char* room, Codecs& codecs) {
+// Takes the stream at `at`, which gives `size` bytes.
+Chunk::Stream find_stream(std::string_view chunk, int64_t& at, int64_t size) {
   const int64_t stored = int32_at(chunk, at);
   const int64_t start = at + 4;
   at = start + (stored < 0 ? 1 : stored);
   if (at > std::ssize(chunk) || stored < -255 || (stored < 0 && (chunk[start] & 1) == 0)) damaged();
-  if (stored <= 0) return {nullptr, static_cast<char>(-stored)};
-  if (stored == size) return {&chunk[start], 0};
-  if (needed > 0) {
-    codecs.decode_start(codec, chunk.substr(start, stored), {room, static_cast<size_t>(size)},
-                        needed);
-  }
+  if (stored <= 0) return {{nullptr, static_cast<char>(-stored)}};
+  if (stored == size) return {{&chunk[start], 0}};
+  return {{}, chunk.substr(start, stored)};
+}
+
+// The same, and if it is compressed, its start goes to `room`.
+Plane take_stream(std::string_view chunk, int64_t& at, int64_t size, int64_t needed, Codec codec,
+                  char* room, Codecs& codecs) {
+  const Chunk::Stream stream = find_stream(chunk, at, size);
+  if (stream.compressed.empty()) return stream.plane;
+  if (needed > 0)
+    codecs.decode_start(codec, stream.compressed, {room, static_cast<size_t>(size)}, needed);
   return {room, 0};
 }
 
@@ -197,6 +201,18 @@ BlockView Chunk::view(int64_t block, int64_t block_bytes, int64_t item_bytes, Wa
   char* const plain = scratch.filtered.get(block_bytes_).data();
   decode_block(block, plain, scratch);
   return {plain};
+}
+
+std::vector<Chunk::Stream> Chunk::streams(int64_t block, int64_t block_bytes,
+                                          int64_t item_bytes) const {
+  if (this->block_bytes() != block_bytes || foreign_ || !split_ || !shuffled_ ||
+      item_bytes != item_bytes_ || (block + 1) * block_bytes > size_) {
+    return {};
+  }
+  int64_t at = int32_at(bytes_, header_bytes_ + (4 * block));
+  std::vector<Stream> found(item_bytes);
+  for (Stream& stream : found) stream = find_stream(bytes_, at, block_bytes / item_bytes);
+  return found;
 }
 
 void Chunk::add_blocks(std::span<const int64_t> blocks, int64_t block_bytes, int64_t item_bytes,

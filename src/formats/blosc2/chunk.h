@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/scratch.h"
 #include "io/read_ahead.h"
@@ -44,6 +45,15 @@ class Chunk {
   /// are decoded. It may lie in the scratch.
   BlockView view(int64_t block, int64_t block_bytes, int64_t item_bytes, Wanted wanted,
                  Scratch& scratch) const;
+
+  /// A byte plane of a block. If it is compressed, it has yet to be decoded with codec().
+  struct Stream {
+    Plane plane;
+    std::string_view compressed;
+  };
+  /// The planes of a block, if it has this size and stores each apart. Otherwise none.
+  std::vector<Stream> streams(int64_t block, int64_t block_bytes, int64_t item_bytes) const;
+  Codec codec() const { return codec_; }
 
   /// Names the bytes that these blocks are stored in, or all if it has no blocks of this size.
   void add_blocks(std::span<const int64_t> blocks, int64_t block_bytes, int64_t item_bytes,
