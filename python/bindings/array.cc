@@ -9,11 +9,11 @@
 #include <bit>
 
 #include "bindings.h"
+#include "result_memory.h"
 
 namespace shardsmith::python {
 namespace {
 
-using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Name = std::optional<std::string>;
 
 // Like Python's own slices, it clips numbers that do not fit.
@@ -41,11 +41,13 @@ Key key_of(const nb::list& parts) {
   return key;
 }
 
-// `make_room` is given the result's shape, and returns its bytes as a flat array.
-void read(const Array& array, const nb::list& parts, nb::handle make_room) {
+// `out` is None, or an array in C order of the result's shape and dtype.
+nb::object read(const Array& array, const nb::list& parts, nb::handle dtype, nb::handle out) {
   const Key key = key_of(parts);
-  const auto room = nb::cast<Bytes>(make_room(nb::tuple(nb::cast(array.shape_of(key)))), false);
-  without_gil([&] { array.read(key, {reinterpret_cast<std::byte*>(room.data()), room.size()}); });
+  const nb::object result =
+      out.is_none() ? empty_result(array.shape_of(key), dtype) : nb::borrow(out);
+  without_gil([&, bytes = bytes_of_result(result)] { array.read(key, bytes); });
+  return result;
 }
 
 nb::dict attributes_of(const Array& array) {
@@ -118,7 +120,9 @@ void bind_array(nb::module_& module) {
       .def("chunks", &Array::chunks)
       .def("attributes", attributes_of)
       .def("info_json", [](const Array& array) { return array.info().to_json(); })
-      .def("read", read)
+      .def("shape_of",
+           [](const Array& array, const nb::list& parts) { return array.shape_of(key_of(parts)); })
+      .def("read", read, nb::arg(), nb::arg(), nb::arg().none())
       .def(
           "write",
           [](const Array& array, const std::optional<nb::bytes>& path, const Name& name,

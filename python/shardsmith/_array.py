@@ -77,21 +77,14 @@ class Array:
         `out` has the result's shape and dtype, and is filled without a copy if it is in C order.
         """
         parts = key_parts(key)
-        result: Any = None
-
-        def make_room(shape: tuple[int, ...]) -> Any:
-            nonlocal result
-            if out is not None:
-                self._check_output(out, shape)
-            in_place = out is not None and out.flags.c_contiguous
-            result = np.asarray(out) if in_place else np.empty(shape, self.dtype)
-            return result.reshape(-1).view(np.uint8)
-
-        self._native.read(parts, make_room)
         if out is None:
+            result = self._native.read(parts, self.dtype, None)
             return result if result.ndim or Ellipsis in parts else result[()]
-        if not out.flags.c_contiguous:
-            out[...] = result
+        self._check_output(out, tuple(self._native.shape_of(parts)))
+        if out.flags.c_contiguous:
+            self._native.read(parts, self.dtype, out)
+        else:
+            out[...] = self._native.read(parts, self.dtype, None)
         return out
 
     __getitem__ = read

@@ -359,3 +359,52 @@ def test_info_shows_the_ratio_and_flags_scaling():
     assert (described["shape"], described["scaled"]) == ([12, 30, 40], True)
     assert described["attrs"] == {"scale_factor": [0.5]}
     assert_same(ss.open_array("a.nc", "t")[...], VALUES)
+
+
+@pytest.mark.parametrize("codec", [blosc2.Codec.LZ4, blosc2.Codec.ZSTD, blosc2.Codec.ZLIB])
+@pytest.mark.parametrize("dtype", ["<i8", ">f4", "u1"])
+def test_a_few_large_padded_blocks_on_any_number_of_threads(codec, dtype):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 10_000, (100, 60, 50)).astype(dtype)
+    values[:50, :32, :32] = 3
+    layout = {"chunks": (100, 50, 50), "blocks": (100, 32, 32), "cparams": {"codec": codec}}
+    values[:, 50:] = 0
+    array = ss.open_array(blosc2.asarray(values, **layout).to_cframe())
+    try:
+        for threads in (1, 3):
+            ss.set_threads(threads)
+            assert_reads_as(array, values, rng, 30)
+            assert_same(array[:, :50], values[:, :50])
+    finally:
+        ss.set_threads(0)
+
+
+def test_a_freed_result_lends_its_memory_to_the_next_but_a_live_one_never_does():
+    values = np.arange(3 << 20).reshape(3, -1)
+    array = ss.open_array(ss.write_array(None, values, codec="lz4"))
+    first = array[0]
+    address, view = first.ctypes.data, first[::2]
+    del first
+    second = array[1]
+    assert_same(view, values[0, ::2])
+    del view
+    other = np.ones_like(second)
+    third = array[2]
+    assert third.ctypes.data == address != other.ctypes.data
+    assert_same(third, values[2])
+    assert second.flags.owndata
+    second.resize(3 << 20, refcheck=False)
+    assert_same(second, np.concatenate([values[1], np.zeros(2 << 20, int)]))
+    assert np._core.multiarray.get_handler_name() == "default_allocator"
+
+
+def test_freed_results_are_kept_only_up_to_a_limit():
+    def resident():
+        return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) << 10
+
+    array = ss.open_array(blosc2.zeros(50 << 20, "u1").to_cframe())
+    before = resident()
+    results = [array[start:] for start in range(8)]
+    assert resident() - before > 250 << 20
+    del results
+    assert resident() - before < 150 << 20
