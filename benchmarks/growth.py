@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -21,7 +22,8 @@ import shardsmith as ss
 from harness import arguments, describe_machine, duration, markdown_table, publish
 from PIL import Image
 
-ROWS, IMAGES, ARRAYS, SAMPLES, PLANES = 200_000, 1000, 100, 100, 100
+ROWS, IMAGES, ARRAYS, SAMPLES, PLANES = 100_000, 1000, 100, 100, 100
+RUNS = 3
 PACK: dict[str, Any] = {"no_sync": True, "quiet": True, "overwrite": True}
 
 
@@ -119,6 +121,16 @@ def written() -> int:
     return len(ss.open_array("big.b2nd"))
 
 
+def created() -> int:
+    """Each plane goes on the last axis, where it crosses the most chunks."""
+    source = ss.open_array("big.npy")
+    shape = (*source.shape[1:], len(source))
+    with ss.create_array("turned.b2nd", shape, source.dtype, no_sync=True) as out:
+        for i, plane in enumerate(source):
+            out[:, :, i] = plane
+    return ss.open_array("turned.b2nd").shape[-1]
+
+
 # Each returns a count of its work, which has to grow tenfold. Some read what others wrote.
 PATHS: dict[str, Callable[[int], int]] = {
     "Pack CSV": lambda _: ss.pack_table("rows.csv", "arrow", **PACK).rows,
@@ -138,6 +150,7 @@ PATHS: dict[str, Callable[[int], int]] = {
     "Export PLAID": lambda _: exported(ss.export_plaid, "samples", "plaid"),
     "Export Megatron": lambda _: exported(ss.export_megatron, "text", "megatron"),
     "`write_array`": lambda _: written(),
+    "`create_array`, by the last axis": lambda _: created(),
     "Read every plane": lambda _: planes(),
     "Read Arrow in order": lambda _: in_order("arrow"),
     "Read Parquet in order": lambda _: in_order("parquet"),
@@ -164,6 +177,12 @@ def measure(name: str, folder: Path, scale: int) -> tuple[float, int, int]:
     return float(seconds), peak, int(count)
 
 
+def typical(name: str, folder: Path, scale: int) -> list[float]:
+    """The median of each figure over several runs."""
+    runs = [measure(name, folder, scale) for _ in range(RUNS)]
+    return [statistics.median(figures) for figures in zip(*runs, strict=True)]
+
+
 def main() -> None:
     given = arguments(__doc__).parse_args()
     results = []
@@ -172,7 +191,7 @@ def main() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         make_inputs(folder, scale)
-        results.append([min(measure(name, folder, scale) for _ in range(2)) for name in PATHS])
+        results.append([typical(name, folder, scale) for name in PATHS])
         shutil.rmtree(folder)
     rows = []
     for name, (short, small, few), (long, large, many) in zip(PATHS, *results, strict=True):

@@ -5,6 +5,7 @@ import os
 import shutil
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -29,26 +30,41 @@ CPARAMS = {
     "filters": [blosc2.Filter.SHUFFLE],
     "filters_meta": [0],
 }
+RUNS = 3
+NEW_MEMORY = "shardsmith, new memory"
 Readers = Mapping[str, Callable[[Any], Any]]
 
 
-def race(readers: Readers, keys: list[Any], values: Any, budget: float = 2) -> dict[str, float]:
-    """Mean seconds a key. Readers take turns, and all but ours stop once their budget is spent."""
+def seconds_to_read(name: str, read: Callable[[Any], Any], key: Any, expected: Any) -> float:
+    start = time.perf_counter()
+    result = read(key)
+    seconds = time.perf_counter() - start
+    assert np.array_equal(result, expected), name
+    return seconds
+
+
+def one_run(readers: Readers, cases: list[tuple[Any, Any]], budget: float) -> dict[str, float]:
+    """Mean seconds a key. Readers take turns, and the slow ones stop once their budget is spent."""
     times: dict[str, list[float]] = {name: [] for name in readers}
-    for key in keys:
+    for key, expected in cases:
         for name, read in readers.items():
-            if "shardsmith" not in name and len(times[name]) >= 2 and sum(times[name]) > budget:
-                continue
-            start = time.perf_counter()
-            result = read(key)
-            times[name].append(time.perf_counter() - start)
-            assert np.array_equal(result, values[key]), name
-            del result
-    # A reader's first key is its warm-up.
-    return {name: statistics.mean(taken[1:]) for name, taken in times.items()}
+            if name.startswith(("shardsmith", "python-blosc2")) or sum(times[name]) < budget:
+                times[name].append(seconds_to_read(name, read, key, expected))
+    return {name: statistics.mean(taken) for name, taken in times.items()}
 
 
-def planes(shape: tuple[int, ...], axis: int, count: int = 21) -> list[Any]:
+def race(readers: Readers, keys: list[Any], values: Any, budget: float = 0.5) -> dict[str, float]:
+    """The median of several runs over all the keys, after one key to warm up."""
+    cases = [(key, np.ascontiguousarray(values[key])) for key in keys]
+    one_run(readers, cases[:1], budget)
+    runs: list[dict[str, float]] = []
+    start = time.perf_counter()
+    while len(runs) < RUNS or time.perf_counter() - start < 1:
+        runs.append(one_run(readers, cases, budget))
+    return {name: statistics.median(run[name] for run in runs) for name in readers}
+
+
+def planes(shape: tuple[int, ...], axis: int, count: int = 10) -> list[Any]:
     indices = np.random.default_rng(axis).integers(shape[axis], size=count)
     return [(slice(None),) * axis + (int(index),) for index in indices]
 
@@ -56,6 +72,15 @@ def planes(shape: tuple[int, ...], axis: int, count: int = 21) -> list[Any]:
 def by_axis(readers: Readers, values: Any) -> dict[str, list[float]]:
     results = [race(readers, planes(values.shape, axis), values) for axis in range(values.ndim)]
     return {name: [result[name] for result in results] for name in readers}
+
+
+def with_shardsmith(source: Path | bytes, values: Any) -> Readers:
+    """A result reuses the memory of one that was freed, which a first read cannot."""
+    array = ss.open_array(source)
+    return {
+        "shardsmith": array.read,
+        NEW_MEMORY: lambda key: array.read(key, np.empty(values[key].shape, values.dtype)),
+    }
 
 
 def with_blosc2(source: Path | bytes) -> Readers:
@@ -95,9 +120,9 @@ class Benchmark:
     def reference_array(self) -> None:
         values = np.random.default_rng(0).integers(0, 10_000, SHAPE)
         lines: list[list[str]] = []
-        ratios: dict[str, list[float]] = {"python-blosc2": [], "PyTables": []}
+        ratios: dict[str, list[float]] = {"python-blosc2": [], "PyTables": [], NEW_MEMORY: []}
         whole: list[list[str]] = []
-        gains: dict[str, list[float]] = {"read": [], "write": [], "write, synced": []}
+        gains: dict[str, list[float]] = defaultdict(list)
         for size, chunks in CHUNKS.items():
             frame, hdf5 = self.work / "reference.b2nd", self.work / "reference.h5"
             writes = self.writes(values, chunks, frame)
@@ -110,15 +135,16 @@ class Benchmark:
                     title, ours = f"{size}, {format}, {place}", times.pop("shardsmith")
                     lines.append(row(title, "shardsmith", seconds=ours))
                     if format == ".b2nd":
+                        first = times[NEW_MEMORY]
+                        lines.append(row("", NEW_MEMORY, seconds=first))
                         times = {"python-blosc2": best_of(times, "python-blosc2")}
+                        ratios[NEW_MEMORY].extend(np.divide(times["python-blosc2"], first))
                     for peer, seconds in times.items():
                         lines.append(row("", peer, seconds=seconds, ours=ours))
                         if peer == "python-blosc2" or (peer, place) == ("PyTables", "disk"):
                             ratios[peer].extend(np.divide(seconds, ours))
-            readers = {"shardsmith": ss.open_array(frame).read, **with_blosc2(frame)}
-            reads = race(readers, [...] * 5, values, budget=60)
             pairs = {
-                "read": (reads["shardsmith"], best_of(reads, "python-blosc2")),
+                **self.whole_reads(values, frame),
                 "write": (writes["no_sync"], writes["python-blosc2"]),
                 "write, synced": (writes["synced"], writes["python-blosc2"]),
             }
@@ -134,9 +160,33 @@ class Benchmark:
             markdown_table(["The whole array", "shardsmith", "python-blosc2"], whole)
         )
         self.judge("Reference planes against python-blosc2", ratios["python-blosc2"], 8)
-        self.judge("The same against PyTables' optimized path", ratios["PyTables"], 15)
+        self.judge("The same into new memory", ratios[NEW_MEMORY], 8)
+        self.judge("Reference planes against PyTables' optimized path", ratios["PyTables"], 15)
         self.judge("Full read", gains["read"], 2)
         self.judge("Write, neither synced", gains["write"], 1.5)
+
+    def whole_reads(self, values: Any, frame: Path) -> dict[str, tuple[float, float]]:
+        """Our time and python-blosc2's, with and without the cost of new memory."""
+        array, used = ss.open_array(frame), np.ones_like(values)
+        mapped = blosc2.open(frame, mode="r", mmap_mode="r")
+        box = ((0,) * values.ndim, values.shape)
+
+        def spoiled() -> Any:
+            """No reader passes the check with what the last one left."""
+            used[:, 0, 0] = -1
+            return used
+
+        readers = {
+            "shardsmith": array.read,
+            **with_blosc2(frame),
+            "our out=": lambda key: array.read(key, spoiled()),
+            "its out=": lambda _: mapped.get_slice_numpy(spoiled(), box),
+        }
+        times = race(readers, [...], values)
+        return {
+            "read": (times["shardsmith"], best_of(times, "python-blosc2")),
+            "read into used memory": (times["our out="], times["its out="]),
+        }
 
     def writes(self, values: Any, chunks: tuple[int, ...], frame: Path) -> dict[str, float]:
         """Leaves python-blosc2's file."""
@@ -151,7 +201,7 @@ class Benchmark:
             ),
         }
         times: dict[str, list[float]] = {name: [] for name in writers}
-        for _ in range(3):
+        for _ in range(RUNS):
             for name, write in writers.items():
                 frame.unlink(missing_ok=True)
                 os.sync()
@@ -167,7 +217,7 @@ class Benchmark:
         source = frame if place == "disk" else frame.read_bytes()
         yield (
             ".b2nd",
-            by_axis({"shardsmith": ss.open_array(source).read, **with_blosc2(source)}, values),
+            by_axis({**with_shardsmith(source, values), **with_blosc2(source)}, values),
         )
         source = hdf5 if place == "disk" else hdf5.read_bytes()
         in_core = {} if place == "disk" else {"driver": "H5FD_CORE", "driver_core_image": source}
@@ -238,7 +288,7 @@ class Benchmark:
         with h5py.File(path) as file:
             readers = {"shardsmith": ss.open_array(path).read, "h5py": file["a"].__getitem__}
             times = by_axis(readers, values)
-            whole = race(readers, [...] * 4, values, budget=60)
+            whole = race(readers, [...], values)
         ratios = [
             *np.divide(times["h5py"], times["shardsmith"]),
             whole["h5py"] / whole["shardsmith"],
@@ -275,7 +325,7 @@ class Benchmark:
                 tensorstore.open(spec, context=context).result()[key].read().result()
             ),
         }
-        corners = np.random.default_rng(0).integers(np.subtract(values.shape, 63), size=(300, 3))
+        corners = np.random.default_rng(0).integers(np.subtract(values.shape, 63), size=(100, 3))
         times = race(
             readers,
             [tuple(slice(at, at + 64) for at in corner) for corner in corners.tolist()],
