@@ -207,6 +207,15 @@ def test_the_loader_and_the_commands_take_urls(store):
     assert "00000.arrow" in run("verify", url, status=1).stdout
 
 
+def test_a_created_array_appears_when_it_is_closed(store):
+    url, values = store.url + "/a.b2nd", np.random.default_rng(0).random((300, 400))
+    with ss.create_array(url, values.shape, float) as out:
+        out[::-1] = values
+        with pytest.raises(ss.NotFoundError):
+            ss.open_array(url)
+    np.testing.assert_array_equal(ss.open_array(url)[::-1], values)
+
+
 def test_arrays_and_samples_are_read_in_parts(store):
     values = np.random.default_rng(0).random((40, 100, 100))
     ss.write_array(store.url + "/a.b2nd", values, chunks=(2, 100, 100), attrs={"units": "K"})
