@@ -107,14 +107,15 @@ def hub_parquet(page: str) -> Iterator[Measure]:
 
 def simulations(page: str) -> Iterator[Measure]:
     times = table(page, "Pack trees")
-    for work, heading in [
-        ("Pack simulations from Python", "Pack trees"),
-        ("Pack CGNS files", "Pack files"),
-        ("Read a sample", "Read a sample"),
-        ("Read and touch a sample", "Read and touch"),
+    for work, state, heading in [
+        ("Pack simulations from Python", "warm", "Pack trees"),
+        ("Pack CGNS files", "warm", "Pack files"),
+        ("Read a sample", "warm", "Read a sample"),
+        ("Read and touch a sample", "warm", "Read and touch"),
+        ("Read and touch a sample", "cold", "The same, cold"),
     ]:
         best = min(seconds(cells[heading]) for name, cells in times.items() if "pyplaid" in name)
-        yield work, "PLAID at its fastest", "warm", [best / seconds(times["shardsmith"][heading])]
+        yield work, "PLAID at its fastest", state, [best / seconds(times["shardsmith"][heading])]
 
 
 def measures(page: str) -> Iterator[Measure]:

@@ -90,7 +90,7 @@ def main() -> None:
         cells = []
         for prepare in (evict, bring_into_cache):
             times = []
-            while len(times) < 3 and sum(times) < 8:
+            for _ in range(3):
                 prepare(folder / part)
                 times.append(in_child(run))
             cells.append(duration(statistics.median(times)))

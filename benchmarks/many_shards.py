@@ -80,8 +80,11 @@ def main() -> None:
         make_dataset(folder, format)
         command = [sys.executable, Path(__file__).resolve(), "--read", "--work", folder]
         memory = peak_private_bytes(command, folder)
-        seconds_of(command, folder)
-        times = json.loads((folder / "times.json").read_text())
+        runs = []
+        for _ in range(3):
+            seconds_of(command, folder)
+            runs.append(json.loads((folder / "times.json").read_text()))
+        times = np.median(runs, axis=0)
         rows.append(
             [
                 format,

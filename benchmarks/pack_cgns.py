@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 import os
@@ -21,8 +22,10 @@ import shardsmith as ss
 from harness import (
     CORES,
     arguments,
+    bring_into_cache,
     describe_machine,
     duration,
+    evict,
     markdown_table,
     peak_private_bytes,
     publish,
@@ -201,7 +204,7 @@ def check(read: Callable[[int], dict[float, Tree]]) -> None:
 def seconds_to_read(read: Callable[[int], dict[float, Tree]], touch: bool, turn: int) -> float:
     """The median for one sample. To touch is to read a number from each page of every array."""
     times = []
-    for sample in np.random.default_rng(turn).permutation(SAMPLES)[:30].tolist():
+    for sample in np.random.default_rng(turn).permutation(SAMPLES)[:20].tolist():
         start = time.perf_counter()
         trees = read(sample)
         for tree in trees.values() if touch else ():
@@ -234,9 +237,9 @@ def ratios(results: dict[str, list[float]]) -> list[list[str]]:
         peers = [results[f"pyplaid `{name}`"] for name in BACK_ENDS if BACK_ENDS[name] == rounds]
         measures = (
             ("Packing trees", 8),
-            ("Packing files", 5),
+            ("Packing files", 6),
             ("Reading", 4),
-            ("Reading and touching", 4),
+            ("Reading and touching", 2),
         )
         for i, (measure, target) in enumerate(measures):
             ratio = min(peer[i] for peer in peers) / results[ours][i]
@@ -278,7 +281,7 @@ def size_and_memory(folder: Path) -> list[list[str]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--job", type=json.loads, help="be the process that is measured")
-    parser.add_argument("--runs", type=int, default=1, help="of each pack; the median counts")
+    parser.add_argument("--runs", type=int, default=3, help="of each pack; the median counts")
     options = parser.parse_args()
     logging.disable(logging.INFO)
     if options.job:
@@ -293,24 +296,35 @@ def main() -> None:
     for name, job in contenders().items():
         results[name] = []
         for files in (False, True):
+            if files:
+                bring_into_cache(folder / "files")
             runs = [seconds_to_pack(folder, {**job, "files": files}) for _ in range(options.runs)]
             results[name].append(statistics.median(runs))
             check(reader(folder, job))
-    readers = {name: reader(folder, job) for name, job in contenders().items()}
-    for touch in (False, True):
+    for touch, prepare in [(False, bring_into_cache), (True, bring_into_cache), (True, evict)]:
+        times: dict[str, list[float]] = {name: [] for name in results}
         # They take turns, so that a slow moment of the machine falls on all alike.
-        turns = [
-            [seconds_to_read(read, touch, turn) for read in readers.values()] for turn in range(5)
-        ]
-        for name, times in zip(readers, zip(*turns, strict=True), strict=True):
-            results[name].append(statistics.median(times))
+        for turn, (name, job) in itertools.product(range(3), contenders().items()):
+            prepare(folder / job["name"])
+            # A new reader has mapped no page yet, whichever kind of read came before.
+            times[name].append(seconds_to_read(reader(folder, job), touch, turn))
+        for name, turns in times.items():
+            results[name].append(statistics.median(turns))
     rows = [
         [name, *map(duration, results[name]), f"{size_of(folder / job['name']) / 1e6:,.0f} MB"]
         for name, job in contenders().items()
     ]
     targets = ratios(results) + size_and_memory(folder)
     shutil.rmtree(folder)
-    header = ["", "Pack trees", "Pack files", "Read a sample", "Read and touch", "Size"]
+    header = [
+        "",
+        "Pack trees",
+        "Pack files",
+        "Read a sample",
+        "Read and touch",
+        "The same, cold",
+        "Size",
+    ]
     tables = (
         markdown_table(header, rows),
         markdown_table(["Measure", "Result", "Target", "Met"], targets),

@@ -45,11 +45,14 @@ def planning(folder: Path) -> list[list[str]]:
             f"images/{i:09}.jpg,a photograph of thing number {i}\n" for i in range(10**7)
         )
     command = [COMMAND, "pack", "images", "list.csv", "-o", "planned", "--plan-only", "-q"]
-    seconds = seconds_of(command, folder)
-    shutil.rmtree(folder / "planned")
-    memory = peak_private_bytes(command, folder)
     # A worker's share of images that do not exist is done at once.
-    reaching = seconds_of([COMMAND, "run", "planned", "--worker", "1999/2000", "-q"], folder)
+    last = [COMMAND, "run", "planned", "--worker", "1999/2000", "-q"]
+    runs = []
+    for _ in range(3):
+        runs.append([seconds_of(command, folder), seconds_of(last, folder)])
+        shutil.rmtree(folder / "planned")
+    seconds, reaching = np.median(runs, axis=0)
+    memory = peak_private_bytes(command, folder)
     size = (folder / "list.csv").stat().st_size
     return [
         [
@@ -249,9 +252,10 @@ def from_s3(folder: Path) -> tuple[str, list[list[str]]]:
             "parquet": lambda: ss.open("s3://bench/parquet"),
             "lance": lambda: lance.dataset("s3://bench/lance", storage_options=options),
         }
-        datasets = {name: opener() for name, opener in openers.items()}
-        takes: dict[str, list[tuple[float, int, int]]] = {name: [] for name in datasets}
-        for _ in range(8):
+        takes: dict[str, list[tuple[float, int, int]]] = {name: [] for name in openers}
+        for turn in range(9):
+            if turn % 3 == 0:
+                datasets = {name: opener() for name, opener in openers.items()}
             rows = random.choice(ROWS, TAKE, replace=False)
             for name, dataset in datasets.items():
                 counts[:] = 0, 0
@@ -263,22 +267,23 @@ def from_s3(folder: Path) -> tuple[str, list[list[str]]]:
                 ).all()
         proxy.kill()
 
-    later = {name: np.median(runs[1:], axis=0) for name, runs in takes.items()}
+    first = {name: np.median(runs[::3], axis=0) for name, runs in takes.items()}
+    later = {name: np.median(runs[1::3] + runs[2::3], axis=0) for name, runs in takes.items()}
     titles = {"arrow": "shardsmith, Arrow", "parquet": "shardsmith, Parquet", "lance": "Lance"}
     rows = [
         [
             titles[name],
-            duration(runs[0][0]),
-            f"{runs[0][2] / sizes[name]:.2%}",
+            duration(first[name][0]),
+            f"{first[name][2] / sizes[name]:.2%}",
             duration(later[name][0]),
             f"{later[name][2] / sizes[name]:.2%}",
             f"{later[name][1]:,.0f}",
         ]
-        for name, runs in takes.items()
+        for name in takes
     ]
     targets = []
     for name in ("arrow", "parquet"):
-        share, ratio = takes[name][0][2] / sizes[name], later["lance"][0] / later[name][0]
+        share, ratio = first[name][2] / sizes[name], later["lance"][0] / later[name][0]
         targets += [
             verdict(
                 f"Fetched by a first take from {name.title()}",
