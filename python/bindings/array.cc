@@ -52,7 +52,7 @@ nb::object read(const Array& array, const nb::list& parts, nb::handle dtype, nb:
 
 nb::dict attributes_of(const Array& array) {
   nb::dict packed;
-  for (const auto& [name, value] : array.attributes()) {
+  for (const auto& [name, value] : without_gil([&] { return array.attributes(); })) {
     packed[nb::str(name.data(), name.size())] = nb::bytes(value.data(), value.size());
   }
   return packed;
@@ -119,7 +119,8 @@ void bind_array(nb::module_& module) {
       .def("dtype", &Array::dtype)
       .def("chunks", &Array::chunks)
       .def("attributes", attributes_of)
-      .def("info_json", [](const Array& array) { return array.info().to_json(); })
+      .def("info_json",
+           [](const Array& array) { return without_gil([&] { return array.info().to_json(); }); })
       .def("shape_of",
            [](const Array& array, const nb::list& parts) { return array.shape_of(key_of(parts)); })
       .def("read", read, nb::arg(), nb::arg(), nb::arg().none())

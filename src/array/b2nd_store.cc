@@ -93,10 +93,7 @@ class RemoteB2ndStore : public B2ndStore {
 
 }  // namespace
 
-ArrayStorePtr remote_b2nd_store(const io::FileBytes& file) {
-  const BufferPtr head = file.read(0, std::min<int64_t>(file.size(), 64 << 10));
-  if (!blosc::starts_frame(std::string_view(*head))) return nullptr;
-  if (head->size() == file.size()) return b2nd_store(head);
+ArrayStorePtr remote_b2nd_store(const io::FileBytes& file, const BufferPtr& head) {
   const auto [start, length] = blosc::Frame::chunks_area(std::string_view(*head));
   if (start < 0 || length < 0 || start > file.size() - length) throw DataError("it is cut off");
   const BufferPtr outline = io::reserve_memory(file.size());

@@ -42,7 +42,8 @@ const auto& containers() {
        [](Location at) { return blosc::starts_frame(at.bytes()); },
        nullptr,
        [](Location at, ArrayName) {
-         return at.unmapped ? remote_b2nd_store(*at.unmapped) : b2nd_store(at.contents);
+         return at.unmapped ? remote_b2nd_store(*at.unmapped, at.contents)
+                            : b2nd_store(at.contents);
        },
        true},
       {".npy",

@@ -52,8 +52,8 @@ using ArrayStorePtr = std::unique_ptr<ArrayStore>;
 ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,
                             Attributes attributes, BufferPtr owner, std::string format);
 ArrayStorePtr b2nd_store(BufferPtr contents);
-/// Fetches the chunks that a read touches. Null if the object is no Blosc2 frame.
-ArrayStorePtr remote_b2nd_store(const io::FileBytes& file);
+/// Fetches the chunks that a read touches. `head` is the start of the file.
+ArrayStorePtr remote_b2nd_store(const io::FileBytes& file, const BufferPtr& head);
 /// Throws UsageError unless the name, or the lack of one, picks one dataset.
 ArrayStorePtr hdf5_store(const hdf5::FilePtr& file, const std::optional<std::string>& given);
 

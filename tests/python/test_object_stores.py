@@ -243,7 +243,9 @@ def test_a_slice_of_an_hdf5_file_fetches_only_its_chunks(store, version, chunks)
     url = store.upload("files", store.url + "/f") + "/a.h5"
     array = ss.open_array(url, "x")
     np.testing.assert_array_equal(array[[45, 5], ::-2], values[[45, 5], ::-2])
+    assert array.attrs == {"units": "K"}
     assert store.sent < 2 * values[0].nbytes + 200_000
+    assert array.info()["stored_bytes"] == values.nbytes
     store.reset()
     np.testing.assert_array_equal(array, values)
     # Neighbours share a request, so there are far fewer than the 1,000 chunks.
