@@ -29,7 +29,7 @@ foreach(part shardsmith_working shardsmith_arranging)
   target_sources(shardsmith_objects INTERFACE $<TARGET_OBJECTS:${part}>)
 endforeach()
 # Highway includes each of these again for every instruction set.
-set_source_files_properties(base/md5_lanes.cc formats/image/jpeg_marker.cc
+set_source_files_properties(base/md5_lanes.cc base/utf8_vector.cc formats/image/jpeg_marker.cc
                             tokenizer/words/cuts_vector.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(base/hash_avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
