@@ -5,6 +5,7 @@
 #include <parquet/types.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <initializer_list>
 #include <unordered_map>
@@ -172,32 +173,33 @@ class TextEncoder : public ChunkEncoder {
   EncodedChunk chunk_;
 };
 
+// Each eight values give kWidth bytes. It may write seven more.
+template <size_t kWidth>
+void pack_groups(std::span<const uint32_t> values, char* out) {
+  for (size_t first = 0; first < values.size(); first += 8, out += kWidth) {
+    std::array<uint64_t, (kWidth + 7) / 8> words{};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i) {
+      const uint64_t value = values[first + i];
+      const size_t bit = i * kWidth;
+      words[bit / 64] |= value << (bit % 64);
+      if ((bit % 64) + kWidth > 64) words[(bit / 64) + 1] |= value >> (64 - (bit % 64));
+    }
+    std::memcpy(out, words.data(), sizeof words);
+  }
+}
+
 // Appends one bit-packed run of Parquet's hybrid encoding. `values` has been padded to whole
-// groups.
+// groups, and the width is from 1 to 32.
 void append_packed(std::string& page, std::span<const uint32_t> values, int width) {
+  static constexpr auto kPackers = []<size_t... kLess>(std::index_sequence<kLess...>) {
+    return std::array{pack_groups<kLess + 1>...};
+  }(std::make_index_sequence<32>());
   append_varint(page, (values.size() / 8 * 2) + 1);
   const size_t start = page.size();
   const size_t bytes = values.size() / 8 * width;
   page.resize(start + bytes + sizeof(uint64_t));
-  char* out = &page[start];
-  uint64_t held = 0;
-  uint32_t bits = 0;
-  const auto put = [&](uint64_t value, uint32_t value_bits) {
-    held |= value << bits;
-    bits += value_bits;
-    std::memcpy(out, &held, sizeof held);
-    out += bits / 8;
-    held >>= bits & ~7U;
-    bits &= 7;
-  };
-  for (size_t i = 0; i < values.size(); i += 2) {
-    if (width <= 28) {
-      put(values[i] | uint64_t{values[i + 1]} << width, 2 * width);
-    } else {
-      put(values[i], width);
-      put(values[i + 1], width);
-    }
-  }
+  kPackers[width - 1](values, &page[start]);
   page.resize(start + bytes);
 }
 
