@@ -1,6 +1,7 @@
 #include "tokenizer/engine.h"
 
 #include <arrow/array/util.h>
+#include <arrow/memory_pool.h>
 
 #include <algorithm>
 
@@ -19,7 +20,11 @@ constexpr size_t kLongestText = 1 << 30;
 
 template <typename Id>
 DataPtr narrowed(std::span<const uint32_t> ids, const TypePtr& type) {
-  const BufferPtr values = allocate<Id>(std::ssize(ids));
+  // A thread's first block from Arrow's pool costs it a huge page, which a small batch would feel.
+  const auto bytes = static_cast<int64_t>(ids.size() * sizeof(Id));
+  const BufferPtr values = bytes < (32 << 10)
+                               ? unwrap(arrow::AllocateBuffer(bytes, arrow::system_memory_pool()))
+                               : allocate<Id>(std::ssize(ids));
   std::ranges::transform(ids, values->mutable_data_as<Id>(),
                          [](uint32_t id) { return static_cast<Id>(id); });
   return arrow::ArrayData::Make(type, std::ssize(ids), {nullptr, values}, 0);

@@ -43,6 +43,7 @@ class UnigramModel {
         const auto [code, length] = character_at(piece, at);
         at += length;
         if (code >= kTabled) continue;
+        is_in_piece_[code] = true;
         if (length == piece.size()) characters_[code] = id;
         if (length < piece.size()) is_in_longer_piece_[code] = true;
       }
@@ -84,7 +85,8 @@ class UnigramModel {
   // Each of these returns the score after the word.
   float encode_any(std::string_view word, float score, Run& run) const {
     // Characters of three bytes or more belong to scripts in which few phrases come twice.
-    if (word.size() <= WordCache::kLongestShort && static_cast<uint8_t>(word[0]) < 0xE0) {
+    const auto is_wide = [](char byte) { return static_cast<uint8_t>(byte) >= 0xE0; };
+    if (word.size() <= WordCache::kLongestShort && std::ranges::count_if(word, is_wide) < 2) {
       return encode_part(word, score, run);
     }
     while (!word.empty()) {
@@ -98,7 +100,7 @@ class UnigramModel {
         const auto [code, length] = character_at(part, 0);
         if (length == part.size() && code < kTabled) {
           run.ids.push(characters_[code]);
-          score = after(characters_[code], score);
+          score = after(score_of(characters_[code]), score);
         } else {
           score = encode_part(part, score, run);
         }
@@ -111,27 +113,34 @@ class UnigramModel {
   bool is_lone(uint32_t code) const { return code < kTabled && !is_in_longer_piece_[code]; }
 
   // What search() gives where there is no choice.
-  float after(uint32_t symbol, float score) const {
-    if (std::abs(score) > kLargestScore) [[unlikely]]
-      return score_of(symbol);
-    return score + score_of(symbol);
+  static float after(float added, float score) {
+    if (std::abs(score) > kLargestScore) [[unlikely]] {
+      return added;
+    }
+    return score + added;
   }
 
   // Encodes and removes the characters at the front that no piece joins to another.
   float take_lone_characters(std::string_view& word, float score, Ids& ids) const {
     constexpr size_t kBytesAtOnce = 1 << 16;
     const size_t end = std::min(word.size(), kBytesAtOnce);
-    const uint32_t first_fused = unknowns_.fuses() ? kUnknown : kNoId;
+    const std::string_view text = word;
+    const bool fuses = unknowns_.fuses();
+    const float unknown_score = scores_.back();
     uint32_t* out = ids.room(end);
     size_t at = 0;
-    for (uint32_t last = 0; at < end;) {
-      const auto [code, length] = character_at(word, at);
-      if (!is_lone(code)) break;
-      const uint32_t symbol = characters_[code];
-      score = after(symbol, score);
-      if (std::min(symbol, last) < first_fused) *out++ = symbol;
-      last = symbol;
-      at += length;
+    while (at < end) {
+      Character character = character_at(text, at);
+      if (!is_lone(character.code)) break;
+      const uint32_t symbol = *out++ = characters_[character.code];
+      score = after(score_of(symbol), score);
+      at += character.length;
+      // In a script that the model lacks, whole sentences give one id.
+      for (; fuses && symbol >= kUnknown && at < end; at += character.length) {
+        character = character_at(text, at);
+        if (character.code >= kTabled || is_in_piece_[character.code]) break;
+        score = after(unknown_score, score);
+      }
     }
     ids.end_at(out);
     if (at >= kBytesAtOnce) heartbeat();
@@ -209,9 +218,10 @@ class UnigramModel {
   Trie pieces_;
   Joins joins_;
   CutRule rule_;
-  /// By character: its symbol when it stands alone, and whether it ever does not.
+  /// By character: its symbol when it stands alone, and which pieces hold it.
   static constexpr uint32_t kTabled = 0x10000;
   std::vector<uint32_t> characters_ = std::vector<uint32_t>(kTabled);
+  std::bitset<kTabled> is_in_piece_;
   std::bitset<kTabled> is_in_longer_piece_;
 };
 

@@ -44,7 +44,7 @@ WordCache::Key WordCache::key_of(std::string_view word, Role role) {
 
 WordCache::Entry& WordCache::seek(Key key) const {
   for (size_t place = place_of(key);; place = (place + 1) & (places() - 1)) {
-    Entry& entry = entries()[place];
+    Entry& entry = entries_[place];
     if (entry.key == key || entry.key.high == 0) return entry;
   }
 }
@@ -55,11 +55,12 @@ void WordCache::grow() {
   std::vector<Entry> displaced;
   moved.reserve(words_);
   for (size_t place = 0; place < places(); ++place) {
-    if (entries()[place].key.high == 0) continue;
-    const Entry entry = std::exchange(entries()[place], {});
+    if (entries_[place].key.high == 0) continue;
+    const Entry entry = std::exchange(entries_[place], {});
     (place_of(entry.key) == place ? moved : displaced).push_back(entry);
   }
-  shift_ = 64 - kMostPlaceBits;
+  shift_ = 64 - (entries_ == first_table_.data() ? kSecondPlaceBits : kMostPlaceBits);
+  entries_ = table_.as<Entry>();
   for (const Entry& entry : moved) seek(entry.key) = entry;
   for (const Entry& entry : displaced) seek(entry.key) = entry;
 }
@@ -69,7 +70,7 @@ std::optional<WordCache::Found> WordCache::find(std::string_view word, Role role
   const Entry& entry = seek(key_of(word, role));
   if (entry.key.high == 0) return std::nullopt;
   if (entry.count <= kInlineIds) return Found{{entry.ids.data(), entry.count}, entry.note};
-  const std::span<const uint32_t> ids(spill_.as<uint32_t>() + entry.ids[0], entry.ids[1]);
+  const std::span<const uint32_t> ids(spill_.data() + entry.ids[0], entry.ids[1]);
   if (word.size() > kLongestShort &&
       std::memcmp(ids.data() + ids.size(), word.data(), word.size()) != 0) {
     return std::nullopt;
@@ -83,9 +84,10 @@ void WordCache::put(std::string_view word, Role role, std::span<const uint32_t> 
   const bool is_long = word.size() > kLongestShort;
   const size_t needed = ids.size() + (is_long ? (word.size() + 3) / 4 : 0);
   if (64 - shift_ < kMostPlaceBits && words_ >= places() / 2) grow();
-  if (words_ >= places() / 8 * 5 || spilled_ + needed > kSpillWords) {
-    std::fill_n(entries(), places(), Entry{});
-    words_ = spilled_ = 0;
+  if (words_ >= places() / 8 * 5 || spill_.size() + needed > kSpillWords) {
+    std::fill_n(entries_, places(), Entry{});
+    words_ = 0;
+    spill_.clear();
   }
   const Key key = key_of(word, role);
   Entry& entry = seek(key);
@@ -97,11 +99,12 @@ void WordCache::put(std::string_view word, Role role, std::span<const uint32_t> 
     entry.count = ids.size();
     return;
   }
-  entry.ids = {static_cast<uint32_t>(spilled_), static_cast<uint32_t>(ids.size())};
+  entry.ids = {static_cast<uint32_t>(spill_.size()), static_cast<uint32_t>(ids.size())};
   entry.count = kInlineIds + 1;
-  uint32_t* const end = std::ranges::copy(ids, spill_.as<uint32_t>() + spilled_).out;
+  if (spill_.size() + needed > kSpillWords / 32) spill_.reserve(kSpillWords);
+  spill_.resize(spill_.size() + needed);
+  uint32_t* const end = std::ranges::copy(ids, spill_.data() + spill_.size() - needed).out;
   if (is_long) std::memcpy(end, word.data(), word.size());
-  spilled_ += needed;
 }
 
 }  // namespace shardsmith::tokenizer

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/pages.h"
 
@@ -63,10 +64,12 @@ class WordCache {
   }
 
   /// The first place at which a key is looked for. After a put it may be just any entry.
-  const Entry* home_of(Key key) const { return entries() + place_of(key); }
+  const Entry* home_of(Key key) const { return entries_ + place_of(key); }
 
  private:
-  static constexpr int kFirstPlaceBits = 16;
+  /// The table's sizes. The second fills one huge page.
+  static constexpr int kFirstPlaceBits = 13;
+  static constexpr int kSecondPlaceBits = 16;
   static constexpr int kMostPlaceBits = 19;
   static constexpr size_t kSpillWords = 3 << 19;
 
@@ -81,16 +84,16 @@ class WordCache {
     return ((key.low + (key.high * 0xD6E8FEB86659FD93)) * 0x9E3779B97F4A7C15) >> shift_;
   }
   static Key key_of(std::string_view word, Role role);
-  Entry* entries() const { return table_.as<Entry>(); }
   Entry& seek(Key key) const;
   void grow();
 
+  std::vector<Entry> first_table_ = std::vector<Entry>(size_t{1} << kFirstPlaceBits);
   Pages table_{sizeof(Entry) << kMostPlaceBits};
+  Entry* entries_ = first_table_.data();
   /// Ids that do not fit in their entry, followed by the word if it is long.
-  Pages spill_{kSpillWords * sizeof(uint32_t)};
+  std::vector<uint32_t, PageAllocator<uint32_t>> spill_;
   int shift_ = 64 - kFirstPlaceBits;
   size_t words_ = 0;
-  size_t spilled_ = 0;
 };
 
 }  // namespace shardsmith::tokenizer
