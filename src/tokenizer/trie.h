@@ -36,6 +36,7 @@ class Trie {
   void for_each_match(std::string_view text, size_t at, Found found) const {
     for (uint32_t node = 0; at < text.size() && node != kLeaf;) {
       const Character character = character_at(text, at);
+      edges_.prefetch(node, character.code);
       const Edge* const edge = edges_.find(node, character.code);
       if (edge == nullptr) return;
       at += character.length;

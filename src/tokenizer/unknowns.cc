@@ -1,6 +1,9 @@
 #include "tokenizer/unknowns.h"
 
+#include <algorithm>
+#include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/utf8.h"
@@ -31,14 +34,29 @@ void Unknowns::resolve(Ids& ids, size_t start) const {
 
 void Unknowns::fuse(Ids& ids, size_t start) const {
   if (!fuses()) return;
-  // Most texts have no run, which SIMD sees at once.
-  const std::span<const uint32_t> all = ids.from(start);
-  uint32_t runs = 0;
-  for (size_t i = 1; i < all.size(); ++i) runs |= ((all[i - 1] ^ id) | (all[i] ^ id)) == 0 ? 1 : 0;
-  if (runs == 0) return;
-  const auto repeats = std::ranges::unique(
-      ids.from(start), [this](uint32_t a, uint32_t b) { return a == id && b == id; });
-  ids.resize(ids.size() - repeats.size());
+  constexpr size_t kBlock = 16;
+  const uint32_t unknown = id;
+  const std::span<uint32_t> all = ids.from(start);
+  if (all.empty()) return;
+  // What is written trails what is read, and never changes the id before the next to be read.
+  size_t kept = 1;
+  for (size_t at = 1; at < all.size();) {
+    const size_t end = std::min(at + kBlock, all.size());
+    const auto repeats = [&](size_t i) {
+      return ((all[i - 1] ^ unknown) | (all[i] ^ unknown)) == 0;
+    };
+    // Most blocks have no run, which SIMD sees at once.
+    uint32_t runs = 0;
+    for (size_t i = at; i < end; ++i) runs += repeats(i) ? 1 : 0;
+    if (runs == 0) {
+      std::memmove(&all[kept], &all[at], (end - at) * sizeof(uint32_t));
+      kept += end - std::exchange(at, end);
+    }
+    for (; at < end; ++at) {
+      if (!repeats(at)) all[kept++] = all[at];
+    }
+  }
+  ids.resize(start + kept);
 }
 
 }  // namespace shardsmith::tokenizer
