@@ -199,7 +199,7 @@ class Dataset:
             self._check_rows(*key[:1], *key[-1:])
             return rows.take(np.arange(key.start, key.stop, key.step, dtype=np.int64))
         if not hasattr(key, "__array__"):
-            key = list(key)
+            key = key if type(key) is list else list(key)
             try:
                 return rows.take_list(key)
             except TypeError:  # Not all are plain integers of 64 bits.

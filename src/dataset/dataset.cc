@@ -59,7 +59,9 @@ std::shared_ptr<arrow::Table> Dataset::take(std::span<const int64_t> rows,
                                             const ReadContext& context) const {
   std::vector<RowRange> ranges;
   ranges.reserve(rows.size());
-  for (const int64_t row : rows) append_row(ranges, checked_row(row));
+  const int64_t count = size();
+  for (const int64_t row : rows)
+    append_row(ranges, row >= 0 && row < count ? row : checked_row(row));
   return to_table(schema_, store_->read(ranges, columns_, context), std::ssize(rows));
 }
 

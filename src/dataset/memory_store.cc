@@ -62,9 +62,12 @@ class MemoryStore : public RowStore {
         pieces = searched->split(ranges);
       }
       runs.resize(pieces.size());
-      std::ranges::transform(pieces, runs.begin(), [&](const RowIndex::Piece& piece) {
-        return Run{column.chunks[piece.part], piece.start, piece.length};
-      });
+      for (size_t i = 0; i < pieces.size(); ++i) {
+        constexpr size_t kAhead = 32;
+        if (i + kAhead < pieces.size())
+          __builtin_prefetch(&column.chunks[pieces[i + kAhead].part], 0, 2);
+        runs[i] = {column.chunks[pieces[i].part], pieces[i].start, pieces[i].length};
+      }
       result.push_back(gather_chunks(schema()->field(number)->type(), runs));
     }
     return result;
