@@ -64,8 +64,10 @@ class MemoryStore : public RowStore {
       runs.resize(pieces.size());
       for (size_t i = 0; i < pieces.size(); ++i) {
         constexpr size_t kAhead = 32;
-        if (i + kAhead < pieces.size())
-          __builtin_prefetch(&column.chunks[pieces[i + kAhead].part], 0, 2);
+        if (i + kAhead < pieces.size()) {
+          __builtin_prefetch(static_cast<const void*>(&column.chunks[pieces[i + kAhead].part]), 0,
+                             2);
+        }
         runs[i] = {column.chunks[pieces[i].part], pieces[i].start, pieces[i].length};
       }
       result.push_back(gather_chunks(schema()->field(number)->type(), runs));
