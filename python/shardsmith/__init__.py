@@ -1,5 +1,9 @@
 """Pack training data once into standard files, and read any row back at random."""
 
+# A Python with its own OpenSSL, such as conda's, must load that before a build from source loads
+# the system's. Its libssl does not work with an older libcrypto.
+import hashlib as _hashlib  # noqa: F401
+
 from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets

@@ -23,3 +23,9 @@ if "torch" in dir():
 @pytest.mark.parametrize("order", [["shardsmith", *LIBRARIES], [*LIBRARIES, "shardsmith"]])
 def test_other_copies_of_our_libraries_work_beside_ours_in_either_order(order):
     assert subprocess.run([sys.executable, "-c", f"import {', '.join(order)}{USE}"]).returncode == 0
+
+
+def test_pythons_own_openssl_is_loaded_before_the_engine_loads_the_systems():
+    script = "import shardsmith, sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert loaded.index("_hashlib") < loaded.index("shardsmith._core")
