@@ -178,18 +178,15 @@ def test_a_resumed_run_reads_only_what_is_left(hub, monkeypatch):
 def test_the_pool_holds_about_its_size_whatever_the_footers_say():
     texts = pa.array([letter * 20_000 for letter in "abc"]).take(np.arange(500) % 3)
     rows = pa.table({"n": range(500), "text": texts})
-    pq.write_table(pa.concat_tables([rows] * 40), "repeats.parquet", row_group_size=500)
+    pq.write_table(pa.concat_tables([rows] * 100), "repeats.parquet", row_group_size=500)
+    # Resident memory would depend on when the allocator gives freed pages back.
     script = """
 import shardsmith as ss
-def used():
-    return int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]) << 10
-loader = ss.Loader(ss.open("repeats.parquet"), 32, pool="40MB", threads=1)
-next(iter(ss.Loader(ss.open("repeats.parquet").select(range(2)), 1)))
-before = used()
-print(max(used() for _ in loader) - before)
+for _ in ss.Loader(ss.open("repeats.parquet"), 32, pool="40MB", threads=1): pass
+print(ss._core.most_allocated_bytes())
 """
-    # The rows come to 400 MB.
-    assert int(subprocess.check_output([sys.executable, "-c", script])) < 200e6
+    # The rows come to 1 GB. The pool, what is decoded ahead and the cache take about 120 MB.
+    assert 20e6 < int(subprocess.check_output([sys.executable, "-c", script])) < 300e6
 
 
 @pytest.mark.parametrize("world", [1, 3])
