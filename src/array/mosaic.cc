@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 #include <utility>
 
 #include "base/heartbeat.h"
@@ -17,17 +16,11 @@ struct SourceAxis {
   int64_t offset = 0;
 };
 
-int64_t count_below(const Selection::Axis& axis, int64_t index) {
-  const auto places = std::views::iota(int64_t{0}, axis.count);
-  return std::ranges::partition_point(places, [&](int64_t k) { return axis.index(k) < index; }) -
-         places.begin();
-}
-
 // Adds those of the chosen indices that `place` has. Picks all go into one part.
 void add_common(const Selection::Axis& chosen, IndexRun place, IndexRun taken,
                 std::vector<SourceAxis>& parts) {
-  const int64_t end = count_below(chosen, place.last() + 1);
-  for (int64_t k = count_below(chosen, place.start); k < end; ++k) {
+  const int64_t end = chosen.count_below(place.last() + 1);
+  for (int64_t k = chosen.count_below(place.start); k < end; ++k) {
     const int64_t distance = chosen.index(k) - place.start;
     if (distance % place.step != 0) continue;
     const int64_t index = taken.start + (distance / place.step * taken.step);

@@ -1,23 +1,9 @@
 #include "array/pieces.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace shardsmith {
 namespace {
-
-// For each chunk that an axis touches, the first of its indices there, and then their count.
-Shape chunk_starts(const Selection::Axis& axis, int64_t extent) {
-  Shape starts = {0};
-  while (starts.back() < axis.count) {
-    const int64_t chunk = axis.index(starts.back()) / extent;
-    const auto rest = std::views::iota(starts.back(), axis.count);
-    const auto is_within = [&](int64_t k) { return axis.index(k) / extent == chunk; };
-    starts.push_back(starts.back() +
-                     (std::ranges::partition_point(rest, is_within) - rest.begin()));
-  }
-  return starts;
-}
 
 void add_axis(Selection& piece, const Selection::Axis& axis, int64_t first, int64_t end) {
   piece.axes.push_back({axis.index(first), axis.step, end - first, axis.stride});
@@ -34,12 +20,12 @@ void add_axis(Selection& piece, const Selection::Axis& axis, int64_t first, int6
 void for_each_piece(const Selection& selection, const Shape& chunks, int64_t most_chunks,
                     const PieceVisit& visit) {
   const size_t rank = chunks.size();
-  std::vector<Shape> starts(rank);
+  std::vector<std::vector<IndexSpan>> spans(rank);
   Shape touched(rank);
   Shape box(rank);
   for (size_t i = rank; i-- > 0;) {
-    starts[i] = chunk_starts(selection.axes[i], chunks[i]);
-    touched[i] = std::ssize(starts[i]) - 1;
+    selection.axes[i].cut({0, 0, selection.axes[i].count}, 0, chunks[i], spans[i]);
+    touched[i] = std::ssize(spans[i]);
     box[i] = std::clamp<int64_t>(most_chunks, 1, touched[i]);
     most_chunks /= box[i];
   }
@@ -51,14 +37,14 @@ void for_each_piece(const Selection& selection, const Shape& chunks, int64_t mos
     for (size_t i = 0; i < rank; ++i) {
       const int64_t first = at[i] * box[i];
       counts[i] = std::min(box[i], touched[i] - first);
-      add_axis(piece, selection.axes[i], starts[i][first], starts[i][first + counts[i]]);
+      const IndexSpan& last = spans[i][first + counts[i] - 1];
+      add_axis(piece, selection.axes[i], spans[i][first].first, last.first + last.count);
     }
     std::vector<Shape> positions;
     Shape within(rank);
     do {
       Shape& position = positions.emplace_back(rank);
-      for (size_t i = 0; i < rank; ++i)
-        position[i] = selection.axes[i].index(starts[i][(at[i] * box[i]) + within[i]]) / chunks[i];
+      for (size_t i = 0; i < rank; ++i) position[i] = spans[i][(at[i] * box[i]) + within[i]].cell;
     } while (next_position(within, counts));
     visit(piece, positions);
   } while (next_position(at, boxes));

@@ -80,6 +80,12 @@ SliceRange range_of(const Slice& slice, int64_t size) {
           divide_up(std::max<int64_t>(forwards ? stop - start : start - stop, 0), std::abs(step))};
 }
 
+int64_t Selection::Axis::count_below(int64_t limit) const {
+  const auto places = std::views::iota(int64_t{0}, count);
+  return std::ranges::partition_point(places, [&](int64_t k) { return index(k) < limit; }) -
+         places.begin();
+}
+
 void Selection::Axis::cut(const IndexSpan& whole, int64_t origin, int64_t extent,
                           std::vector<IndexSpan>& spans) const {
   spans.clear();
@@ -138,10 +144,7 @@ Selection select(const Key& key, const Shape& shape, int64_t item_bytes) {
 Selection clipped(Selection selection, const Shape& extents) {
   for (size_t i = 0; i < extents.size() && selection.bytes > 0; ++i) {
     Selection::Axis& axis = selection.axes[i];
-    const auto places = std::views::iota(int64_t{0}, axis.count);
-    const int64_t count = std::ranges::partition_point(
-                              places, [&](int64_t k) { return axis.index(k) < extents[i]; }) -
-                          places.begin();
+    const int64_t count = axis.count_below(extents[i]);
     selection.bytes = selection.bytes / axis.count * count;
     axis.count = count;
     if (!axis.picks.empty()) axis.picks.resize(count);

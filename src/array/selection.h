@@ -42,6 +42,7 @@ struct Selection {
 
     int64_t index(int64_t k) const { return picks.empty() ? start + (k * step) : picks[k].index; }
     int64_t to(int64_t k) const { return picks.empty() ? k * stride : picks[k].to; }
+    int64_t count_below(int64_t limit) const;
 
     /// Cuts some of its indices where cells end, which have this extent and start at `origin`.
     void cut(const IndexSpan& whole, int64_t origin, int64_t extent,

@@ -43,7 +43,7 @@ Lock::Lock() {
   if (depth++ > 0) return;
   mutex.lock();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  // The library opens linked files and virtual sources with its default locking, and refuses a file
+  // The library opens any file that a link leads it to with its default locking, and refuses a file
   // that is already open with another. So the default must be ours for as long as we call it.
   H5Pget_file_locking(H5P_FILE_ACCESS_DEFAULT, &locks_files, &ignores_disabled_locks);
   H5Pset_file_locking(H5P_FILE_ACCESS_DEFAULT, false, true);
