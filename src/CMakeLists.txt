@@ -22,15 +22,18 @@ foreach(part shardsmith_working shardsmith_arranging)
     PUBLIC OpenSSL::Crypto shardsmith::arrow shardsmith_arrow_modules fmt::fmt hwy::hwy
            Threads::Threads
     PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
-            PkgConfig::zstd yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
+            PkgConfig::jpeg PkgConfig::spng PkgConfig::webp PkgConfig::zstd yaml-cpp ZLIB::ZLIB
+            "${DEFLATE_LIBRARY}" shardsmith_warnings)
   # In a larger unit, GCC stops inlining in these parsers' loops.
-  compile_by_folder(${part} formats/csv formats/json formats/parquet pack/sources)
+  compile_by_folder(${part} formats/csv formats/image formats/json formats/parquet pack/sources)
   target_link_libraries(shardsmith_objects INTERFACE ${part})
   target_sources(shardsmith_objects INTERFACE $<TARGET_OBJECTS:${part}>)
 endforeach()
 # Highway includes each of these again for every instruction set.
-set_source_files_properties(base/md5_lanes.cc base/utf8_vector.cc formats/image/jpeg_marker.cc
-                            tokenizer/words/cuts_vector.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(
+  base/md5_lanes.cc base/utf8_vector.cc formats/image/jpeg_marker.cc formats/image/pixels/planes.cc
+  formats/image/pixels/resample_vector.cc tokenizer/words/cuts_vector.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(base/hash_avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(base/hash_avx2.cc PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")

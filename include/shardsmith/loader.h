@@ -9,6 +9,7 @@
 
 #include "shardsmith/buckets.h"
 #include "shardsmith/dataset.h"
+#include "shardsmith/decode.h"
 #include "shardsmith/runtime.h"
 
 namespace arrow {
@@ -48,6 +49,21 @@ struct LoaderOptions {
   int64_t prefetch_bytes = int64_t{256} << 20;
   /// Shuffles pages, and then the rows of about this many decoded bytes, over all ranks together.
   std::optional<int64_t> pool_bytes;
+
+  /// Makes tensors of pictures.
+  std::optional<Decode> decode;
+  /// For a picture that does not decode: "raise", or "replace" its row with another.
+  std::string on_error = "raise";
+};
+
+/// A row that could not be decoded, and the one that stands in for it.
+struct Replacement {
+  /// In the batch.
+  int64_t index;
+  int64_t item;
+  int64_t stand_in;
+  /// It names the shard and the row.
+  std::string cause;
 };
 
 struct BatchTensor {
@@ -69,6 +85,7 @@ struct Batch {
   std::vector<BatchTensor> tensors;
   /// What the loader has found amiss in the data so far, such as arrays of different scales.
   std::vector<std::string> warnings;
+  std::vector<Replacement> replacements;
 };
 
 /// An epoch's batches, read ahead on other threads until this is destroyed. For one thread.

@@ -5,6 +5,7 @@
 #include "shardsmith/cache.h"
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
+#include "shardsmith/decode.h"
 #include "shardsmith/error.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/inspect.h"

@@ -23,6 +23,7 @@ namespace nb = nanobind;
 
 void bind_array(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_decode(nb::module_& module);
 void bind_engine_parts(nb::module_& module);
 void bind_inspect(nb::module_& module);
 void bind_loader(nb::module_& module);

@@ -29,16 +29,21 @@ std::vector<Bucket> buckets_of(const Sizes& sizes) {
   return buckets;
 }
 
-// The items, the first one's position, the rows or None, and the tensors by name.
+// The items, the first one's position, the rows or None, the tensors by name, and the cause for
+// each item that was replaced.
 nb::object batch_object(Batch batch) {
   nb::dict tensors;
   for (const BatchTensor& tensor : batch.tensors) {
     tensors[nb::cast(tensor.name)] =
         array_view(tensor.dtype, tensor.shape, tensor.bytes, View::kWritable);
   }
-  return nb::make_tuple(nb::bytes(batch.items.data(), batch.items.size() * sizeof(int64_t)),
-                        batch.position,
-                        batch.table ? nb::cast(Rows{std::move(batch.table)}) : nb::none(), tensors);
+  nb::dict replaced;
+  for (const Replacement& one : batch.replacements) {
+    replaced[nb::cast(one.item)] = nb::bytes(one.cause.data(), one.cause.size());
+  }
+  return nb::make_tuple(
+      nb::bytes(batch.items.data(), batch.items.size() * sizeof(int64_t)), batch.position,
+      batch.table ? nb::cast(Rows{std::move(batch.table)}) : nb::none(), tensors, replaced);
 }
 
 // Closing waits for the threads, and so must not hold the GIL.
@@ -99,7 +104,9 @@ void bind_loader(nb::module_& module) {
       .def_rw("fields", &LoaderOptions::fields)
       .def_rw("threads", &LoaderOptions::threads)
       .def_rw("prefetch_bytes", &LoaderOptions::prefetch_bytes)
-      .def_rw("pool_bytes", &LoaderOptions::pool_bytes);
+      .def_rw("pool_bytes", &LoaderOptions::pool_bytes)
+      .def_rw("decode", &LoaderOptions::decode)
+      .def_rw("on_error", &LoaderOptions::on_error);
 
   nb::class_<OpenStream>(module, "BatchStream")
       .def("next", &OpenStream::next)

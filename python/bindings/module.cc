@@ -48,5 +48,6 @@ NB_MODULE(_core, module) {
   shardsmith::python::bind_tokenizer(module);
   shardsmith::python::bind_pack(module);
   shardsmith::python::bind_inspect(module);
+  shardsmith::python::bind_decode(module);
   shardsmith::python::bind_loader(module);
 }

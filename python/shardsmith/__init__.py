@@ -9,6 +9,7 @@ from ._array import Array, open_array
 from ._buckets import buckets
 from ._create_array import create_array
 from ._dataset import Dataset, concat, from_arrow, mix, open
+from ._decode import Decode
 from ._errors import (
     ConflictError,
     DataError,
@@ -42,6 +43,7 @@ __all__ = [
     "ConflictError",
     "DataError",
     "Dataset",
+    "Decode",
     "Error",
     "Loader",
     "NotFoundError",

@@ -12,8 +12,9 @@ from concurrent.futures import Future
 from contextlib import closing
 from enum import Enum, auto
 from functools import partial
+from itertools import starmap
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,13 +22,20 @@ import pyarrow as pa
 from . import _core, _formats
 from ._buckets import Sizes, as_sizes
 from ._dataset import Dataset
+from ._decode import Decode
 from ._errors import UsageError
 from ._transform_threads import TransformThreads
 from ._views import checked_seed
 
 Transform = Callable[[Any, np.random.Generator], Any]
-# The items' numbers as bytes, the first one's position, the rows, and the tensors.
-_Read = tuple[bytes, int, _core.Rows | None, dict[str, Any]]
+
+
+class _Read(NamedTuple):
+    items: bytes  # Their numbers, as int64.
+    position: int  # Of the first.
+    rows: _core.Rows | None
+    tensors: dict[str, Any]
+    replaced: dict[int, bytes]
 
 
 class _End(Enum):
@@ -71,11 +79,15 @@ class Loader:
         threads: int = 0,
         prefetch: int | str = "256MB",
         pool: int | str | None = None,
+        decode: Decode | None = None,
+        on_error: Literal["raise", "replace"] = "raise",
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(
                 f"a loader takes a dataset from ss.open, not a {type(dataset).__name__}"
             )
+        if not isinstance(decode, Decode | None):
+            raise UsageError(f"decode takes an ss.Decode(...), not {decode!r}")
         if (rank is None) != (world_size is None):
             raise UsageError("give both rank and world_size, or neither")
         self.rank, self.world_size = _world() if rank is None else (rank, world_size or 0)
@@ -98,7 +110,10 @@ class Loader:
             "threads": threads,
             "prefetch_bytes": _size(prefetch),
             "pool_bytes": _size(pool),
+            "decode": decode,
+            "on_error": on_error,
         }
+        self._replaced: dict[int, str] = {}
         self._dataset = dataset.with_format(format or dataset._format or "numpy")
         self._transform = transform
         self._epoch = self._step = self._passes = 0
@@ -112,7 +127,7 @@ class Loader:
         for name, value in self._options.items():
             try:
                 if value is not None:
-                    setattr(options, name, value)
+                    setattr(options, name, value._native() if name == "decode" else value)
             except TypeError:
                 raise UsageError(f"{name.removesuffix('_bytes')} cannot be {value!r}") from None
         return _core.Loader(self._dataset._rows, options)
@@ -121,7 +136,7 @@ class Loader:
         return {name: value for name, value in vars(self).items() if name != "_native"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_replaced": {}} | state)
         if self._end is _End.OPEN:
             self._end, self._resumed = _End.OVER, True
         self._native = self._plan()
@@ -156,6 +171,11 @@ class Loader:
     def left_out(self) -> int:
         """How many rows are in no bucket."""
         return self._native.left_out()
+
+    @property
+    def replaced(self) -> dict[int, str]:
+        """The rows that this rank has replaced so far, each with its shard and its fault."""
+        return dict(self._replaced)
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. In the current one, keep the place, for a resumed run."""
@@ -228,12 +248,24 @@ class Loader:
 
     def _batches(self, epoch: int, step: int) -> Generator[Any, None, None]:
         with closing(self._native.stream(epoch, step)) as stream:
-            reads = iter(stream.next, None)
+            reads = map(self._noted, starmap(_Read, iter(stream.next, None)))
             if self._transform is None:
                 convert = partial(_core.with_threads, self._native.threads(), self._convert)
-                yield from (convert(rows, tensors) for _, _, rows, tensors in reads)
+                yield from (convert(read.rows, read.tensors) for read in reads)
             else:
                 yield from self._transformed(reads, epoch)
+
+    def _noted(self, read: _Read) -> _Read:
+        for row, cause in read.replaced.items():
+            is_first = not self._replaced
+            self._replaced[row] = os.fsdecode(cause)
+            if is_first:
+                warnings.warn(
+                    f"{self._replaced[row]}. Another row stands in for it. `loader.replaced` "
+                    "lists all such rows.",
+                    stacklevel=5,
+                )
+        return read
 
     def _transformed(self, reads: Iterator[_Read], epoch: int) -> Iterator[Any]:
         threads = self._native.threads()
@@ -257,7 +289,7 @@ class Loader:
             pool.close()
 
     def _apply(self, read: _Read, epoch: int) -> Any:
-        items, position, rows, tensors = read
+        items, position, rows, tensors, _ = read
 
         def run(rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
             assert self._transform is not None

@@ -61,6 +61,16 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::vector<std::string_view> runs_of_letters(std::string_view text) {
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
+  std::vector<std::string_view> words;
+  for (size_t at = 0; (at = text.find_first_of(kLetters, at)) != std::string_view::npos;) {
+    words.push_back(text.substr(at, text.find_first_not_of(kLetters, at) - at));
+    at += words.back().size();
+  }
+  return words;
+}
+
 bool is_digits(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
 }

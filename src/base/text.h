@@ -12,6 +12,8 @@ namespace shardsmith {
 
 std::string ascii_lower(std::string_view text);
 std::string_view trim(std::string_view text);
+/// The words of a text in lower-case ASCII.
+std::vector<std::string_view> runs_of_letters(std::string_view text);
 bool is_digits(std::string_view text);
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
 

@@ -2,6 +2,9 @@
 
 #include <arrow/type_traits.h>
 
+#include <algorithm>
+
+#include "base/text.h"
 #include "columns/cells.h"
 
 namespace shardsmith {
@@ -20,6 +23,19 @@ bool holds_bytes(const arrow::DataType& type) {
 
 bool holds_paths(const arrow::DataType& type) {
   return arrow::is_string(type.id()) || type.id() == arrow::Type::NA;
+}
+
+bool is_mask_name(std::string_view column) {
+  const std::string name = ascii_lower(column);
+  return std::ranges::any_of(runs_of_letters(name), [](std::string_view word) {
+    return is_mask_word(word) || is_one_of(word, {"depth", "disparity", "instance", "instances"});
+  });
+}
+
+bool is_mask_word(std::string_view word) {
+  return is_one_of(word,
+                   {"mask", "masks", "seg", "segm", "segmap", "semseg", "segmentation", "semantic",
+                    "panoptic", "label", "labels", "labelids", "annotation", "trimap", "matte"});
 }
 
 std::optional<std::string_view> part_at(const arrow::ArrayData& column, int64_t row,

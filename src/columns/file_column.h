@@ -15,6 +15,12 @@ namespace shardsmith {
 bool holds_bytes(const arrow::DataType& type);
 bool holds_paths(const arrow::DataType& type);
 
+/// Whether a word of the name says that a picture's values are classes or measurements, which no
+/// filter may blend: "mask", "seg.png", "depth".
+bool is_mask_name(std::string_view column);
+/// Those of these words, in lower case, that are for classes.
+bool is_mask_word(std::string_view word);
+
 /// The "path" or the "bytes" that a row of either kind of column has.
 std::optional<std::string_view> part_at(const arrow::ArrayData& column, int64_t row,
                                         const std::string& part);

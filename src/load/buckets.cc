@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "columns/cells.h"
 #include "dataset/views/views.h"
+#include "formats/image/image.h"
 
 namespace shardsmith {
 namespace {
@@ -66,11 +67,9 @@ Dataset shape_columns(const Dataset& images, Turning turning) {
   return images.select_columns(names);
 }
 
-// EXIF's orientations from 5 to 8 do.
-bool swaps_sides(const std::vector<DataPtr>& columns, int64_t row) {
+bool is_turned(const std::vector<DataPtr>& columns, int64_t row) {
   if (columns.size() < 3 || !is_valid(*columns[2], row)) return false;
-  const int64_t orientation = integer_at(*columns[2], row);
-  if (orientation < 5 || orientation > 8) return false;
+  if (!swaps_sides(integer_at(*columns[2], row))) return false;
   return columns.size() < 4 || (is_valid(*columns[3], row) && bytes_at(*columns[3], row) == "TIFF");
 }
 
@@ -127,7 +126,7 @@ FilledBuckets fill_buckets(const Dataset& images, const std::vector<Bucket>& buc
       if (!is_valid(*columns[0], row) || !is_valid(*columns[1], row)) continue;
       const Bucket size{integer_at(*columns[0], row), integer_at(*columns[1], row)};
       if (std::min(size.height, size.width) < std::max<int64_t>(min_size, 1)) continue;
-      const bool swaps = swaps_sides(columns, row);
+      const bool swaps = is_turned(columns, row);
       const auto bucket = nearest(swaps ? Bucket{size.width, size.height} : size);
       if (swaps && bucket != nearest(size)) filled.turning_matters = true;
       filled.rows[bucket].add(first + row);

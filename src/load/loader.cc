@@ -7,7 +7,9 @@
 #include "base/hash.h"
 #include "base/permutation.h"
 #include "base/thread_pool.h"
+#include "columns/file_column.h"
 #include "load/buckets.h"
+#include "load/pictures/picture.h"
 #include "load/plan.h"
 
 namespace shardsmith {
@@ -27,9 +29,16 @@ Batch make_batch(const Loader::Plan& plan, Draw draw, std::optional<Batch> read 
   for (const auto& stage : plan.stages) stage->apply(draw, batch);
   if (borrows_row) {
     batch.table = batch.table->Slice(0, 0);
+    batch.replacements.clear();
     for (BatchTensor& tensor : batch.tensors) tensor.shape[0] = 0;
   }
   return batch;
+}
+
+bool has_files_without_sizes(const arrow::Schema& schema) {
+  return !(schema.GetFieldByName("height") && schema.GetFieldByName("width")) &&
+         std::ranges::any_of(schema.fields(),
+                             [](const FieldPtr& field) { return holds_bytes(*field->type()); });
 }
 
 // Reads the items one by one, to say which of them fails.
@@ -38,7 +47,7 @@ template <typename Failure>
   for (size_t i = 0; i < draw.items.size(); ++i, heartbeat()) {
     try {
       make_batch(plan, {draw.feed, draw.items.subspan(i, 1), draw.seeds.subspan(i, 1), draw.bucket,
-                        draw.context});
+                        draw.context, draw.bucket_rows});
     } catch (const Failure& own) {
       const std::string place = draw.feed.place_of(draw.items[i]);
       if (std::string_view(own.what()).starts_with(place)) throw;
@@ -64,8 +73,11 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
       options.context ? window_feed(dataset, *options.context, options.fields) : row_feed(dataset);
   std::vector<int64_t> sizes = {feed->size()};
   FilledBuckets buckets;
+  std::vector<std::string> warnings;
   if (!options.buckets.empty()) {
-    buckets = fill_buckets(dataset, options.buckets, options.min_size, Turning::kAll);
+    const bool reads_headers = has_files_without_sizes(*dataset.schema());
+    buckets = fill_buckets(reads_headers ? sizes_from_headers(dataset, options, warnings) : dataset,
+                           options.buckets, options.min_size, Turning::kAll);
     sizes.resize(buckets.rows.size());
     std::ranges::transform(buckets.rows, sizes.begin(), &RowSet::size);
   }
@@ -76,6 +88,7 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
             std::move(buckets.rows),
             buckets.turning_matters,
             Schedule(std::move(sizes), options)};
+  plan.warnings = std::move(warnings);
   plan.pool = choose_pool(*plan.feed, dataset, options, plan.warnings);
   plan_ = std::make_shared<Plan>(std::move(plan));
 }
@@ -133,7 +146,10 @@ Batch Loader::Plan::finish(Schedule::Turn turn, std::optional<Batch> read) const
   std::vector<uint64_t> seeds(turn.items.size());
   for (size_t i = 0; i < seeds.size(); ++i) seeds[i] = derive_seed(~turn.seed, turn.position + i);
   Draw draw{*feed, turn.items, seeds, {}, {thread_count(options.threads)}};
-  if (!buckets.empty()) draw.bucket = options.buckets[turn.group];
+  if (!buckets.empty()) {
+    draw.bucket = options.buckets[turn.group];
+    draw.bucket_rows = &buckets[turn.group];
+  }
   Batch batch;
   try {
     batch = make_batch(*this, draw, std::move(read));
@@ -145,6 +161,7 @@ Batch Loader::Plan::finish(Schedule::Turn turn, std::optional<Batch> read) const
     blame_item(*this, draw, error);
   }
   batch.items = std::move(turn.items);
+  for (const Replacement& one : batch.replacements) batch.items[one.index] = one.stand_in;
   batch.position = turn.position;
   return batch;
 }

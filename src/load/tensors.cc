@@ -20,7 +20,7 @@ std::span<std::byte> room_in(BatchTensor& tensor, size_t i, size_t count, const 
                              const Shape& shape) {
   Shape stacked = shape;
   stacked.insert(stacked.begin(), static_cast<int64_t>(count));
-  if (i == 0) tensor = make_tensor(tensor.name, dtype, stacked);
+  if (!tensor.bytes) tensor = make_tensor(tensor.name, dtype, stacked);
   if (dtype != tensor.dtype || stacked != tensor.shape) {
     fail<DataError>("its '{}' gives {} of shape ({}), and the batch's first {} of shape ({})",
                     printable(tensor.name), dtype, fmt::join(shape, ", "), tensor.dtype,

@@ -20,7 +20,7 @@
 #include "formats/codecs.h"
 #include "formats/csv/csv_scanner.h"
 #include "formats/hdf5/names.h"
-#include "formats/image/image.h"
+#include "formats/image/pixels/shrink.h"
 #include "formats/json/json_columns.h"
 #include "formats/json/json_scanner.h"
 #include "formats/lz4_rows.h"
@@ -62,6 +62,21 @@ void read_image(std::string_view bytes) {
   const ImageInfo image = probe_image(bytes);
   if (image.width <= 0 || image.height <= 0 || image.orientation < 1 || image.orientation > 8) {
     throw std::logic_error("an impossible image was accepted");
+  }
+}
+
+void read_pixels(std::string_view bytes) {
+  const ImageInfo info = probe_image(bytes);
+  if (!can_decode(info)) return;
+  require_few_pixels(info, 1 << 20);
+  const auto [width, height] = upright_size(info);
+  const auto middle = [](int64_t extent) {
+    const auto all = static_cast<double>(extent);
+    return image::ViewAxis{extent, all / 3, all * 0.9, 5};
+  };
+  image::render(bytes, info, {middle(width), middle(height)}, image::Filter::kBicubic);
+  for (const bool is_mask : {false, true}) {
+    if (const auto smaller = shrink_image(bytes, info, 5, is_mask)) probe_image(*smaller);
   }
 }
 
@@ -254,8 +269,9 @@ void read_lz4_rows(std::string_view bytes) {
   }
 }
 
-constexpr std::array<Target, 16> kTargets = {{{"manifest", read_manifest},
+constexpr std::array<Target, 17> kTargets = {{{"manifest", read_manifest},
                                               {"image", read_image},
+                                              {"pixels", read_pixels},
                                               {"tar", read_tar},
                                               {"tokenizer", read_tokenizer},
                                               {"array", read_array},

@@ -48,6 +48,14 @@ def image():
     yield heif([clap(40, 30, -12, -9), box(b"irot", b"\1"), box(b"imir", b"\0")])
 
 
+def pixels():
+    yield from image()
+    for mode, name in [(m, "PNG") for m in ("1", "LA", "P", "I;16")] + [("CMYK", "JPEG")]:
+        file = io.BytesIO()
+        Image.linear_gradient("L").resize((40, 24)).convert(mode).save(file, name)
+        yield file.getvalue()
+
+
 def tar():
     for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
         file = io.BytesIO()
@@ -263,7 +271,7 @@ def lz4_rows():
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
-MAKERS |= {"lz4_rows": lz4_rows}
+MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

@@ -65,10 +65,7 @@ std::string describe_other(std::string_view file) {
   return "it is not a JPEG, PNG, GIF, WebP, BMP, TIFF, AVIF or HEIC image";
 }
 
-}  // namespace
-
-ImageInfo probe_image(std::string_view file) {
-  const std::optional<Format> format = detect(file);
+ImageInfo walk_as(const std::optional<Format>& format, std::string_view file) {
   if (!format) throw BadImage("not an image", describe_other(file));
   try {
     ImageInfo info = format->walk(image::Bytes(file));
@@ -80,6 +77,16 @@ ImageInfo probe_image(std::string_view file) {
     throw BadImage("damaged",
                    fmt::format("the {} file is damaged: {}", format->name, error.what()));
   }
+}
+
+}  // namespace
+
+ImageInfo probe_image(std::string_view file) { return walk_as(detect(file), file); }
+
+ImageInfo probe_header(std::string_view file) {
+  std::optional<Format> format = detect(file);
+  if (format && format->name == "JPEG") format->walk = image::walk_jpeg_header;
+  return walk_as(format, file);
 }
 
 bool has_image_signature(std::string_view head) { return detect(head).has_value(); }

@@ -23,9 +23,7 @@ bool starts_frame(uint8_t code) {
   return code >= 0xC0 && code <= 0xCF && code != 0xC4 && code != 0xC8 && code != 0xCC;
 }
 
-}  // namespace
-
-ImageInfo walk_jpeg(Bytes file) {
+ImageInfo walk_segments(Bytes file, bool stops_at_scan) {
   std::optional<Bytes> frame;
   uint64_t late_height = 0;
   bool scanned = false;
@@ -48,6 +46,7 @@ ImageInfo walk_jpeg(Bytes file) {
       frame = segment;
     } else if (code == kStartOfScan) {
       scanned = true;
+      if (stops_at_scan && frame && frame->big(1, 2) != 0) break;
     } else if (code == kNumberOfLines && segment.size() >= 2) {
       late_height = segment.big(0, 2);
     } else if (code == kApplication1 && !scanned) {
@@ -65,5 +64,10 @@ ImageInfo walk_jpeg(Bytes file) {
   info.orientation = chosen_orientation(exif, xmp);
   return info;
 }
+
+}  // namespace
+
+ImageInfo walk_jpeg(Bytes file) { return walk_segments(file, false); }
+ImageInfo walk_jpeg_header(Bytes file) { return walk_segments(file, true); }
 
 }  // namespace shardsmith::image

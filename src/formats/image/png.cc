@@ -65,6 +65,7 @@ ImageInfo walk_png(Bytes file) {
     if (type == "IEND") break;
     if (type == "IHDR" && !info && length >= 13) info = sized(chunk.big(0, 4), chunk.big(4, 4));
     if (type == "IDAT") has_pixels = true;
+    if (type == "acTL" && info && length >= 4) info->is_animated = chunk.big(0, 4) > 1;
     if (type == "eXIf") exif = exif_orientation(chunk.view());
     if (type != "tEXt" && type != "zTXt" && type != "iTXt") continue;
     const size_t end = chunk.view().find('\0');

@@ -30,6 +30,7 @@ inline ImageInfo sized(uint64_t width, uint64_t height) {
 }
 
 ImageInfo walk_jpeg(Bytes file);
+ImageInfo walk_jpeg_header(Bytes file);
 ImageInfo walk_png(Bytes file);
 ImageInfo walk_gif(Bytes file);
 ImageInfo walk_webp(Bytes file);

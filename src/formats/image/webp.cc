@@ -34,6 +34,7 @@ ImageInfo walk_webp(Bytes file) {
     at += 8 + chunk.size() + (chunk.size() % 2);
     if (!info) info = picture_size(type, chunk);
     if (type == "VP8 " || type == "VP8L" || type == "ANMF") has_picture = true;
+    if (type == "ANMF") info->is_animated = true;
     if (type == "EXIF") exif = exif_orientation(chunk.view());
     if (type == "XMP ") xmp = xmp_orientation(chunk.view());
   }

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/heartbeat.h"
+#include "dataset/views/row_set.h"
 #include "load/feed.h"
 #include "load/tensors.h"
 
@@ -19,6 +20,8 @@ struct Draw {
   /// That of all its rows, if the loader has buckets.
   std::optional<Bucket> bucket;
   ReadContext context;
+  /// All the rows of that bucket.
+  const RowSet* bucket_rows = nullptr;
 
   /// Calls visit(i) for each row, and names the row in an error.
   template <typename Visit>
@@ -48,9 +51,9 @@ class Stage {
 
 /// Returns null unless the options ask for the stage. Throws UsageError if the data does not fit.
 using MakeStage = std::unique_ptr<Stage>(const Dataset& rows, const LoaderOptions& options);
-MakeStage crop_stage, sample_fields_stage, bucket_stage;
+MakeStage decode_stage, crop_stage, sample_fields_stage, bucket_stage;
 
-/// In the order in which they run.
-inline constexpr std::array kStages = {crop_stage, sample_fields_stage, bucket_stage};
+/// In the order in which they run. The first may replace rows.
+inline constexpr std::array kStages = {decode_stage, crop_stage, sample_fields_stage, bucket_stage};
 
 }  // namespace shardsmith

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "columns/file_column.h"
 #include "formats/image/image.h"
 
 namespace shardsmith {
@@ -13,16 +14,6 @@ namespace {
 
 // Names such as `photo.<hash>.jpg` give every sample a suffix of its own.
 constexpr size_t kMostSuffixes = 1000;
-
-std::vector<std::string_view> runs_of_letters(std::string_view text) {
-  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
-  std::vector<std::string_view> words;
-  for (size_t at = 0; (at = text.find_first_of(kLetters, at)) != std::string_view::npos;) {
-    words.push_back(text.substr(at, text.find_first_not_of(kLetters, at) - at));
-    at += words.back().size();
-  }
-  return words;
-}
 
 }  // namespace
 
@@ -39,10 +30,7 @@ TarImages::Rank TarImages::rank_of(std::string_view suffix) const {
   const auto has = [&](std::initializer_list<std::string_view> wanted) {
     return std::ranges::find_first_of(words, wanted) != words.end();
   };
-  if (has({"mask", "masks", "seg", "segm", "segmap", "semseg", "segmentation", "semantic",
-           "panoptic", "label", "labels", "labelids", "annotation", "trimap", "matte"})) {
-    return Rank::kMask;
-  }
+  if (std::ranges::any_of(words, is_mask_word)) return Rank::kMask;
   if (has({"depth", "disparity", "normal", "normals", "flow", "alpha", "edge", "edges", "canny",
            "instance", "instances", "thumb", "thumbnail"})) {
     return Rank::kDerived;

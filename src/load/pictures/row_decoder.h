@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/warnings.h"
+#include "formats/image/pixels/resample.h"
+#include "load/pictures/geometry.h"
+#include "load/pictures/picture.h"
+
+namespace arrow {
+class Table;
+}
+
+namespace shardsmith {
+
+struct DecodedPictures {
+  /// Of the first picture, upright.
+  ImageSize original;
+  Geometry geometry;
+  std::vector<image::Pixels> pictures;
+  std::vector<image::StoredValues> masks;
+};
+
+/// Gives all pictures and masks of a row one crop, resize and flip. Thread-safe.
+class RowDecoder {
+ public:
+  /// Throws UsageError.
+  RowDecoder(const arrow::Schema& schema, const LoaderOptions& options);
+
+  const PictureColumns& columns() const { return columns_; }
+  std::vector<std::string> warnings() const { return warnings_.messages(); }
+
+  /// Throws DataError, which names the column, if the row is at fault.
+  DecodedPictures decode(const arrow::Table& rows, int64_t row, std::optional<Bucket> bucket,
+                         uint64_t seed) const;
+
+ private:
+  /// Turns a companion that has no orientation as the first picture is, if only that fits.
+  void align(const std::string& name, ImageInfo& companion, const ImageInfo& first) const;
+
+  Decode options_;
+  PictureColumns columns_;
+  image::Filter filter_;
+  mutable Warnings warnings_;
+};
+
+}  // namespace shardsmith
