@@ -6,7 +6,7 @@ EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders \
-              cold_reads hub_parquet foreign_tokens scale_out growth
+              decode_images cold_reads hub_parquet foreign_tokens scale_out growth
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 
