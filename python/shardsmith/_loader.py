@@ -14,7 +14,7 @@ from enum import Enum, auto
 from functools import partial
 from itertools import starmap
 from types import SimpleNamespace
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,9 @@ from ._decode import Decode
 from ._errors import UsageError
 from ._transform_threads import TransformThreads
 from ._views import checked_seed
+
+if TYPE_CHECKING:
+    from ._torch import TorchLoader
 
 Transform = Callable[[Any, np.random.Generator], Any]
 
@@ -55,6 +58,8 @@ class Loader:
 
     _end: _End | None = None
     _resumed = False  # The place comes from a state, and no pass has started from it.
+    _named = False  # The epoch comes from set_epoch, and no pass has started in it.
+    _found_ranks = False  # They are torch.distributed's, as it was when the loader was made.
 
     def __init__(
         self,
@@ -91,6 +96,7 @@ class Loader:
         if (rank is None) != (world_size is None):
             raise UsageError("give both rank and world_size, or neither")
         self.rank, self.world_size = _world() if rank is None else (rank, world_size or 0)
+        self._found_ranks = rank is None
         self._seed = checked_seed(seed)
         self._options: dict[str, Any] = {
             "batch_size": batch_size,
@@ -122,9 +128,9 @@ class Loader:
         for warning in self._native.warnings():
             warnings.warn(warning, stacklevel=2)
 
-    def _plan(self) -> _core.Loader:
+    def _plan(self, **changes: Any) -> _core.Loader:
         options = _core.LoaderOptions()
-        for name, value in self._options.items():
+        for name, value in (self._options | changes).items():
             try:
                 if value is not None:
                     setattr(options, name, value._native() if name == "decode" else value)
@@ -177,6 +183,16 @@ class Loader:
         """The rows that this rank has replaced so far, each with its shard and its fault."""
         return dict(self._replaced)
 
+    def to_torch(self, *, pin_memory: bool = False) -> TorchLoader:
+        """A torch DataLoader of these batches as tensors, for Lightning, accelerate and the like.
+
+        Each pass is a whole epoch, unless a state was loaded. It shares this loader's place.
+        docs/frameworks.md has the rest.
+        """
+        from ._torch import to_torch
+
+        return to_torch(self, pin_memory)
+
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. In the current one, keep the place, for a resumed run."""
         if not 0 <= operator.index(epoch) < 2**63:
@@ -189,6 +205,7 @@ class Loader:
             self._move(self._epoch, 0)
         elif self._end is _End.OPEN:
             self._end = _End.AGAIN
+        self._named = True
 
     def _start_loop(self, epoch: int) -> None:
         """A loop that was cut short, such as a sanity check, must not shorten the next one."""
@@ -222,7 +239,7 @@ class Loader:
 
     def _move(self, epoch: int, step: int) -> None:
         self._epoch, self._step = epoch, step
-        self._end, self._resumed = None, False
+        self._end, self._resumed, self._named = None, False, False
         self._passes += 1
 
     def __iter__(self) -> Iterator[Any]:
@@ -231,9 +248,14 @@ class Loader:
             self._move(self._epoch, self._step)
         else:
             self._move(self._epoch if self._end is _End.AGAIN else self._epoch + 1, 0)
+        reads = self._reads(self._native, self._epoch, self._step)
+        yield from self._counted(self._batches(reads, self._epoch, self._dataset))
+
+    def _counted(self, batches: Generator[Any, None, None]) -> Iterator[Any]:
+        """Hands out the rest of the epoch, and keeps the place."""
         own, steps = self._passes, len(self)
         try:
-            with closing(self._batches(self._epoch, self._step)) as batches:
+            with closing(batches):
                 for batch in batches:
                     self._step += 1
                     if self._step == steps:
@@ -246,12 +268,18 @@ class Loader:
             if own == self._passes and self._end is _End.OPEN:
                 self._end = _End.OVER
 
-    def _batches(self, epoch: int, step: int) -> Generator[Any, None, None]:
-        with closing(self._native.stream(epoch, step)) as stream:
-            reads = map(self._noted, starmap(_Read, iter(stream.next, None)))
+    def _reads(self, native: _core.Loader, epoch: int, step: int) -> Generator[_Read, None, None]:
+        with closing(native.stream(epoch, step)) as stream:
+            yield from map(self._noted, starmap(_Read, iter(stream.next, None)))
+
+    def _batches(
+        self, reads: Generator[_Read, None, None], epoch: int, dataset: Dataset
+    ) -> Generator[Any, None, None]:
+        """`dataset` has the format of batches that go to no transform."""
+        with closing(reads):
             if self._transform is None:
                 convert = partial(_core.with_threads, self._native.threads(), self._convert)
-                yield from (convert(read.rows, read.tensors) for read in reads)
+                yield from (convert(dataset, read.rows, read.tensors) for read in reads)
             else:
                 yield from self._transformed(reads, epoch)
 
@@ -263,7 +291,7 @@ class Loader:
                 warnings.warn(
                     f"{self._replaced[row]}. Another row stands in for it. `loader.replaced` "
                     "lists all such rows.",
-                    stacklevel=5,
+                    stacklevel=7,
                 )
         return read
 
@@ -294,7 +322,7 @@ class Loader:
         def run(rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
             assert self._transform is not None
             random = np.random.default_rng([self._seed, epoch, position])
-            return self._transform(self._convert(rows, tensors), random)
+            return self._transform(self._convert(self._dataset, rows, tensors), random)
 
         try:
             return run(rows, tensors)
@@ -313,9 +341,9 @@ class Loader:
                 error.add_note("In " + os.fsdecode(self._native.place_of(item)))
             raise
 
-    def _convert(self, rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
-        format = self._dataset._format
-        batch: Any = {} if rows is None else self._dataset._formatted(rows, False)
+    def _convert(self, dataset: Dataset, rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
+        format = dataset._format
+        batch: Any = {} if rows is None else dataset._formatted(rows, False)
         names = batch.column_names if isinstance(batch, pa.Table) else batch
         if clash := next((name for name in tensors if name in names), None):
             raise UsageError(f"the loader adds {clash!r}, so open the dataset without that column")
