@@ -16,6 +16,8 @@ from trees import run_of, save
 
 PROJECT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (PROJECT / "docs").glob("*.md"))]
+# Its examples need transformers, which is installed apart, so framework_checks.py runs them.
+FRAMEWORKS = "docs/frameworks.md"
 # These build the project, or need a cluster or a store, which other tests set up.
 NOT_RUN = re.compile(r'^make |executor="ray"|s3://', re.MULTILINE)
 # Runs a job, or each of an array's, where it is.
@@ -55,7 +57,7 @@ def write_the_files_that_the_examples_name():
         write(path, f"a\n{path}\n")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != FRAMEWORKS])
 def test_a_pages_examples_run_in_order(page):
     write_the_files_that_the_examples_name()
     if page in ("docs/reading.md", "docs/training.md"):
