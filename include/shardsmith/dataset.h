@@ -55,6 +55,10 @@ class SHARDSMITH_API Dataset {
   int64_t size() const;
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
+  /// What each number stands for in a column that is a Hugging Face ClassLabel, or a list of those.
+  /// Throws UsageError for any other column.
+  std::vector<std::string> class_names(const std::string& column = "label") const;
+
   /// The same rows with just these columns, in this order. Throws UsageError for an unknown name.
   Dataset select_columns(const std::vector<std::string>& names) const;
 

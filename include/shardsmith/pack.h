@@ -113,6 +113,15 @@ struct PackOptions {
 
   /// One of the configs in the card of an input folder. Unset takes its default.
   std::optional<std::string> config;
+
+  std::vector<std::string> file_column;
+  std::vector<std::string> expand_json;
+
+  /// As `--image-column` given several times. `image_column`, if it is set, comes before these.
+  std::vector<std::string> image_columns;
+  bool labels = false;
+  std::optional<int> max_side;
+  bool check_pixels = false;
 };
 
 /// The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise.

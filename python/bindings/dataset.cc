@@ -136,6 +136,7 @@ void bind_dataset(nb::module_& module) {
       .def("schema", [](const Dataset& self) { return to_pyarrow(self.schema()); })
       .def("array_columns", columns_that<holds_arrays>)
       .def("sample_columns", columns_that<holds_samples>)
+      .def("class_names", &Dataset::class_names)
       .def("version", &Dataset::version)
       .def("shard_rows", &Dataset::shard_rows)
       .def("batches", [](const Dataset& self) { return self.batches(); })

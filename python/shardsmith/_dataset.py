@@ -72,6 +72,10 @@ class Dataset:
     def schema(self) -> pa.Schema:
         return self._rows.schema()
 
+    def class_names(self, column: str = "label") -> list[str]:
+        """What each number stands for in a column that is a Hugging Face ClassLabel."""
+        return self._rows.class_names(column)
+
     def with_format(self, format: str | None = None) -> Dataset:
         """The same rows, indexed as "numpy", "torch" or "arrow" values, or Python's for None."""
         if format not in _FORMAT_NAMES:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ._dataset import Dataset, from_arrow
 from ._errors import UsageError
+from ._pil import is_pil_image
 from ._rows import DictRows
 
 _ROWS_AT_ONCE = 256
@@ -92,6 +93,8 @@ def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
             return [ArrowRows(_copied_batches(items))]
     elif isinstance(first, Mapping):
         return [DictRows(items, column_types)]
+    elif is_pil_image(first):
+        return [DictRows(({"image": image} for image in items), column_types)]
     return [found for item in items for found in to_inputs(item, column_types)]
 
 

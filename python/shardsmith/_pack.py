@@ -47,12 +47,17 @@ class TableOptions(TypedDict, total=False):
     plan_only: bool
     executor: Any
     quiet: bool
+    root: Path | None
+    file_column: str | Sequence[str] | None
+    expand_json: str | Sequence[str] | None
 
 
 class ImageOptions(TableOptions, total=False):
-    root: Path | None
-    image_column: str | None
+    image_column: str | Sequence[str] | None
     hf_images: bool
+    labels: bool
+    max_side: int | None
+    check_pixels: bool
 
 
 class TextOptions(TableOptions, total=False):
@@ -68,14 +73,12 @@ class TextOptions(TableOptions, total=False):
 
 
 class CgnsOptions(TableOptions, total=False):
-    root: Path | None
     sample_column: str | None
     sample_per: str | None
     float32: bool
 
 
 class ArrayOptions(TableOptions, total=False):
-    root: Path | None
     array_column: str | Sequence[str] | None
     name: str | None
     chunks: Sequence[int] | None
@@ -131,7 +134,8 @@ def pack_table(inputs: Any, output: Path, **options: Unpack[TableOptions]) -> Pa
 def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> PackSummary:
     """As `pack_table`, adding to each row the image that it names or holds.
 
-    The new columns are `md5`, `width`, `height`, `format`, `orientation` and `image`.
+    The new columns are `md5`, `width`, `height`, `format`, `orientation` and `image`. Rows may hold
+    PIL images.
     """
     return _pack("images", inputs, output, dict(options))
 
@@ -235,11 +239,18 @@ def _type_name(kind: Any) -> str:
     return str(getattr(kind, "__name__", kind))
 
 
+def _column_names(given: Any) -> list[str]:
+    return [os.fsdecode(given)] if isinstance(given, str | bytes) else list(given)
+
+
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "shard_size": lambda size: _core.parse_size(str(size)),
     "max_rejects": str,
     "column_type": _column_types,
     "root": os.fsencode,
+    "image_column": _column_names,
+    "file_column": _column_names,
+    "expand_json": _column_names,
 }
 
 

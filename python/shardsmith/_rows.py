@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ._columns import Conflict, Tensor, build_fields
 from ._errors import DataError
+from ._pil import is_pil_image, pil_file
 
 _BATCH_BYTES = 8 << 20
 _DEEPEST = 60
@@ -108,6 +109,13 @@ class DictRows:
             return self._copy(value.as_py(), depth)
         if isinstance(value, datetime.datetime) and value != value:  # pandas.NaT
             return None
+        if is_pil_image(value):
+            try:
+                return self._copy(pil_file(value), depth)
+            except (OSError, ValueError, SyntaxError) as error:
+                if getattr(error, "errno", None):  # The system failed, not the image.
+                    raise
+                raise _Rejected(f"Pillow cannot save its image: {error}") from None
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             return self._copy_torch(value, depth)

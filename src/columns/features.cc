@@ -189,6 +189,23 @@ SchemaPtr with_features_from(const SchemaPtr& schema, const arrow::Schema& other
   return with_features(schema, features, *schema);
 }
 
+std::map<std::string, std::vector<std::string>> class_names_in(const arrow::Schema& schema) {
+  std::map<std::string, std::vector<std::string>> columns;
+  for (const auto& [column, feature] : features_of(schema)) {
+    Labels labels;
+    find_labels(feature, {}, labels);
+    const auto own = labels.find(std::vector<std::string>());
+    TypePtr type = unpacked(schema.GetFieldByName(column)->type());
+    while (is_list(*type)) type = type->field(0)->type();
+    if (own == labels.end() || !arrow::is_integer(type->id())) continue;
+    std::vector<std::string>& names = columns[column];
+    for (const Json& name : own->second) {
+      names.push_back(name.is_string() ? name.get<std::string>() : dump(name));
+    }
+  }
+  return columns;
+}
+
 DataPtr FrameIndex::column(int64_t first, int64_t length) const {
   ValueColumn<int64_t> values;
   for (int64_t row = first; row < first + length; ++row) values.append(at(row));

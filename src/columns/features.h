@@ -4,9 +4,11 @@
 // ClassLabel, and the index of a pandas frame.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "columns/batch.h"
 
@@ -27,6 +29,9 @@ SchemaPtr with_default_features(const SchemaPtr& schema, std::string_view metada
 /// `schema` with the features that `other` has for these columns, or none, in place of its own.
 SchemaPtr with_features_from(const SchemaPtr& schema, const arrow::Schema& other,
                              const std::vector<std::string>& columns);
+
+/// The names of each column that is a ClassLabel, or a list of those.
+std::map<std::string, std::vector<std::string>> class_names_in(const arrow::Schema& schema);
 
 /// A frame's index that has a name, and that pandas keeps as a range rather than as a column.
 struct FrameIndex {

@@ -31,6 +31,19 @@ Dataset::Dataset(std::shared_ptr<const RowStore> store)
 
 int64_t Dataset::size() const { return store_->size(); }
 
+std::vector<std::string> Dataset::class_names(const std::string& column) const {
+  auto columns = class_names_in(*schema_);
+  if (const auto found = columns.find(column); found != columns.end()) {
+    return std::move(found->second);
+  }
+  std::vector<std::string> others;
+  others.reserve(columns.size());
+  for (const auto& [name, classes] : columns) others.push_back(name);
+  fail<UsageError>("there is no column '{}' with class names. {}", printable(column),
+                   others.empty() ? "No column is a ClassLabel; `pack images --labels` makes one."
+                                  : "Those that have them are " + quoted_list(others) + ".");
+}
+
 Dataset Dataset::select_columns(const std::vector<std::string>& names) const {
   Dataset result = *this;
   result.columns_.clear();

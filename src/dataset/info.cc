@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "columns/features.h"
 #include "columns/tokens.h"
 #include "columns/type_names.h"
 #include "dataset/foreign_files.h"
@@ -34,6 +35,15 @@ std::string section(std::string_view title,
   std::string text = fmt::format("\n{}\n", title);
   for (const auto& [name, value] : lines) text += fmt::format("  {:<{}}  {}\n", name, width, value);
   return text;
+}
+
+std::string classes_text(const std::vector<std::string>& names) {
+  constexpr size_t kMostShown = 5;
+  std::string text = format_count(std::ssize(names)) + (names.size() == 1 ? " class" : " classes");
+  for (size_t i = 0; i < std::min(names.size(), kMostShown); ++i) {
+    text += (i == 0 ? ": " : ", ") + printable(names[i], 30);
+  }
+  return names.size() > kMostShown ? text + ", ..." : text;
 }
 
 }  // namespace
@@ -128,8 +138,11 @@ std::string DatasetInfo::to_text() const {
     lines.emplace_back(printable(name), counts_text(counts));
   text += section("Splits", lines);
   lines.clear();
+  const auto classes = class_names_in(*schema);
   for (const FieldPtr& field : schema->fields()) {
     lines.emplace_back(printable(field->name()), column_type_name(*field));
+    const auto names = classes.find(field->name());
+    if (names != classes.end()) lines.back().second += ", " + classes_text(names->second);
   }
   return text + section("Columns", lines) + (trees ? shardsmith::to_text(*trees) : "");
 }
@@ -145,6 +158,8 @@ std::string DatasetInfo::to_json() const {
   json["splits"] = Json::object();
   for (const auto& [name, counts] : splits) json["splits"][name] = counts_json(counts);
   json["columns"] = describe_columns(*schema);
+  for (const auto& [column, names] : class_names_in(*schema))
+    json["classes"][column] = names.size();
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
   if (!configs.empty()) json.update({{"config", config}, {"configs", configs}});

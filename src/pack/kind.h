@@ -57,11 +57,11 @@ class Kind {
   // Columns.
 
   /// Whether the recipe makes this column of `schema`. An input's is then kept as input_<name>.
-  virtual bool adds(const arrow::Schema&, std::string_view) const { return false; }
+  virtual bool adds(const arrow::Schema&, std::string_view, const Settings&) const { return false; }
   /// Names whose spelling it knows.
   virtual std::vector<std::string> usual_names(const Settings&) const { return {}; }
   /// What the recipe takes an input's column for. Any but kOther is text in a CSV.
-  enum class Use : uint8_t { kOther, kPath, kDocument };
+  enum class Use : uint8_t { kOther, kPath, kDocument, kName };
   virtual Use use_of(std::string_view, const Settings&) const { return Use::kOther; }
   /// Whether that is ever kDocument.
   virtual bool has_documents() const { return false; }
@@ -91,6 +91,13 @@ class Kind {
     return nullptr;
   }
 
+  /// What its recipe has to know of all inputs before the first row. The plan keeps it, so workers
+  /// need not look again. The version is null unless the pack appends.
+  virtual std::string survey(std::span<const InputFile>, const KeptVersion*,
+                             const SourceContext&) const {
+    return "";
+  }
+
   // Rows that stand for files.
 
   /// The column in which its sources give a file's path within its folder.
@@ -100,6 +107,8 @@ class Kind {
   /// Sets the key of a row that one of its sources gave. Throws for a file that cannot be packed.
   virtual void identify_file(const Rows&, int64_t, const InputFile&, const Settings&,
                              FileIdentity&) const {}
+  /// Whether the recipe rejects the file at this path for a fault that identify_file does not seek.
+  virtual bool rejects_file(const std::string&, const Settings&) const { return false; }
   /// The columns of a dataset that identify_row reads. The key cannot do without the first.
   virtual std::vector<std::string> identity_columns(const Settings&) const { return {}; }
   virtual void identify_row(const arrow::RecordBatch&, int64_t, FileIdentity&) const {}

@@ -11,11 +11,13 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "columns/blobs.h"
 #include "dataset/info.h"
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
 #include "pack/commit.h"
+#include "pack/file_columns.h"
 #include "pack/input_splits.h"
 #include "pack/pack_call.h"
 #include "pack/unpacked_files.h"
@@ -41,6 +43,14 @@ void warn_of_alike_columns(const std::vector<std::string>& names, Warnings& warn
     warnings.add(fmt::format("'{}' and '{}' are separate columns, though their names are alike",
                              printable(first), printable(name)));
   }
+}
+
+void warn_of_tallies(std::span<const Receipt> receipts, Warnings& warnings) {
+  Tallies all;
+  for (const Receipt& receipt : receipts) {
+    for (const auto& [what, count] : receipt.tallies) all[what] += count;
+  }
+  for (const auto& [what, count] : all) warnings.add(what + ": " + format_count(count));
 }
 
 PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest,
@@ -215,7 +225,9 @@ SchemaPtr Pack::inherit(const Manifest& kept) {
   }
   const std::string flags = differing_flags(dump(fixed), now.recorded, PackOption::kFixed);
   if (!flags.empty()) refuse("with another " + flags);
-  const auto is_added = [&](std::string_view column) { return kind_.adds(*kept.schema, column); };
+  const auto is_added = [&](std::string_view column) {
+    return kind_.adds(*kept.schema, column, now);
+  };
   arrow::FieldVector fields = kept.schema->fields();
   for (FieldPtr& field : fields) {
     if (is_added(field->name()) || refers_to_blobs(*field)) continue;
@@ -230,7 +242,9 @@ SchemaPtr Pack::inherit(const Manifest& kept) {
 }
 
 std::unique_ptr<Recipe> Pack::make_recipe(const WorkFolder& work) {
-  return kind_.recipe({context_.settings, work, warnings_, threads_, kept_ ? &*kept_ : nullptr});
+  const RecipeContext context{context_.settings,         work,   warnings_, threads_,
+                              kept_ ? &*kept_ : nullptr, survey_};
+  return with_file_columns(kind_.recipe(context), context);
 }
 
 std::string_view Pack::replace_advice() const {
@@ -276,8 +290,8 @@ void Pack::fail_unfinished(const WorkFolder& work, const std::string& difference
 }
 
 Plan Pack::make_plan() const {
-  Plan plan{std::string(version()), kind_.name(), context_.settings.recorded, {},
-            root_place(),           range_,       base_ && options_.overwrite};
+  Plan plan{std::string(version()), kind_.name(), context_.settings.recorded,  {},
+            root_place(),           range_,       base_ && options_.overwrite, survey_};
   for (const InputFile& input : inputs_) plan.inputs.push_back(input.name);
   return plan;
 }
@@ -317,6 +331,7 @@ PackSummary Pack::write_version(const io::FileLock& lock) {
   }
   if (kept_schema_ && !kind_.is_drop_in()) find_packed_records();
   report_unlisted_files(inputs_, context_);
+  survey_ = kind_.survey(inputs_, kept_ ? &*kept_ : nullptr, context_);
 
   const WorkFolder work = work_folder();
   const Plan plan = make_plan();
@@ -379,6 +394,7 @@ PackSummary Pack::commit(const WorkFolder& work, const Stager& stager, const Rej
     kind_.check_declared(column, stager.schema()->field_names(), context_.settings);
   }
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);
+  warn_of_tallies(stager.receipts(), warnings_);
 
   Transaction transaction =
       settle({folder_, work, context_.settings, base_ && options_.overwrite, base_.get(), entries_,

@@ -92,6 +92,7 @@ class Pack {
   /// Set in an append.
   std::optional<KeptVersion> kept_;
   SchemaPtr kept_schema_;
+  std::string survey_;
   bool committed_ = false;
 
   // Where a worker stands in the inputs.

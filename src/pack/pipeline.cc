@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "columns/features.h"
 #include "columns/type_names.h"
+#include "pack/expand_json.h"
 
 namespace shardsmith {
 namespace {
@@ -105,7 +106,9 @@ void Pipeline::add_split(Rows rows, bool starts_input, Output& output) const {
 
 Output Pipeline::finish(Rows rows, const InputFile& input, bool starts_input,
                         const RowSplits& splits) const {
-  Output output{.input = &input, .rejects = std::exchange(rows.rejects, {})};
+  Output output{.input = &input,
+                .rejects = std::exchange(rows.rejects, {}),
+                .tallies = std::exchange(rows.tallies, {})};
   // Paths give splits only to an input that has none.
   Members members;
   for (int64_t row = 0; !splits.empty() && row < std::ssize(rows.lines); ++row) {
@@ -127,6 +130,7 @@ std::vector<Pipeline::Job> Pipeline::prepare(const PlannedChunk& planned) const 
   const InputFile& input = *planned.input;
   const bool starts_input = planned.starts_input;
   Rows rows = planned.chunk.decode();
+  expand_json(rows, input, settings_, starts_input);
   named_files_.check(rows, input);
   const auto splits =
       std::make_shared<const RowSplits>(place_rows(rows, input, settings_, warnings_));

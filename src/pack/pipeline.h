@@ -23,6 +23,7 @@ struct Output {
   double fraction;
   /// If set, it is called in its turn for the real result.
   std::function<Output()> in_order;
+  Tallies tallies;
 };
 
 /// Runs chunks through a recipe on every core, and delivers the results in order:

@@ -6,7 +6,9 @@
 #include <filesystem>
 
 #include "columns/features.h"
+#include "pack/asked_columns.h"
 #include "pack/column_names.h"
+#include "pack/file_cells.h"
 #include "pack/input_splits.h"
 #include "pack/kind.h"
 
@@ -50,17 +52,38 @@ std::vector<std::vector<std::string>> paths_of_rows(const arrow::RecordBatch& ba
   const bool is_list = input.form == InputFile::Form::kFile;
   const std::string root = is_list ? io::canonical(input.folder->path()) + "/" : "";
   std::vector<std::vector<std::string>> columns;
-  for (const std::string& name : batch.schema()->field_names()) {
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    const std::string& name = batch.column_name(i);
     if (is_list ? !kind.stores_files_of(name, settings) : name != kind.name_column()) continue;
-    auto& paths = *columns.emplace(is_usual_path_name(name) ? columns.begin() : columns.end());
+    const bool is_best = settings.image_column.empty()
+                             ? is_usual_path_name(name)
+                             : name_key(name) == name_key(settings.image_column);
+    auto& paths = *columns.emplace(is_best ? columns.begin() : columns.end());
     for (int64_t row = 0; row < batch.num_rows(); ++row) {
-      const std::string path = text_in(batch, name, row);
+      const std::vector<std::string_view> named = paths_in(*batch.column_data()[i], row);
+      const std::string path(named.empty() ? std::string_view() : named[0]);
       paths.push_back(
           path.empty() ? "" : kind.file_of(is_list ? within_folder(path, input, root) : path));
     }
   }
   if (columns.empty()) columns.emplace_back(batch.num_rows());
   return columns;
+}
+
+void visit_stored_paths(const arrow::RecordBatch& batch, const InputFile& list,
+                        const Settings& settings,
+                        const std::function<void(const std::string&)>& visit) {
+  const std::string root = io::canonical(list.folder->path()) + "/";
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    const bool is_own = settings.kind->stores_files_of(batch.column_name(i), settings);
+    if (!is_own && !is_asked_for(batch.column_name(i), settings.options.file_column)) continue;
+    for (int64_t row = 0; row < batch.num_rows(); ++row) {
+      for (const std::string_view written : paths_in(*batch.column_data()[i], row)) {
+        const std::string path = within_folder(written, list, root);
+        visit(is_own ? settings.kind->file_of(path) : path);
+      }
+    }
+  }
 }
 
 RowSplits place_rows(Rows& rows, const InputFile& input, const Settings& settings,

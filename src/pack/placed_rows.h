@@ -2,6 +2,7 @@
 
 // What rows get from the place of their file: a split, partition values and the card's features.
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -22,5 +23,10 @@ RowSplits place_rows(Rows& rows, const InputFile& input, const Settings& setting
 std::vector<std::vector<std::string>> paths_of_rows(const arrow::RecordBatch& batch,
                                                     const InputFile& input,
                                                     const Settings& settings);
+
+/// Visits the path, within a list's folder, of every file that the pack stores for these rows.
+void visit_stored_paths(const arrow::RecordBatch& batch, const InputFile& list,
+                        const Settings& settings,
+                        const std::function<void(const std::string&)>& visit);
 
 }  // namespace shardsmith

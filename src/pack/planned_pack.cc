@@ -75,6 +75,7 @@ void Pack::take_up(const Job& job) {
   if (auto found = folder_.find_manifest()) base_ = std::make_unique<Manifest>(std::move(*found));
   kept_schema_ = prepare_inputs();
   const std::optional<Plan> planned = work_folder().plan();
+  if (planned) survey_ = planned->survey;
   std::string difference = planned ? planned->difference(make_plan()) : "a plan that is gone";
   if (difference.empty() && sizes_of(inputs_) != job.sizes) difference = "inputs of other sizes";
   if (!difference.empty()) {

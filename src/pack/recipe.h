@@ -31,6 +31,8 @@ struct RecipeContext {
   int threads;
   /// Null unless the pack appends.
   const KeptVersion* kept;
+  /// What Kind::survey gave.
+  std::string_view survey;
 };
 
 /// Turns a source's rows into a dataset's. The base keeps them as they are. Thread-safe.

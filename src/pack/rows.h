@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ struct Reject {
   std::string text;
 };
 
+/// Counts for the warnings of a whole pack, by the text that names what is counted.
+using Tallies = std::map<std::string, int64_t>;
+
 /// Consecutive records of one input: each is a row of the batch or a reject.
 struct Rows {
   BatchPtr batch;
@@ -38,6 +42,8 @@ struct Rows {
   std::shared_ptr<void> parts;
   /// Of a step's result: gives the rows in place of these, on the writer's thread and in order.
   std::function<Rows()> in_order;
+  /// Of a step's result.
+  Tallies tallies;
 
   /// Rejects the given rows, whose positions ascend, filling in each reject's line.
   void reject(std::vector<std::pair<int64_t, Reject>> bad_rows);

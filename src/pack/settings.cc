@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "columns/type_names.h"
 #include "io/reader.h"
+#include "pack/asked_columns.h"
+#include "pack/file_columns.h"
 #include "pack/kind.h"
 
 namespace shardsmith {
@@ -37,6 +39,10 @@ void set_value(const PackOption& option, PackArguments& arguments, const Json& j
   const auto convert = [&]<typename T>(T* value) {
     if constexpr (kIsOptional<T>) {
       *value = json.is_null() ? T() : json.get<typename T::value_type>();
+    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      // The manifest has one image column as a string, and none as an empty one.
+      *value = json.is_string() ? T{json.get<std::string>()} : json.get<T>();
+      if (json == Json("")) value->clear();
     } else {
       json.get_to(*value);
     }
@@ -46,6 +52,16 @@ void set_value(const PackOption& option, PackArguments& arguments, const Json& j
 
 bool is_set(const PackOption& option, PackArguments& arguments) {
   return std::visit([]<typename T>(T* value) { return *value != T(); }, option.member(arguments));
+}
+
+// The table of options knows the image columns only as one list.
+PackArguments arguments_of(const PackOptions& options) {
+  PackArguments arguments{options};
+  if (options.image_column) {
+    arguments.image_columns.insert(arguments.image_columns.begin(), *options.image_column);
+  }
+  arguments.image_column.reset();
+  return arguments;
 }
 
 void check_settings(const Settings& settings, const PackOptions& given) {
@@ -69,6 +85,7 @@ void check_settings(const Settings& settings, const PackOptions& given) {
         settings.validation + settings.test <= 1)) {
     throw UsageError("--validation and --test are shares from 0 to 1, and together at most 1");
   }
+  check_file_columns(settings);
   if (!given.split) return;
   if (!is_split_name(settings.split)) {
     fail<UsageError>(
@@ -117,7 +134,7 @@ TypePtr Settings::declared_type(std::string_view column) const {
 }
 
 Settings make_settings(const Kind& kind, const PackOptions& given, const PackOptions& base) {
-  PackArguments all{given};
+  PackArguments all = arguments_of(given);
   PackArguments earlier{base};
   earlier.split.reset();
   for (auto& [column, type] : all.column_type) type = type_name(*parse_type(type));
@@ -129,7 +146,7 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
     }
     if (option.scope < PackOption::kRecorded) continue;
     if (!is_set(option, all)) set_value(option, all, value_of(option, earlier, true));
-    if (value_of(option, all, true) == Json("")) {
+    if (const Json now = value_of(option, all, true); now == Json("") || now == Json::array({""})) {
       std::visit([]<typename T>(T* value) { *value = T(); }, option.member(all));
     }
   }
@@ -139,8 +156,9 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
 
   Json recorded;
   for (const PackOption& option : pack_options()) {
-    if (option.scope >= PackOption::kRecorded)
-      kind.record(option, value_of(option, all, false), all, recorded);
+    if (option.scope < PackOption::kRecorded) continue;
+    if (option.is_recorded_if_set && !is_set(option, all)) continue;
+    kind.record(option, value_of(option, all, false), all, recorded);
   }
   Settings settings{&kind,
                     all,
@@ -153,7 +171,8 @@ Settings make_settings(const Kind& kind, const PackOptions& given, const PackOpt
                     recorded["test"],
                     recorded["id_column"],
                     recorded["encoding"],
-                    recorded["delimiter"]};
+                    recorded["delimiter"],
+                    all.image_columns.empty() ? "" : without_mark(all.image_columns[0])};
   check_settings(settings, given);
   return settings;
 }
@@ -184,14 +203,16 @@ std::string differing_flags(const std::string& first, const std::string& second,
   std::string flags;
   for (const PackOption& option : pack_options()) {
     const Json own = a.value(option.name, Json());
-    if (option.scope < scope || own.is_null() || own == b.value(option.name, own)) continue;
+    const Json other = b.value(option.name, Json());
+    const bool is_stated = option.is_recorded_if_set || (!own.is_null() && !other.is_null());
+    if (option.scope < scope || !is_stated || own == other) continue;
     flags += (flags.empty() ? "" : ", ") + option.flag();
   }
   return flags;
 }
 
 std::string pack_for_workers(const PackOptions& options) {
-  PackArguments arguments{options};
+  PackArguments arguments = arguments_of(options);
   if (options.tokenizer)
     arguments.tokenizer_file = options.tokenizer->origin().value_or(Tokenizer::Origin());
   Json json = {{"has_tokenizer", options.tokenizer.has_value()}};

@@ -27,6 +27,8 @@ struct Settings {
   std::string id_column;
   std::string encoding;
   std::string delimiter;
+  /// The first of `options.image_columns`, without any question mark.
+  std::string image_column;
 
   /// The type that `column_type` gives this column, whatever its letter case; else null.
   TypePtr declared_type(std::string_view column) const;

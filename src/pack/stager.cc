@@ -176,6 +176,7 @@ void Stager::add(const Output& output) {
     rows += split.batch->num_rows();
   }
   add_rejects(output);
+  for (const auto& [what, count] : output.tallies) task_.tallies[what] += count;
   meter_.fraction = output.fraction;
   limit_.add(rows, output.rejects, output.input->name);
   limit_.check();

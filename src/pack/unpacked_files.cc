@@ -8,6 +8,7 @@
 #include "columns/blobs.h"
 #include "columns/cells.h"
 #include "columns/file_column.h"
+#include "pack/asked_columns.h"
 #include "pack/column_names.h"
 #include "pack/kind.h"
 #include "pack/placed_rows.h"
@@ -54,12 +55,15 @@ bool tells_of_held_file(const arrow::Schema& schema, const std::string& column) 
 std::unordered_set<uint64_t> listed_paths(std::span<const InputFile> lists,
                                           const SourceContext& context) {
   std::unordered_set<uint64_t> listed;
-  for (const InputFile& list : lists) {
-    listed.insert(hash64(list.relative));
+  for (const InputFile& list : lists) listed.insert(hash64(list.relative));
+  bool has_others = false;
+  lists[0].folder->for_each([&](std::string_view file) {
+    has_others = has_others || (!is_description(file) && !listed.contains(hash64(file)));
+  });
+  for (const InputFile& list : lists.first(has_others ? lists.size() : 0)) {
     scan_input(list, context, [&](const Rows& rows) {
-      for (const auto& paths : paths_of_rows(*rows.batch, list, context.settings)) {
-        for (const std::string& path : paths) listed.insert(hash64(path));
-      }
+      visit_stored_paths(*rows.batch, list, context.settings,
+                         [&](const std::string& path) { listed.insert(hash64(path)); });
     });
   }
   return listed;
@@ -124,6 +128,7 @@ void NamedFiles::check(const Rows& rows, const InputFile& input) {
       ++lookups;
       if (is_one_of(name, {"id", "key"}) || refers_to_blobs(*schema.field(i)) ||
           context_.settings.kind->stores_files_of(name, context_.settings) ||
+          is_asked_for(name, context_.settings.options.file_column) ||
           tells_of_held_file(schema, name) || lookups > kLookupsPerChunk || !may_look(name)) {
         break;
       }
@@ -135,8 +140,8 @@ void NamedFiles::check(const Rows& rows, const InputFile& input) {
       }
       context_.warnings->add(fmt::format(
           "the column '{}' names .{} files, which are not packed: only their paths are. Keep those "
-          "files, or put their bytes in the column.",
-          printable(name), format_extension(file)));
+          "files, or store them with --file-column {}",
+          printable(name), format_extension(file), shell_quoted(name)));
       break;
     }
   }
@@ -146,7 +151,8 @@ void report_unlisted_files(std::span<const InputFile> inputs, const SourceContex
   for (size_t first = 0, end = 0; first < inputs.size(); first = end) {
     const InputFile& input = inputs[first];
     for (end = first + 1; end < inputs.size() && inputs[end].folder == input.folder;) ++end;
-    if (!input.is_row || input.form != InputFile::Form::kFile) continue;
+    const bool names_files = input.is_row || !context.settings.options.file_column.empty();
+    if (!input.folder || !names_files || input.form != InputFile::Form::kFile) continue;
     const auto listed = listed_paths(inputs.subspan(first, end - first), context);
     // A row may name a folder, whose files may lie a level further down.
     const auto is_used = [&](std::string_view file) {

@@ -47,7 +47,8 @@ Receipt parse_receipt(const Json& json) {
                   .rejects = json.at("rejects"),
                   .synced = json.at("synced"),
                   .blobs = json.value("blobs", Json::array()),
-                  .trees = json.value("trees", "")};
+                  .trees = json.value("trees", ""),
+                  .tallies = json.value("tallies", Tallies())};
   if (!receipt.shards.empty()) receipt.schema = decode_schema(json.at("schema").get<std::string>());
   return receipt;
 }
@@ -63,7 +64,8 @@ std::string Plan::difference(const Plan& other) const {
   if (Json::parse(options) != Json::parse(other.options))
     return "another " + differing_flags(options, other.options);
   if (root != other.root) return "another --root";
-  return overwrites != other.overwrites ? "another choice of --append or --overwrite" : "";
+  if (overwrites != other.overwrites) return "another choice of --append or --overwrite";
+  return survey != other.survey ? "inputs that have changed since" : "";
 }
 
 WorkFolder::WorkFolder(const DatasetFolder& folder, int64_t revision, io::Sync sync)
@@ -73,9 +75,9 @@ std::optional<Plan> WorkFolder::plan() const {
   return read_json(file(kPlanFile), [](const Json& json) {
     const std::string options = dump(json.at("options"));
     recorded_options(options);  // Throws if they are damaged.
-    return Plan{json.at("version"),   json.at("recipe"), options,
-                json.at("inputs"),    json.at("root"),   {json.at("begin"), json.at("end")},
-                json.at("overwrites")};
+    return Plan{json.at("version"),    json.at("recipe"),       options,
+                json.at("inputs"),     json.at("root"),         {json.at("begin"), json.at("end")},
+                json.at("overwrites"), json.value("survey", "")};
   });
 }
 
@@ -96,7 +98,8 @@ void WorkFolder::start(const Plan& plan) const {
                      {"root", plan.root},
                      {"begin", plan.range.begin},
                      {"end", plan.range.end},
-                     {"overwrites", plan.overwrites}};
+                     {"overwrites", plan.overwrites},
+                     {"survey", plan.survey}};
   io::replace_file(file(kPlanFile), dump(json), file("plan.staged"), sync_);
 }
 
@@ -212,6 +215,7 @@ void WorkFolder::write_receipt(int64_t task, const Receipt& receipt) const {
                      {"rejects", receipt.rejects},
                      {"blobs", receipt.blobs},
                      {"trees", receipt.trees},
+                     {"tallies", receipt.tallies},
                      {"synced", sync_ == io::Sync::kYes}};
   replace(receipt_name(task), dump(json));
 }

@@ -24,6 +24,8 @@ struct Plan {
   std::string root;
   RecordRange range;
   bool overwrites = false;
+  /// What Kind::survey gave.
+  std::string survey;
 
   /// What differs, in a few words, or nothing.
   std::string difference(const Plan& other) const;
@@ -64,6 +66,7 @@ struct Receipt {
   std::vector<BlobEntry> blobs;
   /// The TreeSchema of its samples, if it has any.
   std::string trees;
+  Tallies tallies;
 };
 
 /// What a recipe has staged for a task beside the rows.

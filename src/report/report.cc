@@ -101,8 +101,8 @@ Html page_of_rows(const std::string& path) {
                                     format_size(info.total.bytes + info.blob_bytes));
   if (!info.recipe.empty()) summary += ", packed as " + info.recipe;
   Html sections = splits_section(subject);
-  for (const auto make :
-       {images_section, text_section, arrays_section, trees_section, columns_section}) {
+  for (const auto make : {images_section, classes_section, text_section, arrays_section,
+                          trees_section, columns_section}) {
     sections += make(subject);
   }
   sections += rejects_section(subject, path);

@@ -9,6 +9,7 @@ namespace shardsmith::report {
 
 Html rejects_section(const Subject& subject, const std::string& path);
 Html images_section(const Subject& subject);
+Html classes_section(const Subject& subject);
 Html text_section(const Subject& subject);
 Html arrays_section(const Subject& subject);
 Html trees_section(const Subject& subject);

@@ -45,6 +45,24 @@ TEST(Pack, ImagesComeBackInAnyOrder) {
   }
 }
 
+TEST(Pack, TheImageColumnComesBeforeTheOthersAndClassesHaveNames) {
+  const ScratchFolder folder;
+  folder.write("a", tiny_gif("a"));
+  folder.write("b", tiny_gif("b"));
+  pack_images({folder.write("list.csv", "mask,photo,class\nb,a,dog\n,b,cat\n")}, folder.path("out"),
+              {.image_column = "photo", .image_columns = {"mask"}, .labels = true});
+  const Dataset dataset = open(folder.path("out"));
+  EXPECT_EQ(dataset.shuffle().class_names(), (std::vector<std::string>{"cat", "dog"}));
+  EXPECT_THROW(dataset.class_names("class"), UsageError);
+  const auto rows = dataset.select_columns({"label", "image", "mask"}).slice(0, 2);
+  EXPECT_EQ(id_in(*rows, 0), 1);
+  EXPECT_EQ(static_cast<const arrow::BinaryArray&>(*rows->column(1)->chunk(0)).GetView(0),
+            tiny_gif("a"));
+  EXPECT_EQ(static_cast<const arrow::BinaryArray&>(*rows->column(2)->chunk(0)).GetView(0),
+            tiny_gif("b"));
+  EXPECT_TRUE(rows->column(2)->chunk(0)->IsNull(1));
+}
+
 TEST(Pack, ThreadsDoNotChangeTheBytes) {
   const ScratchFolder folder;
   const std::string input = folder.write("a.jsonl", numbered_lines(5000));

@@ -5,6 +5,7 @@ import io
 import json
 import random
 import subprocess
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -49,6 +50,16 @@ def picture(seed=0, size=(24, 16), format="JPEG", **options):
     pixels = random.Random(seed).randbytes(size[0] * size[1] * 3)
     file = io.BytesIO()
     Image.frombytes("RGB", size, pixels).save(file, format, **options)
+    return file.getvalue()
+
+
+def tar_bytes(members, **options):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, **{"mode": "w"} | options) as archive:
+        for name, contents in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(contents)
+            archive.addfile(entry, io.BytesIO(contents))
     return file.getvalue()
 
 

@@ -10,7 +10,7 @@ import pytest
 import shardsmith as ss
 import support
 from PIL import Image
-from support import csv_text, image_list, jsonl_text, picture, rejects, rows, run, write
+from support import csv_text, image_list, jsonl_text, picture, rejects, rows, run, tar_bytes, write
 
 FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"]
 
@@ -216,16 +216,6 @@ def test_a_folder_with_metadata_files_is_read_through_them():
         ("one", picture(0)),
         ("two", picture(1)),
     ]
-
-
-def tar_bytes(members, **options):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, **{"mode": "w"} | options) as archive:
-        for name, contents in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(contents)
-            archive.addfile(entry, io.BytesIO(contents))
-    return file.getvalue()
 
 
 @pytest.mark.parametrize(

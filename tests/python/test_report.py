@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
-from PIL import Image
+from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 from support import image_list, jsonl_text, picture, run, write
 from tokenizers_for_tests import reference_ids, write_sentencepiece
@@ -69,12 +70,60 @@ def embedded(image):
     return base64.b64decode(image.get_attribute("src").partition(",")[2])
 
 
+def looks_like(shown, original):
+    """Two pictures of noise are not correlated."""
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(original)))
+    first, second = (
+        np.asarray(one.convert("L")) for one in (Image.open(io.BytesIO(shown)), upright)
+    )
+    return first.shape == second.shape and np.corrcoef(first.ravel(), second.ravel())[0, 1] > 0.8
+
+
 @pytest.mark.parametrize(("mask", "image"), [("parts.png", "image"), ("label", "pixels")])
 def test_the_contact_sheet_shows_the_images_and_not_their_masks(mask, image):
     ss.pack_table([{mask: picture(1, format="PNG"), image: picture(2)}], "out", quiet=True)
     ss.write_report("out", "page.html")
     [shown] = re.findall(r'src="data:image/\w+;base64,(.*?)"', Path("page.html").read_text())
-    assert base64.b64decode(shown) == picture(2)
+    assert looks_like(base64.b64decode(shown), picture(2))
+    assert not looks_like(base64.b64decode(shown), picture(1, format="PNG"))
+
+
+def test_a_thumbnail_is_small_and_a_damaged_picture_is_named(report):
+    large = Image.linear_gradient("L").resize((1600, 1200))
+    damaged = bytearray(picture(format="PNG"))
+    damaged[50:70] = bytes(20)
+    gif = picture(format="GIF")
+    ss.pack_table([{"pages": [None, one]} for one in (large, bytes(damaged), gif)], "out")
+    first, second, third = report().locator(".sheet figure").all()
+    assert Image.open(io.BytesIO(embedded(first.locator("img")))).size == (336, 252)
+    assert "1600×1200" in first.inner_text()
+    assert "Not decoded: damaged" in second.inner_text()
+    assert embedded(third.locator("img")) == gif
+
+
+def test_classes_are_counted_and_name_their_images(report):
+    name = HOSTILE.replace("/", "|").replace("=", ":")
+    for number, folder in enumerate([name, "cat", "cat", "."]):
+        write(f"in/{folder}/{number}.jpg", picture(number))
+    with pytest.warns(UserWarning, match="in no class"):
+        ss.pack_images("in", "out", labels=True)
+    page = report()
+    assert [row[:3] for row in cells(page, "Classes")] == [
+        ["0", name, "1"],
+        ["1", "cat", "2"],
+        ["", "no class", "1"],
+    ]
+    assert page.locator(".sheet figcaption").all_inner_texts() == ["", name, "cat", "cat"]
+
+
+def test_of_many_classes_the_largest_and_smallest_are_shown(report):
+    feature = {"feature": {"names": [f"c{i}" for i in range(50)], "_type": "ClassLabel"}}
+    features = json.dumps({"info": {"features": {"tags": feature | {"_type": "List"}}}})
+    tags = pa.table({"tags": [[i] * i for i in range(50)]}, metadata={"huggingface": features})
+    pq.write_table(tags, "a.parquet")
+    assert [row[:3] for row in cells(report("a.parquet"), "Classes")] == [
+        [str(i), f"c{i}", str(i)] for i in [*range(49, 29, -1), *range(19, -1, -1)]
+    ]
 
 
 def test_images_have_a_contact_sheet_sizes_splits_and_rejects(report):
@@ -98,7 +147,8 @@ def test_images_have_a_contact_sheet_sizes_splits_and_rejects(report):
         if number == "7":
             assert "Browsers draw no TIFF" in figure.inner_text()
         else:
-            assert embedded(figure.locator("img")) == Path(f"images/{number}.jpg").read_bytes()
+            original = Path(f"images/{number}.jpg").read_bytes()
+            assert looks_like(embedded(figure.locator("img")), original)
     text = section(page, "Images").inner_text()
     assert "To be shown with width and height swapped: 1" in text
     for expected in (

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import shardsmith as ss
-from support import files, image_list, jsonl_text, write
+from support import files, image_list, jsonl_text, picture, write
 from tokenizers_for_tests import write_sentencepiece
 from trees import contents, step
 
@@ -131,6 +131,21 @@ def workers():
             ss.commit(OUT)
 
     return Writer(write)
+
+
+def new_class():
+    write("old/cat/a.jpg", picture(0))
+    write("new/ant/b.jpg", picture(1))
+    options = {"labels": True, "max_side": 8, **SMALL}
+    return Writer(
+        lambda: ss.pack_images("new", OUT, append=True, **options),
+        before=lambda: ss.pack_images("old", OUT, **options),
+    )
+
+
+def named_files():
+    rows = write("a.jsonl", jsonl_text([{"clip": str(write("a.wav", "RIFF"))}] * 3))
+    return Writer(lambda: ss.pack_table(rows, OUT, file_column="clip", **SMALL))
 
 
 def arrays():
@@ -259,7 +274,7 @@ def get():
 
 
 PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
-PACKS += [other_disks]
+PACKS += [other_disks, new_class, named_files]
 OTHERS = [megatron, first_megatron, indexkits, first_indexkits, cgns, plaid, b2nd, hdf5]
 OTHERS += [create_array, create_hdf5, write_shards]
 WRITERS = {make.__name__: make for make in PACKS + OTHERS}

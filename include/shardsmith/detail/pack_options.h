@@ -51,6 +51,8 @@ struct SHARDSMITH_API PackOption {
   std::string_view value;
   std::string_view default_text;
   std::string_view help;
+  /// Whether the manifest leaves it out while it is unset.
+  bool is_recorded_if_set = false;
 
   bool is_for(std::string_view kind) const;
   /// Such as "--shard-rows".

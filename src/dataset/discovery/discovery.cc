@@ -292,7 +292,9 @@ class Finder {
       found_.files.push_back(std::move(file));
     };
     if (choice.is_input) folder->for_each(add_file);
-    if (options_.reports_unread && !choice.is_row) unread.report(folder->path(), warnings_);
+    if (options_.reports_unread && !choice.is_row && !options_.rows_name_files) {
+      unread.report(folder->path(), warnings_);
+    }
     order_ += is_listed ? config->size() : 0;
     return is_listed || !folder->rule().splits().empty();
   }

@@ -37,6 +37,9 @@ struct DiscoveryOptions {
   /// The canonical path of a folder to pass over.
   std::string left_out;
   bool reports_unread = false;
+  /// Whether the rows of any table may name its folder's other files, so that only the caller can
+  /// tell which are unread.
+  bool rows_name_files = false;
 };
 
 struct FoundFile {

@@ -255,8 +255,7 @@ class Recogniser {
   // A file that was rejected, and still would be, is accounted for.
   void keep_rejects() {
     const std::string path = kept_.folder.file(kRejectsFile);
-    const auto is_bad = [](const Candidate& file) { return !file.identity.key; };
-    if (std::ranges::none_of(candidates_, is_bad) || !io::exists(path)) return;
+    if (std::ranges::all_of(candidates_, &Candidate::is_packed) || !io::exists(path)) return;
     const std::string text = io::read_file(path);
     std::set<std::pair<std::string, std::string>> rejected;
     for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
@@ -265,8 +264,10 @@ class Recogniser {
       if (reject.is_object()) rejected.emplace(reject.value("file", ""), reject.value("path", ""));
     }
     for (Candidate& file : candidates_) {
-      file.is_packed |= is_bad(file) &&
-                        rejected.contains({entries_[file.input].name, as_utf8(file.identity.name)});
+      if (file.is_packed) continue;
+      file.is_packed =
+          rejected.contains({entries_[file.input].name, as_utf8(file.identity.name)}) &&
+          (!file.identity.key || kind_.rejects_file(path_of(file), context_.settings));
     }
   }
 

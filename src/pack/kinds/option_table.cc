@@ -15,6 +15,7 @@ OptionValue at(PackArguments& arguments) {
 using enum PackOption::Scope;
 using O = PackOptions;
 using L = ArrayLayout;
+constexpr bool kIfSet = true;
 constexpr auto kFile = &PackArguments::tokenizer_file;
 
 template <auto kMember>
@@ -57,12 +58,22 @@ constexpr auto kOptions = std::to_array<PackOption>({
    "Skip fsync. The dataset is then safe against a kill, but not against a power failure."},
   {"plan_only", at<&O::plan_only>, "", kProcess, "", "", "Only cut the work into tasks, for `run`."},
   {"quiet", at<&O::quiet>, "", kProcess, "", "", "Show no progress bar and no summary."},
-  {"root", at<&O::root>, "images arrays cgns", kPack, "DIR", "the list's folder, then the working one",
+  {"root", at<&O::root>, "", kPack, "DIR", "the list's folder, then the working one",
    "The folder that relative paths start from."},
+  {"file_column", at<&O::file_column>, "", kRecorded, "NAME", "",
+   "Store the files that this column names. May be repeated.", kIfSet},
+  {"expand_json", at<&O::expand_json>, "", kRecorded, "NAME", "",
+   "Replace this column of JSON objects by a column for each key. May be repeated.", kIfSet},
 
-  {"image_column", at<&O::image_column>, "images", kRecorded, "NAME", "by its name",
-   "The column of the images' paths or bytes."},
+  {"image_column", at<&O::image_columns>, "images", kRecorded, "NAME", "by its name",
+   "A column of the images' paths or bytes, or of lists of those. May be repeated. NAME? lets a row have none."},
   {"hf_images", at<&O::hf_images>, "images", kFixed, "", "", "Write Hugging Face's Image feature."},
+  {"labels", at<&O::labels>, "images", kFixed, "", "",
+   "Add `label`, the number of each image's class folder, or of its cls, label or class.", kIfSet},
+  {"max_side", at<&O::max_side>, "images", kFixed, "N", "",
+   "Shrink each picture whose longer side has more pixels than this.", kIfSet},
+  {"check_pixels", at<&O::check_pixels>, "images", kRecorded, "", "",
+   "Decode each picture, and reject the damaged.", kIfSet},
 
   {"sample_column", at<&O::sample_column>, "cgns", kRecorded, "NAME", "by its name",
    "The column of the samples' paths or bytes."},

@@ -17,10 +17,13 @@ void Kind::complete(PackOptions& options) const {
   if (options.tokenizer) throw UsageError("a tokenizer is for `pack text`");
 }
 
-// Format 1 has the options of images in the manifest of every kind.
+// Format 1 has the options of images in the manifest of every kind, and one column as a string.
 void Kind::record(const PackOption& option, const Json& value, const PackOptions& /*options*/,
                   Json& recorded) const {
   if (option.is_for(summary.name) || option.kinds == "images") recorded[option.name] = value;
+  if (option.name == "image_column" && value.size() < 2) {
+    recorded[option.name] = value.empty() ? Json("") : value[0];
+  }
 }
 
 void Kind::check_declared(const std::string& column, const std::vector<std::string>& names,
@@ -44,7 +47,8 @@ DiscoveryOptions Kind::discovery(const PackOptions& options) const {
   return {.choose = choose,
           .wanted = "CSV, JSON Lines, Parquet, Arrow or tar file",
           .config = options.config,
-          .reports_unread = true};
+          .reports_unread = true,
+          .rows_name_files = !options.file_column.empty()};
 }
 
 std::unique_ptr<Source> Kind::open(const InputFile& input, const SourceContext& /*context*/) const {

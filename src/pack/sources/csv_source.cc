@@ -7,12 +7,18 @@
 #include "columns/builders.h"
 #include "formats/csv/csv_scanner.h"
 #include "formats/image/image.h"
+#include "pack/asked_columns.h"
 #include "pack/column_names.h"
 #include "pack/kind.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
 namespace {
+
+bool has_a_use(std::string_view column, const Settings& settings) {
+  return settings.kind->use_of(column, settings) != Kind::Use::kOther ||
+         is_asked_for(column, settings.options.file_column);
+}
 
 CsvHints hints_for(const InputFile& input, const Settings& settings) {
   return {
@@ -23,7 +29,7 @@ CsvHints hints_for(const InputFile& input, const Settings& settings) {
           [&settings](std::string_view name) {
             const std::string key = name_key(name);
             return key == "id" || (is_text_name(name) && name.find(' ') == name.rfind(' ')) ||
-                   settings.kind->use_of(name, settings) != Kind::Use::kOther;
+                   has_a_use(name, settings);
           },
       .is_path =
           [](std::string_view line) {
@@ -54,7 +60,7 @@ std::vector<Column> columns_of(const CsvScanner& scanner, const InputFile& input
                   !written.empty() && (!declared || arrow::is_base_binary_like(declared->id())),
                   surveyed == context.csv_types.end() ? CsvTypeGuess() : surveyed->second};
     if (declared || is_text_name(name) || name_key(name).empty() ||
-        context.settings.kind->use_of(name, context.settings) != Kind::Use::kOther) {
+        has_a_use(name, context.settings)) {
       column.guess.add(CsvType::kText);
     }
     columns.push_back(std::move(column));

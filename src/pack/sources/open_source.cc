@@ -12,6 +12,7 @@
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
+#include "pack/expand_json.h"
 #include "pack/kind.h"
 #include "pack/sources/sources.h"
 
@@ -163,7 +164,9 @@ void scan_input(const InputFile& input, const SourceContext& context,
     const Chunk chunk = source->read(std::min<int64_t>(records, 1 << 14), unused);
     if (chunk.records == 0) return;
     records -= chunk.records;
-    if (const Rows rows = chunk.decode(); !rows.lines.empty()) visit(rows);
+    Rows rows = chunk.decode();
+    expand_json(rows, input, context.settings, false);
+    if (!rows.lines.empty()) visit(rows);
   }
 }
 

@@ -54,7 +54,8 @@ class SampleColumns {
   std::string add(Sample& sample) {
     if (!is_utf8(sample.key)) return "its name is not UTF-8";
     const Member* const image = sample.image ? &sample.members[*sample.image] : nullptr;
-    const std::string image_column = settings_.options.image_column.value_or("image");
+    const std::string image_column =
+        settings_.image_column.empty() ? "image" : settings_.image_column;
     std::vector<Value> values = {{"key", sample.key, true}};
     for (Member& member : sample.members) {
       if (!is_utf8(member.name)) return "a member's name is not UTF-8";
@@ -159,8 +160,7 @@ class TarSource : public Source {
       : input_(input),
         settings_(context.settings),
         archive_(std::move(bytes)),
-        images_(ascii_lower(settings_.options.image_column.value_or("")), input.name,
-                *context.warnings) {
+        images_(ascii_lower(settings_.image_column), input.name, *context.warnings) {
     advance();
   }
 

@@ -85,7 +85,8 @@ class ArraysKind : public Kind {
     Kind::record(option, value, options, recorded);
   }
 
-  bool adds(const arrow::Schema& schema, std::string_view column) const override {
+  bool adds(const arrow::Schema& schema, std::string_view column,
+            const Settings& /*settings*/) const override {
     if (!column.ends_with("shape") && !column.ends_with("dtype")) return false;
     column.remove_suffix(5);
     if (!column.empty() && !column.ends_with('_')) return false;

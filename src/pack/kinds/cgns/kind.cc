@@ -56,7 +56,8 @@ class CgnsKind : public Kind {
     Kind::record(option, value, options, recorded);
   }
 
-  bool adds(const arrow::Schema& /*schema*/, std::string_view column) const override {
+  bool adds(const arrow::Schema& /*schema*/, std::string_view column,
+            const Settings& /*settings*/) const override {
     return is_cgns_output(column);
   }
   std::vector<std::string> usual_names(const Settings& /*settings*/) const override {

@@ -1,5 +1,5 @@
 // A folder of images, each with an optional caption file of the same stem. It gives the columns
-// `file_name` and `caption`.
+// `file_name` and `caption`, and for `--expand-json json` also `json`, as img2dataset's files have.
 
 #include <array>
 #include <set>
@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "columns/builders.h"
 #include "formats/image/image.h"
+#include "pack/asked_columns.h"
 #include "pack/kinds/images/images.h"
 #include "pack/sources/folder_files.h"
 #include "pack/sources/sources.h"
@@ -25,6 +26,7 @@ class ImageFolderSource : public Source {
   Chunk read(int64_t max_records, Hasher& digest) override {
     BytesColumn names;
     BytesColumn captions;
+    BytesColumn objects;
     Rows rows;
     int64_t bytes = 0;
     for (const int64_t end = position_ + max_records; position_ < end && bytes < kChunkBytes;) {
@@ -35,10 +37,16 @@ class ImageFolderSource : public Source {
       try {
         if (!is_utf8(*name)) throw DataError("its name is not UTF-8");
         const std::optional<std::string> caption = caption_of(*name);
+        const std::optional<std::string> json =
+            reads_json_ ? text_beside({stem_of(*name) + ".json", *name + ".json"}, "JSON file")
+                        : std::nullopt;
         digest.add_item(caption.value_or(""));
-        bytes += std::ssize(*name) + (caption ? std::ssize(*caption) : 0);
+        if (json) digest.add_item(*json);
+        bytes += std::ssize(*name) + (caption ? std::ssize(*caption) : 0) +
+                 (json ? std::ssize(*json) : 0);
         names.append(*name);
         caption ? captions.append(*caption) : captions.append_null();
+        json ? objects.append(*json) : objects.append_null();
         rows.lines.push_back(position_);
       } catch (const DataError& error) {
         rows.rejects.push_back({position_, "malformed", error.what(), *name});
@@ -47,6 +55,7 @@ class ImageFolderSource : public Source {
     Columns columns;
     columns.add("file_name", names.finish());
     columns.add("caption", captions.finish());
+    if (reads_json_) columns.add("json", objects.finish());
     rows.batch = columns.finish(std::ssize(rows.lines));
     return ready_chunk(std::move(rows), bytes);
   }
@@ -70,7 +79,8 @@ class ImageFolderSource : public Source {
   std::optional<std::string> next_image() {
     while (auto file = files_.next()) {
       if (is_image(file->name, file->kind)) return std::move(file->name);
-      if (!is_one_of(extension_of(file->name), {"txt", "caption"})) {
+      const std::string extension = extension_of(file->name);
+      if (!is_one_of(extension, {"txt", "caption"}) && !(reads_json_ && extension == "json")) {
         files_.pass_over(file->name);
       } else if (used_captions_.erase(file->name) == 0) {
         unused_captions_.insert(std::move(file->name));
@@ -82,22 +92,32 @@ class ImageFolderSource : public Source {
     return std::nullopt;
   }
 
+  static std::string stem_of(const std::string& image) {
+    return image.substr(0, extension_of(image).empty() ? image.size() : image.rfind('.'));
+  }
+
   std::optional<std::string> caption_of(const std::string& image) {
-    const std::string stem =
-        image.substr(0, extension_of(image).empty() ? image.size() : image.rfind('.'));
-    for (const std::string& relative :
-         {stem + ".txt", stem + ".caption", stem + ".TXT", stem + ".CAPTION", image + ".txt"}) {
+    const std::string stem = stem_of(image);
+    return text_beside(
+        {stem + ".txt", stem + ".caption", stem + ".TXT", stem + ".CAPTION", image + ".txt"},
+        "caption");
+  }
+
+  // The text of the first of these files that lies beside the image.
+  std::optional<std::string> text_beside(std::initializer_list<std::string> files,
+                                         std::string_view what) {
+    for (const std::string& relative : files) {
       const std::string name = io::name_of(relative);
       if (!files_.walk().has_neighbour(name)) continue;
       if (unused_captions_.erase(relative) == 0) used_captions_.insert(relative);
       const std::string path = io::join(root_, relative);
       const io::Status status = io::status(path);
       if (status.kind != io::Kind::kFile || status.size > kLargestCaption) {
-        fail<DataError>("its caption '{}' is not a file of under 16 MiB", name);
+        fail<DataError>("its {} '{}' is not a file of under 16 MiB", what, name);
       }
       std::string text = io::transcoded(io::read_file(path), name, context_.settings.encoding);
       if (!is_utf8(text)) {
-        fail<DataError>("its caption '{}' is not UTF-8; --encoding names another encoding", name);
+        fail<DataError>("its {} '{}' is not UTF-8; --encoding names another encoding", what, name);
       }
       if (text.ends_with('\n')) text.pop_back();
       if (text.ends_with('\r')) text.pop_back();
@@ -109,6 +129,7 @@ class ImageFolderSource : public Source {
   std::string root_;
   const SourceContext& context_;
   FolderFiles files_;
+  bool reads_json_ = is_asked_for("json", context_.settings.options.expand_json);
   /// A caption may sort before its image or after it.
   std::set<std::string> unused_captions_;
   std::set<std::string> used_captions_;

@@ -1,6 +1,9 @@
 #include "base/md5.h"
 #include "formats/image/image.h"
+#include "formats/image/pixels/shrink.h"
+#include "pack/asked_columns.h"
 #include "pack/column_names.h"
+#include "pack/kinds/images/classes.h"
 #include "pack/kinds/images/images.h"
 
 namespace shardsmith {
@@ -34,22 +37,29 @@ class ImagesKind : public Kind {
     return options;
   }
 
-  bool adds(const arrow::Schema& /*schema*/, std::string_view column) const override {
-    return is_image_output(column);
+  void complete(PackOptions& options) const override {
+    Kind::complete(options);
+    if (options.max_side.value_or(1) < 1) throw UsageError("--max-side must be at least 1");
+    check_image_columns(options);
+  }
+
+  bool adds(const arrow::Schema& /*schema*/, std::string_view column,
+            const Settings& settings) const override {
+    return image_outputs(settings.options).contains(std::string(column));
   }
   std::vector<std::string> usual_names(const Settings& settings) const override {
-    return {"img_path", "image_path", "file_name", "path",
-            "caption",  "text",       "text_zh",   "text_en",
-            "md5",      "width",      "height",    settings.options.image_column.value_or(""),
+    return {"img_path", "image_path", "file_name", "path",  "caption", "text",
+            "text_zh",  "text_en",    "md5",       "width", "height",  settings.image_column,
             "id"};
   }
   Use use_of(std::string_view column, const Settings& settings) const override {
-    const auto& named = settings.options.image_column;
-    return named && name_key(column) == name_key(*named) ? Use::kPath : Use::kOther;
+    if (is_asked_for(column, settings.options.image_columns)) return Use::kPath;
+    return settings.options.labels && is_class_column_name(column) ? Use::kName : Use::kOther;
   }
   bool stores_files_of(std::string_view column, const Settings& settings) const override {
-    return settings.options.image_column ? use_of(column, settings) == Use::kPath
-                                         : is_usual_path_name(column) || is_other_path_name(column);
+    return !settings.image_column.empty()
+               ? use_of(column, settings) == Use::kPath
+               : is_usual_path_name(column) || is_other_path_name(column);
   }
 
   DiscoveryOptions discovery(const PackOptions& options) const override {
@@ -63,11 +73,31 @@ class ImagesKind : public Kind {
                                                   : Kind::open(input, context);
   }
 
+  std::string survey(std::span<const InputFile> inputs, const KeptVersion* kept,
+                     const SourceContext& context) const override {
+    if (context.settings.options.labels) return survey_classes(inputs, kept, context).to_json();
+    if (kept == nullptr && !is_drop_in()) hint_at_class_folders(inputs, *context.warnings);
+    return "";
+  }
+
   void identify_file(const Rows& rows, int64_t row, const InputFile& input,
                      const Settings& /*settings*/, FileIdentity& identity) const override {
     const std::string image = io::read_file(io::join(input.location, identity.name));
     probe_image(image);
     identify_image(to_hex(md5(image)), *rows.batch, row, identity);
+  }
+  bool rejects_file(const std::string& path, const Settings& settings) const override {
+    const PackOptions& options = settings.options;
+    if (!options.check_pixels && !options.max_side) return false;
+    const std::string image = io::read_file(path);
+    try {
+      const ImageInfo info = probe_image(image);
+      if (options.check_pixels && can_decode(info)) check_pixels(image, info);
+      if (options.max_side) shrink_image(image, info, *options.max_side, false);
+      return false;
+    } catch (const BadImage&) {
+      return true;
+    }
   }
   std::vector<std::string> identity_columns(const Settings& /*settings*/) const override {
     return {"md5", "caption"};

@@ -1,105 +1,97 @@
-// A step reads its files straight into the buffer that becomes the `image` column, walks and hashes
-// them there, and hands that buffer to the writer. So an image is copied only by the kernel: once
-// in and once out.
-
-#include <arrow/type_traits.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "base/buffer_pool.h"
-#include "base/hash.h"
-#include "base/heartbeat.h"
-#include "base/md5.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "columns/builders.h"
-#include "columns/cells.h"
 #include "columns/file_column.h"
-#include "formats/image/image.h"
-#include "io/file.h"
-#include "pack/kinds/images/images.h"
+#include "pack/kinds/images/classes.h"
+#include "pack/kinds/images/pictures.h"
 
 namespace shardsmith {
 namespace {
 
-constexpr std::string_view kHuggingFaceFeatures =
-    R"({"info": {"features": {"image": {"_type": "Image"}}}})";
-
 // The rows that one call of prepare() was given, shared by its steps.
 struct ImageWork {
-  BatchPtr source;  // Holds the bytes of embedded images.
-  BatchPtr kept_columns;
+  std::vector<ImageColumn> images;
   std::vector<int64_t> lines;
-  std::vector<ImageRef> images;
+  BatchPtr kept_columns;
+  std::shared_ptr<const arrow::KeyValueMetadata> metadata;
+  /// For each row, what is wrong with it before any file is read.
+  std::vector<std::optional<Reject>> faults;
 };
 
-struct Loaded {
-  std::vector<int64_t> rows;
-  std::vector<std::string_view> files;
-  std::vector<ImageInfo> infos;
-  BufferPtr bytes;
-};
-
-void read_into(const ImageRef& image, std::span<char> place) {
-  if (image.path.empty()) {
-    std::ranges::copy(image.embedded, place.begin());
-    return;
-  }
-  // Asking for one byte more shows a file that has grown since it was measured.
-  if (io::InputFile(image.path).read({place.data(), place.size() + 1}) != place.size()) {
-    fail<StorageError>("{} changed while it was being packed. Run the same command again.",
-                       printable(image.path, 1000));
-  }
+Reject with_column_named(Reject reject, const ImageColumn& column) {
+  if (!column.is_main) reject.reason = fmt::format("its '{}': {}", column.name(), reject.reason);
+  return reject;
 }
 
-// Whether the columns before `image` are those that this recipe, or csv2arrow, puts there.
-bool ends_with_own_columns(const std::vector<std::string>& names, int image) {
-  const auto come_before = [&](std::initializer_list<std::string_view> own) {
-    return image >= std::ssize(own) &&
-           std::equal(own.begin(), own.end(), names.begin() + image - std::ssize(own));
-  };
-  return come_before({"md5", "width", "height", "format", "orientation"}) ||
-         come_before({"md5", "width", "height"});
+std::optional<Reject> fault_in_row(std::span<const ImageColumn> images, int64_t row) {
+  for (const ImageColumn& column : images) {
+    const std::span<const FileRef> files = column.cells.of(row);
+    const bool is_absent = column.is_main ? files[0].state == FileRef::State::kUnnamed
+                                          : !is_valid(column.cells.column(), row);
+    if (column.is_required && is_absent) {
+      return Reject{0, "no image", "the row names no image", files.empty() ? "" : files[0].written};
+    }
+    for (const FileRef& file : files) {
+      if (!file.is_bad()) continue;
+      Reject reject = file.reject();
+      if (file.state == FileRef::State::kNotAFile) reject.kind = "not an image";
+      return with_column_named(std::move(reject), column);
+    }
+  }
+  return std::nullopt;
+}
+
+BatchPtr caption_alone(const arrow::RecordBatch& batch, const InputFile& input) {
+  const std::vector<std::string> names = batch.schema()->field_names();
+  const auto caption = find_name(names, "text_zh");
+  if (!caption) {
+    fail<DataError>("{} has no column text_zh. Its columns are {}.", input.name,
+                    quoted_list(names));
+  }
+  Columns columns;
+  columns.add("text_zh", batch.column_data()[*caption]);
+  return columns.finish(batch.num_rows());
 }
 
 class ImagesRecipe : public Recipe {
  public:
-  using Recipe::Recipe;
+  explicit ImagesRecipe(const RecipeContext& context)
+      : Recipe(context), appends_(context.kept != nullptr) {
+    if (settings_.options.labels) classes_ = Classes::from_json(context.survey);
+  }
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     if (rows.lines.empty()) return {};
     copy_arrays(rows, input);
-    const arrow::Schema& schema = *rows.batch->schema();
-    const bool has_original_name = drop_in_ && schema.GetFieldIndex("img_path") >= 0;
-    const std::optional<int> column =
-        find_image_column(schema, has_original_name ? "img_path" : column_, input.name);
-    if (!column && starts_input) {
-      const std::string wanted =
-          column_.empty() ? "img_path, image_path, file_name or path" : printable(column_);
-      fail<DataError>("{} has no column {}.{} Its columns are {}.{}", input.name, wanted,
-                      did_you_mean(column_, schema.field_names()),
-                      quoted_list(schema.field_names()),
-                      drop_in_ ? "" : " Name the one with the images with --image-column.");
-    }
-    const DataPtr places =
-        column ? rows.batch->column_data()[*column]
-               : arrow::ArrayData::Make(arrow::null(), std::ssize(rows.lines), {nullptr});
-    const auto work =
-        std::make_shared<ImageWork>(ImageWork{rows.batch, kept_columns(rows.batch, column, input),
-                                              rows.lines, find_images(*places, settings_, input)});
-    name_embedded_images(*work);
+    const auto work = std::make_shared<ImageWork>(
+        ImageWork{find_image_columns(*rows.batch, input, settings_, starts_input), rows.lines});
+    work->kept_columns = kept_columns(rows, *work, input);
+    work->metadata = features(*work);
+    if (starts_input) advise(rows, *work);
+    const int64_t count = std::ssize(rows.lines);
+    for (int64_t row = 0; row < count; ++row)
+      work->faults.push_back(fault_in_row(work->images, row));
 
     std::vector<Step> steps;
-    for (size_t begin = 0, end = 0; begin < work->images.size(); begin = end) {
-      int64_t bytes = 0;
-      for (; end < work->images.size(); ++end) {
-        const int64_t size = work->images[end].reject ? 0 : work->images[end].size;
+    for (int64_t begin = 0, end = 0; begin < count; begin = end) {
+      for (int64_t bytes = 0; end < count; ++end) {
+        int64_t size = 0;
+        for (const ImageColumn& column : work->images)
+          size += bytes_in(*work, column, end, end + 1);
         if (bytes > 0 && bytes + size >= kBatchBytes) break;
         bytes += size;
       }
-      steps.push_back({buffers_.footprint(bytes + 1), work->lines[end - 1],
-                       [this, work, begin, end, bytes] { return run(*work, begin, end, bytes); }});
+      int64_t footprint = 0;
+      for (const ImageColumn& column : work->images) {
+        footprint += buffers_.footprint(bytes_in(*work, column, begin, end) + 1);
+      }
+      steps.push_back({footprint, work->lines[end - 1],
+                       [this, work, begin, end] { return run(*work, begin, end); }});
     }
     return steps;
   }
@@ -110,149 +102,109 @@ class ImagesRecipe : public Recipe {
   bool makes_whole_batches() const override { return true; }
 
  private:
-  // So that a reject from an archive says which member it was.
-  static void name_embedded_images(ImageWork& work) {
-    for (const char* name : {"file_name", "key"}) {
-      const int column = work.source->schema()->GetFieldIndex(name);
-      if (column < 0 || !arrow::is_string(work.source->column_data()[column]->type->id())) continue;
-      for (int64_t row = 0; row < std::ssize(work.images); ++row) {
-        std::string& written = work.images[row].written;
-        if (written.empty()) written = bytes_at(*work.source->column_data()[column], row);
+  static int64_t bytes_in(const ImageWork& work, const ImageColumn& column, int64_t begin,
+                          int64_t end) {
+    int64_t bytes = 0;
+    for (int64_t row = begin; row < end; ++row) {
+      bytes += work.faults[row] ? 0 : column.cells.bytes_of(row);
+    }
+    return bytes;
+  }
+
+  BatchPtr kept_columns(const Rows& rows, const ImageWork& work, const InputFile& input) const {
+    if (drop_in_) return caption_alone(*rows.batch, input);
+    Columns columns = columns_beside_images(*rows.batch, work.images, settings_);
+    if (classes_) columns.add("label", classes_->labels_of(rows, input, settings_));
+    return columns.finish(rows.batch->num_rows());
+  }
+
+  // Spelled as a merge of features would spell them, or an append would rewrite its new shards.
+  std::shared_ptr<const arrow::KeyValueMetadata> features(const ImageWork& work) const {
+    const Json image = {{"_type", "Image"}};
+    Json listed = Json::object();
+    if (classes_) listed["label"] = {{"names", classes_->names}, {"_type", "ClassLabel"}};
+    for (const ImageColumn& column : work.images) {
+      if (!settings_.options.hf_images) break;
+      listed[column.name()] =
+          column.cells.has_lists() ? Json{{"feature", image}, {"_type", "Sequence"}} : image;
+    }
+    if (listed.empty()) return nullptr;
+    // Format 1 has spaces in this one.
+    const std::string text = listed == Json{{"image", image}}
+                                 ? R"({"info": {"features": {"image": {"_type": "Image"}}}})"
+                                 : dump({{"info", {{"features", listed}}}});
+    return arrow::key_value_metadata({"huggingface"}, {text});
+  }
+
+  void advise(const Rows& rows, const ImageWork& work) const {
+    const arrow::RecordBatch& kept = *work.kept_columns;
+    if (rows.names_own_files && !classes_ && !appends_ &&
+        kept.schema()->GetFieldIndex("cls") >= 0) {
+      warnings_.add("the samples have .cls files. --labels makes those a column of class numbers.");
+    }
+    for (int i = 0; settings_.options.max_side && i < kept.num_columns(); ++i) {
+      for (int64_t row = 0; row < kept.num_rows(); ++row) {
+        const auto bytes = part_at(*kept.column_data()[i], row, "bytes");
+        if (!bytes || !has_image_signature(*bytes)) continue;
+        warnings_.add(fmt::format(
+            "--max-side does not shrink the pictures in '{0}'. To shrink them too, give "
+            "--image-column for the image, and again for '{0}'.",
+            printable(kept.column_name(i))));
+        break;
       }
     }
   }
 
-  BatchPtr kept_columns(const BatchPtr& batch, std::optional<int> image_column,
-                        const InputFile& input) const {
-    const std::vector<std::string> names = batch->schema()->field_names();
-    Columns columns;
-    if (drop_in_) {
-      const auto caption = find_name(names, "text_zh");
-      if (!caption) {
-        fail<DataError>("{} has no column text_zh. Its columns are {}.", input.name,
-                        quoted_list(names));
-      }
-      columns.add("text_zh", batch->column_data()[*caption]);
-      return columns.finish(batch->num_rows());
+  Rows run(const ImageWork& work, int64_t begin, int64_t end) const {
+    std::vector<StepPictures> columns;
+    columns.reserve(work.images.size());
+    for (const ImageColumn& column : work.images) {
+      columns.emplace_back(column, settings_.options,
+                           buffers_.get(bytes_in(work, column, begin, end) + 1));
     }
-    // What an earlier pack added is made again.
-    const bool is_repacked = image_column && names[*image_column] == "image" &&
-                             holds_bytes(*batch->schema()->field(*image_column)->type()) &&
-                             ends_with_own_columns(names, *image_column);
-    for (int i = 0; i < batch->num_columns(); ++i) {
-      if (is_repacked && is_image_output(names[i])) continue;
-      FieldPtr field = batch->schema()->field(i);
-      DataPtr column = batch->column_data()[i];
-      if (i == image_column && holds_bytes(*field->type())) {
-        // The bytes move to `image`. Of Hugging Face's struct, the path is left to keep.
-        const int path =
-            field->type()->id() == arrow::Type::STRUCT
-                ? static_cast<const arrow::StructType&>(*field->type()).GetFieldIndex("path")
-                : -1;
-        if (path < 0) continue;
-        column = column->child_data[path]->Slice(column->offset, column->length);
-        field = arrow::field(field->name() + "_path", column->type);
-      }
-      std::string name = kept_name(field->name(), names, is_image_output);
-      while (name != names[i] && std::ranges::count(names, name) > 0) name.insert(0, "input_");
-      columns.add(field->WithName(name), std::move(column));
-    }
-    return columns.finish(batch->num_rows());
-  }
-
-  Loaded load(const ImageWork& work, size_t begin, size_t end, int64_t bytes,
-              std::vector<Reject>& rejects) const {
-    const BufferPtr buffer = buffers_.get(bytes + 1);
-    char* const start = buffer->mutable_data_as<char>();
-    char* next = start;
-    Loaded loaded;
-    for (size_t row = begin; row < end; ++row) {
-      heartbeat();
-      const ImageRef& image = work.images[row];
-      if (image.reject) {
-        rejects.push_back(
-            {work.lines[row], image.reject->kind, image.reject->reason, image.written});
-        continue;
-      }
-      const std::string_view file(next, image.size);
-      read_into(image, {next, file.size()});
-      try {
-        loaded.infos.push_back(probe_image(file));
-      } catch (const BadImage& error) {
-        rejects.push_back({work.lines[row], error.kind, error.what(), image.written});
-        continue;
-      }
-      loaded.rows.push_back(static_cast<int64_t>(row));
-      loaded.files.push_back(file);
-      next += file.size();
-    }
-    loaded.bytes = arrow::SliceBuffer(buffer, 0, next - start);
-    return loaded;
-  }
-
-  DataPtr image_column(const ImageWork& work, const Loaded& loaded) const {
-    ListColumn lengths;
-    for (const std::string_view file : loaded.files) lengths.append(std::ssize(file));
-    DataPtr bytes = lengths.finish(arrow::binary(), loaded.bytes);
-    if (!settings_.options.hf_images) return bytes;
-    BytesColumn names;
-    Validity validity;
-    for (const int64_t row : loaded.rows) {
-      const std::string& path = work.images[row].written;
-      path.empty() ? names.append_null() : names.append(path.substr(path.find_last_of("/\\") + 1));
-      validity.append(true);
-    }
-    return validity.finish(arrow::struct_({arrow::field("bytes", arrow::binary()),
-                                           arrow::field("path", arrow::utf8())}),
-                           {}, {bytes, names.finish()});
-  }
-
-  Rows run(const ImageWork& work, size_t begin, size_t end, int64_t bytes) const {
     Rows result;
-    const Loaded loaded = load(work, begin, end, bytes, result.rejects);
-    for (const int64_t row : loaded.rows) result.lines.push_back(work.lines[row]);
-
-    BytesColumn digests;
-    for (const Md5& digest : md5_many(loaded.files)) digests.append(to_hex(digest));
-    ValueColumn<int64_t> widths;
-    ValueColumn<int64_t> heights;
-    BytesColumn formats;
-    ValueColumn<int8_t> orientations;
-    for (const ImageInfo& info : loaded.infos) {
-      widths.append(info.width);
-      heights.append(info.height);
-      formats.append(info.format);
-      orientations.append(static_cast<int8_t>(info.orientation));
+    std::vector<int64_t> rows;
+    for (int64_t row = begin; row < end; ++row) {
+      std::optional<Reject> fault = work.faults[row];
+      // An image and its mask shrink together or not at all.
+      bool shrinks = true;
+      for (size_t i = 0; i < columns.size() && !fault; ++i) {
+        if (const auto bad = columns[i].read_row(row))
+          fault = with_column_named(*bad, work.images[i]);
+        shrinks = shrinks && (work.images[i].cells.has_lists() || !columns[i].has_rigid_picture());
+      }
+      if (fault) {
+        fault->line = work.lines[row];
+        result.rejects.push_back(std::move(*fault));
+        continue;
+      }
+      for (size_t i = 0; i < columns.size(); ++i) {
+        columns[i].keep_row(shrinks || work.images[i].cells.has_lists(), result.tallies);
+      }
+      rows.push_back(row);
+      result.lines.push_back(work.lines[row]);
     }
 
-    const BatchPtr kept = take_rows(*work.kept_columns, loaded.rows);
-    Columns columns{kept->schema()->fields(), kept->column_data()};
-    columns.add("md5", digests.finish());
-    columns.add("width", widths.finish(arrow::int64()));
-    columns.add("height", heights.finish(arrow::int64()));
-    if (!drop_in_) {
-      columns.add("format", formats.finish());
-      columns.add("orientation", orientations.finish(arrow::int8()));
+    const BatchPtr kept = take_rows(*work.kept_columns, rows);
+    if (const int64_t count = classes_ ? kept->column_data().back()->GetNullCount() : 0;
+        count > 0) {
+      result.tallies["rows that are in no class, and whose label is null"] = count;
     }
-    columns.add("image", image_column(work, loaded));
-    const auto metadata =
-        settings_.options.hf_images
-            ? arrow::key_value_metadata({"huggingface"}, {std::string(kHuggingFaceFeatures)})
-            : nullptr;
-    result.batch = columns.finish(kept->num_rows(), metadata);
+    Columns all{kept->schema()->fields(), kept->column_data()};
+    for (size_t i = 0; i < columns.size(); ++i) {
+      columns[i].add_columns(rows, drop_in_ || !work.images[i].is_main, all);
+    }
+    result.batch = all.finish(kept->num_rows(), work.metadata);
     return result;
   }
 
   bool drop_in_ = settings_.kind->is_drop_in();
-  std::string column_ = settings_.options.image_column.value_or("");
+  bool appends_;
+  std::optional<Classes> classes_;
   BufferPool buffers_{kBatchBytes};
 };
 
 }  // namespace
-
-bool is_image_output(std::string_view column) {
-  return is_one_of(column, {"md5", "width", "height", "format", "orientation", "image"});
-}
 
 std::unique_ptr<Recipe> images_recipe(const RecipeContext& context) {
   return std::make_unique<ImagesRecipe>(context);

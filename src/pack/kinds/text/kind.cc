@@ -62,7 +62,8 @@ class TextKind : public Kind {
     Kind::record(option, facts.value(option.name, value), options, recorded);
   }
 
-  bool adds(const arrow::Schema& /*schema*/, std::string_view column) const override {
+  bool adds(const arrow::Schema& /*schema*/, std::string_view column,
+            const Settings& /*settings*/) const override {
     return is_text_output(column);
   }
   std::vector<std::string> usual_names(const Settings& settings) const override {
