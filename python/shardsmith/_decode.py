@@ -63,7 +63,7 @@ def _for_engine(name: str, value: Any) -> Any:
 def _as_png(file: bytes, max_pixels: int) -> bytes:
     """The first frame of any file that Pillow reads, upright. ValueError blames the file."""
     try:
-        from PIL import Image, ImageOps
+        from PIL import Image, ImageOps, UnidentifiedImageError
     except ImportError:
         raise ImportError(
             "for formats other than JPEG, PNG and WebP, `pip install pillow`"
@@ -78,7 +78,7 @@ def _as_png(file: bytes, max_pixels: int) -> bytes:
         _in_png_mode(ImageOps.exif_transpose(picture)).save(result, "PNG", compress_level=0)
     except MemoryError:
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError("Pillow does not know its format") from None
     except Exception as error:
         raise ValueError(f"Pillow does not decode it: {error}") from None

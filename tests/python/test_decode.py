@@ -5,6 +5,7 @@ import io
 import struct
 import zlib
 from contextlib import nullcontext
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -96,6 +97,23 @@ def test_decoding_only_a_crop_gives_what_a_whole_decode_does(coding, orientation
         assert apart(planes[..., ::-1] if is_flipped else planes, expected).max() <= 1
         flips += is_flipped
     assert 4 < flips < 21
+
+
+@given(sides, sides, st.sampled_from(["L", "RGB", "CMYK"]), st.integers(1, 100), st.data())
+def test_any_sequential_jpeg_gives_exactly_libjpegs_pixels(width, height, mode, quality, data):
+    options = {
+        "subsampling": data.draw(st.integers(0, 2)),
+        "optimize": data.draw(st.booleans()),
+        "restart_marker_blocks": data.draw(st.integers(0, 5)),
+    }
+    noise = np.random.default_rng(quality).integers(0, 2, (height, width, 3), np.uint8) * 255
+    image = Image.blend(scene((width, height)), Image.fromarray(noise), data.draw(st.floats(0, 1)))
+    with mock.patch("PIL.ImageFile.MAXBLOCK", 1 << 20):
+        file = saved(image.convert(mode), "JPEG", quality=quality, **options)
+    side = data.draw(st.integers(1, min(width, height)))
+    expected = centre_crop(upright(file).convert("RGB"), side, min(width, height))
+    planes = decoded([file], side, resize=min(width, height))["image"][0]
+    assert apart(planes, expected).max() == 0
 
 
 @pytest.mark.parametrize("side", [80, 40, 20])

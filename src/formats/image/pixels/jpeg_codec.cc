@@ -4,14 +4,18 @@
 #include <cstdio>  // jpeglib.h needs it first.
 #include <jpeglib.h>
 #include <jerror.h>
+#include <jpegint.h>
 // clang-format on
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <memory>
+#include <optional>
 
 #include "formats/image/pixels/codecs.h"
+#include "formats/image/pixels/jpeg_scan.h"
 
 namespace shardsmith::image {
 namespace {
@@ -69,6 +73,59 @@ bool has_usual_sampling(const jpeg_decompress_struct& jpeg) {
   return jpeg.max_h_samp_factor <= 2 && jpeg.max_v_samp_factor <= 2;
 }
 
+// Takes the place of the library's entropy decoder, which is a module that it calls for each MCU.
+// The library has checked the tables when this is made.
+class ScanModule {
+ public:
+  // `left` is where the crop starts.
+  ScanModule(jpeg_decompress_struct& jpeg, int64_t left, int reduction)
+      : scan_({reinterpret_cast<const char*>(jpeg.src->next_input_byte), jpeg.src->bytes_in_buffer},
+              blocks_of(jpeg), jpeg.restart_interval) {
+    const int64_t mcu_width =
+        (jpeg.num_components == 1 ? 1 : jpeg.max_h_samp_factor) * DCTSIZE / reduction;
+    first_ = left / mcu_width;
+    last_ = (left + jpeg.output_width - 1) / mcu_width;
+    jpeg.client_data = this;
+    jpeg.entropy->decode_mcu = decode_mcu;
+  }
+
+  static bool suits(jpeg_decompress_struct& jpeg) {
+    return !jpeg.progressive_mode && !jpeg.arith_code && !jpeg_has_multiple_scans(&jpeg) &&
+           jpeg.data_precision == 8;
+  }
+
+ private:
+  std::vector<JpegScan::Block> blocks_of(const jpeg_decompress_struct& jpeg) {
+    const auto table_of = [&](const JHUFF_TBL* table, bool is_ac) {
+      const std::span<const uint8_t, 16> counts(table->bits + 1, 16);
+      return &tables_.try_emplace(table, counts, table->huffval, is_ac).first->second;
+    };
+    std::vector<JpegScan::Block> blocks;
+    for (const int component : std::span(jpeg.MCU_membership, jpeg.blocks_in_MCU)) {
+      const jpeg_component_info& about = *jpeg.cur_comp_info[component];
+      blocks.push_back({component, table_of(jpeg.dc_huff_tbl_ptrs[about.dc_tbl_no], false),
+                        table_of(jpeg.ac_huff_tbl_ptrs[about.ac_tbl_no], true)});
+    }
+    return blocks;
+  }
+
+  // There are no blocks in the rows that are skipped.
+  static boolean decode_mcu(j_decompress_ptr jpeg, JBLOCKROW* blocks) {
+    ScanModule& self = *static_cast<ScanModule*>(jpeg->client_data);
+    const int64_t column = self.column_++;
+    if (self.column_ == jpeg->MCUs_per_row) self.column_ = 0;
+    const bool is_wanted = blocks != nullptr && column >= self.first_ && column <= self.last_;
+    is_wanted ? self.scan_.read(blocks) : self.scan_.skip();
+    return TRUE;
+  }
+
+  std::map<const JHUFF_TBL*, HuffmanTable> tables_;
+  JpegScan scan_;
+  int64_t first_;
+  int64_t last_;
+  int64_t column_ = 0;
+};
+
 std::string read_profile(jpeg_decompress_struct& jpeg) {
   JOCTET* bytes = nullptr;
   unsigned size = 0;
@@ -104,8 +161,10 @@ Pixels decode_jpeg(const DecodeRequest& request, Colours& colours) {
     JDIMENSION width =
         std::min<int64_t>(wanted.left + wanted.width + kMargin, jpeg.output_width) - left;
     jpeg_crop_scanline(&jpeg, &left, &width);
-    if (wanted.top > 0) jpeg_skip_scanlines(&jpeg, wanted.top);
   }
+  std::optional<ScanModule> scan;
+  if (ScanModule::suits(jpeg)) scan.emplace(jpeg, left, request.reduction);
+  if (has_usual_sampling(jpeg) && wanted.top > 0) jpeg_skip_scanlines(&jpeg, wanted.top);
   const int64_t top = jpeg.output_scanline;
   Pixels pixels({left, top, jpeg.output_width, wanted.top + wanted.height - top});
   for (int64_t y = 0; y < pixels.height;) {

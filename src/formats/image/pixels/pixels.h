@@ -17,7 +17,7 @@ struct Region {
 
 /// A region of a picture, as rows of red, green, blue and alpha bytes with no gaps between them.
 struct Pixels : Region {
-  /// Vectors may read and write this far past the last row.
+  /// Vectors may read this far past the last row.
   static constexpr int64_t kSlack = 512;
 
   /// With arbitrary contents.

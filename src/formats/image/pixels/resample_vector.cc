@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 
+#include "base/shape.h"
 #include "formats/image/pixels/resample.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,7 +23,7 @@ Pixels resample_vectors(const Pixels& from, const Taps& x, const Taps& y) {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// In these two, a `Count` other than zero is the count, so that the loop over the taps unrolls.
+// In both filters, a `Count` other than zero is the count, so that the loop over the taps unrolls.
 template <int64_t Count>
 void filter_columns(const uint8_t* HWY_RESTRICT top, int64_t stride, int64_t values,
                     const int16_t* HWY_RESTRICT weights, int64_t count,
@@ -40,47 +42,64 @@ void filter_columns(const uint8_t* HWY_RESTRICT top, int64_t stride, int64_t val
   }
 }
 
-// A vector holds two neighbouring pixels, so each weight is there once for each channel, and taps
-// are counted in pairs. Two pixels are made at a time.
-struct RowTaps {
-  explicit RowTaps(const Taps& x)
-      : pairs((x.count + 1) / 2),
-        offsets(x.starts.size() + 1),
-        weights(offsets.size() * pairs * 8) {
-    for (int64_t i = 0; i < std::ssize(x.starts); ++i) {
-      offsets[i] = static_cast<int32_t>(4 * (x.starts[i] - x.begin));
-      for (int64_t k = 0; k < x.count; ++k) {
-        std::fill_n(&weights[(i * pairs * 8) + (4 * k)], 4, x.weights[(i * x.count) + k]);
-      }
-    }
+// Rows are filtered four at a time, as a band in which each column's four pixels lie together. Then
+// a tap is one weight for a whole vector.
+constexpr int64_t kBandRows = 4;
+constexpr int64_t kBandValues = 4 * kBandRows;
+
+void interleave_lines(const int16_t* lines, int64_t stride, int64_t columns, int16_t* band) {
+  const hn::ScalableTag<uint64_t> tag;
+  const auto line = [&](int64_t i) {
+    return reinterpret_cast<const uint64_t*>(lines + (i * stride));
+  };
+  for (int64_t x = 0; x < columns; x += static_cast<int64_t>(hn::Lanes(tag))) {
+    hn::StoreInterleaved4(hn::LoadU(tag, line(0) + x), hn::LoadU(tag, line(1) + x),
+                          hn::LoadU(tag, line(2) + x), hn::LoadU(tag, line(3) + x), tag,
+                          reinterpret_cast<uint64_t*>(band) + (kBandRows * x));
   }
+}
 
-  int64_t pairs;
-  std::vector<int32_t> offsets;
-  std::vector<int16_t> weights;
-};
-
+// Each weight is there twice, since a whole word is quicker to spread over a vector.
 template <int64_t Count>
-void filter_row(const int16_t* HWY_RESTRICT line, const RowTaps& taps, int64_t width,
-                uint8_t* HWY_RESTRICT to) {
-  const hn::FixedTag<int16_t, 8> tag;
+void filter_band(const int16_t* HWY_RESTRICT band, const Taps& x,
+                 const uint32_t* HWY_RESTRICT weights, uint8_t* HWY_RESTRICT to) {
+  const hn::CappedTag<int16_t, kBandValues> tag;
+  const hn::Repartition<uint32_t, decltype(tag)> words;
   const hn::Rebind<uint8_t, decltype(tag)> bytes;
-  const int64_t pairs = Count != 0 ? Count : taps.pairs;
-  const int32_t* const offsets = taps.offsets.data();
-  const int16_t* weights = taps.weights.data();
-  for (int64_t i = 0; i < width; i += 2, weights += 16 * pairs) {
-    auto first = hn::Zero(tag);
-    auto second = hn::Zero(tag);
-    for (int64_t k = 0; k < 8 * pairs; k += 8) {
-      first = hn::Add(first, hn::MulFixedPoint15(hn::LoadU(tag, line + offsets[i] + k),
-                                                 hn::LoadU(tag, weights + k)));
-      second = hn::Add(second, hn::MulFixedPoint15(hn::LoadU(tag, line + offsets[i + 1] + k),
-                                                   hn::LoadU(tag, weights + (8 * pairs) + k)));
+  const int64_t count = Count != 0 ? Count : x.count;
+  const int64_t begin = x.begin;
+  for (const int64_t start : x.starts) {
+    const int16_t* const first = band + (kBandValues * (start - begin));
+    for (size_t i = 0; i < kBandValues; i += hn::Lanes(tag)) {
+      auto sum = hn::Set(tag, 32);
+      for (int64_t k = 0; k < count; ++k) {
+        sum = hn::Add(sum, hn::MulFixedPoint15(hn::LoadU(tag, first + (kBandValues * k) + i),
+                                               hn::BitCast(tag, hn::Set(words, weights[k]))));
+      }
+      hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<6>(sum)), bytes, to + i);
     }
-    const auto sum =
-        hn::Add(hn::ConcatLowerLower(tag, second, first), hn::ConcatUpperUpper(tag, second, first));
-    hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<6>(hn::Add(sum, hn::Set(tag, 32)))), bytes,
-               to + (4 * i));
+    weights += count;
+    to += kBandValues;
+  }
+}
+
+// By way of `spare`, since the last vector of a row is not full.
+void separate_rows(const uint8_t* band, const Pixels& to, int64_t top, uint32_t* spare) {
+  const hn::ScalableTag<uint32_t> tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  const int64_t width = to.width;
+  const int64_t stride = width + lanes;
+  for (int64_t x = 0; x < width; x += lanes) {
+    hn::Vec<decltype(tag)> a, b, c, d;
+    hn::LoadInterleaved4(tag, reinterpret_cast<const uint32_t*>(band) + (kBandRows * x), a, b, c,
+                         d);
+    hn::StoreU(a, tag, spare + x);
+    hn::StoreU(b, tag, spare + stride + x);
+    hn::StoreU(c, tag, spare + (2 * stride) + x);
+    hn::StoreU(d, tag, spare + (3 * stride) + x);
+  }
+  for (int64_t i = 0; i < std::min(kBandRows, to.height - top); ++i) {
+    std::memcpy(to.row(top + i), spare + (i * stride), 4 * width);
   }
 }
 
@@ -88,18 +107,29 @@ Pixels resample_vectors(const Pixels& from, const Taps& x, const Taps& y) {
   static constexpr std::array kColumnFilters = {filter_columns<0>, filter_columns<1>,
                                                 filter_columns<2>, filter_columns<3>,
                                                 filter_columns<4>, filter_columns<5>};
-  static constexpr std::array kRowFilters = {filter_row<0>, filter_row<1>, filter_row<2>,
-                                             filter_row<3>};
-  const RowTaps row_taps(x);
+  static constexpr std::array kBandFilters = {filter_band<0>, filter_band<1>, filter_band<2>,
+                                              filter_band<3>, filter_band<4>, filter_band<5>};
   const auto down = kColumnFilters[y.count < std::ssize(kColumnFilters) ? y.count : 0];
-  const auto across = kRowFilters[row_taps.pairs < std::ssize(kRowFilters) ? row_taps.pairs : 0];
+  const auto across = kBandFilters[x.count < std::ssize(kBandFilters) ? x.count : 0];
+  std::vector<uint32_t> weights(x.weights.size());
+  std::ranges::transform(x.weights, weights.begin(), [](uint16_t one) { return one * 0x10001U; });
+
   Pixels to({0, 0, std::ssize(x.starts), std::ssize(y.starts)});
-  const int64_t values = 4 * (x.end - x.begin);
-  std::vector<int16_t> line(values + Pixels::kSlack);
-  for (int64_t row = 0; row < to.height; ++row) {
-    down(from.row(y.starts[row] - from.top) + (4 * (x.begin - from.left)), 4 * from.width, values,
-         &y.weights[row * y.count], y.count, line.data());
-    across(line.data(), row_taps, to.width, to.row(row));
+  const int64_t columns = x.end - x.begin;
+  // In whole vectors, of any length.
+  const int64_t stride = 4 * divide_up(std::max(columns, to.width) + 64, 64) * 64;
+  const BufferPtr scratch = allocate<int16_t>(2 * kBandRows * stride);
+  auto* const lines = scratch->mutable_data_as<int16_t>();
+  int16_t* const band = lines + (kBandRows * stride);
+  for (int64_t top = 0; top < to.height; top += kBandRows) {
+    for (int64_t i = 0; i < kBandRows; ++i) {
+      const int64_t row = std::min(top + i, to.height - 1);
+      down(from.row(y.starts[row] - from.top) + (4 * (x.begin - from.left)), 4 * from.width,
+           4 * columns, &y.weights[row * y.count], y.count, lines + (i * stride));
+    }
+    interleave_lines(lines, stride, columns, band);
+    across(band, x, weights.data(), reinterpret_cast<uint8_t*>(lines));
+    separate_rows(reinterpret_cast<uint8_t*>(lines), to, top, reinterpret_cast<uint32_t*>(band));
   }
   return to;
 }
