@@ -199,7 +199,12 @@ def test_torchs_data_loader_takes_a_view_under_every_start_method():
 
 
 @pytest.mark.parametrize(
-    ("name", "last"), [("train_language_model", "same"), ("bucketed_images", "epoch")]
+    ("name", "last"),
+    [
+        ("train_language_model", "same"),
+        ("bucketed_images", "epoch"),
+        ("train_classifier", "learnt"),
+    ],
 )
 def test_the_examples_run(name, last):
     pytest.importorskip("torch")
