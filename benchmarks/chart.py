@@ -74,6 +74,18 @@ def loaders(page: str) -> Iterator[Measure]:
                 yield work, best.strip("`"), state, [rate[ours] / rate[best]]
 
 
+def decoding(page: str) -> Iterator[Measure]:
+    rates = table(page, "Pictures a second")
+    fast = [name for name in rates if not name.startswith("shardsmith") and "Pillow" not in name]
+    for peers in (["DataLoader with Pillow"], fast):
+        for state, ending in [("warm", ""), ("cold", ", cold")]:
+            sizes = [size + ending for size in ("500×375", "1600×1200")]
+            best = [max(number(rates[peer][size]) for peer in peers) for size in sizes]
+            ratios = [number(rates["shardsmith"][s]) / b for s, b in zip(sizes, best, strict=True)]
+            name = "Pillow" if len(peers) == 1 else "DALI, torchcodec, SPDL"
+            yield "Decode and crop JPEGs", name, state, ratios
+
+
 def large_data(page: str) -> Iterator[Measure]:
     rates = table(page, "Items a second, cold")
     for work, peer in [
@@ -128,6 +140,7 @@ def measures(page: str) -> Iterator[Measure]:
     yield from large_data(page)
     yield from hub_parquet(page)
     yield from loaders(page)
+    yield from decoding(page)
     yield "Array planes, our layout", "python-blosc2", "warm", stated(page, "Worst axis in our")
     yield "Array planes, its files", "python-blosc2", "warm", stated(page, "Every axis of python")
     yield from simulations(page)
