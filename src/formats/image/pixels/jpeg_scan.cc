@@ -177,7 +177,8 @@ void JpegScan::next_mcu(int16_t (*const* blocks)[64]) {
     // Two lookups take at most 28 bits each.
     do {
       bits.refill();
-    } while (goes_on() && goes_on());
+      if (!goes_on()) break;
+    } while (goes_on());
   }
   next_bit_ = bits.place(bytes_.data());
   if (next_bit_ > 8 * ends_[part_]) fail_decoding({.format = "JPEG"}, "its coded data ends early");
