@@ -56,7 +56,7 @@ struct OpenStream {
     std::optional<Batch> batch = without_gil([&] { return stream->next(); });
     if (!batch) return nb::none();
     // The user's loop lies this many frames up, past the loader's generators.
-    constexpr int kStackLevel = 4;
+    constexpr int kStackLevel = 6;
     for (const std::string& warning : batch->warnings) {
       if (warned.insert(warning).second &&
           PyErr_WarnFormat(PyExc_UserWarning, kStackLevel, "%s", warning.c_str()) < 0) {

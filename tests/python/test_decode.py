@@ -233,8 +233,10 @@ def test_a_mask_lines_up_with_a_turned_picture(drawn_on):
 
 def test_a_mask_that_may_not_or_cannot_line_up_is_reported():
     file = saved(scene(), orientation=3)
-    with pytest.warns(UserWarning, match="not their 'mask', which are taken to be upright"):
-        decoded([file], 8, {"mask": [saved(scene())]})
+    loader = ss.Loader(dataset_of([file], mask=[saved(scene())]), decode=ss.Decode(8))
+    with pytest.warns(UserWarning, match="not their 'mask', which are taken to be") as caught:
+        list(loader)
+    assert caught[0].filename == __file__
     with pytest.raises(ss.DataError, match="'mask' .* 64 wide and 64 high, but 'image' is 96 and"):
         decoded([file], 8, {"mask": [saved(scene((64, 64)))]})
 
