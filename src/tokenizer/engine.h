@@ -19,6 +19,8 @@ class Tokenizer::Engine {
       : model_(std::move(loaded.model)), info_(std::move(loaded.info)) {}
 
   const TokenizerInfo& info() const { return info_; }
+  const tokenizer::Model& model() const { return model_; }
+  ObjectPool<tokenizer::Workspace>& workspaces() const { return workspaces_; }
 
   /// Throws UsageError if the model lacks a token that the options ask for.
   void check(const EncodeOptions& options) const;

@@ -13,6 +13,8 @@
 
 namespace shardsmith::tokenizer {
 
+struct Markup;
+
 /// What a thread keeps from one text to the next. It belongs to one model.
 struct Workspace {
   WordCache cache;
@@ -21,6 +23,8 @@ struct Workspace {
   std::array<std::string, 3> texts;
   /// False once an added token has been taken out of the text.
   bool opens_text = true;
+  /// Set while a text is encoded of which only parts may spell special tokens, such as a chat.
+  Markup* markup = nullptr;
 
   void trim() {
     constexpr size_t kMostKept = 16 << 20;
