@@ -36,6 +36,12 @@ struct JoinOptions {
   std::string repeated = "error";
 };
 
+struct MixPhase {
+  int64_t length = 0;
+  /// In proportion to the sizes, if empty.
+  std::vector<double> weights;
+};
+
 struct MixOptions {
   /// In proportion to the sizes, if empty.
   std::vector<double> weights;
@@ -43,6 +49,8 @@ struct MixOptions {
   std::optional<int64_t> length;
   /// Chooses the rows of a source's last pass, if that takes only some.
   uint64_t seed = 0;
+  /// In place of `weights` and `length`. Each source goes on where the phase before left it.
+  std::vector<MixPhase> phases;
 };
 
 /// Rows that can be read in any order. Copies are cheap and share their open files. Every method

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,6 +55,27 @@ struct LoaderOptions {
   std::optional<Decode> decode;
   /// For a picture that does not decode: "raise", or "replace" its row with another.
   std::string on_error = "raise";
+
+  /// How documents fill a window: "stream" cuts them anywhere, "whole" fits whole ones into it, and
+  /// "none", which needs no `context`, pads one in each row.
+  std::string packing = "stream";
+  /// The tensors of a batch of tokens: "shifted" or "transformers".
+  std::string style = "shifted";
+  /// For an example that is longer than `context`: "error", "cut" or "drop".
+  std::string overlong = "error";
+  /// With packing "none", makes each global batch of examples of similar lengths.
+  bool group_by_length = false;
+  /// By a tensor's name, what it holds where there is no token.
+  std::map<std::string, double> pad;
+};
+
+/// A row of a loader's dataset or, if that is a mix, of one of its sources.
+struct SourceRow {
+  /// The source's number in the mix, and so on down if that is a mix too.
+  std::vector<int64_t> source;
+  int64_t row;
+
+  bool operator==(const SourceRow&) const = default;
 };
 
 /// A row that could not be decoded, and the one that stands in for it.
@@ -114,6 +136,8 @@ class SHARDSMITH_API Loader {
   /// Throws UsageError for options that do not fit each other or the data.
   Loader(const Dataset& dataset, const LoaderOptions& options);
 
+  /// The rows or windows that an epoch is drawn from, over all ranks.
+  int64_t size() const;
   /// In each epoch, and on every rank.
   int64_t steps() const;
   /// That read ahead.
@@ -124,12 +148,21 @@ class SHARDSMITH_API Loader {
 
   /// Equal for loaders that give the same global batches, whatever their ranks and threads.
   std::string fingerprint() const;
+  /// Whether the dataset is a mix with phases.
+  bool has_phases() const;
+  /// For such a mix: equal for loaders that draw the same items in all earlier epochs and in the
+  /// first `drawn` places of this one, whatever comes later. Throws RangeError past size().
+  std::string fingerprint(int64_t epoch, int64_t drawn) const;
+  /// The rows that this rank's batch is made from, in its order. Throws RangeError.
+  std::vector<SourceRow> rows_of(int64_t epoch, int64_t step) const;
   /// Where one of a batch's items lies, for a message.
   std::string place_of(int64_t item) const;
   /// For a mix, how often an epoch goes through each source.
   std::vector<double> repeats() const;
-  /// How many rows are in no bucket.
+  /// How many rows are in no bucket, or how many examples are empty or dropped.
   int64_t left_out() const;
+  /// How many examples are cut or dropped for their length.
+  int64_t overlong() const;
   /// What was found when it was made, such as that it will be slow.
   const std::vector<std::string>& warnings() const;
 

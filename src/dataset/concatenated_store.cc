@@ -33,6 +33,7 @@ class ConcatenatedStore : public RowStore {
     for (const StoreColumns& part : parts_) {
       positions_.push_back(match_fields(part.schema->fields(), schema_->fields()));
       has_mixture_ = has_mixture_ || part.store->has_mixture();
+      has_phases_ = has_phases_ || part.store->has_phases();
     }
     join_chain();
     for (size_t i = 0; i < parts_.size(); ++i) stack_on(*parts_[i].store, is_link(i) ? 0 : 4);
@@ -52,6 +53,7 @@ class ConcatenatedStore : public RowStore {
   const SchemaPtr& schema() const override { return schema_; }
   int64_t size() const override { return index_.rows(); }
   bool has_mixture() const override { return has_mixture_; }
+  bool has_phases() const override { return has_phases_; }
 
   std::string fingerprint() const override {
     std::vector<const ConcatenatedStore*> chain;
@@ -257,6 +259,7 @@ class ConcatenatedStore : public RowStore {
   /// For each part, where it has each of our columns, or -1.
   std::vector<std::vector<int>> positions_;
   bool has_mixture_ = false;
+  bool has_phases_ = false;
 
   /// The next store of the chain, which of the parts it is, and how many follow from here.
   const ConcatenatedStore* next_ = nullptr;

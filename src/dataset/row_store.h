@@ -91,6 +91,8 @@ class RowStore {
   /// Whether it is a mix or a view of one, and the mix if it is one itself.
   virtual bool has_mixture() const { return false; }
   virtual const Mixture* mixture() const { return nullptr; }
+  /// Whether it is a mix with phases, or a view of one.
+  virtual bool has_phases() const { return false; }
 
   /// For each column, the ranges' rows in order: copies, but see ReadContext. The ranges lie
   /// within the store.

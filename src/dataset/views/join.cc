@@ -56,6 +56,7 @@ class JoinedStore : public RowStore {
   int64_t size() const override { return left_->size(); }
   void add_origins(Origins& origins) const override { left_->add_origins(origins); }
   bool has_mixture() const override { return left_->has_mixture(); }
+  bool has_phases() const override { return left_->has_phases(); }
 
   int64_t decoded_bytes(std::span<const RowRange> ranges, std::span<const int> columns,
                         int64_t limit) const override {

@@ -26,6 +26,7 @@ class ProjectedStore : public ForwardingStore {
 
   const SchemaPtr& schema() const override { return schema_; }
   bool has_mixture() const override { return source().has_mixture(); }
+  bool has_phases() const override { return source().has_phases(); }
   const Mixture* mixture() const override { return source().mixture(); }
 
   std::string fingerprint() const override {
@@ -84,6 +85,7 @@ class MappedStore : public RowStore {
   int64_t source_row(int64_t row) const override { return row_of_(row); }
   void add_origins(Origins& origins) const override { source_->add_origins(origins); }
   bool has_mixture() const override { return source_->has_mixture(); }
+  bool has_phases() const override { return source_->has_phases(); }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
                            const ReadContext& context) const override {
