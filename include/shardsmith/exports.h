@@ -14,6 +14,8 @@
 
 namespace shardsmith {
 
+class Dataset;
+
 struct ExportOptions {
   /// Every split, unless one is named.
   std::optional<std::string> split;
@@ -29,8 +31,14 @@ struct ExportOptions {
 /// Writes `<split>_text_document.bin` and `.idx`, Megatron-LM's indexed dataset, into the folder
 /// `output`, and returns their paths. It replaces earlier files of those names, and never leaves an
 /// index beside tokens that are not its own. Throws as open() does, DataError if there is no column
-/// of tokens, and StorageError.
+/// of tokens, and StorageError. It warns of a loss mask, for which the layout has no place.
 SHARDSMITH_API std::vector<std::string> export_megatron(const std::string& dataset,
+                                                        const std::string& output,
+                                                        const ExportOptions& options = {});
+
+/// The same for the rows of any dataset or view, in their order. The files are named after
+/// `options.split`, else after the one split that all rows come from, else "train".
+SHARDSMITH_API std::vector<std::string> export_megatron(const Dataset& rows,
                                                         const std::string& output,
                                                         const ExportOptions& options = {});
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -149,5 +150,14 @@ SHARDSMITH_API std::string to_json_lines(const arrow::Table& rows);
 /// The rows for a person to read, numbered from `first_row`. Long values are cut short, and control
 /// characters are escaped.
 SHARDSMITH_API std::string to_text(const arrow::Table& rows, int64_t first_row = 0);
+
+using RowRewriter = std::function<std::shared_ptr<arrow::Table>(const arrow::Table&)>;
+
+/// A function for rows of this schema that puts text in place of their token ids. After a
+/// `loss_mask` it adds `trained_text`, a list of the stretches that the mask keeps. to_text shows
+/// both whole. Throws DataError if no column holds this tokenizer's ids, and warns of a column
+/// for which that cannot be told. The function throws as Tokenizer::decode does.
+SHARDSMITH_API RowRewriter token_decoder(const arrow::Schema& schema, const Tokenizer& tokenizer,
+                                         const std::function<void(const std::string&)>& on_warning);
 
 }  // namespace shardsmith

@@ -29,7 +29,8 @@ struct TokenizerOptions {
 };
 
 struct TokenizerInfo {
-  /// "sentencepiece-bpe", "sentencepiece-unigram", "huggingface-bpe", "tiktoken" or "external".
+  /// "sentencepiece-bpe", "sentencepiece-unigram", "huggingface-bpe", "huggingface-wordpiece",
+  /// "huggingface-unigram", "tiktoken" or "external".
   std::string kind;
   /// The SHA-256 of its file.
   std::string hash;
@@ -42,6 +43,11 @@ struct TokenizerInfo {
   std::optional<uint32_t> pad_id;
   std::optional<uint32_t> unk_id;
   bool parse_special = false;
+  /// A hash of what decides its ids, which does not depend on how the file was saved. It may be
+  /// empty for an external tokenizer, and in a dataset that records only `hash`.
+  std::string signature;
+  /// Other values of `hash` by which a dataset without a signature may know this tokenizer.
+  std::vector<std::string> other_hashes;
 };
 
 /// Nothing is added to a text's ids unless these ask for it.
@@ -50,13 +56,20 @@ struct EncodeOptions {
   bool eos = false;
 };
 
+struct TokenDecodeOptions {
+  /// Whether special tokens are left out or spelled out. If unset they are spelled out, except for
+  /// a SentencePiece model's control pieces, which have no text in sentencepiece either.
+  std::optional<bool> skip_special_tokens;
+};
+
 /// Gives the ids that sentencepiece, tokenizers or tiktoken would. Copies are cheap and share their
 /// caches. Every method is thread-safe and works after fork.
 class SHARDSMITH_API Tokenizer {
  public:
   /// Reads a SentencePiece model, a Hugging Face tokenizer.json or a tiktoken rank file, or the one
-  /// in a folder. Throws NotFoundError, UsageError for a wrong option, and DataError for a damaged
-  /// file or one with a feature that is not supported, which it names.
+  /// in a folder together with the folder's added tokens. Throws NotFoundError, UsageError for a
+  /// wrong option, and DataError for a damaged file or one with a feature that is not supported,
+  /// which it names.
   explicit Tokenizer(const std::string& path, const TokenizerOptions& options = {});
 
   /// The same from a file's contents. `name` is what messages call it.
@@ -79,9 +92,17 @@ class SHARDSMITH_API Tokenizer {
   std::shared_ptr<arrow::Array> encode_batch(std::span<const std::string_view> texts,
                                              const EncodeOptions& options = {}) const;
 
+  /// The text that the tokenizer's own library gives for the ids, as valid UTF-8. The label -100 is
+  /// passed over. Throws RangeError for any other id that is no token's, DataError for a decoder
+  /// that is not supported, and UsageError for a tokenizer made by from_function.
+  std::string decode(std::span<const int64_t> ids, const TokenDecodeOptions& options = {}) const;
+  std::string decode(std::span<const uint32_t> ids, const TokenDecodeOptions& options = {}) const;
+
   class Engine;
   /// For shardsmith's own use.
   const Engine& engine() const { return *engine_; }
+  /// The same: this tokenizer under the hashes that a column has for it, unless that is another's.
+  std::optional<Tokenizer> as_recorded(const TokenizerInfo& column) const;
 
   /// The absolute path and the options, if it was read from a file.
   struct Origin {
