@@ -201,9 +201,13 @@ void bind_dataset(nb::module_& module) {
   module.def(
       "mix",
       [](const std::vector<Dataset>& parts, std::vector<double> weights,
-         std::optional<int64_t> length,
-         uint64_t seed) { return mix(parts, {std::move(weights), length, seed}); },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+         std::optional<int64_t> length, uint64_t seed,
+         const std::vector<std::pair<int64_t, std::vector<double>>>& phases) {
+        MixOptions options{std::move(weights), length, seed};
+        for (const auto& [items, shares] : phases) options.phases.push_back({items, shares});
+        return mix(parts, options);
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 
   module.def("to_python", [](nb::handle array) {
     const ArrayPtr values = array_from(array);

@@ -1,6 +1,7 @@
 #include "shardsmith/loader.h"
 
 #include <arrow/table.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -34,8 +35,8 @@ std::vector<Bucket> buckets_of(const Sizes& sizes) {
 nb::object batch_object(Batch batch) {
   nb::dict tensors;
   for (const BatchTensor& tensor : batch.tensors) {
-    tensors[nb::cast(tensor.name)] =
-        array_view(tensor.dtype, tensor.shape, tensor.bytes, View::kWritable);
+    const nb::object array = array_view(tensor.dtype, tensor.shape, tensor.bytes, View::kWritable);
+    tensors[nb::cast(tensor.name)] = tensor.shape.empty() ? array.attr("item")() : array;
   }
   nb::dict replaced;
   for (const Replacement& one : batch.replacements) {
@@ -106,7 +107,12 @@ void bind_loader(nb::module_& module) {
       .def_rw("prefetch_bytes", &LoaderOptions::prefetch_bytes)
       .def_rw("pool_bytes", &LoaderOptions::pool_bytes)
       .def_rw("decode", &LoaderOptions::decode)
-      .def_rw("on_error", &LoaderOptions::on_error);
+      .def_rw("on_error", &LoaderOptions::on_error)
+      .def_rw("packing", &LoaderOptions::packing)
+      .def_rw("style", &LoaderOptions::style)
+      .def_rw("overlong", &LoaderOptions::overlong)
+      .def_rw("group_by_length", &LoaderOptions::group_by_length)
+      .def_rw("pad", &LoaderOptions::pad);
 
   nb::class_<OpenStream>(module, "BatchStream")
       .def("next", &OpenStream::next)
@@ -117,12 +123,26 @@ void bind_loader(nb::module_& module) {
            [](Loader* self, const Dataset& dataset, const LoaderOptions& options) {
              new (self) Loader(without_gil([&] { return Loader(dataset, options); }));
            })
+      .def("size", &Loader::size)
       .def("steps", &Loader::steps)
       .def("threads", &Loader::threads)
       .def("stream", [](const Loader& self, int64_t epoch,
                         int64_t step) { return OpenStream{self.stream(epoch, step)}; })
       .def("fingerprint",
            [](const Loader& self) { return without_gil([&] { return self.fingerprint(); }); })
+      .def("has_phases", &Loader::has_phases)
+      .def("fingerprint_at",
+           [](const Loader& self, int64_t epoch, int64_t drawn) {
+             return without_gil([&] { return self.fingerprint(epoch, drawn); });
+           })
+      .def("rows_of",
+           [](const Loader& self, int64_t epoch, int64_t step) {
+             std::vector<std::pair<std::vector<int64_t>, int64_t>> rows;
+             for (auto& [source, row] : without_gil([&] { return self.rows_of(epoch, step); })) {
+               rows.emplace_back(std::move(source), row);
+             }
+             return rows;
+           })
       .def("place_of",
            [](const Loader& self, int64_t item) {
              const std::string place = without_gil([&] { return self.place_of(item); });
@@ -130,7 +150,8 @@ void bind_loader(nb::module_& module) {
            })
       .def("warnings", &Loader::warnings)
       .def("repeats", &Loader::repeats)
-      .def("left_out", &Loader::left_out);
+      .def("left_out", &Loader::left_out)
+      .def("overlong", &Loader::overlong);
 
   module.def("with_threads", [](int threads, nb::handle function, const nb::args& arguments) {
     nb::object result;

@@ -16,7 +16,7 @@ from . import _core, _formats
 from ._array import Array
 from ._errors import RangeError, UsageError
 from ._sample import wrap_samples
-from ._views import ChosenRows, checked_seed, row_test
+from ._views import ChosenRows, checked_phases, checked_seed, row_test
 
 Format = Literal["numpy", "torch", "arrow"] | None
 Columns = str | Iterable[str] | None
@@ -348,14 +348,17 @@ def mix(
     weights: Iterable[float] | None = None,
     length: int | None = None,
     seed: int = 0,
+    phases: Iterable[tuple[float, Iterable[float] | None]] | None = None,
 ) -> Dataset:
     """A view that interleaves datasets in proportion to their weights, repeating rows as needed.
 
     Weights and `length` count rows, or tokens in a loader of windows. The default length is the
     least that leaves no row out. `repeats` says how often each source is gone through.
+    `phases=[(length, weights), ...]` gives weights that change as the mix goes on.
     """
     parts, shares = list(datasets), [] if weights is None else [float(w) for w in weights]
     if not all(isinstance(part, Dataset) for part in parts):
         raise UsageError("mix takes datasets; see open and from_arrow")
-    rows = _core.mix([part._rows for part in parts], shares, length, checked_seed(seed))
-    return Dataset(rows, (mix, (parts, shares, length, seed)), parts[0]._format)
+    plan = None if phases is None else checked_phases(phases)
+    rows = _core.mix([part._rows for part in parts], shares, length, checked_seed(seed), plan or [])
+    return Dataset(rows, (mix, (parts, shares, length, seed, plan)), parts[0]._format)

@@ -34,13 +34,13 @@ def to_arrays(rows: _core.Rows, format: str, samples: _core.SampleReader | None)
 
 
 def tensors_as(tensors: dict[str, Any], format: str | None) -> dict[str, Any]:
-    """NumPy arrays in the machine's byte order, or as torch's tensors."""
-    native = {name: _in_native_order(array) for name, array in tensors.items()}
-    if format != "torch" or not native:
-        return native
+    """NumPy arrays in the machine's byte order, or as torch's tensors. Integers stay."""
+    arrays = {k: _in_native_order(v) for k, v in tensors.items() if not isinstance(v, int)}
+    if format != "torch" or not arrays:
+        return tensors | arrays
     import torch
 
-    return {name: torch.from_numpy(array) for name, array in native.items()}
+    return tensors | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 def _in_native_order(array: Any) -> Any:

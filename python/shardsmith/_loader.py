@@ -6,39 +6,24 @@ import operator
 import os
 import sys
 import warnings
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from enum import Enum, auto
 from functools import partial
 from itertools import starmap
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-import pyarrow as pa
-
-from . import _core, _formats
+from . import _core
+from ._batches import Read, Transform, as_batch, on_threads, transformed
 from ._buckets import Sizes, as_sizes
 from ._dataset import Dataset
 from ._decode import Decode
-from ._errors import UsageError
-from ._transform_threads import TransformThreads
+from ._errors import RangeError, UsageError
 from ._views import checked_seed
 
 if TYPE_CHECKING:
     from ._torch import TorchLoader
-
-Transform = Callable[[Any, np.random.Generator], Any]
-
-
-class _Read(NamedTuple):
-    items: bytes  # Their numbers, as int64.
-    position: int  # Of the first.
-    rows: _core.Rows | None
-    tensors: dict[str, Any]
-    replaced: dict[int, bytes]
 
 
 class _End(Enum):
@@ -60,6 +45,7 @@ class Loader:
     _resumed = False  # The place comes from a state, and no pass has started from it.
     _named = False  # The epoch comes from set_epoch, and no pass has started in it.
     _found_ranks = False  # They are torch.distributed's, as it was when the loader was made.
+    _may_shift_twice = False  # Its labels are shifted by default, and nobody has been told.
 
     def __init__(
         self,
@@ -86,6 +72,11 @@ class Loader:
         pool: int | str | None = None,
         decode: Decode | None = None,
         on_error: Literal["raise", "replace"] = "raise",
+        packing: Literal["stream", "whole", "none"] = "stream",
+        style: Literal["shifted", "transformers"] | None = None,
+        overlong: Literal["error", "cut", "drop"] = "error",
+        group_by_length: bool = False,
+        pad: Mapping[str, float] | None = None,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(
@@ -118,6 +109,11 @@ class Loader:
             "pool_bytes": _size(pool),
             "decode": decode,
             "on_error": on_error,
+            "packing": packing,
+            "style": style,
+            "overlong": overlong,
+            "group_by_length": bool(group_by_length),
+            "pad": dict(pad) if isinstance(pad, Mapping) else pad,
         }
         self._replaced: dict[int, str] = {}
         self._dataset = dataset.with_format(format or dataset._format or "numpy")
@@ -127,6 +123,19 @@ class Loader:
         self._native = self._plan()
         for warning in self._native.warnings():
             warnings.warn(warning, stacklevel=2)
+        makes_windows = context is not None or packing != "stream"
+        self._may_shift_twice = makes_windows and style is None and not self._options["fields"]
+        self._warn_of_shift(stacklevel=3)
+
+    def _warn_of_shift(self, stacklevel: int) -> None:
+        if self._may_shift_twice and "transformers" in sys.modules:
+            self._may_shift_twice = False
+            warnings.warn(
+                "this loader's labels are shifted by one token. A model of transformers shifts "
+                "them again, and then learns the wrong target: give it style='transformers'. "
+                "style='shifted' keeps the batches as they are, without this warning.",
+                stacklevel=stacklevel,
+            )
 
     def _plan(self, **changes: Any) -> _core.Loader:
         options = _core.LoaderOptions()
@@ -175,8 +184,13 @@ class Loader:
 
     @property
     def left_out(self) -> int:
-        """How many rows are in no bucket."""
+        """How many rows are in no bucket, or how many examples are empty or dropped."""
         return self._native.left_out()
+
+    @property
+    def overlong(self) -> int:
+        """How many examples are cut or dropped for being longer than `context`."""
+        return self._native.overlong()
 
     @property
     def replaced(self) -> dict[int, str]:
@@ -207,6 +221,25 @@ class Loader:
             self._end = _End.AGAIN
         self._named = True
 
+    def seek(self, step: int, epoch: int = 0) -> None:
+        """Make the next pass start at a step, counted from the start of `epoch` through later ones."""
+        self._resume(*self._place_of(step, epoch))
+
+    def rows_of(self, step: int, epoch: int = 0) -> list[Any]:
+        """The dataset's rows in this rank's batch at a step, which is counted as for `seek`.
+
+        For a mix, each is `(source, row)`. The loader's place does not change.
+        """
+        rows = self._native.rows_of(*self._place_of(step, epoch))
+        return [(*source, row) if source else row for source, row in rows]
+
+    def _place_of(self, step: int, epoch: int) -> tuple[int, int]:
+        step, epoch = operator.index(step), operator.index(epoch)
+        later, within = divmod(step, max(len(self), 1))
+        if min(step, epoch) < 0 or epoch + later >= 2**63 or (step > 0 and len(self) == 0):
+            raise RangeError(f"there is no step {step} from epoch {epoch}")
+        return epoch + later, within
+
     def _start_loop(self, epoch: int) -> None:
         """A loop that was cut short, such as a sanity check, must not shorten the next one."""
         if not self._resumed:
@@ -216,25 +249,64 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was handed out. It is the same on every rank."""
-        self._hash = self._hash or self._native.fingerprint()
-        batch = self._options["batch_size"] * self.world_size
-        return {"epoch": self._epoch, "step": self._step, "global_batch": batch, "hash": self._hash}
+        return self._state_at(self._epoch, self._step)
+
+    @property
+    def _global_batch(self) -> int:
+        return int(self._options["batch_size"] * self.world_size)
+
+    def _state_at(self, epoch: int, step: int) -> dict[str, Any]:
+        state: dict[str, Any] = {"epoch": epoch, "step": step, "global_batch": self._global_batch}
+        if not self._native.has_phases():
+            self._hash = self._hash or self._native.fingerprint()
+            return state | {"hash": self._hash}
+        # The start of an epoch is the end of the one before, which a longer schedule goes on from.
+        if epoch > 0 and step == 0:
+            epoch, step = epoch - 1, len(self)
+        drawn = min(step * self._global_batch, self._native.size())
+        return state | {"hash": self._native.fingerprint_at(epoch, drawn), "drawn": drawn}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        own = self.state_dict()
-        if not isinstance(state, Mapping) or own.keys() - state.keys():
+        if (
+            not isinstance(state, Mapping)
+            or {"epoch", "step", "global_batch", "hash"} - state.keys()
+        ):
             raise UsageError("that is not a state from Loader.state_dict()")
-        if state["global_batch"] != own["global_batch"]:
+        if state["global_batch"] != self._global_batch:
             raise UsageError(
                 f"the state is for a global batch of {state['global_batch']}, and batch_size times "
-                f"world_size is {own['global_batch']} here"
+                f"world_size is {self._global_batch} here"
             )
-        if state["hash"] != own["hash"]:
+        epoch, step = int(state["epoch"]), int(state["step"])
+        if self._native.has_phases() and "drawn" in state and min(epoch, step) >= 0:
+            epoch, step = self._place_in_phases(epoch, step, int(state["drawn"]), state["hash"])
+        elif state["hash"] != self._state_at(0, 0)["hash"]:
             raise UsageError("the state is for other data, other views of it, or other options")
-        if state["epoch"] < 0 or not 0 <= state["step"] <= len(self):
-            raise UsageError(f"there is no step {state['step']} in epoch {state['epoch']}")
-        self._move(int(state["epoch"]), int(state["step"]))
-        self._end = _End.OVER if 0 < self._step == len(self) else None
+        if epoch < 0 or not 0 <= step <= len(self):
+            raise UsageError(f"there is no step {step} in epoch {epoch}")
+        self._resume(epoch, step)
+
+    def _place_in_phases(self, epoch: int, step: int, drawn: int, hash: str) -> tuple[int, int]:
+        """Where a state goes on, which may be of a schedule with another future."""
+        last = epoch - 1 if epoch > 0 and step == 0 else epoch
+        size = self._native.size()
+        if not 0 <= drawn <= size or hash != self._native.fingerprint_at(last, drawn):
+            raise UsageError(
+                "the state is for other data or other options, or for phases that differ before "
+                "its step. Only what lies ahead of it may change."
+            )
+        steps = -(-drawn // self._global_batch)
+        if skipped := min(steps * self._global_batch, size) - drawn:
+            warnings.warn(
+                f"the state's schedule ended within a batch, so this one skips the other {skipped} "
+                "of that batch's rows or windows. remainder='drop' avoids that.",
+                stacklevel=3,
+            )
+        return (epoch, step) if last == epoch or steps == len(self) else (last, steps)
+
+    def _resume(self, epoch: int, step: int) -> None:
+        self._move(epoch, step)
+        self._end = _End.OVER if 0 < step == len(self) else None
         self._resumed = True
 
     def _move(self, epoch: int, step: int) -> None:
@@ -268,22 +340,25 @@ class Loader:
             if own == self._passes and self._end is _End.OPEN:
                 self._end = _End.OVER
 
-    def _reads(self, native: _core.Loader, epoch: int, step: int) -> Generator[_Read, None, None]:
+    def _reads(self, native: _core.Loader, epoch: int, step: int) -> Generator[Read, None, None]:
+        self._warn_of_shift(stacklevel=7)
         with closing(native.stream(epoch, step)) as stream:
-            yield from map(self._noted, starmap(_Read, iter(stream.next, None)))
+            yield from map(self._noted, starmap(Read, iter(stream.next, None)))
 
     def _batches(
-        self, reads: Generator[_Read, None, None], epoch: int, dataset: Dataset
+        self, reads: Generator[Read, None, None], epoch: int, dataset: Dataset
     ) -> Generator[Any, None, None]:
         """`dataset` has the format of batches that go to no transform."""
         with closing(reads):
             if self._transform is None:
-                convert = partial(_core.with_threads, self._native.threads(), self._convert)
+                convert = partial(_core.with_threads, self._native.threads(), as_batch)
                 yield from (convert(dataset, read.rows, read.tensors) for read in reads)
             else:
-                yield from self._transformed(reads, epoch)
+                seeds = self._seed, epoch
+                apply = partial(transformed, self._transform, self._dataset, self._native, seeds)
+                yield from on_threads(reads, apply, self._native.threads())
 
-    def _noted(self, read: _Read) -> _Read:
+    def _noted(self, read: Read) -> Read:
         for row, cause in read.replaced.items():
             is_first = not self._replaced
             self._replaced[row] = os.fsdecode(cause)
@@ -295,80 +370,11 @@ class Loader:
                 )
         return read
 
-    def _transformed(self, reads: Iterator[_Read], epoch: int) -> Iterator[Any]:
-        threads = self._native.threads()
-        ahead: deque[Future[Any]] = deque()
-        pool = TransformThreads(threads)
-        try:
-            while True:
-                try:
-                    read = next(reads, None)
-                except Exception:  # The batches before it still come first.
-                    yield from _results(ahead, 0)
-                    raise
-                if read is None:
-                    break
-                ahead.append(pool.submit(partial(_core.with_threads, 1, self._apply, read, epoch)))
-                yield from _results(ahead, threads)
-            yield from _results(ahead, 0)
-        finally:
-            for future in ahead:
-                future.cancel()
-            pool.close()
-
-    def _apply(self, read: _Read, epoch: int) -> Any:
-        items, position, rows, tensors, _ = read
-
-        def run(rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
-            assert self._transform is not None
-            random = np.random.default_rng([self._seed, epoch, position])
-            return self._transform(self._convert(self._dataset, rows, tensors), random)
-
-        try:
-            return run(rows, tensors)
-        except Exception as error:
-            places: list[int] = []
-            for i, item in enumerate(np.frombuffer(items, np.int64).tolist()):
-                try:
-                    run(rows and rows.row(i), {k: v[i : i + 1] for k, v in tensors.items()})
-                except Exception as own:
-                    if type(own) is type(error) and len(places) < 4:
-                        places.append(item)
-            if not places and items:
-                error.add_note("The transform fails on no row alone. The batch's first is:")
-                places = np.frombuffer(items, np.int64)[:1].tolist()
-            for item in places:
-                error.add_note("In " + os.fsdecode(self._native.place_of(item)))
-            raise
-
-    def _convert(self, dataset: Dataset, rows: _core.Rows | None, tensors: dict[str, Any]) -> Any:
-        format = dataset._format
-        batch: Any = {} if rows is None else dataset._formatted(rows, False)
-        names = batch.column_names if isinstance(batch, pa.Table) else batch
-        if clash := next((name for name in tensors if name in names), None):
-            raise UsageError(f"the loader adds {clash!r}, so open the dataset without that column")
-        if format != "arrow":
-            return batch | _formats.tensors_as(tensors, format)
-        own = {} if rows is None else dict(zip(batch.schema, batch.columns, strict=True))
-        for name, values in tensors.items():
-            array = _formats.as_lists(values)
-            own[pa.field(name, array.type)] = array
-        return (
-            pa.Table.from_arrays(list(own.values()), schema=pa.schema(list(own)))
-            if tensors
-            else batch
-        )
-
 
 def _size(size: int | str | None) -> int | None:
     if isinstance(size, bool):
         raise UsageError(f"a size is a number of bytes or a text such as '512MB', not {size}")
     return _core.parse_size(size) if isinstance(size, str) else size
-
-
-def _results(ahead: deque[Future[Any]], left: int) -> Iterator[Any]:
-    while len(ahead) > left:
-        yield ahead.popleft().result()
 
 
 def _world() -> tuple[int, int]:

@@ -64,6 +64,15 @@ class TorchLoader(DataLoader):  # type: ignore[misc]
         self._loader.set_epoch(epoch)
         self.dataset.passes.announced = None
 
+    def seek(self, step: int, epoch: int = 0) -> None:
+        """The next pass starts at this step; see `Loader.seek`."""
+        self._loader.seek(step, epoch)
+        self.dataset.passes.announced = None
+
+    def rows_of(self, step: int, epoch: int = 0) -> list[Any]:
+        """The same as the loader's."""
+        return self._loader.rows_of(step, epoch)
+
     def state_dict(self) -> dict[str, Any]:
         """The same as the loader's."""
         return self._loader.state_dict()
@@ -124,11 +133,7 @@ class _Rows:
         options = loader._options
         if options["remainder"] == "drop":
             return int(len(loader) * options["batch_size"] * loader.world_size)
-        if options["buckets"]:
-            return None
-        if options["context"] is None:
-            return len(loader._dataset)
-        return loader._plan(batch_size=1, rank=0, world_size=1, pool_bytes=None).steps()
+        return None if options["buckets"] else loader._native.size()
 
     def set_epoch(self, epoch: int) -> None:
         self.passes.announce(epoch)
@@ -136,7 +141,7 @@ class _Rows:
     def state_dict(self) -> dict[str, Any]:
         """For accelerate's use_stateful_dataloader, which counts and skips the steps itself."""
         loader = self.passes.loader
-        return loader.state_dict() | {"epoch": loader.epoch, "step": 0}
+        return loader._state_at(loader.epoch, 0)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.passes.loader.load_state_dict(state)

@@ -9,8 +9,9 @@ from contextlib import closing
 from typing import Any
 
 from . import _core
+from ._batches import Read
 from ._errors import UsageError
-from ._loader import Loader, _Read, _world
+from ._loader import Loader, _world
 from ._torch_values import as_tensors, with_wide_tokens
 
 
@@ -65,12 +66,12 @@ class Passes:
             for batch in batches:
                 yield with_wide_tokens(batch if plain else as_tensors(batch))
 
-    def _reads(self, epoch: int, first: int) -> Generator[_Read, None, None]:
+    def _reads(self, epoch: int, first: int) -> Generator[Read, None, None]:
         with closing(self.loader._reads(self.loader._native, epoch, first)) as reads:
             for step, read in enumerate(reads, first):
                 yield read if read.items else self._in_place_of_nothing(epoch, step)
 
-    def _in_place_of_nothing(self, epoch: int, step: int) -> _Read:
+    def _in_place_of_nothing(self, epoch: int, step: int) -> Read:
         """Rank 0's batch, which is one row of the step's bucket when another rank's is empty."""
         loader = self.loader
         warnings.warn(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -68,3 +68,21 @@ def checked_seed(seed: int) -> int:
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
         raise UsageError(f"a seed is an integer from 0 to 2**64 - 1, not {seed!r}")
     return int(seed)
+
+
+def checked_phases(phases: Iterable[Any]) -> list[tuple[int, list[float]]]:
+    """A length may be a whole number of any type, such as 1e9."""
+    checked = []
+    for phase in phases:
+        try:
+            length, weights = phase
+            if int(length) != length or abs(length) >= 2**63 or isinstance(weights, Mapping):
+                raise ValueError
+            checked.append((int(length), [] if weights is None else [float(w) for w in weights]))
+        except (TypeError, ValueError, OverflowError):
+            raise UsageError(
+                f"a phase is a whole length and a weight for each dataset, not {phase!r}"
+            ) from None
+    if not checked:
+        raise UsageError("a mix needs at least one phase")
+    return checked

@@ -21,7 +21,8 @@ struct DecodedItem {
   int64_t index;
 };
 
-/// Reads batches of numbered items: rows, or windows of tokens. Thread-safe.
+/// Reads batches of numbered items: rows, or windows of tokens. For a mix with phases, it has each
+/// source's items once, one source after another. Thread-safe.
 class Feed {
  public:
   virtual ~Feed() = default;
@@ -32,6 +33,21 @@ class Feed {
   virtual std::vector<double> repeats() const = 0;
   /// Adds those of its options that change the batches to the hash of a loader's state.
   virtual void add_options(Hasher& /*hasher*/) const {}
+  /// Appends the rows that an item is made from.
+  virtual void add_rows(int64_t item, std::vector<SourceRow>& rows) const = 0;
+
+  // For examples of tokens.
+
+  virtual int64_t length_of(int64_t /*item*/) const { return 0; }
+  virtual int64_t left_out() const { return 0; }
+  virtual int64_t overlong() const { return 0; }
+
+  // For a mix with phases.
+
+  /// Where each source's items start.
+  virtual const RowIndex& sources() const = 0;
+  /// Tells a source's items from other data, whatever other columns it has.
+  virtual uint64_t identify(size_t source) const = 0;
 
   // The rest is for a pool. Only cost() is quick.
 
@@ -45,10 +61,28 @@ class Feed {
   virtual Batch collate(std::span<const DecodedItem> items) const = 0;
 };
 
+/// Of parts with these sizes.
+inline RowIndex end_to_end(std::span<const int64_t> sizes) {
+  std::vector<int64_t> starts = {0};
+  for (const int64_t size : sizes) starts.push_back(starts.back() + size);
+  return RowIndex(std::move(starts));
+}
+
 std::unique_ptr<Feed> row_feed(const Dataset& dataset);
 
-/// Throws UsageError if the data has no tokens.
-std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context,
-                                  const std::vector<std::string>& fields);
+/// Whether the options ask for batches of tokens.
+inline bool makes_windows(const LoaderOptions& options) {
+  return options.context || options.packing != "stream";
+}
+
+/// How much of a mix's length an item takes: a window counts its tokens, and a row one.
+inline int64_t mix_unit(const LoaderOptions& options) {
+  return options.packing == "none" ? 1 : options.context.value_or(1);
+}
+
+/// Null unless the options ask for windows. Throws UsageError if the data has no tokens, and
+/// DataError for an example that is too long.
+std::unique_ptr<Feed> window_feed(const Dataset& dataset, const LoaderOptions& options,
+                                  std::vector<std::string>& warnings);
 
 }  // namespace shardsmith

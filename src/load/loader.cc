@@ -62,18 +62,22 @@ template <typename Failure>
 Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
   const ThreadBudget budget(options.threads);
   if (options.min_size != 0 && options.buckets.empty()) throw UsageError("min_size needs buckets");
+  std::vector<std::string> warnings;
   std::vector<std::unique_ptr<Stage>> stages;
   for (MakeStage* const make : kStages) {
     if (auto stage = make(dataset, options)) stages.push_back(std::move(stage));
   }
-  if (options.context && !stages.empty()) {
+  if (makes_windows(options) && !stages.empty()) {
     throw UsageError("context, which makes windows, and the options for rows exclude each other");
   }
-  std::unique_ptr<Feed> feed =
-      options.context ? window_feed(dataset, *options.context, options.fields) : row_feed(dataset);
-  std::vector<int64_t> sizes = {feed->size()};
+  check_phases(dataset, options, warnings);
+  std::unique_ptr<Feed> feed = window_feed(dataset, options, warnings);
+  if (!feed) feed = row_feed(dataset);
+  std::unique_ptr<const PhaseOrder> phases = phase_order(dataset, *feed, options);
+  std::vector<int64_t> sizes = {phases ? phases->size() : feed->size()};
+  LoaderOptions scheduling = options;
+  scheduling.shuffle = options.shuffle && !phases;
   FilledBuckets buckets;
-  std::vector<std::string> warnings;
   if (!options.buckets.empty()) {
     const bool reads_headers = has_files_without_sizes(*dataset.schema());
     buckets = fill_buckets(reads_headers ? sizes_from_headers(dataset, options, warnings) : dataset,
@@ -87,12 +91,19 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
             std::move(stages),
             std::move(buckets.rows),
             buckets.turning_matters,
-            Schedule(std::move(sizes), options)};
+            Schedule(std::move(sizes), scheduling)};
   plan.warnings = std::move(warnings);
+  plan.phases = std::move(phases);
+  if (options.group_by_length)
+    plan.length_groups = std::make_unique<LengthGroups>(*plan.feed, options);
   plan.pool = choose_pool(*plan.feed, dataset, options, plan.warnings);
   plan_ = std::make_shared<Plan>(std::move(plan));
 }
 
+int64_t Loader::size() const {
+  if (plan_->phases) return plan_->phases->size();
+  return plan_->feed->size() - (plan_->buckets.empty() ? 0 : left_out());
+}
 int64_t Loader::steps() const { return plan_->schedule.steps(); }
 std::string Loader::place_of(int64_t item) const {
   if (item < 0 || item >= plan_->feed->size()) fail<RangeError>("there is no item {}", item);
@@ -100,10 +111,14 @@ std::string Loader::place_of(int64_t item) const {
 }
 int Loader::threads() const { return thread_count(plan_->options.threads); }
 const std::vector<std::string>& Loader::warnings() const { return plan_->warnings; }
-std::vector<double> Loader::repeats() const { return plan_->feed->repeats(); }
+std::vector<double> Loader::repeats() const {
+  return plan_->phases ? plan_->phases->repeats() : plan_->feed->repeats();
+}
+int64_t Loader::overlong() const { return plan_->feed->overlong(); }
+bool Loader::has_phases() const { return plan_->phases != nullptr; }
 
 int64_t Loader::left_out() const {
-  int64_t rows = plan_->buckets.empty() ? 0 : plan_->dataset.size();
+  int64_t rows = plan_->buckets.empty() ? plan_->feed->left_out() : plan_->dataset.size();
   for (const RowSet& bucket : plan_->buckets) rows -= bucket.size();
   return rows;
 }
@@ -131,15 +146,37 @@ std::string Loader::fingerprint() const {
   return hasher.hex();
 }
 
+std::string Loader::fingerprint(int64_t epoch, int64_t drawn) const {
+  if (!plan_->phases) throw UsageError("the loader's dataset is not a mix with phases");
+  if (epoch < 0 || drawn < 0 || drawn > size()) {
+    fail<RangeError>("epoch {} has no place {}: an epoch has {}", epoch, drawn, size());
+  }
+  const ThreadBudget budget(plan_->options.threads);
+  return plan_->phases->fingerprint(epoch, drawn);
+}
+
+std::vector<SourceRow> Loader::rows_of(int64_t epoch, int64_t step) const {
+  const ThreadBudget budget(plan_->options.threads);
+  std::vector<SourceRow> rows;
+  for (const int64_t item : plan_->turn_at(epoch, step).items) plan_->feed->add_rows(item, rows);
+  return rows;
+}
+
 Batch Loader::batch(int64_t epoch, int64_t step) const {
   const ThreadBudget budget(plan_->options.threads);
-  Schedule::Turn turn = plan_->schedule.at(epoch, step);
-  const auto order = plan_->pool ? plan_->pool->order(turn.seed) : nullptr;
+  return plan_->finish(plan_->turn_at(epoch, step), {});
+}
+
+Schedule::Turn Loader::Plan::turn_at(int64_t epoch, int64_t step) const {
+  Schedule::Turn turn = schedule.at(epoch, step);
+  if (length_groups) length_groups->regroup(epoch, step, turn);
+  const auto order = pool ? pool->order(turn.seed) : nullptr;
   for (int64_t& item : turn.items) {
     if (order) item = order->item_at(item);
-    if (!plan_->buckets.empty()) item = plan_->buckets[turn.group][item];
+    if (phases) item = phases->item_at(epoch, item);
+    if (!buckets.empty()) item = buckets[turn.group][item];
   }
-  return plan_->finish(std::move(turn), {});
+  return turn;
 }
 
 Batch Loader::Plan::finish(Schedule::Turn turn, std::optional<Batch> read) const {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "dataset/views/row_set.h"
+#include "load/length_groups.h"
+#include "load/phase_order.h"
 #include "load/pool/order.h"
 #include "load/schedule.h"
 #include "load/stages/stage.h"
@@ -19,11 +21,15 @@ struct Loader::Plan {
   std::vector<std::unique_ptr<Stage>> stages;
   std::vector<RowSet> buckets;
   bool turning_matters;
-  /// With a pool, it gives positions in the pool's order.
+  /// With a pool or phases, it gives positions in their order.
   Schedule schedule;
   std::unique_ptr<const PoolPlan> pool;
+  std::unique_ptr<const PhaseOrder> phases;
+  std::unique_ptr<const LengthGroups> length_groups;
   std::vector<std::string> warnings;
 
+  /// The schedule's turn, with the feed's numbers for its items.
+  Schedule::Turn turn_at(int64_t epoch, int64_t step) const;
   /// Runs the stages on a turn's items, which it reads unless they are given. Errors name the item.
   Batch finish(Schedule::Turn turn, std::optional<Batch> read) const;
 };

@@ -1,6 +1,9 @@
+#include <map>
 #include <utility>
 
+#include "base/permutation.h"
 #include "dataset/staged_column.h"
+#include "dataset/views/mixture.h"
 #include "dataset/views/views.h"
 #include "load/feed.h"
 
@@ -13,13 +16,55 @@ struct DecodedRows : Decoded {
 
 class RowFeed : public Feed {
  public:
-  explicit RowFeed(Dataset rows) : rows_(std::move(rows)) {}
+  explicit RowFeed(const Dataset& dataset) : rows_(dataset) {
+    const Mixture* const mixture = dataset.store()->mixture();
+    if (mixture == nullptr || !mixture->has_phases()) return;
+    parts_ = mixture->parts;
+    rows_ = concat(parts_).select_columns(dataset.schema()->field_names());
+    sources_ = end_to_end(mixture->sizes());
+  }
 
   int64_t size() const override { return rows_.size(); }
   std::string place_of(int64_t item) const override { return rows_.place_of(item); }
   std::vector<double> repeats() const override { return rows_.repeats(); }
   Batch read(std::span<const int64_t> items, const ReadContext& context) const override {
     return {.table = rows_.take(items, {context.threads, true})};
+  }
+
+  void add_rows(int64_t item, std::vector<SourceRow>& rows) const override {
+    SourceRow& found = rows.emplace_back(SourceRow{.row = item});
+    const Dataset* dataset = &rows_;
+    if (!parts_.empty()) {
+      const size_t source = sources_.find(item);
+      found = {{static_cast<int64_t>(source)}, item - sources_.start(source)};
+      dataset = &parts_[source];
+    }
+    while (const Mixture* const mixture = dataset->store()->mixture()) {
+      const auto [source, row] = mixture->draw(found.row);
+      found.source.push_back(static_cast<int64_t>(source));
+      found.row = row;
+      dataset = &mixture->parts[source];
+    }
+  }
+
+  const RowIndex& sources() const override { return sources_; }
+
+  // Some rows are followed through the views, into files or tables.
+  uint64_t identify(size_t source) const override {
+    constexpr int64_t kProbes = 256;
+    const StorePtr store = parts_[source].store();
+    std::vector<RowRange> probes;
+    for (int64_t i = 0; i < kProbes; ++i)
+      append_row(probes, pick_below(store->size(), scramble(i)));
+    Hasher hasher;
+    hasher.add_number(store->size());
+    std::map<const RowStore*, std::string> known;
+    store->trace(probes, {}, [&](const RowStore& own, auto /*columns*/, RowRange rows) {
+      if (!known.contains(&own)) known[&own] = own.fingerprint();
+      hasher.add_item(known[&own]);
+      hasher.add_number(rows.begin);
+    });
+    return hash64(hasher.hex());
   }
 
   PageCost cost() const override { return page_cost(rows_); }
@@ -54,6 +99,9 @@ class RowFeed : public Feed {
 
  private:
   Dataset rows_;
+  /// Of a mix with phases.
+  std::vector<Dataset> parts_;
+  RowIndex sources_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 import accelerate
+import language_model_checks
 import lightning
 import pyarrow as pa
 import pytest
@@ -233,7 +234,7 @@ def check_accelerates_gathering():
     with warnings.catch_warnings(action="error"):
         assert sorted(gathered(make(remainder="pad"), "n")) == list(range(ROWS))
         assert gathered(make(remainder="drop", shuffle=False), "n") == list(range(24))
-        windows = ss.Loader(documents, BATCH, context=1, remainder="pad")
+        windows = ss.Loader(documents, BATCH, context=1, remainder="pad", style="shifted")
         assert sorted(gathered(windows, "input_ids")) == [[n] for n in range(ROWS)]
     if RANKS > 1:
         with pytest.warns(UserWarning, match="remainder='pad'"):
@@ -322,9 +323,16 @@ def check_the_manuals_examples():
     # The model's own loss is that of predicting each next token.
     batch = next(iter(names["windows"]()))
     output = names["trainer"].model(**batch)
-    expected = torch.nn.functional.cross_entropy(output.logits.mT, batch["labels"])
+    expected = torch.nn.functional.cross_entropy(output.logits[:, :-1].mT, batch["labels"][:, 1:])
     torch.testing.assert_close(output.loss, expected)
     assert names["loss"] > 0
+
+
+def check_seeking():
+    batches = make().to_torch()
+    batches.seek(STEPS + 1)
+    assert rows(batches) == whole_run()[STEPS + 1 : 2 * STEPS]
+    assert batches.rows_of(STEPS + 1) == whole_run()[STEPS + 1]
 
 
 def join_the_other_process():
@@ -346,8 +354,10 @@ if __name__ == "__main__":
         join_the_other_process()
     else:
         check_the_manuals_examples()
+        language_model_checks.check_losses_and_gradients()
         accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
     check_that_the_expected_batches_hold_every_row()
+    check_seeking()
     check_accelerate()
     if importlib.util.find_spec("torchdata"):
         check_accelerates_stateful_data_loader()

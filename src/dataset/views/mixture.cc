@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "dataset/views/phases.h"
 #include "dataset/views/views.h"
 
 namespace shardsmith {
@@ -19,6 +20,7 @@ class MixedStore : public ForwardingStore {
   }
 
   bool has_mixture() const override { return true; }
+  bool has_phases() const override { return mixture_.has_phases(); }
   const Mixture* mixture() const override { return &mixture_; }
 
   std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
@@ -30,13 +32,13 @@ class MixedStore : public ForwardingStore {
   Mixture mixture_;
 };
 
-std::vector<int64_t> sizes_of(const std::vector<Dataset>& parts) {
+}  // namespace
+
+std::vector<int64_t> Mixture::sizes() const {
   std::vector<int64_t> sizes(parts.size());
   std::ranges::transform(parts, sizes.begin(), &Dataset::size);
   return sizes;
 }
-
-}  // namespace
 
 MixPlan::MixPlan(std::vector<int64_t> sizes, const MixOptions& options) : sizes_(std::move(sizes)) {
   std::vector<double> weights = options.weights;
@@ -125,25 +127,45 @@ int64_t MixPlan::position_among(size_t first, size_t last, size_t source, int64_
 
 Dataset mix(const std::vector<Dataset>& parts, const MixOptions& options) {
   if (parts.empty()) throw UsageError("there is no dataset to mix");
-  std::vector<int64_t> starts = sizes_of(parts);
-  const MixPlan plan(starts, options);
+  const Dataset all = concat(parts);
+  if (all.store()->has_phases()) {
+    throw UsageError("a mix with phases cannot be a source of another. Give its sources instead.");
+  }
+  Mixture mixture{parts, options};
+  std::vector<int64_t> starts = mixture.sizes();
+  int64_t size = 0;
+  std::string name;
+  if (mixture.has_phases()) {
+    const auto plan = std::make_shared<const PhasePlan>(starts, options);
+    size = plan->size();
+    mixture.draw = [plan, sizes = starts](int64_t row) {
+      const auto [source, count] = (*plan)(row);
+      return MixPlan::Draw{source, count % sizes[source]};
+    };
+    Hasher schedule;
+    for (const size_t source : plan->add_past(schedule, size)) schedule.add_number(source);
+    name = "phases " + schedule.hex();
+  } else {
+    const MixPlan plan(starts, options);
+    size = plan.size();
+    mixture.draw = plan;
+    name = fmt::format("mix {} {} {}", checksum(bytes_of(std::span(options.weights))),
+                       options.length.value_or(-1), options.seed);
+  }
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
-  const auto row_of = [plan, starts](int64_t row) {
-    const auto [source, item] = plan(row);
+  const auto row_of = [draw = mixture.draw, starts](int64_t row) {
+    const auto [source, item] = draw(row);
     return starts[source] + item;
   };
-  const auto name = [options] {
-    return fmt::format("mix {} {} {}", checksum(bytes_of(std::span(options.weights))),
-                       options.length.value_or(-1), options.seed);
-  };
   return Dataset(std::make_shared<MixedStore>(
-      mapped_store(concat(parts).store(), plan.size(), row_of, name), Mixture{parts, options}));
+      mapped_store(all.store(), size, row_of, [name] { return name; }), std::move(mixture)));
 }
 
 std::vector<double> Dataset::repeats() const {
   const Mixture* const mixture = store_->mixture();
   if (mixture == nullptr) return {};
-  return MixPlan(sizes_of(mixture->parts), mixture->options).repeats();
+  return mixture->has_phases() ? PhasePlan(mixture->sizes(), mixture->options).repeats()
+                               : MixPlan(mixture->sizes(), mixture->options).repeats();
 }
 
 }  // namespace shardsmith

@@ -1,18 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "base/permutation.h"
 #include "shardsmith/dataset.h"
 
 namespace shardsmith {
-
-/// What was asked of mix(), for a loader that mixes windows instead of rows.
-struct Mixture {
-  std::vector<Dataset> parts;
-  MixOptions options;
-};
 
 /// Interleaves the items of several sources evenly, without a table.
 class MixPlan {
@@ -43,6 +38,17 @@ class MixPlan {
   std::vector<int64_t> ends_ = {0};
   /// For the last pass over each source, which takes only some of its items.
   std::vector<Permutation> partial_;
+};
+
+/// What was asked of mix(), for a loader that mixes windows instead of rows.
+struct Mixture {
+  std::vector<Dataset> parts;
+  MixOptions options;
+  /// The source of one of the mix's rows, and its row there.
+  std::function<MixPlan::Draw(int64_t)> draw;
+
+  bool has_phases() const { return !options.phases.empty(); }
+  std::vector<int64_t> sizes() const;
 };
 
 }  // namespace shardsmith

@@ -43,7 +43,7 @@ PoolPtr ordered_pool(const Feed& feed, const Dataset& dataset, const LoaderOptio
 }
 
 void warn_if_slow(const Feed& feed, const LoaderOptions& options, const PageCost& cost,
-                  std::vector<std::string>& warnings) {
+                  bool takes_pool, std::vector<std::string>& warnings) {
   // An epoch that decodes less takes about a second.
   constexpr int64_t kSlowEpochBytes = int64_t{1} << 30;
   const int64_t neighbours = std::min(options.block, options.batch_size);
@@ -54,10 +54,9 @@ void warn_if_slow(const Feed& feed, const LoaderOptions& options, const PageCost
   warnings.push_back(fmt::format(
       "shuffling these files is slow, since each {} decodes about {} of pages. Convert them with "
       "`shardsmith pack table`{}.",
-      options.context ? "window" : "row", format_size(cost.page_bytes),
-      options.buckets.empty()
-          ? ", or give the loader pool=\"512MB\", which shuffles pages and then their rows"
-          : ""));
+      makes_windows(options) ? "window" : "row", format_size(cost.page_bytes),
+      takes_pool ? ", or give the loader pool=\"512MB\", which shuffles pages and then their rows"
+                 : ""));
 }
 
 }  // namespace
@@ -69,6 +68,13 @@ PoolPtr choose_pool(const Feed& feed, const Dataset& dataset, const LoaderOption
   if (options.pool_bytes && (options.block != 1 || !options.buckets.empty())) {
     throw UsageError("pool goes with neither block nor buckets");
   }
+  const bool has_own_order = options.group_by_length || is_phased_mix(dataset);
+  if (options.pool_bytes && has_own_order) {
+    throw UsageError(
+        "pool goes with neither group_by_length nor a mix with phases. If the files are slow to "
+        "shuffle, convert them with `shardsmith pack table`.");
+  }
+  const bool takes_pool = options.buckets.empty() && !has_own_order;
   if (feed.size() == 0) return nullptr;
   if (options.pool_bytes && options.shuffle) {
     return shuffling_pool(feed, *options.pool_bytes, options.batch_size * options.world_size,
@@ -77,8 +83,8 @@ PoolPtr choose_pool(const Feed& feed, const Dataset& dataset, const LoaderOption
   try {
     const PageCost cost = feed.cost();
     if (cost.page_bytes <= kLargePageBytes) return nullptr;
-    if (options.shuffle) warn_if_slow(feed, options, cost, warnings);
-    if (options.shuffle || !options.buckets.empty()) return nullptr;
+    if (options.shuffle) warn_if_slow(feed, options, cost, takes_pool, warnings);
+    if (options.shuffle || !takes_pool) return nullptr;
     return ordered_pool(feed, dataset, options, cost.page_bytes);
   } catch (const DataError&) {
     // The batch that meets the damage names its row.

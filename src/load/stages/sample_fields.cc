@@ -156,7 +156,7 @@ class SampleFieldsStage : public Stage {
 
 std::unique_ptr<Stage> sample_fields_stage(const Dataset& rows, const LoaderOptions& options) {
   const bool is_asked =
-      options.steps || options.points || (!options.fields.empty() && !options.context);
+      options.steps || options.points || (!options.fields.empty() && !makes_windows(options));
   return is_asked ? std::make_unique<SampleFieldsStage>(rows, options) : nullptr;
 }
 

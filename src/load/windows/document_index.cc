@@ -1,59 +1,22 @@
 #include "load/windows/document_index.h"
 
-#include <arrow/table.h>
-#include <arrow/type_traits.h>
-
 #include <algorithm>
-#include <map>
 
 #include "base/fail.h"
 #include "base/heartbeat.h"
-#include "columns/tokens.h"
 
 namespace shardsmith {
 namespace {
 
 constexpr int64_t kBlockRows = 512;
-// Enough row groups for every core.
-constexpr int64_t kMeasuredRows = 2048 * kBlockRows;
+constexpr int64_t kMeasuredRows = DocumentLengths::kRowsAtOnce;
+static_assert(kMeasuredRows % kBlockRows == 0);
 
 }  // namespace
 
-std::vector<ListSource> list_sources(const RowStore& lists, std::span<const RowRange> ranges) {
-  std::vector<ListSource> sources;
-  std::map<std::pair<const RowStore*, int>, size_t> numbers;
-  int64_t position = 0;
-  const int first = 0;
-  lists.trace(ranges, {&first, 1}, [&](const RowStore& store, auto columns, RowRange rows) {
-    const bool is_there = columns.size() == 1;
-    const std::pair key(is_there ? &store : nullptr, is_there ? columns[0] : 0);
-    const auto [found, is_new] = numbers.try_emplace(key, sources.size());
-    if (is_new) {
-      const bool fits = is_there && is_integer_list(*store.schema()->field(key.second)->type());
-      sources.push_back({fits ? &store : nullptr, key.second});
-    }
-    sources[found->second].ranges.push_back(rows);
-    sources[found->second].positions.push_back(position);
-    position += rows.end - rows.begin;
-  });
-  return sources;
-}
-
 DocumentIndex::DocumentIndex(const Dataset& dataset, const std::string& column)
-    : lists_(dataset.select_columns({column}).store()) {
-  const RowRange first{0, std::min<int64_t>(dataset.size(), 1)};
-  const std::vector<ListSource> sources = list_sources(*lists_, {&first, 1});
-  const RowStore* const source = sources.empty() ? nullptr : sources[0].store;
-  const FieldPtr counts = dataset.schema()->GetFieldByName(kLengthColumn);
-  if (find_token_column(*lists_->schema()) >= 0 && counts &&
-      arrow::is_integer(counts->type()->id()) &&
-      (source == nullptr || !source->has_list_offsets())) {
-    counts_ = dataset.select_columns({kLengthColumn});
-  }
-  const std::vector<ShardSummary> shards = lists_->shards();
-  if (source != nullptr && is_counted_column(*source->schema(), sources[0].column) &&
-      !shards.empty() &&
-      std::ranges::all_of(shards, [](auto& shard) { return shard.tokens >= 0; })) {
+    : lengths_(dataset, column) {
+  if (const std::vector<ShardSummary> shards = lengths_.counted_shards(); !shards.empty()) {
     cut_into_shards(shards);
     return;
   }
@@ -81,36 +44,6 @@ void DocumentIndex::cut_into_shards(const std::vector<ShardSummary>& shards) {
   blocks_ = std::vector<std::atomic<const RowIndex*>>(shards.size());
 }
 
-std::vector<int32_t> DocumentIndex::measure(RowRange rows) const {
-  std::vector<int32_t> lengths;
-  if (counts_) {
-    const auto table = counts_->slice(rows.begin, rows.end);
-    for (const auto& chunk : table->column(0)->chunks()) {
-      const arrow::ArrayData& counts = *chunk->data();
-      for (int64_t row = 0; row < counts.length; ++row) {
-        const int64_t count = is_valid(counts, row) ? integer_at(counts, row) : 0;
-        lengths.push_back(static_cast<int32_t>(std::clamp<int64_t>(count, 0, INT32_MAX)));
-      }
-    }
-    return lengths;
-  }
-  lengths.resize(rows.end - rows.begin);
-  for (ListSource& source : list_sources(*lists_, {&rows, 1})) {
-    for (size_t i = 0; source.store == nullptr && i < source.ranges.size(); ++i) {
-      const int64_t begin = rows.begin + source.positions[i];
-      source.ranges[i] = {begin, begin + (source.ranges[i].end - source.ranges[i].begin)};
-    }
-    std::vector<int32_t> found;
-    source.store != nullptr ? source.store->list_lengths(source.ranges, source.column, found)
-                            : lists_->list_lengths(source.ranges, 0, found);
-    auto next = found.begin();
-    for (size_t i = 0; const auto [begin, end] : source.ranges) {
-      next = std::ranges::copy_n(next, end - begin, lengths.begin() + source.positions[i++]).in;
-    }
-  }
-  return lengths;
-}
-
 std::shared_ptr<const RowIndex> DocumentIndex::keep(int64_t first_row,
                                                     std::span<const int32_t> lengths) const {
   std::vector<int64_t> starts(lengths.size() + 1);
@@ -124,7 +57,7 @@ RowIndex DocumentIndex::measure_blocks(RowRange rows) const {
   std::vector<int64_t> starts = {0};
   for (int64_t begin = rows.begin; begin < rows.end; begin += kMeasuredRows, heartbeat()) {
     const std::vector<int32_t> lengths =
-        measure({begin, std::min(begin + kMeasuredRows, rows.end)});
+        lengths_.measure({begin, std::min(begin + kMeasuredRows, rows.end)});
     for (int64_t at = 0; at < std::ssize(lengths); at += kBlockRows) {
       const auto block =
           std::span(lengths).subspan(at, std::min(kBlockRows, std::ssize(lengths) - at));
@@ -136,7 +69,7 @@ RowIndex DocumentIndex::measure_blocks(RowRange rows) const {
 
 void DocumentIndex::fail_count(int64_t row) const {
   fail<DataError>("from {} on, there are not as many tokens as the manifest says",
-                  lists_->place_of(row));
+                  lengths_.lists().place_of(row));
 }
 
 const RowIndex& DocumentIndex::blocks_of(size_t section) const {
@@ -155,7 +88,8 @@ std::shared_ptr<const RowIndex> DocumentIndex::documents_of(size_t section, size
   const int64_t row = rows_.start(section) + (static_cast<int64_t>(block) * kBlockRows);
   auto documents = documents_.find<RowIndex>(row);
   if (!documents) {
-    documents = keep(row, measure({row, std::min(row + kBlockRows, rows_.start(section + 1))}));
+    documents =
+        keep(row, lengths_.measure({row, std::min(row + kBlockRows, rows_.start(section + 1))}));
   }
   if (documents->rows() != blocks.start(block + 1) - blocks.start(block)) fail_count(row);
   return documents;
@@ -193,9 +127,9 @@ std::string DocumentIndex::place_of(int64_t token) const {
   try {
     append_parts({token, token + 1}, parts);
   } catch (const Error&) {
-    return "a row from " + lists_->place_of(rows_.start(tokens_.find(token))) + " on";
+    return "a row from " + lengths_.lists().place_of(rows_.start(tokens_.find(token))) + " on";
   }
-  return lists_->place_of(parts[0].row);
+  return lengths_.lists().place_of(parts[0].row);
 }
 
 }  // namespace shardsmith

@@ -2,30 +2,13 @@
 
 #include <atomic>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/cache.h"
-#include "dataset/row_store.h"
-#include "shardsmith/dataset.h"
+#include "load/windows/document_lengths.h"
 
 namespace shardsmith {
-
-/// What `pack text` calls the column of its documents' lengths.
-constexpr const char* kLengthColumn = "token_count";
-
-/// Some of the rows that were traced, all from one column of one store.
-struct ListSource {
-  /// Null for rows whose lists do not come from one store as they are.
-  const RowStore* store;
-  int column;
-  std::vector<RowRange> ranges;
-  /// Of each range's first row, among all that were traced.
-  std::vector<int64_t> positions;
-};
-/// Follows a store's first column through its views.
-std::vector<ListSource> list_sources(const RowStore& lists, std::span<const RowRange> ranges);
 
 /// Finds the documents that hold a token of all documents laid end to end. Thread-safe.
 ///
@@ -48,16 +31,13 @@ class DocumentIndex {
 
  private:
   void cut_into_shards(const std::vector<ShardSummary>& shards);
-  std::vector<int32_t> measure(RowRange rows) const;
   RowIndex measure_blocks(RowRange rows) const;
   const RowIndex& blocks_of(size_t section) const;
   std::shared_ptr<const RowIndex> documents_of(size_t section, size_t block) const;
   std::shared_ptr<const RowIndex> keep(int64_t first_row, std::span<const int32_t> lengths) const;
   [[noreturn]] void fail_count(int64_t row) const;
 
-  StorePtr lists_;
-  /// The lengths that `pack text` stored, where the lists' own would have to be decoded.
-  std::optional<Dataset> counts_;
+  DocumentLengths lengths_;
   /// Of the sections.
   RowIndex rows_;
   RowIndex tokens_;

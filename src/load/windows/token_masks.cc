@@ -13,6 +13,14 @@
 namespace shardsmith {
 namespace {
 
+[[noreturn]] void misfit(const std::string& column, const std::string& cause) {
+  fail<DataError>(
+      "its '{}' {}. If that column is no mask of the tokens, leave it out with select_columns.",
+      column, cause);
+}
+
+}  // namespace
+
 bool holds_number_lists(const TypePtr& column) {
   const arrow::DataType& type = *storage_of(column);
   if (!is_list(type)) return false;
@@ -20,7 +28,6 @@ bool holds_number_lists(const TypePtr& column) {
   return arrow::is_numeric(element) || element == arrow::Type::BOOL;
 }
 
-// NaN for a null.
 double number_at(const arrow::ArrayData& values, int64_t i) {
   if (!is_valid(values, i)) return NAN;
   switch (values.type->id()) {
@@ -37,19 +44,13 @@ double number_at(const arrow::ArrayData& values, int64_t i) {
   }
 }
 
-[[noreturn]] void misfit(const std::string& column, const std::string& cause) {
-  fail<DataError>(
-      "its '{}' {}. If that column is no mask of the tokens, leave it out with select_columns.",
-      column, cause);
-}
-
-}  // namespace
-
 std::vector<std::string> mask_columns(const arrow::Schema& schema,
-                                      const std::vector<std::string>& names) {
+                                      const std::vector<std::string>& names, bool are_examples) {
   std::vector<std::string> masks;
-  // The last two are TRL's.
-  for (const char* name : {"labels", "loss_mask", "completion_mask", "assistant_masks"}) {
+  // TRL makes completion_mask and assistant_masks.
+  for (const char* name :
+       {"labels", "loss_mask", "completion_mask", "assistant_masks", "attention_mask"}) {
+    if (!are_examples && name == std::string_view("attention_mask")) continue;
     const FieldPtr field = schema.GetFieldByName(name);
     if (!field || std::ranges::count(names, name) == 0) continue;
     if (holds_number_lists(field->type())) {
@@ -70,6 +71,12 @@ void apply_mask(const std::string& column, Run mask, Run tokens, int64_t first,
     misfit(column, fmt::format("has {} values for {} tokens", mask.length, tokens.length));
   }
   const bool holds_labels = column == "labels";
+  if (!holds_labels && mask.array->type->id() == arrow::Type::UINT8 &&
+      !mask.array->MayHaveNulls()) {
+    const uint8_t* const values = mask.array->GetValues<uint8_t>(1) + mask.start + first;
+    for (size_t i = 0; i < weights.size(); ++i) weights[i] *= static_cast<float>(values[i]);
+    return;
+  }
   for (int64_t i = first; float& weight : weights) {
     const double value = number_at(*mask.array, mask.start + i);
     if (std::isnan(value)) misfit(column, fmt::format("has a null or NaN for token {}", i));

@@ -1,233 +1,268 @@
-// Windows of context + 1 tokens, each of which starts on the last token of the one before.
+// Batches of tokens.
 
 #include <algorithm>
 #include <map>
 
 #include "base/fail.h"
-#include "base/shape.h"
+#include "base/text.h"
 #include "columns/byte_sink.h"
-#include "dataset/views/mixture.h"
-#include "formats/shard_file.h"
+#include "columns/tokens.h"
 #include "load/feed.h"
 #include "load/windows/window_arrays.h"
+#include "load/windows/windows.h"
 
 namespace shardsmith {
 namespace {
 
-// The windows of one dataset, or of the sources of a mix.
-class Windows {
- public:
-  // A mix's sources still have the columns that were left out of the mix, so `columns` names those
-  // that count.
-  Windows(const Dataset& dataset, int64_t context, std::vector<std::string> columns)
-      : context_(context) {
-    std::erase_if(columns, [&](auto& name) { return dataset.schema()->GetFieldIndex(name) < 0; });
-    const StorePtr store = dataset.store();
-    if (const Mixture* const mixture = store->mixture()) {
-      std::vector<int64_t> sizes;
-      sizes.reserve(mixture->parts.size());
-      for (const Dataset& part : mixture->parts)
-        sizes.push_back(sources_.emplace_back(part, context, columns).size());
-      MixOptions options = mixture->options;
-      if (options.length) *options.length /= context;
-      plan_ = std::make_unique<MixPlan>(std::move(sizes), options);
-    } else if (store->has_mixture()) {
-      throw UsageError(
-          "with context, a mix's weights count tokens, so the mix must come last: select, filter "
-          "and join its sources instead, and leave the shuffling to the loader");
-    } else {
-      stream_ = std::make_unique<TokenStream>(dataset, columns);
-    }
-  }
-
-  int64_t size() const {
-    return plan_ ? plan_->size()
-                 : std::max<int64_t>(stream_->documents().tokens() - 1, 0) / context_;
-  }
-
-  std::vector<double> repeats() const { return plan_ ? plan_->repeats() : std::vector<double>(); }
-
-  /// Its stream and its first token.
-  std::pair<const TokenStream*, int64_t> find(int64_t window) const {
-    if (!plan_) return {stream_.get(), window * context_};
-    const auto [source, item] = (*plan_)(window);
-    return sources_[source].find(item);
-  }
-
-  // The most for any source. Parquet gives a token at least four bytes.
-  int64_t item_bytes() const {
-    int64_t bytes = 1;
-    for (const Windows& source : sources_) bytes = std::max(bytes, source.item_bytes());
-    if (plan_) return bytes;
-    const arrow::Schema& lists = *stream_->lists().schema();
-    const int width = std::max(lists.field(0)->type()->field(0)->type()->byte_width(), 4);
-    return (context_ + 1) * (width + (lists.num_fields() > 1 ? 4 : 0));
-  }
-
-  int64_t page_bytes() const {
-    int64_t bytes = plan_ ? 0 : page_cost(stream_->lists()).page_bytes;
-    for (const Windows& source : sources_) bytes = std::max(bytes, source.page_bytes());
-    return bytes;
-  }
-
-  // A window goes with the document in which it starts.
-  Units units(int64_t pool_bytes) const {
-    if (plan_) {
-      std::vector<Units> theirs(sources_.size());
-      for (size_t i = 0; i < theirs.size(); ++i) theirs[i] = sources_[i].units(pool_bytes);
-      return mixed_units(*plan_, std::move(theirs));
-    }
-    const bool has_large_pages = page_bytes() > kLargePageBytes;
-    const Units rows = has_large_pages ? row_units(stream_->lists(), pool_bytes) : Units();
-    if (!has_large_pages || rows.listed) {
-      Units even = even_units(size(), item_bytes(), unit_bytes(pool_bytes, size() * item_bytes()));
-      even.are_scattered = has_large_pages;
-      return even;
-    }
-    std::vector<int64_t> starts = {0};
-    std::vector<int64_t> sizes;
-    for (size_t unit = 1; unit <= rows.index.parts(); ++unit) {
-      const int64_t token = unit < rows.index.parts()
-                                ? stream_->documents().first_token_of(rows.index.start(unit))
-                                : stream_->documents().tokens();
-      const int64_t end = std::min(divide_up(token, context_), size());
-      if (end == starts.back()) continue;
-      sizes.push_back((end - starts.back()) * item_bytes());
-      starts.push_back(end);
-    }
-    return {RowIndex(std::move(starts)), std::move(sizes)};
-  }
-
- private:
-  int64_t context_;
-  std::unique_ptr<TokenStream> stream_;
-  std::unique_ptr<MixPlan> plan_;
-  std::vector<Windows> sources_;
-};
-
-// The pieces of windows, with copies of their tokens and weights.
+// The pieces of windows, with copies of their tokens, weights and carried columns.
 struct DecodedWindows : Decoded {
   struct Kept {
-    TokenStream::Piece piece;
+    TokenPiece piece;
     int64_t values;
     int64_t weights;
   };
 
-  void add(TokenStream::Piece piece, size_t window) {
-    piece.range = window;
+  void add(const TokenPiece& piece) {
     pieces.push_back({piece, values.size(), piece.weights != nullptr ? std::ssize(weights) : -1});
     values.append({piece.values.bytes, static_cast<size_t>(piece.length * piece.values.width)});
+    values.append(piece.carried);
     if (piece.weights != nullptr) {
       weights.insert(weights.end(), piece.weights, piece.weights + piece.length);
     }
   }
 
   void finish() {
-    std::ranges::sort(pieces, {}, window_of);
-    for (Kept& kept : pieces) {
-      kept.piece.values.bytes = values.view().data() + kept.values;
-      kept.piece.weights = kept.weights < 0 ? nullptr : weights.data() + kept.weights;
+    std::ranges::sort(pieces, {},
+                      [](const Kept& kept) { return std::pair(kept.piece.window, kept.piece.at); });
+    for (auto& [piece, first_byte, first_weight] : pieces) {
+      piece.values.bytes = values.view().data() + first_byte;
+      piece.carried = {piece.values.bytes + (piece.length * piece.values.width),
+                       piece.carried.size()};
+      piece.weights = first_weight < 0 ? nullptr : weights.data() + first_weight;
     }
   }
 
-  static size_t window_of(const Kept& kept) { return kept.piece.range; }
+  auto pieces_of(int64_t window) const {
+    return std::ranges::equal_range(pieces, window, {},
+                                    [](const Kept& kept) { return kept.piece.window; });
+  }
 
   std::vector<Kept> pieces;
   ByteSink values;
   std::vector<float> weights;
+  std::unique_ptr<const Decoded> columns;
+};
+
+// Where the tokens of some windows lie, and where they go.
+struct WindowLayout {
+  struct Share {
+    std::vector<ListPart> parts;
+    std::vector<TokenPiece> pieces;
+  };
+
+  WindowLayout(const Windows& windows, std::span<const int64_t> items) {
+    for (int64_t slot = 0; slot < std::ssize(items); ++slot) {
+      const auto [packing, window] = windows.find(items[slot]);
+      auto& [parts, own] = shares[packing];
+      packing->append_parts(window, parts);
+      for (int64_t at = 0; own.size() < parts.size(); at += own.back().length) {
+        const ListPart& part = parts[own.size()];
+        own.push_back({slot, at, part.length, part.start + part.length == part.list_length});
+        pieces.push_back(own.back());
+      }
+    }
+  }
+
+  void read(const ReadContext& context, const TokenReader::Take& take) {
+    for (auto& [packing, share] : shares) {
+      packing->reader().read(share.parts, share.pieces, context, take);
+    }
+  }
+
+  std::map<const Packing*, Share> shares;
+  /// Of all shares, in order.
+  std::vector<TokenPiece> pieces;
 };
 
 class WindowFeed : public Feed {
  public:
-  WindowFeed(const Dataset& dataset, int64_t context, const std::vector<std::string>& fields)
-      : context_(context),
-        named_(fields),
-        windows_(dataset, context, dataset.schema()->field_names()),
-        arrays_(context, fields) {}
+  WindowFeed(const Dataset& dataset, const LoaderOptions& options, const WindowFields& fields)
+      : options_(options),
+        windows_(dataset, options, dataset.schema()->field_names(), fields.carried()),
+        packings_(windows_.packings()),
+        arrays_(fields, options) {
+    if (fields.columns.empty()) return;
+    std::vector<Dataset> sources;
+    for (int64_t rows = 0; const Packing* const packing : packings_) {
+      first_rows_[packing] = std::exchange(rows, rows + packing->dataset().size());
+      sources.push_back(packing->dataset());
+    }
+    columns_ = row_feed(concat(sources).select_columns(fields.columns));
+  }
 
   int64_t size() const override { return windows_.size(); }
   std::vector<double> repeats() const override { return windows_.repeats(); }
 
   std::string place_of(int64_t item) const override {
-    const auto [stream, token] = windows_.find(item);
-    return fmt::format("window {}, which starts in {}", item, stream->documents().place_of(token));
+    const auto [packing, window] = windows_.find(item);
+    if (options_.packing == "none") return packing->place_of(window);
+    return fmt::format("window {}, which starts in {}", item, packing->place_of(window));
   }
 
   void add_options(Hasher& hasher) const override {
-    for (const std::string& field : named_) hasher.add_item(field);
+    if (options_.packing == "stream") {
+      for (const std::string& field : options_.fields) hasher.add_item(field);
+    } else {
+      hasher.add_item(fmt::format("{} {} {}", options_.packing, options_.overlong == "drop",
+                                  options_.group_by_length));
+    }
+  }
+
+  void add_rows(int64_t item, std::vector<SourceRow>& rows) const override {
+    std::vector<int64_t> source;
+    for (const ListPart& part : parts_of(item, &source)) rows.push_back({source, part.row});
   }
 
   Batch read(std::span<const int64_t> items, const ReadContext& context) const override {
-    Batch batch = arrays_.allocate(std::ssize(items));
-    read_pieces(items, context, [&](const TokenStream::Piece& piece, int64_t slot) {
-      arrays_.fill(batch, slot, piece);
-    });
+    WindowLayout layout(windows_, items);
+    Batch batch = arrays_.allocate(layout.pieces);
+    layout.read(context, [&](const TokenPiece& piece) { arrays_.fill(batch, piece); });
+    if (columns_) batch.table = columns_->read(rows_of(items), context).table;
     return batch;
   }
 
-  PageCost cost() const override { return {windows_.page_bytes(), item_bytes()}; }
-  int64_t item_bytes() const override { return windows_.item_bytes(); }
+  int64_t length_of(int64_t item) const override { return parts_of(item)[0].length; }
+  int64_t left_out() const override { return sum_of(&Packing::left_out); }
+  int64_t overlong() const override { return sum_of(&Packing::overlong); }
+
+  const RowIndex& sources() const override { return windows_.sources(); }
+  uint64_t identify(size_t source) const override { return windows_.identify(source); }
+
+  PageCost cost() const override { return {most_of(&Packing::page_bytes), item_bytes()}; }
+  int64_t item_bytes() const override { return most_of(&Packing::item_bytes); }
   Units units(int64_t pool_bytes) const override { return windows_.units(pool_bytes); }
 
   std::unique_ptr<const Decoded> decode(std::span<const int64_t> items,
                                         const ReadContext& context) const override {
     auto decoded = std::make_unique<DecodedWindows>();
-    read_pieces(items, context, [&](const TokenStream::Piece& piece, int64_t slot) {
-      decoded->values.reserve(std::ssize(items) * (context_ + 1) * piece.values.width);
-      decoded->add(piece, slot);
+    WindowLayout layout(windows_, items);
+    int64_t tokens = 0;
+    for (const TokenPiece& piece : layout.pieces) tokens += piece.length;
+    layout.read(context, [&](const TokenPiece& piece) {
+      decoded->values.reserve(tokens *
+                              (piece.values.width + (std::ssize(piece.carried) / piece.length)));
+      decoded->add(piece);
     });
     decoded->finish();
+    if (columns_) decoded->columns = columns_->decode(rows_of(items), context);
     return decoded;
   }
 
   Batch collate(std::span<const DecodedItem> items) const override {
-    Batch batch = arrays_.allocate(std::ssize(items));
-    for (int64_t slot = 0; const auto [decoded, index] : items) {
-      const auto& all = static_cast<const DecodedWindows*>(decoded)->pieces;
-      for (const auto& kept : std::ranges::equal_range(all, static_cast<size_t>(index), {},
-                                                       DecodedWindows::window_of)) {
-        arrays_.fill(batch, slot, kept.piece);
+    std::vector<TokenPiece> pieces;
+    std::vector<DecodedItem> rows;
+    for (const auto [decoded, index] : items) {
+      const auto& windows = *static_cast<const DecodedWindows*>(decoded);
+      for (const auto& kept : windows.pieces_of(index)) {
+        pieces.emplace_back(kept.piece).window = std::ssize(rows);
       }
-      ++slot;
+      rows.push_back({windows.columns.get(), index});
     }
+    Batch batch = arrays_.allocate(pieces);
+    for (const TokenPiece& piece : pieces) arrays_.fill(batch, piece);
+    if (columns_) batch.table = columns_->collate(rows).table;
     return batch;
   }
 
  private:
-  // Calls take(piece, the position of its window).
-  template <typename Take>
-  void read_pieces(std::span<const int64_t> items, const ReadContext& context,
-                   const Take& take) const {
-    struct Share {
-      std::vector<RowRange> ranges;
-      std::vector<int64_t> slots;
-    };
-    std::map<const TokenStream*, Share> shares;
-    for (int64_t slot = 0; slot < std::ssize(items); ++slot) {
-      const auto [stream, token] = windows_.find(items[slot]);
-      shares[stream].ranges.push_back({token, token + context_ + 1});
-      shares[stream].slots.push_back(slot);
-    }
-    for (const auto& [stream, share] : shares) {
-      stream->read(share.ranges, context,
-                   [&, &slots = share.slots](const TokenStream::Piece& piece) {
-                     take(piece, slots[piece.range]);
-                   });
-    }
+  std::vector<ListPart> parts_of(int64_t item, std::vector<int64_t>* source = nullptr) const {
+    const auto [packing, window] = windows_.find(item, source);
+    std::vector<ListPart> parts;
+    packing->append_parts(window, parts);
+    return parts;
   }
 
-  int64_t context_;
-  std::vector<std::string> named_;
+  // Among the rows of all sources.
+  std::vector<int64_t> rows_of(std::span<const int64_t> examples) const {
+    std::vector<int64_t> rows;
+    for (const int64_t item : examples) {
+      rows.push_back(first_rows_.at(windows_.find(item).first) + parts_of(item)[0].row);
+    }
+    return rows;
+  }
+
+  int64_t sum_of(int64_t (Packing::*count)() const) const {
+    int64_t sum = 0;
+    for (const Packing* const packing : packings_) sum += (packing->*count)();
+    return sum;
+  }
+  int64_t most_of(int64_t (Packing::*bytes)() const) const {
+    int64_t most = 0;
+    for (const Packing* const packing : packings_) most = std::max(most, (packing->*bytes)());
+    return most;
+  }
+
+  LoaderOptions options_;
   Windows windows_;
+  std::vector<const Packing*> packings_;
   WindowArrays arrays_;
+  /// Reads the columns that come as they are, if there are any.
+  std::unique_ptr<Feed> columns_;
+  std::map<const Packing*, int64_t> first_rows_;
 };
+
+void check_choice(const char* option, const std::string& value,
+                  const std::vector<std::string>& choices) {
+  if (std::ranges::count(choices, value) > 0) return;
+  fail<UsageError>("{} is one of {}, not '{}'", option, quoted_list(choices), printable(value));
+}
+
+void check_window_options(const LoaderOptions& options) {
+  check_choice("packing", options.packing, {"stream", "whole", "none"});
+  check_choice("style", options.style, {"shifted", "transformers"});
+  check_choice("overlong", options.overlong, {"error", "cut", "drop"});
+  if (options.context && (*options.context < 1 || *options.context > INT32_MAX)) {
+    throw UsageError("context must be from 1 to 2^31 - 1");
+  }
+  if (!options.context && options.packing == "whole")
+    throw UsageError("packing=\"whole\" needs context");
+  if (!makes_windows(options) && (options.style != "shifted" || !options.pad.empty())) {
+    throw UsageError("style and pad are for tokens, so they need context or packing=\"none\"");
+  }
+  if (options.overlong != "error" && (options.packing == "stream" || !options.context)) {
+    throw UsageError("overlong needs context, and packing=\"whole\" or \"none\"");
+  }
+  if (options.group_by_length && options.packing != "none") {
+    throw UsageError("group_by_length needs packing=\"none\"");
+  }
+}
+
+// A pack of pairs has several columns of tokens, none of which is the main one.
+void warn_of_other_tokens(const arrow::Schema& schema, const WindowFields& fields,
+                          std::vector<std::string>& warnings) {
+  const std::string taken = token_column_of(schema);
+  if (taken == "tokens") return;
+  for (const FieldPtr& field : schema.fields()) {
+    if (field->name() == taken || !tokenizer_of(*field) ||
+        std::ranges::count(fields.columns, field->name()) > 0) {
+      continue;
+    }
+    warnings.push_back(fmt::format(
+        "the batches hold the tokens of '{}', and not those of '{}'. Choose with select_columns.",
+        printable(taken), printable(field->name())));
+    return;
+  }
+}
 
 }  // namespace
 
-std::unique_ptr<Feed> window_feed(const Dataset& dataset, int64_t context,
-                                  const std::vector<std::string>& fields) {
-  if (context < 1 || context > INT32_MAX) throw UsageError("context must be from 1 to 2^31 - 1");
-  return std::make_unique<WindowFeed>(dataset, context, fields);
+std::unique_ptr<Feed> window_feed(const Dataset& dataset, const LoaderOptions& options,
+                                  std::vector<std::string>& warnings) {
+  check_window_options(options);
+  if (!makes_windows(options)) return nullptr;
+  const WindowFields fields(dataset, options);
+  warn_of_other_tokens(*dataset.schema(), fields, warnings);
+  return std::make_unique<WindowFeed>(dataset, options, fields);
 }
 
 }  // namespace shardsmith
