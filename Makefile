@@ -6,7 +6,7 @@ EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text random_rows huge_table many_shards slice_arrays pack_cgns loaders \
-              decode_images cold_reads hub_parquet foreign_tokens scale_out growth
+              decode_images cold_reads hub_parquet foreign_tokens whole_packing scale_out growth
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 
@@ -38,7 +38,7 @@ test: build $(call groups,test $(EXTRA_GROUPS)) $(venv)/transformers
 	$(venv)/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 bench: build $(call groups,bench torch)
-	scripts/system-packages fio
+	scripts/system-packages fio libavcodec59 libavdevice59 libavfilter8 libavformat59
 	for name in $(BENCHMARKS); do \
 	  $(venv)/bin/python benchmarks/$$name.py --work build/bench --report docs/performance.md || exit; \
 	done

@@ -19,7 +19,7 @@ class Buffer;
 
 namespace shardsmith {
 
-/// docs/training.md explains each of these.
+/// docs/training.md and docs/language-models.md explain these.
 struct LoaderOptions {
   /// For each rank.
   int64_t batch_size = 1;

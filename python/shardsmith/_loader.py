@@ -38,7 +38,7 @@ class Loader:
     """Shuffled batches, read ahead on native threads. One pass is one epoch.
 
     Every row comes once an epoch across the ranks, and all ranks take `len(loader)` steps.
-    `batch_size` is for each rank. docs/training.md has the options for each kind of data.
+    `batch_size` is for each rank. docs/training.md and docs/language-models.md have the options.
     """
 
     _end: _End | None = None
@@ -222,7 +222,7 @@ class Loader:
         self._named = True
 
     def seek(self, step: int, epoch: int = 0) -> None:
-        """Make the next pass start at a step, counted from the start of `epoch` through later ones."""
+        """Start the next pass at a step, counted from the start of `epoch` through later epochs."""
         self._resume(*self._place_of(step, epoch))
 
     def rows_of(self, step: int, epoch: int = 0) -> list[Any]:

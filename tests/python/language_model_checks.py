@@ -1,4 +1,4 @@
-"""Real models of transformers on batches of `style="transformers"`. framework_checks.py runs this."""
+"""Real models of transformers on batches of `style="transformers"`. See framework_checks.py."""
 
 import itertools
 import random
