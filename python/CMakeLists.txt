@@ -43,5 +43,5 @@ add_custom_target(python_package ALL DEPENDS arrow.stamp bound.stamp)
 # The component `python` is the whole package, laid out as in site-packages.
 set(only_there COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY "${native}/" DESTINATION shardsmith USE_SOURCE_PERMISSIONS ${only_there})
-install(DIRECTORY shardsmith DESTINATION . ${only_there} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY shardsmith _shardsmith_chats DESTINATION . ${only_there} PATTERN __pycache__ EXCLUDE)
 install(FILES _shardsmith_command.py DESTINATION . ${only_there})

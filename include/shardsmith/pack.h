@@ -122,6 +122,16 @@ struct PackOptions {
   bool labels = false;
   std::optional<int> max_side;
   bool check_pixels = false;
+
+  /// As `--text-column` given several times. `text_column`, if it is set, comes before these.
+  std::vector<std::string> text_columns;
+  /// Chats are rendered by the Python package, in child processes; see docs/chats.md.
+  std::optional<std::string> messages_column;
+  std::optional<std::string> chat_template;
+  /// For chats with a tokenizer that is no file: what its tokenizer_config.json would hold and, if
+  /// it was made by from_function, its tokenizer.json.
+  std::string tokenizer_config;
+  std::string tokenizer_json;
 };
 
 /// The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise.
@@ -166,7 +176,7 @@ SHARDSMITH_API PackSummary pack_images(const std::vector<Input>& inputs, const s
                                        const PackOptions& options = {});
 
 /// As pack_table, adding to each row the ids of its text: `tokens`, `token_count` and `split`, and
-/// `id` where it has none. It also takes plain text files.
+/// `id` where it has none. It also takes plain text files. Chats get a `loss_mask` too.
 SHARDSMITH_API PackSummary pack_text(const std::vector<Input>& inputs, const std::string& output,
                                      const PackOptions& options);
 

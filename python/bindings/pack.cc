@@ -145,6 +145,8 @@ void bind_pack(nb::module_& module) {
       .def(nb::init<>())
       .def("set", set_option)
       .def_rw("tokenizer", &PackArguments::tokenizer)
+      .def_rw("tokenizer_config", &PackArguments::tokenizer_config)
+      .def_rw("tokenizer_json", &PackArguments::tokenizer_json)
       .def_rw("layout", &PackArguments::layout);
 
   nb::class_<PackSummary>(module, "PackSummary")
@@ -170,6 +172,9 @@ void bind_pack(nb::module_& module) {
 
   module.def("pack", pack);
   module.def("pack_options", describe_options);
+  module.def("set_chat_python", [](const nb::bytes& program, const std::vector<nb::bytes>& path) {
+    set_chat_python(path_of(program), paths_of(path));
+  });
   module.def("parse_column_types", parse_column_types);
   for (const auto& [name, function] : {std::pair("export_cgns", &export_samples<export_cgns>),
                                        std::pair("export_plaid", &export_samples<export_plaid>)}) {

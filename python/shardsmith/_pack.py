@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from . import _core
 from ._array_rows import to_array_inputs
+from ._chats import files_of_object, lend_python, to_chat_inputs
 from ._dataset import Path, absolute
 from ._errors import UsageError
 from ._inputs import Converter, to_split_inputs
@@ -61,7 +62,9 @@ class ImageOptions(TableOptions, total=False):
 
 
 class TextOptions(TableOptions, total=False):
-    text_column: str | None
+    text_column: str | Sequence[str] | None
+    messages_column: str | None
+    chat_template: Path | None
     lines: bool
     bos: bool
     eos: bool
@@ -146,7 +149,7 @@ def pack_text(
     """As `pack_table`, adding `tokens`, `token_count`, `split`, and `id` where there is none.
 
     `tokenizer` is a `Tokenizer`, or anything that one can be made from. Plain text files may be
-    among the inputs.
+    among the inputs. With `messages_column`, each row is a chat, which also gets a `loss_mask`.
     """
     rest: dict[str, Any] = dict(options)
     own = {n: rest.pop(n, None) for n in ("pattern", "bos_token", "eos_token", "parse_special")}
@@ -154,7 +157,12 @@ def pack_text(
         tokenizer = Tokenizer(tokenizer, **own)
     elif any(own.values()):
         raise UsageError(f"{', '.join(own)} are set when a Tokenizer is made")
-    return _pack("text", inputs, output, rest, tokenizer=tokenizer)
+    convert: Converter = to_split_inputs
+    if column := rest.get("messages_column"):
+        convert = partial(to_chat_inputs, column=column)
+    files = files_of_object(tokenizer) if column or rest.get("append") else {}
+    lend_python()
+    return _pack("text", inputs, output, rest, convert, tokenizer=tokenizer, **files)
 
 
 def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> PackSummary:
@@ -249,6 +257,8 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "column_type": _column_types,
     "root": os.fsencode,
     "image_column": _column_names,
+    "text_column": _column_names,
+    "chat_template": os.fsencode,
     "file_column": _column_names,
     "expand_json": _column_names,
 }

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _core
+from ._chats import lend_python
 from ._errors import ConflictError, Error, StorageError, UsageError
 from ._tokenizer import Tokenizer
 
@@ -30,6 +31,7 @@ class _Plan(_core.PlannedPack):
 def open_plan(folder: bytes, tokenizer: Any = None, **options: Any) -> _core.PlannedPack:
     if tokenizer is not None and not isinstance(tokenizer, Tokenizer):
         tokenizer = Tokenizer(tokenizer)
+    lend_python()
     given = {"threads": 0, "redo_rejects": False, "max_rejects": None, "quiet": True} | options
     plan = _Plan(folder, tokenizer and tokenizer._native, **given)
     plan.tokenizer = tokenizer

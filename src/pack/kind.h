@@ -60,8 +60,9 @@ class Kind {
   virtual bool adds(const arrow::Schema&, std::string_view, const Settings&) const { return false; }
   /// Names whose spelling it knows.
   virtual std::vector<std::string> usual_names(const Settings&) const { return {}; }
-  /// What the recipe takes an input's column for. Any but kOther is text in a CSV.
-  enum class Use : uint8_t { kOther, kPath, kDocument, kName };
+  /// What the recipe takes an input's column for. Any but kOther is text in a CSV, and kJson is
+  /// read from JSON as its text, which keeps the order of keys and allows values of any type.
+  enum class Use : uint8_t { kOther, kPath, kDocument, kName, kJson };
   virtual Use use_of(std::string_view, const Settings&) const { return Use::kOther; }
   /// Whether that is ever kDocument.
   virtual bool has_documents() const { return false; }
@@ -97,6 +98,8 @@ class Kind {
                              const SourceContext&) const {
     return "";
   }
+  /// Whether a pack that resumes keeps its first survey, which then tells of no input.
+  virtual bool keeps_survey() const { return false; }
 
   // Rows that stand for files.
 

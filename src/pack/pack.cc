@@ -334,6 +334,11 @@ PackSummary Pack::write_version(const io::FileLock& lock) {
   survey_ = kind_.survey(inputs_, kept_ ? &*kept_ : nullptr, context_);
 
   const WorkFolder work = work_folder();
+  if (const auto earlier = kind_.keeps_survey() ? work.plan() : std::nullopt) {
+    Plan again = make_plan();
+    again.survey = earlier->survey;
+    if (earlier->difference(again).empty()) survey_ = earlier->survey;
+  }
   const Plan plan = make_plan();
   const std::optional<std::string> stop_reason = work.stop_reason();
   const bool may_discard = options_.overwrite || kind_.is_drop_in() || stop_reason;

@@ -35,6 +35,8 @@ PackSummary Pack::write_job(const WorkFolder& work) {
   for (Input& input : job.inputs) input.path = absolute(input.path);
   PackOptions options = options_;
   if (options.root) options.root = absolute(*options.root);
+  // The kind has put in it what it read of other files.
+  options.tokenizer_config = context_.settings.options.tokenizer_config;
   job.options = pack_for_workers(options);
   for (const InputEntry& entry : entries_) job.packed.emplace_back(entry.spans, entry.whole);
   Planner planner(inputs_, entries_, context_, range_);

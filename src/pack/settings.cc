@@ -1,6 +1,7 @@
 #include "pack/settings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -40,7 +41,7 @@ void set_value(const PackOption& option, PackArguments& arguments, const Json& j
     if constexpr (kIsOptional<T>) {
       *value = json.is_null() ? T() : json.get<typename T::value_type>();
     } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-      // The manifest has one image column as a string, and none as an empty one.
+      // The manifest has one image or text column as a string, and none as an empty one.
       *value = json.is_string() ? T{json.get<std::string>()} : json.get<T>();
       if (json == Json("")) value->clear();
     } else {
@@ -54,13 +55,15 @@ bool is_set(const PackOption& option, PackArguments& arguments) {
   return std::visit([]<typename T>(T* value) { return *value != T(); }, option.member(arguments));
 }
 
-// The table of options knows the image columns only as one list.
+// The table of options knows the image columns only as one list, and so the text columns.
 PackArguments arguments_of(const PackOptions& options) {
   PackArguments arguments{options};
   if (options.image_column) {
     arguments.image_columns.insert(arguments.image_columns.begin(), *options.image_column);
   }
   arguments.image_column.reset();
+  if (auto first = std::exchange(arguments.text_column, std::nullopt))
+    arguments.text_columns.insert(arguments.text_columns.begin(), std::move(*first));
   return arguments;
 }
 
@@ -186,7 +189,7 @@ PackOptions recorded_options(const std::string& recorded) {
       const Json empty = value_of(option, unset, false);
       const Json value = json.value(option.name, empty);
       // A kind may record what an option stands for, such as a token's id, in its place.
-      const bool is_own = !empty.is_string() || !value.is_number();
+      const bool is_own = !empty.is_string() || value.is_string();
       if (option.scope >= PackOption::kRecorded && value != empty && is_own)
         set_value(option, arguments, value);
     }
@@ -215,7 +218,9 @@ std::string pack_for_workers(const PackOptions& options) {
   PackArguments arguments = arguments_of(options);
   if (options.tokenizer)
     arguments.tokenizer_file = options.tokenizer->origin().value_or(Tokenizer::Origin());
-  Json json = {{"has_tokenizer", options.tokenizer.has_value()}};
+  Json json = {{"has_tokenizer", options.tokenizer.has_value()},
+               {"tokenizer_config", options.tokenizer_config},
+               {"tokenizer_json", options.tokenizer_json}};
   for (const PackOption& option : pack_options()) {
     if (option.scope >= PackOption::kPack) json[option.name] = value_of(option, arguments, true);
   }
@@ -229,8 +234,11 @@ PackOptions unpack_for_workers(const std::string& bytes,
   PackArguments arguments;
   const Json json = Json::from_msgpack(bytes);
   for (const PackOption& option : pack_options()) {
-    if (option.scope >= PackOption::kPack) set_value(option, arguments, json.at(option.name));
+    if (option.scope >= PackOption::kPack)
+      set_value(option, arguments, json.value(option.name, Json()));
   }
+  arguments.tokenizer_config = json.value("tokenizer_config", "");
+  arguments.tokenizer_json = json.value("tokenizer_json", "");
   arguments.tokenizer = tokenizer;
   PackOptions options = arguments.with_tokenizer();
   if (options.tokenizer || json.at("has_tokenizer") == false) return options;

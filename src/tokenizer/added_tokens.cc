@@ -4,6 +4,7 @@
 #include <bitset>
 #include <utility>
 
+#include "tokenizer/markup.h"
 #include "tokenizer/trie.h"
 #include "tokenizer/unicode/unicode.h"
 
@@ -26,10 +27,15 @@ class AddedTokens {
   }
 
   void operator()(std::string_view text, Workspace& workspace, Ids& ids) const {
+    Markup* const markup = workspace.markup;
+    if (markup != nullptr) markup->meet(tokens_);
+    if (markup == nullptr && all_plain_) return rest_(text, workspace, ids);
     size_t done = 0;
     for (size_t at = next_candidate(text, 0); at < text.size(); at = next_candidate(text, at)) {
       const Trie::Match match = trie_.longest_match(text, at);
-      if (!match || tokens_[match.value].is_plain_text) {
+      if (!match || (tokens_[match.value].is_plain_text &&
+                     (markup == nullptr || markup->is_quoted(text.substr(at, match.end - at),
+                                                             tokens_[match.value].id)))) {
         at = match ? match.end : at + 1;
         continue;
       }
@@ -37,6 +43,7 @@ class AddedTokens {
       while (token.strips_left && at > done && is_space(text, character_start(text, at - 1))) {
         at = character_start(text, at - 1);
       }
+      const size_t start = at;
       rest_(text.substr(done, at - done), workspace, ids);
       ids.push(token.id);
       workspace.opens_text = false;
@@ -45,6 +52,7 @@ class AddedTokens {
         at += character_at(text, at).length;
       }
       done = at;
+      if (markup != nullptr) markup->add_token(text.substr(start, at - start), ids.size() - 1);
     }
     rest_(text.substr(done), workspace, ids);
   }
@@ -66,6 +74,7 @@ class AddedTokens {
 
   std::vector<AddedToken> tokens_;
   Model rest_;
+  bool all_plain_ = std::ranges::all_of(tokens_, &AddedToken::is_plain_text);
   Trie trie_;
   Categories categories_;
   bool one_first_byte_ = true;
@@ -76,7 +85,7 @@ class AddedTokens {
 }  // namespace
 
 Model with_added_tokens(std::vector<AddedToken> tokens, Model rest) {
-  if (std::ranges::all_of(tokens, &AddedToken::is_plain_text)) return rest;
+  if (tokens.empty()) return rest;
   return AddedTokens(std::move(tokens), std::move(rest));
 }
 

@@ -16,7 +16,7 @@ struct AddedToken {
   /// Whether it takes the white space on its left and right with it.
   bool strips_left = false;
   bool strips_right = false;
-  /// Its spelling stays text, in which no other added token is looked for.
+  /// Its spelling stays text, in which no other added token is looked for. Markup may spell it.
   bool is_plain_text = false;
 };
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import shardsmith as ss
+from chat_models import chat, write_model
 from support import COMMAND, csv_text, image_list, jsonl_text, packed, write
 from tokenizers_for_tests import added, reference_ids, write_json, write_sentencepiece
 from trees import run_of, save
@@ -45,6 +46,8 @@ def write_the_files_that_the_examples_name():
         write(path, gzip.compress(lines.encode()))
     write_json("tokenizer.json", added_tokens=[added("<|endoftext|>", special=True)])
     write_sentencepiece("tokenizer.model")
+    write_model("model")
+    write("chats.jsonl", jsonl_text({"messages": chat("a", str(i))} for i in range(9)))
     for path in ("scans/a.npy", "scans/b.npy"):
         np.save(write(path, b""), np.ones((8, 8, 8)))
     write("scans.csv", csv_text([["volume", "mask"], ["scans/a.npy", "scans/b.npy"]]))

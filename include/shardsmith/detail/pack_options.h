@@ -73,6 +73,10 @@ SHARDSMITH_API std::vector<KindSummary> pack_kinds();
 SHARDSMITH_API PackSummary pack_as(std::string_view kind, const std::vector<Input>& inputs,
                                    const std::string& output, const PackOptions& options);
 
+/// The interpreter that renders this process's chats, and its sys.path. Thread-safe.
+SHARDSMITH_API void set_chat_python(const std::string& program,
+                                    const std::vector<std::string>& module_path);
+
 /// Reads texts such as "zip=string". Throws UsageError.
 SHARDSMITH_API std::map<std::string, std::string> parse_column_types(
     const std::vector<std::string>& pairs);

@@ -21,7 +21,8 @@ void Kind::complete(PackOptions& options) const {
 void Kind::record(const PackOption& option, const Json& value, const PackOptions& /*options*/,
                   Json& recorded) const {
   if (option.is_for(summary.name) || option.kinds == "images") recorded[option.name] = value;
-  if (option.name == "image_column" && value.size() < 2) {
+  if (is_one_of(option.name, {"image_column", "text_column"}) && recorded.contains(option.name) &&
+      value.size() < 2) {
     recorded[option.name] = value.empty() ? Json("") : value[0];
   }
 }

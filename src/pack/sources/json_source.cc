@@ -62,7 +62,8 @@ struct JsonRecords {
     JsonColumns columns(
         [&](std::string_view name) {
           const TypePtr declared = settings.declared_type(name);
-          return declared && !is_list(*declared);
+          return declared ? !is_list(*declared)
+                          : settings.kind->use_of(name, settings) == Kind::Use::kJson;
         },
         types_only);
     const bool has_documents = settings.kind->has_documents();
