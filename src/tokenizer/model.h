@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <optional>
@@ -25,6 +26,8 @@ struct Workspace {
   bool opens_text = true;
   /// Set while a text is encoded of which only parts may spell special tokens, such as a chat.
   Markup* markup = nullptr;
+  /// Counts the words in which the model met a special token that was meant to stay text.
+  size_t spelled_special = 0;
 
   void trim() {
     constexpr size_t kMostKept = 16 << 20;
@@ -57,6 +60,17 @@ Loaded load_tiktoken(std::string_view file, std::string_view hash, const Tokeniz
       "it uses {}, which shardsmith lacks. In Python, any object with an encode method can serve "
       "as the tokenizer.",
       feature);
+}
+
+/// The most bytes that normalizing may make of so many.
+inline size_t most_normalized(size_t bytes) {
+  return std::min((64 * bytes) + (64 << 10), size_t{3} << 30);
+}
+inline void check_normalized(size_t bytes, size_t most) {
+  if (bytes <= most) return;
+  throw DataError(
+      "the tokenizer's normalizer makes a text longer than the limit: 64 times its length, or 3 "
+      "GiB");
 }
 
 /// Lets the options' `bos_token` and `eos_token` replace the model's own. Throws UsageError for a

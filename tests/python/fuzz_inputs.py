@@ -73,6 +73,39 @@ def tar():
         yield subprocess.check_output(["tar", "-Sb1", *form, "-cf-", "sparse.bin"])
 
 
+def small_tokenizer_files():
+    stage, split = tokenizers.stage, tokenizers.split
+    tokens = ["<unk>", "<s>", "▁", "t", "the", "##o", "no", "o", "o</w>", "oo</w>", "<0x31>", "中"]
+    vocab = {token: i for i, token in enumerate(tokens)}
+    wordpiece = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 9}
+    scored = [[token, -1.1 * i] for token, i in vocab.items()]
+    models = [
+        stage("WordPiece", vocab=vocab, unk_token="<unk>", **wordpiece),
+        stage("Unigram", vocab=scored, unk_id=0, byte_fallback=True),
+        stage("BPE", vocab=vocab, merges=["o o</w>"], unk_token="<unk>", end_of_word_suffix="</w>"),
+    ]
+    normalizers = [
+        [tokenizers.bert_normalizer(), stage("Strip", strip_left=True, strip_right=True)],
+        [tokenizers.precompiled(normalization_rule_tsv="rules.tsv")],
+        [stage("NFKD"), stage("Nmt"), stage("Replace", pattern={"Regex": r"\s+$|^"}, content="t")],
+    ]
+    splitters = [
+        [stage("BertPreTokenizer"), stage("FixedLength", length=3)],
+        [stage("WhitespaceSplit"), stage("Metaspace", replacement="▁"), stage("Punctuation")],
+        [split(r"(?i:'s|[a-f&&[^\p{Han}]]{1,3}+)|\b\x{4E2D}*?(?<!\w)|(?>\d|.)", "Contiguous")],
+    ]
+    for model, changes, cuts in itertools.product(models, normalizers, splitters):
+        path = tokenizers.write_model(
+            "t.json",
+            model,
+            normalizer=stage("Sequence", normalizers=changes),
+            pre_tokenizer=tokenizers.sequence(*cuts),
+            post_processor=stage("BertProcessing", cls=["<s>", 1], sep=["<s>", 1]),
+            added_tokens=[tokenizers.added("<s>", special=True, normalized=True)],
+        )
+        yield Path(path).read_bytes()
+
+
 def tokenizer():
     write("rules.tsv", "FB01\t66 69\nFF21\t41\n65 301\tE9\n")
     for kind, rules in itertools.product(["bpe", "unigram"], [False, True]):
@@ -92,6 +125,7 @@ def tokenizer():
         model["merges"] = model["merges"][:30]
         model["vocab"] = {token: i for token, i in model["vocab"].items() if token not in dropped}
         yield json.dumps(whole, separators=",:", ensure_ascii=False).encode()
+    yield from small_tokenizer_files()
     yield b"".join(Path(tokenizers.write_ranks()).read_bytes().splitlines(True)[:290])
 
 

@@ -39,7 +39,8 @@ def test_missing_libraries_give_one_message_with_the_line_that_installs_them():
     environment = os.environ | {"PKG_CONFIG_LIBDIR": str(Path("nothing").resolve())}
     error = call("cmake", "-S", PROJECT, "-B", "build", *hidden, env=environment, status=1).stderr
     assert error.count("CMake Error") == 1
-    missing = "libfmt-dev libhdf5-dev libjpeg-dev libspng-dev libwebp-dev liblz4-dev libzstd-dev"
+    missing = "libfmt-dev libhdf5-dev libjpeg-dev libspng-dev libwebp-dev liblz4-dev"
+    missing += " libpcre2-dev libzstd-dev"
     assert f"sudo apt-get install {missing}\n" in error
 
 

@@ -9,7 +9,17 @@ from pathlib import Path
 import pytest
 import shardsmith as ss
 from support import write
-from tokenizers_for_tests import assert_same_ids, byte_level, sequence, write_json
+from tokenizers_for_tests import (
+    assert_same_ids,
+    bert_normalizer,
+    byte_level,
+    precompiled,
+    sequence,
+    split,
+    stage,
+    write_json,
+    write_spelling,
+)
 
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
 # No other plane has anything but unassigned and private characters.
@@ -51,7 +61,8 @@ def test_categories_equal_those_of_tokenizers(splitter):
 
 
 @pytest.mark.parametrize("kind", ["each", "decomposed", "mixed"])
-def test_nfc_equals_that_of_tokenizers(kind):
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+def test_normal_forms_equal_those_of_tokenizers(form, kind):
     if kind == "each":
         texts = [f"a\u0301{c}\u0323 {c}{c}" for c in IN_USE if ord(c) < 0x30000]
     else:
@@ -63,5 +74,56 @@ def test_nfc_equals_that_of_tokenizers(kind):
         newer = [*range(0x1611E, 0x1612A), *range(0x16D63, 0x16D6B), *range(0x113B8, 0x113CA)]
         pools = [sorted(set("".join(texts))), [chr(c) for c in newer], "\uac00\uac01\u11a8\u1161"]
         texts = ["".join(rng.choices(rng.choice(pools), k=4)) for _ in range(50_000)]
-    path = write_json(normalizer={"type": "NFC"})
+    path = write_json(normalizer=stage(form))
     assert_same_ids(ss.Tokenizer(path), path, in_blocks(texts))
+
+
+def check_spelling(texts, **parts):
+    path = write_spelling(**parts)
+    assert_same_ids(ss.Tokenizer(path), path, in_blocks(texts))
+
+
+NORMALIZERS = {
+    "bert": bert_normalizer(),
+    "bert cased": bert_normalizer(lower=False),
+    **{name: stage(name) for name in ("Lowercase", "StripAccents", "Nmt")},
+}
+
+
+@pytest.mark.parametrize("name", NORMALIZERS)
+def test_normalizers_change_each_character_alike(name):
+    check_spelling([*IN_USE, *CHARACTERS[::97]], normalizer=NORMALIZERS[name])
+
+
+SPLITTERS = {
+    **{name: stage(name) for name in ("BertPreTokenizer", "Whitespace", "Punctuation")},
+    "punctuation at the end": stage("Punctuation", behavior="MergedWithPrevious"),
+    "contiguous punctuation": stage("Punctuation", behavior="Contiguous"),
+    **{
+        pattern: split(pattern)
+        for pattern in [
+            r"\w+|\s+",
+            r"[\w]+",
+            r"\d+|\p{P}+|\p{S}+|\p{Cn}+|\p{Cf}+|\p{Lm}+|\p{Mc}+",
+            r"\p{Han}+|\p{Latin}+|\p{Common}+|\p{Hiragana}+|\p{sc=Arab}+|\p{Inherited}+",
+            r"(?i)\p{Lu}+",
+            r"(?i)[\x{80}-\x{24F}\x{390}-\x{3FF}\x{FB05}\x{10400}-\x{10427}]+",
+        ]
+    },
+}
+
+
+@pytest.mark.parametrize("name", SPLITTERS)
+def test_splitters_class_each_character_alike(name):
+    check_spelling([f"a{c}" for c in IN_USE], splitters=[SPLITTERS[name]])
+
+
+@pytest.mark.parametrize("rules", ["nmt_nfkc", "nfkc_cf"])
+def test_precompiled_rules_see_the_graphemes_that_tokenizers_sees(rules):
+    # What follows a character with a rule is lost if it belongs to the same short grapheme.
+    texts = [f"{c} \xaa{c}\n{c}\xaa\u0301 " for c in IN_USE if ord(c) < 0x20000]
+    rng = random.Random(0)
+    pool = "\r\n\0A\xaa\xa9\u0301\u0600\u0903\u0915\u0958\u094d\u200c\u200d\u203c\u2122\u1100\u1161"
+    pool += "\u11a8\uac00\uac01\uff9e\U0001f1e6\U0001f469"
+    texts += ["".join(rng.choices(pool, k=5)) for _ in range(40_000)]
+    check_spelling(texts, normalizer=precompiled(normalization_rule_name=rules))

@@ -13,6 +13,7 @@ from pathlib import Path
 import sentencepiece
 import tiktoken
 import tokenizers
+from sentencepiece import sentencepiece_model_pb2
 from tiktoken_ext import openai_public
 
 MARK = "\u2581"
@@ -147,9 +148,8 @@ def byte_level(**options):
     return {"type": "ByteLevel", **defaults, **options}
 
 
-def split(expression):
-    pattern = {"Regex": expression}
-    return {"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}
+def split(expression, behavior="Isolated", invert=False, kind="Regex"):
+    return {"type": "Split", "pattern": {kind: expression}, "behavior": behavior, "invert": invert}
 
 
 def sequence(*members):
@@ -169,8 +169,65 @@ def write_json(path="t.json", by_bytes=True, model=(), without=(), **parts):
         model = {"unk_token": "<unk>", "fuse_unk": True, "byte_fallback": True, **dict(model)}
     vocab = {token: i for i, token in enumerate(tokens)}
     model = {"type": "BPE", "vocab": vocab, "merges": merges, **dict(model)}
+    return write_model(path, model, **parts)
+
+
+def stage(kind, **members):
+    return {"type": kind, **members}
+
+
+def bert_normalizer(clean=True, chinese=True, accents=None, lower=True):
+    names = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
+    return stage(
+        "BertNormalizer", **dict(zip(names, (clean, chinese, accents, lower), strict=True))
+    )
+
+
+def precompiled(**options):
+    """The rules of a SentencePiece model that is trained with the options."""
+    model = sentencepiece_model_pb2.ModelProto.FromString(
+        _trained_sentencepiece(tuple(options.items()))
+    )
+    rules = base64.b64encode(model.normalizer_spec.precompiled_charsmap).decode()
+    return stage("Precompiled", precompiled_charsmap=rules)
+
+
+def write_model(path, model, **parts):
     Path(path).write_text(json.dumps({"version": "1.0", "model": model, **parts}))
     return path
+
+
+def _pieces():
+    """Pieces that know no word boundaries, with both spaces and marks."""
+    atoms, merges = trained_merges(False)
+    pieces = [*atoms, *(left + right for left, right in merges)]
+    return list(dict.fromkeys([*pieces, *(piece.replace(MARK, " ") for piece in pieces)]))
+
+
+def write_wordpiece(path="t.json", model=(), **parts):
+    model = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100, **dict(model)}
+    later = [model["continuing_subword_prefix"] + piece for piece in _pieces()]
+    tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *_pieces(), *later])
+    vocab = {token: i for i, token in enumerate(tokens)}
+    return write_model(path, stage("WordPiece", vocab=vocab, unk_token="[UNK]") | model, **parts)
+
+
+def write_unigram(path="t.json", model=(), seed=0, **parts):
+    """Few scores, of 17 digits, so that ties are common and rounding decides them."""
+    rng = random.Random(seed)
+    scores = [-rng.uniform(2, 12) for _ in range(12)]
+    pieces = ["<unk>", "</s>", *(f"<0x{byte:02X}>" for byte in range(0xF0)), *_pieces()]
+    vocab = [[piece, rng.choice(scores)] for piece in pieces]
+    return write_model(path, stage("Unigram", vocab=vocab, unk_id=0) | dict(model), **parts)
+
+
+def write_spelling(path="t.json", **parts):
+    """A tokenizer whose ids show each byte of each word, and where the word ends."""
+    letters = [_spelled(bytes([byte])) for byte in range(256)]
+    vocab = {token: i for i, token in enumerate(letters + [f"{x}</w>" for x in letters])}
+    splitters = [*parts.pop("splitters", ()), byte_level(use_regex=False)]
+    model = stage("BPE", vocab=vocab, merges=[], end_of_word_suffix="</w>")
+    return write_model(path, model, pre_tokenizer=sequence(*splitters), **parts)
 
 
 def write_ranks(path="t.tiktoken"):
@@ -224,7 +281,13 @@ def reference_ids(path, texts, pattern=None, parse_special=False):
     encodings = (
         tokenizers.Tokenizer.from_file(path)
         .compile()
-        .encode_batch(texts, add_special_tokens=False, encode_special_tokens=not parse_special)
+        .encode_batch(
+            texts,
+            add_special_tokens=False,
+            encode_special_tokens=not parse_special,
+            padding=None,
+            truncation=None,
+        )
     )
     return [list(encoding.ids) for encoding in encodings]
 

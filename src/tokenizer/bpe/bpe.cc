@@ -64,6 +64,10 @@ class BpeModel {
     if (bpe_.patterns.empty()) bpe_.unknowns.fuse(ids, start);
   }
 
+  void encode_one(std::string_view word, Workspace& workspace, Ids& ids) const {
+    encode_split(word, workspace.cache, ids);
+  }
+
  private:
   template <typename Encode>
   static void through_cache(std::string_view word, Role role, WordCache& cache, Ids& ids,
@@ -137,6 +141,10 @@ class BpeModel {
 
 Model bpe_model(BpeDefinition definition) {
   return std::bind_front(&BpeModel::encode, std::make_shared<BpeModel>(std::move(definition)));
+}
+
+Model bpe_word_model(BpeDefinition definition) {
+  return std::bind_front(&BpeModel::encode_one, std::make_shared<BpeModel>(std::move(definition)));
 }
 
 }  // namespace shardsmith::tokenizer

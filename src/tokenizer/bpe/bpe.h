@@ -31,4 +31,11 @@ struct BpeDefinition {
 /// The model encodes normalized text.
 Model bpe_model(BpeDefinition definition);
 
+/// The model encodes one word, which is not empty, and keeps only parts of words in the cache. The
+/// definition has no patterns.
+Model bpe_word_model(BpeDefinition definition);
+
+/// The same where tokens within a word have a prefix, or those that end it a suffix, as CLIP's do.
+Model affixed_bpe_model(BpeDefinition definition, std::string prefix, std::string suffix);
+
 }  // namespace shardsmith::tokenizer

@@ -1,188 +1,266 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "tokenizer/huggingface/file.h"
 #include "tokenizer/marks.h"
-#include "tokenizer/unicode/unicode.h"
+#include "tokenizer/words/splitters.h"
 
 namespace shardsmith::tokenizer {
 namespace {
 
-using Action = Rewrite::Action;
 using Family = Pattern::Family;
 using Prefix = Spacing::Prefix;
 
-// Calls visit(type, stage) for a stage, or for each of a sequence.
-template <typename Visit>
-void for_each_stage(const Json& stage, const char* members, const Visit& visit, int depth = 0) {
+void list_stages(const Json& stage, const char* members, int depth, std::vector<const Json*>& all) {
   if (stage.is_null()) return;
-  const auto type = stage.at("type").get<std::string>();
-  if (type != "Sequence") return visit(type, stage);
-  if (depth == 8) refuse("sequences nested more than 8 deep");
-  for (const Json& inner : stage.at(members)) for_each_stage(inner, members, visit, depth + 1);
+  if (depth > 8) refuse("sequences nested more than 8 deep");
+  if (all.size() == 256) refuse("more than 256 " + std::string(members));
+  if (stage.at("type") != "Sequence") return all.push_back(&stage);
+  for (const Json& inner : stage.at(members)) list_stages(inner, members, depth + 1, all);
 }
 
-[[noreturn]] void refuse_stage(std::string_view role, std::string_view type) {
-  refuse(fmt::format("the {} {}", role, printable(type)));
+// Empty for a pattern that is a string.
+std::string expression_of(const Json& pattern) {
+  const Json& regex = member(pattern, "Regex");
+  return regex.is_null() ? ""
+                         : (regex.is_object() ? regex.at("pattern") : regex).get<std::string>();
 }
 
-Rewrite read_normalizer(const std::string& type, const Json& stage) {
-  if (type == "NFC") return {Action::kNfc};
-  if (type == "Prepend") return {Action::kPrepend, stage.at("prepend")};
-  if (type != "Replace") refuse_stage("normalizer", type);
-  const Json& found = member(stage.at("pattern"), "String");
-  if (found.is_null() || found.get_ref<const std::string&>().empty()) {
-    refuse_stage("normalizer", "Replace with a regular expression");
-  }
-  return {Action::kReplace, stage.at("content"), found};
+Behavior behavior_of(const Json& stage) {
+  constexpr std::array<std::string_view, 5> kNames = {"removed", "isolated", "mergedwithprevious",
+                                                      "mergedwithnext", "contiguous"};
+  const std::string name = stage.value("behavior", "Isolated");
+  const auto* const found = std::ranges::find(kNames, name_key(name));
+  if (found == kNames.end()) refuse_stage("split behavior", name);
+  return static_cast<Behavior>(found - kNames.begin());
 }
 
-Prefix prefix_of(const std::string& scheme) {
-  if (!is_one_of(scheme, {"always", "first", "never"})) refuse_stage("prepend_scheme", scheme);
-  if (scheme == "never") return Prefix::kNever;
-  return scheme == "first" ? Prefix::kFirst : Prefix::kAlways;
-}
-
-void read_metaspace(const Json& stage, const char* scheme_key, Stages& stages) {
-  if (stage.at("replacement") != kSpaceMark)
-    refuse("Metaspace with a replacement other than U+2581");
-  if (stage.value("whitespace_match", "only_space") != "only_space") {
-    refuse_stage("pre-tokenizer", "WhitespaceSplit");
-  }
-  if (!stages.patterns.empty()) refuse("Metaspace after another pre-tokenizer");
-  const Json& scheme = member(stage, scheme_key);
-  const char* const usual = flag(stage, "add_prefix_space", true) ? "always" : "never";
-  stages.spacing = {prefix_of(scheme.is_null() ? usual : scheme.get<std::string>()), true};
-}
-
-void read_split(const Json& stage, Stages& stages) {
-  const Json& literal = member(stage.at("pattern"), "String");
-  const std::string behavior = name_key(stage.value("behavior", "Isolated"));
-  const bool inverted = flag(stage, "invert");
-  if (!literal.is_null()) {
-    // No space is left to split at.
-    if (stages.has_marks() && !inverted && literal == " ") return;
-    if (!stages.has_marks() || inverted || literal != kSpaceMark || behavior != "mergedwithnext") {
-      refuse_stage("pre-tokenizer", "Split on " + literal.dump());
-    }
-    stages.patterns.push_back({Family::kBeforeSpaces});
-    return;
-  }
-  const Json& regex = stage.at("pattern").at("Regex");
-  const auto expression = (regex.is_object() ? regex.at("pattern") : regex).get<std::string>();
-  const std::optional<Pattern> pattern = pattern_of_expression(expression);
-  if (!pattern) refuse_stage("pre-tokenizer", "Split with the pattern " + expression);
-  // Known patterns leave nothing between their matches, so these all keep just the matches.
-  if (behavior != "isolated" && !(behavior == "removed" && inverted)) {
-    refuse_stage("pre-tokenizer", "Split with the behavior " + stage.value("behavior", ""));
-  }
-  stages.patterns.push_back(*pattern);
-}
-
-void read_pre_tokenizer(const std::string& type, const Json& stage, Stages& stages) {
-  if (type == "Split") {
-    read_split(stage, stages);
-  } else if (type == "Digits") {
-    stages.patterns.push_back(
-        {flag(stage, "individual_digits") ? Family::kEachDigit : Family::kDigitRuns});
-  } else if (type == "Metaspace") {
-    read_metaspace(stage, "prepend_scheme", stages);
-    if (flag(stage, "split", true)) stages.patterns.push_back({Family::kBeforeSpaces});
-  } else if (type == "ByteLevel") {
-    if (flag(stage, "add_prefix_space")) {
-      if (!stages.patterns.empty()) refuse("add_prefix_space after another pre-tokenizer");
-      stages.spacing.prefix = Prefix::kAlways;
-    }
-    if (flag(stage, "use_regex", true)) stages.patterns.push_back({Family::kGpt2});
-    stages.byte_level = true;
-  } else {
-    refuse_stage("pre-tokenizer", type);
-  }
-}
-
-std::string_view apply_one(const Rewrite& rewrite, std::string_view text, std::string& result) {
-  result.clear();
-  switch (rewrite.action) {
-    case Action::kNfc:
-      return to_nfc(text, result);
-    case Action::kPrepend:
-      return text.empty() ? text : result.append(rewrite.text).append(text);
-    case Action::kMarksAsSpaces:
-      append_with_marks_as_spaces(result, text);
-      return result;
-    case Action::kReplace:
-      break;
-  }
-  for (size_t at = text.find(rewrite.found); at != std::string_view::npos;
-       at = text.find(rewrite.found)) {
-    result.append(text.substr(0, at)).append(rewrite.text);
-    text.remove_prefix(at + rewrite.found.size());
-  }
-  return result += text;
-}
-
-}  // namespace
-
-Stages read_stages(const Json& file) {
-  Stages stages;
-  for_each_stage(member(file, "normalizer"), "normalizers", [&](auto& type, auto& stage) {
-    stages.rewrites.push_back(read_normalizer(type, stage));
-  });
-  if (!stages.rewrites.empty() && stages.rewrites.back().found == " " &&
-      stages.rewrites.back().text == kSpaceMark) {
-    stages.rewrites.back() = {Action::kMarksAsSpaces};
-  }
-  for_each_stage(member(file, "piece_normalizer"), "", [&](auto& type, auto& stage) {
-    if (type == "Metaspace") return read_metaspace(stage, "prepend", stages);
-    if (type != "PrefixSpace") refuse_stage("piece normalizer", type);
-    if (stages.has_marks()) refuse("PrefixSpace together with U+2581 for spaces");
-    stages.spacing.prefix = Prefix::kAlways;
-  });
-  for_each_stage(member(file, "pre_tokenizer"), "pretokenizers", [&](auto& type, auto& stage) {
-    if (stages.byte_level) refuse_stage("pre-tokenizer", type + " after ByteLevel");
-    read_pre_tokenizer(type, stage, stages);
-  });
-  stages.byte_level = stages.byte_level || flag(file.at("model"), "byte_level");
-  if (stages.has_marks() &&
-      (stages.byte_level || !std::ranges::all_of(stages.patterns, &Pattern::is_local))) {
-    refuse("U+2581 for spaces together with ByteLevel or a split pattern");
-  }
-  return stages;
-}
-
-std::string_view apply(std::span<const Rewrite> rewrites, std::string_view text,
-                       std::span<std::string, 2> storage) {
-  for (const Rewrite& rewrite : rewrites) {
-    text = apply_one(rewrite, text, storage[text.data() == storage[0].data() ? 1 : 0]);
+std::string one_character(const Json& stage, const char* key) {
+  std::string text = stage.at(key);
+  if (text.empty() || character_at(text, 0).length != text.size()) {
+    fail<DataError>("its {} '{}' is not one character", key, printable(text));
   }
   return text;
 }
 
-Model with_rewrites(std::vector<Rewrite> rewrites, Model rest) {
-  if (rewrites.empty()) return rest;
-  return [rewrites = std::move(rewrites), rest = std::move(rest)](std::string_view text,
-                                                                  Workspace& workspace, Ids& ids) {
-    rest(apply(rewrites, text, std::span(workspace.texts).first<2>()), workspace, ids);
-  };
+// Later splitters see only what the first gives them, so only its cuts are safe.
+class PreTokenizerReader {
+ public:
+  PreTokenizerReader(const Json& model, Stages& stages) : model_(model), stages_(stages) {}
+
+  void read_piece_normalizer(const std::string& type, const Json& stage) {
+    if (type == "Metaspace") return read_metaspace(stage, "prepend");
+    if (type != "PrefixSpace") refuse_stage("piece normalizer", type);
+    stages_.spacing.prefix = Prefix::kAlways;
+  }
+
+  void read(const std::string& type, const Json& stage) {
+    if (stages_.byte_level) {
+      read_after_bytes(type, stage);
+    } else if (type == "Split") {
+      read_split(stage);
+    } else if (type == "Digits") {
+      add(Pattern{flag(stage, "individual_digits") ? Family::kEachDigit : Family::kDigitRuns});
+    } else if (type == "BertPreTokenizer") {
+      add(std::bind_front(split_into_words, WordEdges::kPunctuation),
+          SafeCuts::kBeforeWhiteAndPunctuation);
+    } else if (type == "Whitespace" || type == "WhitespaceSplit") {
+      const auto edges = type == "Whitespace" ? WordEdges::kWordCharacters : WordEdges::kOnlyWhite;
+      add(std::bind_front(split_into_words, edges), SafeCuts::kBeforeWhite);
+    } else if (type == "Punctuation") {
+      add(std::bind_front(split_at_punctuation, behavior_of(stage)));
+    } else if (type == "CharDelimiterSplit") {
+      add(Search(one_character(stage, "delimiter")), Behavior::kRemoved);
+    } else if (type == "FixedLength") {
+      add(std::bind_front(split_by_length, stage.at("length").get<size_t>()));
+    } else if (type == "Metaspace") {
+      read_metaspace_splitter(stage);
+    } else if (type == "ByteLevel") {
+      read_byte_level(stage);
+    } else {
+      refuse_stage("pre-tokenizer", type);
+    }
+    last_type_ = type;
+  }
+
+  // Patterns that PCRE2 runs are slow enough to be worth knowing by heart.
+  void find_cuts_of_known_expressions() {
+    const std::vector<std::string> deepseek = {
+        R"(\p{N}{1,3})", "[\u4E00-\u9FA5\u3040-\u309F\u30A0-\u30FF]+",
+        R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+)"
+        R"(| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)"};
+    const std::vector<std::string> bloom = {
+        " ?[^(\\s|[.,!?\u2026\u3002\uFF0C\u3001\u0964\u06D4\u060C])]+"};
+    if (has_spacing() || expressions_.size() != stages_.splitters.size()) return;
+    if (expressions_ == deepseek) stages_.cuts = SafeCuts::kAfterWords;
+    if (expressions_ == bloom) stages_.cuts = SafeCuts::kAfterLetters;
+  }
+
+ private:
+  bool has_spacing() const {
+    const Spacing& spacing = stages_.spacing;
+    return spacing.prefix != Prefix::kNever || spacing.mark != " " || spacing.squeezes;
+  }
+
+  void add(std::function<Model(Model)> before, SafeCuts cuts = SafeCuts::kNone) {
+    if (stages_.splitters.empty() && !has_spacing()) stages_.cuts = cuts;
+    stages_.splitters.push_back({std::move(before)});
+  }
+  void add(Pattern pattern) {
+    stages_.splitters.push_back({std::bind_front(split_by_pattern, pattern), pattern});
+  }
+  void add(Search search, Behavior behavior, bool inverted = false) {
+    add(std::bind_front(split_by_search, std::move(search), behavior, inverted));
+  }
+
+  void split_before(const std::string& mark) {
+    const Spacing& spacing = stages_.spacing;
+    const bool is_first = stages_.splitters.empty();
+    add(Search(mark), Behavior::kMergedWithNext);
+    if (mark == kSpaceMark) stages_.splitters.back().pattern = {Family::kBeforeSpaces};
+    if (!is_first || mark != spacing.mark) return;
+    if (!spacing.squeezes) stages_.cuts = SafeCuts::kBeforeSpaces;
+    if (spacing.squeezes && spacing.prefix == Prefix::kAlways)
+      stages_.cuts = SafeCuts::kBeforeWhite;
+  }
+
+  void read_metaspace(const Json& stage, const char* scheme_key) {
+    const char* const usual = flag(stage, "add_prefix_space", true) ? "always" : "never";
+    const Json& given = member(stage, scheme_key);
+    const std::string scheme = given.is_null() ? usual : given.get<std::string>();
+    if (!is_one_of(scheme, {"always", "first", "never"})) refuse_stage("prepend_scheme", scheme);
+    const std::string match = stage.value("whitespace_match", "only_space");
+    if (!is_one_of(match, {"only_space", "any_unicode"})) refuse_stage("whitespace_match", match);
+    const Prefix prefix = scheme == "first" ? Prefix::kFirst : Prefix::kAlways;
+    stages_.spacing = {scheme == "never" ? Prefix::kNever : prefix,
+                       one_character(stage, "replacement"), match == "any_unicode"};
+  }
+
+  void read_metaspace_splitter(const Json& stage) {
+    read_metaspace(stage, "prepend_scheme");
+    const bool splits = flag(stage, "split", true);
+    if (stages_.splitters.size() == 1 && last_type_ == "WhitespaceSplit" && splits &&
+        stages_.spacing.prefix == Prefix::kAlways) {
+      stages_.splitters.clear();
+      stages_.spacing.squeezes = true;
+    }
+    if (!stages_.splitters.empty()) refuse("Metaspace after another pre-tokenizer");
+    if (splits) split_before(stages_.spacing.mark);
+  }
+
+  void read_byte_level(const Json& stage) {
+    if (flag(stage, "add_prefix_space")) {
+      if (!stages_.splitters.empty() || stages_.spacing.mark != " ") {
+        refuse("add_prefix_space after another pre-tokenizer");
+      }
+      stages_.spacing.prefix = Prefix::kAlways;
+    }
+    if (flag(stage, "use_regex", true)) add(Pattern{Family::kGpt2});
+    stages_.byte_level = true;
+  }
+
+  void read_split(const Json& stage) {
+    const Json& pattern = stage.at("pattern");
+    const Behavior behavior = behavior_of(stage);
+    const bool inverted = flag(stage, "invert");
+    const Json& literal = member(pattern, "String");
+    if (literal.is_string() && literal != " " && behavior == Behavior::kMergedWithNext &&
+        !inverted) {
+      return split_before(literal);
+    }
+    std::string expression = expression_of(pattern);
+    // Known patterns leave nothing between their matches, so these all keep just the matches.
+    if (const auto known = pattern_of_expression(expression);
+        known &&
+        (behavior == Behavior::kIsolated || (behavior == Behavior::kRemoved && inverted))) {
+      return add(*known);
+    }
+    add(read_search(pattern), behavior, inverted);
+    stages_.splitters.back().needs_spaces = literal == " " && !inverted;
+    if (behavior != Behavior::kIsolated) return;
+    for (size_t at = 0; (at = expression.find("\r\n", at)) != std::string::npos;) {
+      expression.replace(at, 2, R"(\r\n)");
+    }
+    expressions_.push_back(std::move(expression));
+  }
+
+  // As in Falcon. These see the characters that stand for bytes, of which ASCII digits are their
+  // own.
+  void read_after_bytes(const std::string& type, const Json& stage) {
+    const std::string expression = expression_of(member(stage, "pattern"));
+    std::string_view rest = expression;
+    while (rest.starts_with("[0-9]")) rest.remove_prefix(5);
+    if (type == "Split" && !expression.empty() && rest.empty()) return read_split(stage);
+    const bool each = flag(stage, "individual_digits");
+    if (type != "Digits" || joins_numeric_bytes(each)) {
+      refuse_stage("pre-tokenizer", type + " after ByteLevel");
+    }
+    add(Search("[0-9]", Syntax::kOniguruma), each ? Behavior::kIsolated : Behavior::kContiguous);
+  }
+
+  // Whether it matters that Digits would also cut at the bytes that look like fractions and powers.
+  bool joins_numeric_bytes(bool each) const {
+    if (!member(model_, "continuing_subword_prefix").is_null() ||
+        !member(model_, "end_of_word_suffix").is_null()) {
+      return true;
+    }
+    const auto is_numeric = [](char byte) {
+      return std::string_view("\xB2\xB3\xB9\xBC\xBD\xBE").find(byte) != std::string_view::npos;
+    };
+    for (const auto& [token, id] : model_.at("vocab").get_ref<const Json::object_t&>()) {
+      const std::string bytes = bytes_of_token(token).value_or("");
+      const size_t count = std::ranges::count_if(bytes, is_numeric);
+      if (count > 0 && bytes.size() > 1 && (each || count < bytes.size())) return true;
+    }
+    return false;
+  }
+
+  const Json& model_;
+  Stages& stages_;
+  std::string last_type_;
+  /// Of the splits that isolate their matches.
+  std::vector<std::string> expressions_;
+};
+
+}  // namespace
+
+std::vector<const Json*> stages_in(const Json& stage, const char* members) {
+  std::vector<const Json*> all;
+  list_stages(stage, members, 0, all);
+  return all;
 }
 
-Model with_spacing(Spacing spacing, Model rest) {
-  if (spacing.prefix == Prefix::kNever && !spacing.marks_as_spaces) return rest;
-  return [spacing, rest = std::move(rest)](std::string_view text, Workspace& workspace, Ids& ids) {
-    if (text.empty()) return;
-    const bool wanted = spacing.prefix == Prefix::kAlways ||
-                        (spacing.prefix == Prefix::kFirst && workspace.opens_text);
-    const bool present =
-        text[0] == ' ' || (spacing.marks_as_spaces && text.starts_with(kSpaceMark));
-    std::string& spaced = workspace.texts[2] = wanted && !present ? " " : "";
-    if (spacing.marks_as_spaces) {
-      append_with_marks_as_spaces(spaced, text);
-    } else {
-      spaced += text;
-    }
-    rest(spaced, workspace, ids);
-  };
+void refuse_stage(std::string_view role, std::string_view type) {
+  refuse(fmt::format("the {} {}", role, printable(type)));
+}
+
+Search read_search(const Json& pattern) {
+  if (const Json& literal = member(pattern, "String"); !literal.is_null()) {
+    return Search(literal.get<std::string>());
+  }
+  const Json& regex = pattern.at("Regex");
+  const std::string syntax =
+      regex.is_object() ? regex.at("syntax").get<std::string>() : "oniguruma";
+  if (!is_one_of(syntax, {"oniguruma", "fancy_regex"})) refuse_stage("regex syntax", syntax);
+  return {expression_of(pattern), syntax == "oniguruma" ? Syntax::kOniguruma : Syntax::kFancyRegex};
+}
+
+Stages read_stages(const Json& file) {
+  Stages stages;
+  read_normalizers(file, stages);
+  PreTokenizerReader reader(file.at("model"), stages);
+  if (const Json& stage = member(file, "piece_normalizer"); !stage.is_null()) {
+    reader.read_piece_normalizer(stage.at("type"), stage);
+  }
+  for (const Json* stage : stages_in(member(file, "pre_tokenizer"), "pretokenizers")) {
+    reader.read(stage->at("type"), *stage);
+  }
+  reader.find_cuts_of_known_expressions();
+  stages.byte_level = stages.byte_level || flag(file.at("model"), "byte_level");
+  return stages;
 }
 
 }  // namespace shardsmith::tokenizer

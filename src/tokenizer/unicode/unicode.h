@@ -3,7 +3,7 @@
 // Properties of characters, in the Unicode versions of the reference tokenizers.
 
 #include <cstdint>
-#include <string>
+#include <cstring>
 #include <string_view>
 
 namespace shardsmith::tokenizer {
@@ -36,7 +36,45 @@ class Categories {
   const Category* table_;
 };
 
-/// Valid UTF-8 in Normalization Form C: the text itself, or else the contents of `storage`.
-std::string_view to_nfc(std::string_view text, std::string& storage);
+/// What the normalizers and pre-tokenizers of tokenizers ask of a character. Each is a bit.
+enum class Trait : uint8_t {
+  /// BERT's cleaning removes it.
+  kUnclean = 1,
+  /// BERT removes it as an accent.
+  kNonspacing = 2,
+  /// StripAccents removes it.
+  kAccent = 4,
+  kPunctuation = 8,
+  kWord = 16,
+  /// In the older Unicode that Punctuation has where it keeps matches together with anything.
+  kOldPunctuation = 32,
+  kWhite = 64,
+  kHasLowerCase = 128,
+};
+
+/// Looks traits up. It is cheap to make and to copy.
+class Traits {
+ public:
+  Traits();
+  bool has(uint32_t code, Trait trait) const {
+    return (table_[code] & static_cast<uint8_t>(trait)) != 0;
+  }
+
+ private:
+  const uint8_t* table_;
+};
+
+/// Of a character that has one.
+std::string_view lower_case_of(uint32_t code);
+
+/// Where the ASCII from `at` on ends.
+inline size_t skip_ascii(std::string_view text, size_t at) {
+  for (uint64_t bytes = 0; at + sizeof bytes <= text.size(); at += sizeof bytes) {
+    std::memcpy(&bytes, &text[at], sizeof bytes);
+    if ((bytes & 0x8080808080808080) != 0) break;
+  }
+  while (at < text.size() && static_cast<uint8_t>(text[at]) < 0x80) ++at;
+  return at;
+}
 
 }  // namespace shardsmith::tokenizer

@@ -22,24 +22,28 @@ void CutRule::set_word_starts(Kinds kinds) {
 
 CutRule CutRule::by_vocabulary(const Joins* joins, bool cuts_between_others) {
   using enum Kind;
-  CutRule rule{.veto = joins};
+  CutRule rule;
+  rule.set_veto(joins);
   const Kinds all = {kLetter, kDigit, kSpace, kNewline, kBlank, kApostrophe, kSlash, kOther};
   rule.cut_between({kDigit, kNewline, kBlank, kApostrophe, kSlash, kOther}, all);
   rule.cut_between({kLetter}, {kDigit, kSpace, kNewline, kBlank, kApostrophe, kSlash, kOther});
   if (!cuts_between_others) {
     rule.between[static_cast<int>(kOther)] &= ~(1 << static_cast<int>(kOther));
   }
+  return rule;
+}
+
+void CutRule::set_veto(const Joins* joins) {
+  veto = joins;
   const Categories categories;
   std::array<Kind, 256> kinds;
   for (uint32_t byte = 0; byte < kinds.size(); ++byte) {
-    kinds[byte] = byte < 0x80 ? kind_of(byte, categories[byte]) : kOther;
+    kinds[byte] = byte < 0x80 ? kind_of(byte, categories[byte]) : Kind::kOther;
   }
   for (uint32_t pair = 0; pair < 1 << 16; ++pair) {
     const std::array bytes = {static_cast<char>(pair), static_cast<char>(pair >> 8)};
-    if (joins->bytes_may_join(&bytes[1]))
-      allow(rule.vetoed, {kinds[pair & 0xFF]}, {kinds[pair >> 8]});
+    if (joins->bytes_may_join(&bytes[1])) allow(vetoed, {kinds[pair & 0xFF]}, {kinds[pair >> 8]});
   }
-  return rule;
 }
 
 size_t find_cuts_plainly(const CutRule& rule, std::string_view text, size_t begin, CutList& cuts) {

@@ -40,9 +40,11 @@ struct CutRule {
   void cut_ahead_of_word(Kinds before, Kinds after);
   void set_word_starts(Kinds kinds);
 
-  /// Proposes cuts wherever words usually end, and lets the vocabulary veto them. The rule keeps
-  /// the pointer, and no token may be added afterwards. Without `cuts_between_others`, a run of
-  /// punctuation and of characters outside ASCII is one word.
+  /// The rule keeps the pointer, and nothing may be added to the joins afterwards.
+  void set_veto(const Joins* joins);
+
+  /// Proposes cuts wherever words usually end, and lets the vocabulary veto them. Without
+  /// `cuts_between_others`, a run of punctuation and of characters outside ASCII is one word.
   static CutRule by_vocabulary(const Joins* joins, bool cuts_between_others = true);
 
   /// For each kind before a place, a bit for each kind after it.

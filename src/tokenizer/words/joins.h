@@ -18,6 +18,8 @@ class Joins {
   /// For a byte that the model drops, which makes neighbours of what stood around it.
   void add_dropped(uint8_t byte);
 
+  void add_pair(uint8_t before, uint8_t after) { bytes_[before | size_t{after} << 8] = kMaybe; }
+
   /// By the byte before `place` and the byte at it.
   bool bytes_may_join(const char* place) const { return bytes_[index_of(place)] != kNever; }
 

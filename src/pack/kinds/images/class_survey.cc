@@ -11,7 +11,7 @@
 #include "pack/kinds/images/classes.h"
 #include "pack/kinds/images/folder_tree.h"
 #include "pack/placed_rows.h"
-#include "tokenizer/unicode/unicode.h"
+#include "tokenizer/unicode/forms.h"
 
 namespace shardsmith {
 namespace {
@@ -30,7 +30,7 @@ std::string some_of(const std::vector<std::string>& names) {
 // The same for names that differ only in letter case, separators, a full stop or Unicode's form.
 std::string spelling_key(std::string_view name) {
   std::string storage;
-  std::string key = name_key(tokenizer::to_nfc(as_utf8(name), storage));
+  std::string key = name_key(tokenizer::to_form(tokenizer::Form::kNfc, as_utf8(name), storage));
   if (key.ends_with('.')) key.pop_back();
   return key;
 }
