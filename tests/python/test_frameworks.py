@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,14 +13,27 @@ import pytest
 PACKAGES = Path(sys.prefix, "transformers")
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_the_frameworks_get_every_row_and_resume_without_reading_again(count):
+@pytest.fixture(autouse=True)
+def frameworks():
     for name in ("torch", "lightning", "accelerate"):
         if not importlib.util.find_spec(name):
             pytest.skip(f"{name} is not installed")
     if not PACKAGES.exists():
         pytest.skip("transformers is not installed")
 
+
+def test_the_example_fine_tunes_on_chats_and_resumes_to_the_same_weights():
+    script = Path(__file__).parents[2] / "examples/fine_tune_chats.py"
+    environment = os.environ | {"PYTHONPATH": str(PACKAGES), "OMP_NUM_THREADS": "1"}
+    output = subprocess.check_output([sys.executable, script, "."], env=environment, text=True)
+    runs = re.findall(r"loss (\S+) at first, (\S+) at step (\d+)", output)
+    assert [step for _, _, step in runs] == ["80", "50", "80"]
+    assert float(runs[0][1]) < float(runs[0][0]) / 4
+    assert "same weights" in output.splitlines()[-1]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_frameworks_get_every_row_and_resume_without_reading_again(count):
     def start(rank):
         settings = {"PYTHONPATH": PACKAGES, "OMP_NUM_THREADS": 1, "CUDA_VISIBLE_DEVICES": ""}
         if count > 1:
