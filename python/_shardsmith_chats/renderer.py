@@ -146,7 +146,8 @@ class Renderer:
     def _check(
         message: Message, text: str, edges: list[int], habits: Habits, remarks: set[str]
     ) -> None:
-        role, content, calls = message["role"], message.get("content"), message.get("tool_calls")
+        role, content = message["role"], message.get("content")
+        calls = message.get("tool_calls") or message.get("function_call")
         if calls or role in ("tool", "ipython"):
             habits.check_calls()
         if calls and not _are_written(calls, text, edges):

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/fail.h"
+#include "base/sixteen_bytes.h"
 #include "base/text.h"
 
 namespace shardsmith {
@@ -29,8 +30,17 @@ std::string as_utf8(std::string_view text) {
 }
 
 void append_json_string(std::string& json, std::string_view text) {
+  if (!is_utf8(text)) return append_json_string(json, as_utf8(text));
   json += '"';
-  for (const char c : as_utf8(text)) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    const size_t start = at;
+    for (size_t plain = 16; plain == 16 && at + 16 <= text.size(); at += plain) {
+      const SixteenBytes bytes = load_sixteen(&text[at]);
+      plain = first_true((bytes == '"') | (bytes == '\\') | (bytes < 0x20) | (bytes == 0x7F));
+    }
+    json += text.substr(start, at - start);
+    if (at == text.size()) break;
+    const char c = text[at];
     if (c == '"' || c == '\\') {
       json += '\\';
       json += c;

@@ -1,5 +1,6 @@
 #include "tokenizer/markup.h"
 
+#include <numeric>
 #include <optional>
 
 #include "base/heartbeat.h"
@@ -16,6 +17,31 @@ std::optional<size_t> place_in(std::string_view text, std::string_view part) {
   const auto place =
       reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(text.data());
   return place < text.size() ? std::optional(place) : std::nullopt;
+}
+
+// `part` and `whole` differ from their first id, and the text of one starts that of the other.
+// Returns how many tokens of `whole` end within the shorter text, and how many begin within it.
+std::pair<size_t, size_t> count_within(const Tokenizer& tokenizer, std::span<const uint32_t> part,
+                                       std::span<const uint32_t> whole) {
+  constexpr std::string_view kUnfinished = "\uFFFD";
+  const auto text_of = [&](std::span<const uint32_t> ids) {
+    return tokenizer.decode(ids, {.skip_special_tokens = false});
+  };
+  const std::string text = text_of(part);
+  const auto ends_within = [&](size_t count) {
+    std::string start = text_of(whole.first(count));
+    if (text.starts_with(start)) return true;
+    while (start.ends_with(kUnfinished)) start.resize(start.size() - kUnfinished.size());
+    return start.size() < text.size() && text.starts_with(start);
+  };
+  size_t ended = 0;
+  // A token has a byte or more, but a decoder may drop the first one's space.
+  for (size_t past = std::min(whole.size(), text.size() + 1) + 1; ended + 1 < past;) {
+    const size_t middle = std::midpoint(ended, past);
+    (ends_within(middle) ? ended : past) = middle;
+  }
+  const bool is_between = ended > 0 && text_of(whole.first(ended)) == text;
+  return {ended, std::min(whole.size(), is_between ? ended : ended + 1)};
 }
 
 // Lends a workspace the markup.
@@ -91,7 +117,8 @@ std::pair<size_t, size_t> MarkedEncoder::count_before(size_t place, size_t first
   const std::span<const uint32_t> prefix = prefix_.from(0);
   const size_t same = std::ranges::mismatch(prefix, whole).in1 - prefix.begin();
   if (same == prefix.size()) return {start + same, start + same};
-  return {start + same, std::min(start + same + 1, ids.size())};
+  const auto [ended, begun] = count_within(tokenizer_, prefix.subspan(same), whole.subspan(same));
+  return {start + same + ended, start + same + begun};
 }
 
 // A unigram model may have a special token among its own pieces.

@@ -1,5 +1,6 @@
 #include "targets.h"
 
+#include <arrow/array/util.h>
 #include <arrow/buffer.h>
 #include <arrow/table.h>
 #include <fmt/core.h>
@@ -9,7 +10,9 @@
 
 #include "../cpp/support.h"
 #include "base/shape.h"
+#include "base/text.h"
 #include "base/warnings.h"
+#include "columns/builders.h"
 #include "columns/tokens.h"
 #include "dataset/discovery/hub_card.h"
 #include "dataset/discovery/split_rule.h"
@@ -29,6 +32,7 @@
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
+#include "pack/kinds/text/chats.h"
 #include "pack/settings.h"
 #include "shardsmith/shardsmith.h"
 #include "simulation/tree_schema.h"
@@ -269,7 +273,41 @@ void read_lz4_rows(std::string_view bytes) {
   }
 }
 
-constexpr std::array<Target, 17> kTargets = {{{"manifest", read_manifest},
+// It is taken for a tokenizer_config.json if it is an object, and for a chat's messages otherwise.
+void read_chat(std::string_view bytes) {
+  static const Tokenizer tokenizer = Tokenizer::from_bytes(R"({"added_tokens": [
+      {"id": 3, "content": "\"role\"", "special": true, "lstrip": true}], "model": {"type": "BPE",
+      "unk_token": "?", "vocab": {"?": 0, "a": 1, "aa": 2}, "merges": ["a a"]}})");
+  if (bytes.starts_with('{')) {
+    PackOptions options;
+    options.tokenizer = tokenizer;
+    options.tokenizer_config = bytes;
+    return find_chat_template(options);
+  }
+  if (!is_utf8(bytes)) throw DataError("it is not UTF-8");
+  BytesColumn texts;
+  texts.append(bytes);
+  const DataPtr column = texts.finish();
+  JsonTokenizer parser;
+  std::string json;
+  append_chat_json(json, *column, 0, parser);
+  if (!json.starts_with("[{")) return;
+  const DataPtr stored = messages_from_json(*column);
+  if (!arrow::MakeArray(stored)->ValidateFull().ok()) throw std::logic_error("it is not valid");
+  append_chat_json(json, *stored, 0, parser);
+
+  tokenizer::MarkedText marked{bytes};
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    if (bytes[at] == 'a' || bytes[at] == ':') marked.edges.push_back(at);
+    if (bytes[at] == 'r' && at % 2 == 0) marked.quotes.push_back(at);
+  }
+  tokenizer::MarkedEncoder encoder(tokenizer);
+  encoder.add(marked);
+  if (!arrow::MakeArray(encoder.finish().second)->ValidateFull().ok())
+    throw std::logic_error("the mask is not valid");
+}
+
+constexpr std::array<Target, 18> kTargets = {{{"manifest", read_manifest},
                                               {"image", read_image},
                                               {"pixels", read_pixels},
                                               {"tar", read_tar},
@@ -284,6 +322,7 @@ constexpr std::array<Target, 17> kTargets = {{{"manifest", read_manifest},
                                               {"csv", read_csv},
                                               {"json", read_json},
                                               {"card", read_card},
+                                              {"chat", read_chat},
                                               {"hdf5", read_hdf5},
                                               {"lz4_rows", read_lz4_rows}}};
 

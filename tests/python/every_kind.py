@@ -5,6 +5,7 @@ It leaves hashes.txt, which must be the same whatever pyarrow is installed.
 
 import base64
 import datetime
+import json
 import subprocess
 from pathlib import Path
 
@@ -31,6 +32,11 @@ ranks = (b"%s %d\n" % (base64.b64encode(bytes([byte])), byte) for byte in range(
 Path("bytes.tiktoken").write_bytes(b"".join(ranks))
 options = ["--tokenizer", "bytes.tiktoken", "--pattern", "cl100k_base", "--split", "train"]
 assert pack("text", "rows.csv", *options)["tokens"] == list(b"two")
+
+Path("chats.jsonl").write_text(json.dumps({"chat": [{"role": "assistant", "content": "two"}]}))
+template = "{% for m in messages %}>{{ m.content }}<|endoftext|>{% endfor %}"
+options += ["--messages-column", "chat", "--chat-template", template, "--overwrite"]
+assert pack("text", "chats.jsonl", *options)["loss_mask"] == [0, 1, 1, 1, 1]
 
 values = np.arange(60.0).reshape(3, 4, 5)
 ss.write_array("a.h5", values)

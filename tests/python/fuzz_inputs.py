@@ -276,6 +276,14 @@ training/my_val/train.csv
 """
 
 
+def chat():
+    parts = {"role": "user", "content": [{"type": "text", "text": "aaa é"}], "weight": 0.5}
+    yield json.dumps([parts, {"role": "assistant", "content": None, "tool_calls": [{}]}]).encode()
+    named = [{"name": name, "template": "{{ eos_token }}\r\n"} for name in ("default", "tool_use")]
+    for template in (named, "{{ messages }}"):
+        yield json.dumps({"chat_template": template, "eos_token": {"content": "a"}}).encode()
+
+
 def hdf5():
     kinds = [{}, {"widths": (4, 4), "shared": True, "small_nodes": True}]
     parts = [structures.add_layouts, structures.add_types]
@@ -305,7 +313,7 @@ def lz4_rows():
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
-MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels}
+MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

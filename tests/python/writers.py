@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import shardsmith as ss
+from chat_models import chat, write_model
 from support import files, image_list, jsonl_text, picture, write
 from tokenizers_for_tests import write_sentencepiece
 from trees import contents, step
@@ -148,6 +149,13 @@ def named_files():
     return Writer(lambda: ss.pack_table(rows, OUT, file_column="clip", **SMALL))
 
 
+def chats():
+    rows = write("a.jsonl", jsonl_text([{"messages": chat("a", "b")}, {"messages": []}]))
+    options = {"messages_column": "messages", "split": "train", "max_rejects": 1, **SMALL}
+    tokenizer = ss.Tokenizer(write_model())
+    return Writer(lambda: ss.pack_text(rows, OUT, tokenizer, **options))
+
+
 def arrays():
     np.save("a.npy", np.arange(9))
     return Writer(lambda: ss.pack_arrays("a.npy", OUT, **SMALL))
@@ -274,7 +282,7 @@ def get():
 
 
 PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
-PACKS += [other_disks, new_class, named_files]
+PACKS += [other_disks, new_class, named_files, chats]
 OTHERS = [megatron, first_megatron, indexkits, first_indexkits, cgns, plaid, b2nd, hdf5]
 OTHERS += [create_array, create_hdf5, write_shards]
 WRITERS = {make.__name__: make for make in PACKS + OTHERS}

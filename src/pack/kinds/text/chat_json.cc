@@ -39,6 +39,10 @@ void append_present(std::string& json, const arrow::ArrayData& array, int64_t ro
     json += "null";
   } else if (is_json_type(*array.type)) {
     append_parsed(json, bytes_at(array, row), parser);
+  } else if (arrow::is_base_binary_like(array.type->id())) {
+    const std::string_view text = bytes_at(array, row);
+    if (!is_utf8(text)) throw BadJson("it has bytes that are not UTF-8");
+    append_json_string(json, text);
   } else if (array.type->id() == arrow::Type::STRUCT) {
     json += '{';
     for (int i = 0; i < array.type->num_fields(); ++i) {

@@ -57,7 +57,7 @@ class ChatRecipe : public TextRecipe {
         try {
           append_chat_json(lines, *column, row, parser);
         } catch (const BadJson& error) {
-          fault = fmt::format("its '{}' is not JSON: {}", name == "messages" ? columns_[0] : name,
+          fault = fmt::format("its '{}' cannot be read: {}", name == "messages" ? columns_[0] : name,
                               error.what());
         }
       }
