@@ -24,6 +24,8 @@ struct ReadArguments {
   std::vector<std::string> columns;
   std::optional<std::string> rows;
   std::optional<std::string> name;
+  std::optional<std::string> tokenizer;
+  TokenizerOptions tokenizer_options;
   VerifyOptions verify;
 };
 
@@ -60,9 +62,15 @@ void show(ReadArguments& arguments) {
   const Dataset dataset = open(arguments.paths, arguments.open);
   const auto [begin, end] =
       parse_rows(arguments.rows.value_or(":" + std::to_string(kRowsShown)), dataset.size());
+  RowRewriter decode;
+  if (arguments.tokenizer) {
+    const Tokenizer tokenizer(*arguments.tokenizer, arguments.tokenizer_options);
+    decode = token_decoder(*dataset.schema(), tokenizer, arguments.open.on_warning);
+  }
   constexpr int64_t kRowsAtOnce = 64;
   for (int64_t first = begin; first < end; first += kRowsAtOnce) {
-    const auto rows = dataset.slice(first, std::min(first + kRowsAtOnce, end));
+    auto rows = dataset.slice(first, std::min(first + kRowsAtOnce, end));
+    if (decode) rows = decode(*rows);
     print(arguments.json ? to_json_lines(*rows) : to_text(*rows, first));
   }
   if (!arguments.rows && end < dataset.size()) {
@@ -139,6 +147,14 @@ void add_read_commands(CLI::App& app) {
       ->type_name("A,B")
       ->delimiter(',')
       ->allow_extra_args(false);
+  auto* const decode =
+      showing
+          .add_option("--decode", shown.tokenizer, "Show tokens as text, by this file or folder")
+          ->type_name("TOKENIZER");
+  showing
+      .add_option("--pattern", shown.tokenizer_options.pattern, "The encoding of a tiktoken file")
+      ->type_name("NAME")
+      ->needs(decode);
 
   auto [checking, checked] =
       add_command(app, "verify", "Check every shard against its checksum", "verify dataset", check);

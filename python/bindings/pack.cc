@@ -104,12 +104,20 @@ PackSummary make_arrow(const nb::bytes& csv, const nb::bytes& output, int64_t st
   });
 }
 
-nb::list megatron(const nb::bytes& dataset, const nb::bytes& output,
-                  const std::optional<std::string>& split, bool quiet) {
+// `source` is a path or a Dataset. Returns the paths written, and the warnings.
+nb::tuple megatron(nb::handle source, const nb::bytes& output,
+                   const std::optional<std::string>& split, bool quiet) {
   Interruptible work;
-  return paths_object(work.run([&, from = path_of(dataset), to = path_of(output)] {
-    return export_megatron(from, to, {split, quiet, work.signal_check()});
-  }));
+  std::vector<std::string> warnings;
+  const ExportOptions options{split, quiet, work.signal_check(),
+                              [&](const std::string& message) { warnings.push_back(message); }};
+  const auto write = [&, to = path_of(output)](const auto& from) {
+    return paths_object(work.run([&] { return export_megatron(from, to, options); }));
+  };
+  const nb::list written = nb::isinstance<nb::bytes>(source)
+                               ? write(path_of(nb::borrow<nb::bytes>(source)))
+                               : write(nb::cast<Dataset>(source));
+  return nb::make_tuple(written, warnings);
 }
 
 struct OpenPlan {

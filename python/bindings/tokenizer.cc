@@ -6,6 +6,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "bindings.h"
 
 namespace shardsmith::python {
@@ -46,6 +48,12 @@ nb::object encode_batch(const Tokenizer& tokenizer, nb::handle texts, bool bos, 
   return to_pyarrow(*ids);
 }
 
+std::string decode(const Tokenizer& tokenizer, const nb::bytes& int64s, std::optional<bool> skip) {
+  std::vector<int64_t> ids(int64s.size() / sizeof(int64_t));
+  std::copy_n(int64s.c_str(), ids.size() * sizeof(int64_t), reinterpret_cast<char*>(ids.data()));
+  return without_gil([&] { return tokenizer.decode(ids, {skip}); });
+}
+
 // The caller keeps `function` alive.
 Tokenizer tokenizer_of_function(nb::handle function, const TokenizerInfo& info) {
   const auto call = [function](std::string_view text) {
@@ -67,6 +75,7 @@ void bind_tokenizer(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("kind", &TokenizerInfo::kind)
       .def_rw("hash", &TokenizerInfo::hash)
+      .def_rw("signature", &TokenizerInfo::signature)
       .def_rw("vocab_size", &TokenizerInfo::vocab_size)
       .def_rw("bos_id", &TokenizerInfo::bos_id)
       .def_rw("eos_id", &TokenizerInfo::eos_id)
@@ -86,7 +95,8 @@ void bind_tokenizer(nb::module_& module) {
       .def_static("from_function", tokenizer_of_function)
       .def("info", [](const Tokenizer& tokenizer) { return tokenizer.info(); })
       .def("encode", encode, nb::arg().none(), nb::arg(), nb::arg())
-      .def("encode_batch", encode_batch);
+      .def("encode_batch", encode_batch)
+      .def("decode", decode, nb::arg(), nb::arg().none());
 }
 
 }  // namespace shardsmith::python

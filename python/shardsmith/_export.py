@@ -7,14 +7,21 @@ import warnings
 
 from . import _core
 from ._buckets import Sizes, as_sizes
-from ._dataset import Path
+from ._dataset import Dataset, Path
 
 
 def export_megatron(
-    dataset: Path, output: Path, *, split: str | None = None, quiet: bool = False
+    dataset: Path | Dataset, output: Path, *, split: str | None = None, quiet: bool = False
 ) -> list[str]:
-    """Write `<split>_text_document.bin` and `.idx` into the folder, and return their paths."""
-    written = _core.export_megatron(os.fsencode(dataset), os.fsencode(output), split, quiet)
+    """Write `<split>_text_document.bin` and `.idx` into the folder, and return their paths.
+
+    A path gives each of its splits, or the one named. A `Dataset` or view gives its rows in their
+    order, and `split` only names the files: by default the split that the rows come from.
+    """
+    source = dataset._rows if isinstance(dataset, Dataset) else os.fsencode(dataset)
+    written, messages = _core.export_megatron(source, os.fsencode(output), split, quiet)
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
     return [os.fsdecode(path) for path in written]
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from . import _core
-from ._errors import DataError, UsageError
+from ._errors import DataError, RangeError, UsageError
 from ._external import ExternalTokenizer, sentencepiece_model
 
 
@@ -18,7 +20,7 @@ class Tokenizer:
 
     `model` is the path of a SentencePiece model, a tokenizer.json, a tiktoken rank file, or a
     folder that holds one. It may also be a `SentencePieceProcessor`, or, as a slow path, any object
-    with an `encode` method. docs/text.md describes the options. Safe across threads and `fork`.
+    with an `encode` method. docs/tokenizers.md has the options. Safe across threads and `fork`.
     """
 
     def __init__(
@@ -30,16 +32,17 @@ class Tokenizer:
         eos_token: str | None = None,
         parse_special: bool = False,
     ) -> None:
+        self._external: ExternalTokenizer | None = None
         self._options = (pattern, bos_token, eos_token, bool(parse_special))
         is_path = isinstance(model, str | bytes | os.PathLike)
         self._model = os.path.abspath(os.fsencode(model)) if is_path else model
         options = _core.TokenizerOptions(*self._options)
-        self._native = (
+        self._engine = (
             _core.Tokenizer.from_file(os.fsencode(model), options)
             if is_path
             else self._wrap(model, options)
         )
-        info = self._native.info()
+        info = self._engine.info()
         self.kind: str = info.kind
         self.hash: str = info.hash
         self.vocab_size: int = info.vocab_size
@@ -49,21 +52,36 @@ class Tokenizer:
         self.pad_id: int | None = info.pad_id
         self.unk_id: int | None = info.unk_id
 
+    @cached_property
+    def _native(self) -> _core.Tokenizer:
+        """With an object's signature, for which its whole file must be read."""
+        if not self._external:
+            return self._engine
+        info = self._engine.info()
+        info.signature = self._external.signature()
+        return _core.Tokenizer.from_function(self._external, info)
+
+    @property
+    def signature(self) -> str:
+        """A hash of what decides the ids, however it was saved. Empty for an unknown object."""
+        return self._native.info().signature
+
     def _wrap(self, model: Any, options: _core.TokenizerOptions) -> _core.Tokenizer:
         if (contents := sentencepiece_model(model)) is not None:
             try:
                 return _core.Tokenizer.from_bytes(contents, options)
             except DataError:
                 pass  # The processor itself can do what we cannot.
-        *for_files, parse_special = self._options
-        self._external = ExternalTokenizer(model, bool(parse_special))
-        if any(for_files):
-            raise UsageError("pattern, bos_token and eos_token are for a tokenizer's file")
-        return _core.Tokenizer.from_function(self._external, self._external.describe())
+        pattern, bos_token, eos_token, parse_special = self._options
+        self._external = ExternalTokenizer(model, parse_special)
+        if pattern:
+            raise UsageError("pattern is for a tiktoken rank file")
+        info = self._external.describe(bos_token, eos_token)
+        return _core.Tokenizer.from_function(self._external, info)
 
     def encode(self, text: str | bytes, *, bos: bool = False, eos: bool = False) -> list[int]:
         """The ids of one text. Nothing is added unless `bos` or `eos` asks for it."""
-        return self._native.encode(text, bos, eos)
+        return self._engine.encode(text, bos, eos)
 
     def encode_batch(
         self,
@@ -76,10 +94,23 @@ class Tokenizer:
         if isinstance(texts, str | bytes):
             raise UsageError("encode_batch takes several texts; encode takes one")
         is_arrow = isinstance(texts, pa.Array | pa.ChunkedArray)
-        return self._native.encode_batch(_one_array(texts) if is_arrow else tuple(texts), bos, eos)
+        return self._engine.encode_batch(_one_array(texts) if is_arrow else tuple(texts), bos, eos)
+
+    def decode(self, ids: Any, *, skip_special_tokens: bool | None = None) -> str:
+        """The text of one sequence of ids: a list, or an array of NumPy, Arrow or PyTorch.
+
+        Special tokens are left out or spelled out as asked. By default they are spelled out, except
+        for a SentencePiece model's control pieces. The label -100 is passed over, and any other id
+        that is no token's raises RangeError.
+        """
+        numbers = _as_int64(ids)
+        if self._external:
+            return self._external.decode(numbers[numbers != -100].tolist(), skip_special_tokens)
+        skips = None if skip_special_tokens is None else bool(skip_special_tokens)
+        return self._engine.decode(numbers.tobytes(), skips)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _load_again, (self._model, self._options, self.hash)
+        return _load_again, (self._model, self._options, self.hash, self._engine.info().signature)
 
     def __repr__(self) -> str:
         return f"<shardsmith.Tokenizer: {self.kind}, {self.vocab_size:,} ids, {self.hash[:12]}>"
@@ -94,9 +125,32 @@ def _one_array(texts: Any) -> pa.Array:
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 
-def _load_again(model: Any, options: tuple[Any, ...], expected_hash: str) -> Tokenizer:
+def _as_int64(ids: Any) -> np.ndarray[Any, Any]:
+    if isinstance(ids, pa.Scalar):
+        ids = ids.values if hasattr(ids, "values") else ids.as_py()
+    if hasattr(ids, "detach"):  # A tensor, on any device.
+        ids = ids.detach().cpu().numpy()
+    ids = getattr(ids, "ids", ids)  # An Encoding of tokenizers.
+    if getattr(ids, "null_count", 0) and isinstance(ids, pa.Array | pa.ChunkedArray):
+        raise DataError("an id is null")
+    try:
+        numbers = np.asarray(list(ids) if isinstance(ids, Iterator) else ids)
+    except ValueError:
+        raise UsageError("decode takes one sequence of ids; call it for each of several") from None
+    if numbers.ndim > 1:
+        raise UsageError(f"decode takes one sequence of ids, not the shape {numbers.shape}")
+    if numbers.size and not (numbers.dtype.kind in "iu" and np.can_cast(numbers.dtype, np.int64)):
+        values = numbers.ravel().tolist()
+        if not all(type(value) is int for value in values):
+            raise UsageError(f"decode takes one sequence of integers, not {ids!r:.60}")
+        if not -(2**63) <= min(values) <= max(values) < 2**63:
+            raise RangeError(f"the tokenizer has no token with the id {max(values, key=abs)}")
+    return numbers.astype(np.int64).ravel()
+
+
+def _load_again(model: Any, options: tuple[Any, ...], hash: str, signature: str = "") -> Tokenizer:
     pattern, bos, eos, special = options
     again = Tokenizer(model, pattern=pattern, bos_token=bos, eos_token=eos, parse_special=special)
-    if again.hash != expected_hash:
+    if again.signature != signature if signature else again.hash != hash:
         raise DataError(f"the tokenizer {model!r} has changed since it was pickled")
     return again

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "columns/batch.h"
 #include "shardsmith/tokenizer.h"
@@ -28,8 +29,18 @@ int find_id_column(const arrow::Schema& schema);
 /// earlier shards lacked.
 bool is_counted_column(const arrow::Schema& schema, int column);
 
-/// What two tokenizers must share for their ids to mean the same.
+/// The hash of its file, and the pattern of a rank file.
 std::string identity_of(const TokenizerInfo& tokenizer);
+
+/// Signatures decide. Where one is missing, a hash must be shared.
+bool are_same_tokenizer(const TokenizerInfo& first, const TokenizerInfo& second);
+
+/// A sentence for a message about two that are not the same.
+std::string_view tokenizer_difference(const TokenizerInfo& first, const TokenizerInfo& second);
+
+/// For a column with the ids of both, which are the same. It is `first` as far as that stays true,
+/// and has every hash of either.
+TokenizerInfo merged_tokenizer(TokenizerInfo first, const TokenizerInfo& second);
 
 /// How many ids some rows of a list column hold.
 int64_t count_tokens(const arrow::ArrayData& lists, int64_t start, int64_t length);

@@ -53,17 +53,26 @@ std::string unknown_extension(const arrow::Field& field) {
          metadata->Get("ARROW:extension:metadata").ValueOr("");
 }
 
+MetadataPtr widen_metadata(const arrow::Field& first, const arrow::Field& second) {
+  MetadataPtr common = common_metadata(first.metadata(), second.metadata());
+  const auto earlier = tokenizer_of(first);
+  const auto later = tokenizer_of(second);
+  if (!earlier || !later || first.metadata()->Equals(*second.metadata())) return common;
+  if (!are_same_tokenizer(*earlier, *later)) {
+    throw TypeConflict({}, "from the tokenizer " + identity_of(*earlier),
+                       "from the tokenizer " + identity_of(*later),
+                       std::string(tokenizer_difference(*earlier, *later)));
+  }
+  const FieldPtr merged = token_field("", first.type(), merged_tokenizer(*earlier, *later));
+  return common ? common->Merge(*merged->metadata()) : merged->metadata();
+}
+
 TypePtr widen_type(const TypePtr& first, const TypePtr& second);
 
 FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
   if (second->type()->id() == Type::NA) return first->WithNullable(true);
   if (first->type()->id() == Type::NA) return second->WithName(first->name())->WithNullable(true);
-  if (const auto earlier = tokenizer_of(*first), later = tokenizer_of(*second);
-      earlier && later && identity_of(*earlier) != identity_of(*later)) {
-    throw TypeConflict({}, "from the tokenizer " + identity_of(*earlier),
-                       "from the tokenizer " + identity_of(*later),
-                       "Their ids do not mean the same.");
-  }
+  MetadataPtr metadata = widen_metadata(*first, *second);
   if (const auto earlier = unknown_extension(*first), later = unknown_extension(*second);
       earlier != later) {
     throw TypeConflict({}, earlier.empty() ? type_name(*first->type()) : earlier,
@@ -71,8 +80,7 @@ FieldPtr widen_field(const FieldPtr& first, const FieldPtr& second) {
                        "Their values do not mean the same.");
   }
   FieldPtr wide = arrow::field(first->name(), widen_type(first->type(), second->type()),
-                               first->nullable() || second->nullable(),
-                               common_metadata(first->metadata(), second->metadata()));
+                               first->nullable() || second->nullable(), std::move(metadata));
   if (wide->type()->id() != Type::TIMESTAMP || (!has_far_dates(*first) && !has_far_dates(*second)))
     return wide;
   return with_far_dates(*wide, static_cast<const arrow::TimestampType&>(*wide->type()).timezone());

@@ -128,6 +128,7 @@ Json describe_tokenizer(const TokenizerInfo& tokenizer) {
                {"pad_id", id(tokenizer.pad_id)},
                {"unk_id", id(tokenizer.unk_id)}};
   if (!tokenizer.pattern.empty()) json["pattern"] = tokenizer.pattern;
+  if (!tokenizer.signature.empty()) json["signature"] = tokenizer.signature;
   return json;
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "columns/batch.h"
 #include "columns/value_text.h"
+#include "dataset/decoded_tokens.h"
 #include "shardsmith/inspect.h"
 
 namespace shardsmith {
@@ -35,9 +36,11 @@ std::string to_text(const arrow::Table& rows, int64_t first_row) {
       text += fmt::format("row {}\n", first_row++);
       for (int i = 0; i < batch->num_columns(); ++i) {
         std::string value;
-        append_value(value, *batch->column_data()[i], row, Notation::kBrief);
+        const bool is_whole = is_decoded(*batch->schema()->field(i));
+        append_value(value, *batch->column_data()[i], row,
+                     is_whole ? Notation::kJson : Notation::kBrief);
         text += fmt::format("  {:<{}}  {}\n", printable(batch->column_name(i)), width,
-                            printable(value, 300));
+                            printable(value, is_whole ? std::string::npos : 300));
       }
     }
   }

@@ -3,13 +3,18 @@
 // little-endian. An empty document has no sequence.
 
 #include <arrow/record_batch.h>
-#include <arrow/type_traits.h>
+
+#include <map>
+#include <set>
 
 #include "base/hash.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
+#include "columns/integer_lists.h"
 #include "columns/tokens.h"
+#include "dataset/manifest.h"
 #include "dataset/views/views.h"
 #include "export/splits.h"
 #include "io/replacement.h"
@@ -105,34 +110,53 @@ class MegatronWriter {
   int64_t sequences_ = 0;
 };
 
-Dataset open_tokens(const std::string& path, const OpenOptions& options) {
-  const Dataset dataset = open(path, options);
-  const int made = find_token_column(*dataset.schema());
+Dataset tokens_of(const Dataset& rows, const std::string& name) {
+  const int made = find_token_column(*rows.schema());
   const FieldPtr field =
-      made >= 0 ? dataset.schema()->field(made) : dataset.schema()->GetFieldByName("tokens");
-  if (!field || !is_list(*field->type()) ||
-      !arrow::is_integer(field->type()->field(0)->type()->id())) {
-    fail<DataError>("{} has no column 'tokens' of lists of integers. `pack text` makes one.", path);
+      made >= 0 ? rows.schema()->field(made) : rows.schema()->GetFieldByName("tokens");
+  if (!field || !is_integer_list(*field->type())) {
+    fail<DataError>("{} has no column 'tokens' of lists of integers. `pack text` makes one.", name);
   }
-  return dataset.select_columns({field->name()});
+  return rows.select_columns({field->name()});
 }
 
-}  // namespace
+void warn_of_dropped_columns(const arrow::Schema& schema, const std::string& written,
+                             const ExportOptions& options) {
+  if (!options.on_warning) return;
+  std::vector<std::string> others;
+  for (const FieldPtr& field : schema.fields()) {
+    if (field->name() != written && tokenizer_of(*field)) others.push_back(field->name());
+    if (!is_one_of(field->name(), {"loss_mask", "labels"}) || !is_list(*field->type())) continue;
+    options.on_warning(
+        fmt::format("Megatron's files have no place for '{}', so it will train on every token. If "
+                    "that is meant, export a view without that column.",
+                    field->name()));
+  }
+  if (others.empty()) return;
+  options.on_warning(
+      fmt::format("only the tokens of '{}' are exported, not those of {}. Export a view of each "
+                  "column that is wanted.",
+                  printable(written), quoted_list(others)));
+}
 
-std::vector<std::string> export_megatron(const std::string& dataset, const std::string& output,
-                                         const ExportOptions& options) {
-  const DatasetInfo found = info(dataset);
-  std::map<std::string, Dataset> splits;
+std::vector<std::string> write_megatron(const std::map<std::string, Dataset>& splits,
+                                        const std::string& name, const std::string& output,
+                                        const ExportOptions& options) {
+  std::map<std::string, Dataset> columns;
   int64_t rows = 0;
-  for (const std::string& name : splits_to_export(found, options)) {
-    rows += splits.emplace(name, open_tokens(dataset, {.split = name})).first->second.size();
+  for (const auto& [split, all] : splits) {
+    const Dataset& tokens = columns.emplace(split, tokens_of(all, name)).first->second;
+    if (columns.size() == 1) {
+      warn_of_dropped_columns(*all.schema(), tokens.schema()->field(0)->name(), options);
+    }
+    rows += tokens.size();
   }
   io::make_folders(output);
   io::sync_way_to(output, io::Sync::kYes);
 
   ProgressMeter meter(options.quiet, options.on_progress);
   std::vector<std::string> written;
-  for (const auto& [split, tokens] : splits) {
+  for (const auto& [split, tokens] : columns) {
     const std::string prefix = io::join(output, split + "_text_document");
     MegatronWriter writer(prefix, token_type(*tokens.schema()->field(0)));
     scan_rows(tokens, [&](int64_t /*first*/, const BatchPtr& batch) {
@@ -146,6 +170,35 @@ std::vector<std::string> export_megatron(const std::string& dataset, const std::
     written.insert(written.end(), {prefix + ".bin", prefix + ".idx"});
   }
   return written;
+}
+
+std::string only_split_of(const Dataset& rows) {
+  Origins origins;
+  rows.store()->add_origins(origins);
+  std::set<std::string> splits;
+  for (const Origin& origin : origins) splits.insert(origin.split);
+  return splits.size() == 1 && is_split_name(*splits.begin()) ? *splits.begin() : "train";
+}
+
+}  // namespace
+
+std::vector<std::string> export_megatron(const std::string& dataset, const std::string& output,
+                                         const ExportOptions& options) {
+  std::map<std::string, Dataset> splits;
+  for (const std::string& name : splits_to_export(info(dataset), options)) {
+    splits.emplace(name, open(dataset, {.split = name}));
+  }
+  return write_megatron(splits, dataset, output, options);
+}
+
+std::vector<std::string> export_megatron(const Dataset& rows, const std::string& output,
+                                         const ExportOptions& options) {
+  const std::string split = options.split ? *options.split : only_split_of(rows);
+  if (!is_split_name(split)) {
+    fail<UsageError>("'{}' cannot name a split. Use letters, digits and underscores.",
+                     printable(split));
+  }
+  return write_megatron({{split, rows}}, "the dataset", output, options);
 }
 
 }  // namespace shardsmith

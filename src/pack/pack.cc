@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "columns/blobs.h"
 #include "dataset/info.h"
+#include "dataset/recorded_tokenizer.h"
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
 #include "pack/commit.h"
@@ -68,6 +69,12 @@ PackSummary summary_of(const DatasetFolder& folder, const Manifest& manifest,
   return result;
 }
 
+PackOptions with_recorded_tokenizer(PackOptions options, const std::string& output) {
+  if (options.tokenizer && !options.overwrite)
+    options.tokenizer = recorded_tokenizer(output, *options.tokenizer);
+  return options;
+}
+
 }  // namespace
 
 Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string& output,
@@ -75,14 +82,14 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
     : kind_(kind),
       given_(inputs),
       working_folder_(working_folder.empty() ? io::canonical(".") : std::move(working_folder)),
-      options_(options),
+      options_(with_recorded_tokenizer(options, output)),
       range_(range),
       folder_(output),
       sync_(options.no_sync ? io::Sync::kNo : io::Sync::kYes),
       threads_(thread_count(options.threads)),
       meter_(ProgressMeter::Idle(), options.quiet, options.on_progress),
       limit_(options.max_rejects, [this] { return count_records(); }),
-      context_{.settings = make_settings(kind, options, kind.defaults()),
+      context_{.settings = make_settings(kind, options_, kind.defaults()),
                .output = folder_.file(""),
                .scratch = folder_.private_folder(),
                .warnings = &warnings_} {
@@ -97,7 +104,7 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
   if (!options.split && has_own_splits(expanded_)) {
     PackOptions defaults = kind.defaults();
     defaults.validation = defaults.test = std::nullopt;
-    context_.settings = make_settings(kind, options, defaults);
+    context_.settings = make_settings(kind, options_, defaults);
   }
   if (options.plan_only && has_one_pass_input()) {
     throw UsageError("other processes cannot read a pipe or a program's rows; plan from files");

@@ -74,7 +74,7 @@ class Pack {
   const Kind& kind_;
   std::vector<Input> given_;
   std::string working_folder_;
-  const PackOptions& options_;
+  const PackOptions options_;
   RecordRange range_;
   DatasetFolder folder_;
   io::Sync sync_;

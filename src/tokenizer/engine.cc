@@ -4,12 +4,14 @@
 #include <arrow/memory_pool.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
 #include "columns/conform.h"
+#include "tokenizer/decoding/decoder.h"
 
 namespace shardsmith {
 namespace {
@@ -40,6 +42,23 @@ DataPtr narrowest(std::span<const uint32_t> ids, int64_t vocab_size) {
 
 }  // namespace
 
+Tokenizer::Engine::Engine(tokenizer::Loaded loaded)
+    : shared_(std::make_shared<Shared>()), info_(std::move(loaded.info)) {
+  shared_->model = std::move(loaded.model);
+  shared_->make_decoder = std::move(loaded.make_decoder);
+}
+
+Tokenizer::Engine::Engine(const Engine& other, TokenizerInfo info)
+    : shared_(other.shared_), info_(std::move(info)) {}
+
+const tokenizer::Decoder& Tokenizer::Engine::decoder() const {
+  const tokenizer::Decoder* known = shared_->decoder;
+  if (known != nullptr) return *known;
+  if (!shared_->make_decoder) throw UsageError("a tokenizer that is a function cannot decode");
+  auto made = std::make_unique<const tokenizer::Decoder>(shared_->make_decoder());
+  return shared_->decoder.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
 void Tokenizer::Engine::check(const EncodeOptions& options) const {
   const bool lacks_bos = options.bos && !info_.bos_id;
   if (lacks_bos || (options.eos && !info_.eos_id)) {
@@ -67,7 +86,7 @@ Tokenizer::Engine::Encoded Tokenizer::Engine::encode(std::span<const std::string
     const size_t start = ids.size();
     if (options.bos && info_.bos_id) ids.push(*info_.bos_id);
     workspace.opens_text = true;
-    model_(text, workspace, ids);
+    shared_->model(text, workspace, ids);
     if (options.eos && info_.eos_id) ids.push(*info_.eos_id);
     encoded.lengths.push_back(static_cast<int64_t>(ids.size() - start));
   }
@@ -103,6 +122,24 @@ std::vector<uint32_t> Tokenizer::encode(std::string_view text, const EncodeOptio
   std::vector<uint32_t> ids(narrow->length);
   for (int64_t i = 0; i < narrow->length; ++i) ids[i] = integer_at(*narrow, i);
   return ids;
+}
+
+std::string Tokenizer::decode(std::span<const uint32_t> ids,
+                              const TokenDecodeOptions& options) const {
+  return engine_->decoder()(ids, options);
+}
+
+std::string Tokenizer::decode(std::span<const int64_t> ids,
+                              const TokenDecodeOptions& options) const {
+  constexpr int64_t kIgnoredLabel = -100;
+  std::vector<uint32_t> kept;
+  kept.reserve(ids.size());
+  for (const int64_t id : ids) {
+    if (id == kIgnoredLabel) continue;
+    if (!std::in_range<uint32_t>(id)) tokenizer::fail_unknown_id(id);
+    kept.push_back(static_cast<uint32_t>(id));
+  }
+  return decode(kept, options);
 }
 
 std::shared_ptr<arrow::Array> Tokenizer::encode_batch(std::span<const std::string_view> texts,

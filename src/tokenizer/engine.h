@@ -1,9 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/object_pool.h"
@@ -15,11 +16,14 @@ namespace shardsmith {
 /// A model, and the workspaces that threads borrow to run it.
 class Tokenizer::Engine {
  public:
-  explicit Engine(tokenizer::Loaded loaded)
-      : model_(std::move(loaded.model)), info_(std::move(loaded.info)) {}
+  explicit Engine(tokenizer::Loaded loaded);
+  /// Shares the other's model.
+  Engine(const Engine& other, TokenizerInfo info);
 
   const TokenizerInfo& info() const { return info_; }
-  const tokenizer::Model& model() const { return model_; }
+  const tokenizer::Model& model() const { return shared_->model; }
+  /// Made at the first call. Throws DataError, and UsageError for an external tokenizer.
+  const tokenizer::Decoder& decoder() const;
   ObjectPool<tokenizer::Workspace>& workspaces() const { return workspaces_; }
 
   /// Throws UsageError if the model lacks a token that the options ask for.
@@ -36,7 +40,16 @@ class Tokenizer::Engine {
   Encoded encode(std::span<const std::string_view> texts, const EncodeOptions& options) const;
 
  private:
-  tokenizer::Model model_;
+  struct Shared {
+    tokenizer::Model model;
+    std::function<tokenizer::Decoder()> make_decoder;
+    /// Threads may race to make it, since a lock that is held would not survive fork.
+    std::atomic<const tokenizer::Decoder*> decoder = nullptr;
+
+    ~Shared() { delete decoder.load(); }
+  };
+
+  std::shared_ptr<Shared> shared_;
   TokenizerInfo info_;
   mutable ObjectPool<tokenizer::Workspace> workspaces_;
 };

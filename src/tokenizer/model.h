@@ -14,6 +14,7 @@
 
 namespace shardsmith::tokenizer {
 
+struct FolderTokens;
 struct Markup;
 
 /// What a thread keeps from one text to the next. It belongs to one model.
@@ -41,19 +42,24 @@ struct Workspace {
 /// Turns valid UTF-8 into ids, which it appends. Thread-safe.
 using Model = std::function<void(std::string_view text, Workspace& workspace, Ids& ids)>;
 
+/// Turns ids into valid UTF-8. Thread-safe. Throws RangeError for an id that is no token's.
+using Decoder =
+    std::function<std::string(std::span<const uint32_t> ids, const TokenDecodeOptions& options)>;
+
 /// What a tokenizer's file gives.
 struct Loaded {
   Model model;
   /// Without the hash.
   TokenizerInfo info;
+  /// Called when ids are first decoded, since most programs never do that.
+  std::function<Decoder()> make_decoder;
 };
 
 /// Each throws DataError, without the file's name.
-Loaded load_sentencepiece(std::string_view contents, const TokenizerOptions& options);
-/// `config` is the tokenizer_config.json beside the file, or empty.
-Loaded load_huggingface(std::string_view file, std::string_view config,
-                        const TokenizerOptions& options);
-Loaded load_tiktoken(std::string_view file, std::string_view hash, const TokenizerOptions& options);
+Loaded load_sentencepiece(std::string_view contents, const FolderTokens& folder,
+                          const TokenizerOptions& options);
+Loaded load_tiktoken(std::string_view file, const FolderTokens& folder,
+                     const TokenizerOptions& options);
 
 [[noreturn]] inline void refuse(std::string_view feature) {
   fail<DataError>(

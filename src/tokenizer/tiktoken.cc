@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "tokenizer/added_tokens.h"
 #include "tokenizer/bpe/bpe.h"
+#include "tokenizer/decoding/decoder.h"
+#include "tokenizer/folder/bare_model.h"
+#include "tokenizer/signature/signature.h"
 
 namespace shardsmith::tokenizer {
 namespace {
@@ -89,11 +92,33 @@ Vocabulary parse_ranks(std::string_view rest) {
   return vocabulary;
 }
 
+// The file as tiktoken writes it, which is how OpenAI's own are published.
+std::string in_order_of_ranks(const Vocabulary& vocabulary) {
+  std::vector<std::pair<uint32_t, std::string_view>> tokens;
+  tokens.reserve(vocabulary.size());
+  for (const auto& [token, rank] : vocabulary) tokens.emplace_back(rank, token);
+  if (!std::ranges::is_sorted(tokens)) std::ranges::sort(tokens);
+  std::string file;
+  for (const auto& [rank, token] : tokens) {
+    file.append(arrow::util::base64_encode(token)).append(" ").append(std::to_string(rank)) += '\n';
+  }
+  return file;
+}
+
+Decoder rank_decoder(std::string_view file, std::span<const AddedToken> added) {
+  TokenTexts tokens;
+  for (const auto& [token, rank] : parse_ranks(file)) tokens[rank].text = token;
+  for (const AddedToken& token : added) tokens[token.id] = {token.text, token.is_plain_text};
+  return byte_decoder(std::move(tokens));
+}
+
 }  // namespace
 
-Loaded load_tiktoken(std::string_view file, std::string_view hash,
+Loaded load_tiktoken(std::string_view file, const FolderTokens& folder,
                      const TokenizerOptions& options) {
   BpeDefinition bpe{.vocabulary = parse_ranks(file), .byte_level = true, .whole_words_first = true};
+  std::string ranks = in_order_of_ranks(bpe.vocabulary);
+  const std::string hash = to_hex(sha256(ranks));
   Encoding encoding = find_encoding(hash, options.pattern);
   bpe.patterns = {encoding.pattern};
   for (int byte = 0; byte < 256; ++byte) {
@@ -101,7 +126,10 @@ Loaded load_tiktoken(std::string_view file, std::string_view hash,
       fail<DataError>("it has no token for the byte {}", byte);
     }
   }
-  TokenizerInfo info{.kind = "tiktoken", .pattern = encoding.name};
+  TokenizerInfo info{.kind = "tiktoken",
+                     .pattern = encoding.name,
+                     .signature = tiktoken_signature(ranks, encoding.name),
+                     .other_hashes = {hash + " " + encoding.name}};
   for (const auto& [text, rank] : bpe.vocabulary) {
     const std::string_view token = text;
     info.vocab_size = std::max(info.vocab_size, int64_t{rank} + 1);
@@ -116,19 +144,21 @@ Loaded load_tiktoken(std::string_view file, std::string_view hash,
   }
   Vocabulary specials;
   for (AddedToken& special : encoding.specials) {
-    special.is_plain_text = !options.parse_special;
+    special.is_plain_text = true;
     specials.put(special.text, special.id);
     info.vocab_size = std::max(info.vocab_size, int64_t{special.id} + 1);
   }
-  const auto find = [&](std::string_view text) {
+  const auto find = [&](const std::string& text) {
     return specials.find(text) ? specials.find(text) : bpe.vocabulary.find(text);
   };
   if (!encoding.specials.empty()) {
     info.eos_id = encoding.specials[0].id;
     info.bos_id = specials.find(kBegin).value_or(encoding.specials[0].id);
   }
-  choose_ends(options, find, info);
-  return {with_added_tokens(std::move(encoding.specials), bpe_model(std::move(bpe))), info};
+  const std::vector<AddedToken> added =
+      add_folder_tokens({find, encoding.specials, true}, folder, options, info);
+  return {with_folder_tokens(added, options.parse_special, bpe_model(std::move(bpe))), info,
+          [ranks = std::move(ranks), added] { return rank_decoder(ranks, added); }};
 }
 
 }  // namespace shardsmith::tokenizer

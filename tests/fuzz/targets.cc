@@ -105,18 +105,45 @@ void read_tar(std::string_view bytes) {
   }
 }
 
-void read_tokenizer(std::string_view bytes) {
-  using namespace std::string_view_literals;
+TokenizerOptions options_for_tokenizer(std::string_view bytes) {
   const bool is_ranks = !bytes.empty() && std::isalnum(static_cast<unsigned char>(bytes[0])) != 0;
   TokenizerOptions options{.parse_special = bytes.size() % 2 == 0};
   if (is_ranks) options.pattern = "cl100k_base";
-  const Tokenizer tokenizer = Tokenizer::from_bytes(bytes, options);
+  return options;
+}
+
+void use_tokenizer(const Tokenizer& tokenizer) {
+  using namespace std::string_view_literals;
+  std::vector<uint32_t> ids;
   for (const std::string_view text :
        {""sv, " the  text's <s> 12345\0\n\t<unk>▁ nooooo "sv, "ﬁ Ａé́ 中文😀<|endoftext|>"sv}) {
     for (const uint32_t id : tokenizer.encode(text)) {
       if (id >= tokenizer.info().vocab_size) throw std::logic_error("an id is out of range");
+      ids.push_back(id);
     }
   }
+  for (const bool skips : {false, true}) {
+    if (!is_utf8(tokenizer.decode(ids, {skips}))) throw std::logic_error("a text is not UTF-8");
+    // Backwards, bytes no longer make whole characters.
+    std::ranges::reverse(ids);
+  }
+}
+
+void read_tokenizer(std::string_view bytes) {
+  use_tokenizer(Tokenizer::from_bytes(bytes, options_for_tokenizer(bytes)));
+}
+
+// A line for each of a folder's lists of tokens, empty if there is none, and then the model.
+void read_tokenizer_folder(std::string_view bytes) {
+  const ScratchFolder folder;
+  for (const char* name :
+       {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"}) {
+    const std::string_view line = bytes.substr(0, bytes.find('\n'));
+    if (!line.empty()) folder.write(name, line);
+    bytes.remove_prefix(std::min(line.size() + 1, bytes.size()));
+  }
+  folder.write("tokenizer.model", bytes);
+  use_tokenizer(Tokenizer(folder.path("."), options_for_tokenizer(bytes)));
 }
 
 void read_selection(const Array& array, const Key& key) {
@@ -307,11 +334,12 @@ void read_chat(std::string_view bytes) {
     throw std::logic_error("the mask is not valid");
 }
 
-constexpr std::array<Target, 18> kTargets = {{{"manifest", read_manifest},
+constexpr std::array<Target, 19> kTargets = {{{"manifest", read_manifest},
                                               {"image", read_image},
                                               {"pixels", read_pixels},
                                               {"tar", read_tar},
                                               {"tokenizer", read_tokenizer},
+                                              {"tokenizer_folder", read_tokenizer_folder},
                                               {"array", read_array},
                                               {"adf", read_adf},
                                               {"arrow", read_arrow},

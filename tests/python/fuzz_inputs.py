@@ -116,6 +116,7 @@ def tokenizer():
     for by_bytes, parts in [
         (True, {"normalizer": {"type": "NFC"}}),
         (False, {"pre_tokenizer": marks}),
+        (False, {"pre_tokenizer": marks, "decoder": tokenizers.decoders(*tokenizers.DECODERS)}),
     ]:
         added = [tokenizers.added("<s>", special=True, lstrip=True)]
         path = tokenizers.write_json(by_bytes=by_bytes, added_tokens=added, **parts)
@@ -127,6 +128,15 @@ def tokenizer():
         yield json.dumps(whole, separators=",:", ensure_ascii=False).encode()
     yield from small_tokenizer_files()
     yield b"".join(Path(tokenizers.write_ranks()).read_bytes().splitlines(True)[:290])
+
+
+def tokenizer_folder():
+    entry = {"content": "<new>", "special": True, "lstrip": True, "normalized": False}
+    config = {"eos_token": entry, "added_tokens_decoder": {"9000": entry}, "legacy": False}
+    roles = {"pad_token": "<pad>", "additional_special_tokens": ["<a>", entry]}
+    lists = [(config, None, None), ({"extra_ids": 3}, roles, {"text": 9000, "<a>": 9001})]
+    for model, files in itertools.product(tokenizer(), lists):
+        yield "".join(f"{json.dumps(file) if file else ''}\n" for file in files).encode() + model
 
 
 def array():
@@ -311,7 +321,7 @@ def lz4_rows():
 
 
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
-MAKERS |= {"snappy": snappy, "stream": stream}
+MAKERS |= {"snappy": snappy, "stream": stream, "tokenizer_folder": tokenizer_folder}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
 MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat}
 

@@ -1,10 +1,12 @@
 """`export megatron`, read back by the layout of Megatron-LM's indexed_dataset.py."""
 
 import struct
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 import shardsmith as ss
 from support import run
@@ -63,3 +65,39 @@ def test_other_tables_need_tokens_that_fit():
     assert "2147483648" in run("export", "megatron", "wide", "-o", "m", status=1).stderr
     assert read_documents("m/train_text_document") == (np.int32, [[1, 70_000]])
     assert not list(Path("m").glob("*.staged"))
+
+
+@pytest.mark.parametrize("format", ["arrow", "parquet"])
+def test_a_view_gives_its_rows_in_its_order(format):
+    records = [{"text": text} for text in random_texts(300)]
+    ss.pack_text(records, "out", write_sentencepiece(), test=0.3, shard_rows=50, format=format)
+    train, test = (ss.open("out", split=split) for split in ("train", "test"))
+    for view, split in [
+        (test, "test"),
+        (test.shuffle(seed=1).select(range(5, 40)), "test"),
+        (train.filter(pc.field("token_count") > 9), "train"),
+        (test.select([3, 3, 0]).with_format("numpy"), "test"),
+        (ss.mix([train, test], weights=[1, 3]), "train"),
+        (train.select([]), "train"),
+    ]:
+        prefix = f"m/{split}_text_document"
+        assert ss.export_megatron(view, "m") == [prefix + ".bin", prefix + ".idx"]
+        assert read_documents(prefix) == (np.uint16, [list(ids) for ids in view["tokens"]])
+
+
+def test_split_names_the_files_of_a_view():
+    ss.pack_table([{"tokens": [1, 2]}], "out")
+    ss.export_megatron(ss.open("out"), "m", split="clean")
+    assert read_documents("m/clean_text_document") == (np.int32, [[1, 2]])
+    with pytest.raises(ss.UsageError, match="cannot name a split"):
+        ss.export_megatron(ss.open("out"), "m", split="a/b")
+
+
+@pytest.mark.parametrize("column", ["loss_mask", "labels"])
+def test_a_mask_that_the_layout_cannot_hold_is_warned_of(column):
+    ss.pack_table([{"tokens": [1, 2], column: [0, 1]}], "out")
+    assert f"no place for '{column}'" in run("export", "megatron", "out", "-o", "m").stderr
+    with pytest.warns(UserWarning, match=f"no place for '{column}'"):
+        ss.export_megatron(ss.open("out"), "m")
+    with warnings.catch_warnings(action="error"):
+        ss.export_megatron(ss.open("out").select_columns(["tokens"]), "m")

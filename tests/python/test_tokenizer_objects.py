@@ -10,7 +10,6 @@ import pytest
 import sentencepiece
 import shardsmith as ss
 import tokenizers
-from support import write
 from tokenizers_for_tests import (
     added,
     reference_ids,
@@ -78,15 +77,26 @@ def test_a_special_token_that_the_model_itself_makes_is_warned_of():
         assert ss.Tokenizer(model).encode("a</s>") == [2, 1]
 
 
-def test_a_model_file_stands_in_for_a_tokenizer_json_only_if_their_ids_agree():
-    Path("model").mkdir()
-    processor = sentencepiece.SentencePieceProcessor(write_sentencepiece("model/spiece.model"))
-    pieces = processor.id_to_piece(list(range(len(processor))))
-    write("model/tokenizer.json", unigram_json([*pieces, "<extra_id_0>"]))
-    assert ss.Tokenizer("model").encode("The token") == processor.encode("The token")
-    lowering = {"type": "Sequence", "normalizers": [{"type": "Lowercase"}]}
-    for other in (unigram_json(["<pad>", *pieces]), unigram_json(pieces, normalizer=lowering)):
-        write("model/tokenizer.json", other)
-        with pytest.raises(ss.DataError, match="tokenizer.json: .*any object") as refusal:
-            ss.Tokenizer("model")
-        assert ".model" not in str(refusal.value)
+def test_bos_and_eos_may_be_named_for_any_object():
+    description = tokenizers.Tokenizer.from_file(write_with_added_tokens())
+    encoding = tiktoken_encoding(write_ranks(), "cl100k_base")
+    processor = sentencepiece.SentencePieceProcessor(write_sentencepiece(model_type="char"))
+
+    class Words:
+        def encode(self, text):
+            return [len(word) for word in text.split()]
+
+    extra = description.compile().token_to_id("<extra>")
+    for model, token, id in [
+        (description, "<extra>", extra),
+        (description.compile(), "<extra>", extra),
+        (encoding, "<|fim_prefix|>", 100258),
+        (processor, "<unk>", 0),
+        (Words(), "[CLS]", 5),
+    ]:
+        ids = ss.Tokenizer(model).encode("a")
+        options = {"bos": True, "eos": True, "bos_token": token, "eos_token": token}
+        ss.pack_text([{"text": "a"}], "out", model, split="train", overwrite=True, **options)
+        assert ss.open("out")["tokens"] == [[id, *ids, id]]
+        with pytest.raises(ss.UsageError, match="no token 'no such'"):
+            ss.Tokenizer(model, bos_token="no such")

@@ -5,11 +5,15 @@ import functools
 import gzip
 import io
 import json
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+import pytest
 import sentencepiece
 import tiktoken
 import tokenizers
@@ -110,6 +114,20 @@ def corpus(public_data):
 
 
 @functools.cache
+def hub_folder(repository):
+    """The files of a model's tokenizer, or else the test is skipped."""
+    if not os.environ.get("SHARDSMITH_TEST_HUB"):
+        pytest.skip("SHARDSMITH_TEST_HUB does not allow downloads")
+    wanted = f"{repository!r}, allow_patterns=['*token*.json', 'spiece.model', 'config.json']"
+    program = f"import huggingface_hub as h; print(h.snapshot_download({wanted}))"
+    online = {**os.environ, "HF_HUB_OFFLINE": "0"}
+    fetched = subprocess.run([sys.executable, "-c", program], env=online, capture_output=True)
+    if fetched.returncode != 0:
+        pytest.skip(f"the hub does not serve {repository}")
+    return Path(fetched.stdout.decode().strip())
+
+
+@functools.cache
 def trained_merges(by_bytes, count=700):
     """Merges that know no word boundaries, so that a wrong split or cut changes the ids."""
     rng = random.Random(1)
@@ -154,6 +172,26 @@ def split(expression, behavior="Isolated", invert=False, kind="Regex"):
 
 def sequence(*members):
     return {"type": "Sequence", "pretokenizers": members}
+
+
+DECODERS = [
+    {"type": "Replace", "pattern": {"String": MARK}, "content": " "},
+    {"type": "Replace", "pattern": {"Regex": r"\d+|e$"}, "content": "$0é"},
+    {"type": "ByteFallback"},
+    {"type": "Strip", "content": " ", "start": 2, "stop": 0},
+    {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always", "split": True},
+    {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "never", "split": False},
+    {"type": "WordPiece", "prefix": MARK, "cleanup": True},
+    {"type": "WordPiece", "prefix": "t", "cleanup": False},
+    {"type": "BPEDecoder", "suffix": "e"},
+    {"type": "CTC", "pad_token": "<unk>", "word_delimiter_token": MARK, "cleanup": True},
+    byte_level(),
+    {"type": "Fuse"},
+]
+
+
+def decoders(*members):
+    return {"type": "Sequence", "decoders": members}
 
 
 def write_json(path="t.json", by_bytes=True, model=(), without=(), **parts):
@@ -265,7 +303,8 @@ def tiktoken_encoding(path, name):
         )
     # The library's own definition, with these ranks in place of those that it would download.
     define = getattr(openai_public, name)
-    scope = {**define.__globals__, "load_tiktoken_bpe": lambda *_, **__: ranks}
+    downloads = ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks")
+    scope = {**define.__globals__, **dict.fromkeys(downloads, lambda *_, **__: ranks)}
     definition = type(define)(define.__code__, scope)()
     return tiktoken.Encoding(**{**definition, "explicit_n_vocab": None})
 

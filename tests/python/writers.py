@@ -189,6 +189,11 @@ def first_megatron():
     return Writer(megatron().write, indexed_files)
 
 
+def megatron_of_view():
+    megatron()
+    return _export(lambda name, out: ss.export_megatron(ss.open(name).select([0, 0]), out))
+
+
 def indexkits():
     for name, count in [("first", 1), ("second", 2)]:
         image_list(count)
@@ -283,6 +288,7 @@ def get():
 
 PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
 PACKS += [other_disks, new_class, named_files, chats]
-OTHERS = [megatron, first_megatron, indexkits, first_indexkits, cgns, plaid, b2nd, hdf5]
+OTHERS = [megatron, first_megatron, megatron_of_view, indexkits, first_indexkits]
+OTHERS += [cgns, plaid, b2nd, hdf5]
 OTHERS += [create_array, create_hdf5, write_shards]
 WRITERS = {make.__name__: make for make in PACKS + OTHERS}

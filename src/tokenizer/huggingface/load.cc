@@ -137,17 +137,4 @@ Loaded load_huggingface(const Json& file, const Json& config, const TokenizerOpt
   return {with_added_tokens(std::move(added.in_raw_text), std::move(model)), info};
 }
 
-Loaded load_huggingface(std::string_view file, std::string_view config,
-                        const TokenizerOptions& options) {
-  check_json_depth(config);
-  const Json parsed_config = config.empty() ? Json() : Json::parse(config, nullptr, false);
-  if (parsed_config.is_discarded())
-    throw DataError("the tokenizer_config.json beside it is not JSON");
-  try {
-    return load_huggingface(parse_tokenizer_json(file), parsed_config, options);
-  } catch (const Json::exception& error) {
-    fail<DataError>("it is not a whole tokenizer.json: {}", printable(error.what()));
-  }
-}
-
 }  // namespace shardsmith::tokenizer

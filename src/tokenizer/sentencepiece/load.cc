@@ -1,15 +1,20 @@
 #include <algorithm>
 #include <bit>
 #include <cfloat>
+#include <memory>
 #include <ranges>
+#include <unordered_map>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "tokenizer/added_tokens.h"
 #include "tokenizer/bpe/bpe.h"
+#include "tokenizer/decoding/decoder.h"
+#include "tokenizer/folder/bare_model.h"
 #include "tokenizer/marks.h"
 #include "tokenizer/sentencepiece/models.h"
+#include "tokenizer/signature/signature.h"
 
 namespace shardsmith::tokenizer {
 namespace {
@@ -130,9 +135,24 @@ Model unigram_of(const SentencePieceFile& file) {
   return unigram_model(std::move(unigram));
 }
 
+// The text after an added token gets no dummy prefix.
+Model with_prefix_only_at_start(SentencePieceFile file, Model rest) {
+  const Model shared = [model = std::make_shared<const Model>(std::move(rest))](
+                           std::string_view text, Workspace& workspace, Ids& ids) {
+    (*model)(text, workspace, ids);
+  };
+  Model first = with_normalizer(file, shared);
+  file.add_dummy_prefix = false;
+  return [first = std::move(first), later = with_normalizer(file, shared)](
+             std::string_view text, Workspace& workspace, Ids& ids) {
+    (workspace.opens_text ? first : later)(text, workspace, ids);
+  };
+}
+
 }  // namespace
 
-Loaded load_sentencepiece(std::string_view contents, const TokenizerOptions& options) {
+Loaded load_sentencepiece(std::string_view contents, const FolderTokens& folder,
+                          const TokenizerOptions& options) {
   const SentencePieceFile file = parse_sentencepiece(contents);
   if (file.algorithm == Algorithm::kWord) refuse("the model type 'word'");
   if (file.algorithm == Algorithm::kCharacter) refuse("the model type 'char'");
@@ -147,16 +167,37 @@ Loaded load_sentencepiece(std::string_view contents, const TokenizerOptions& opt
                      .bos_id = control_id(file.bos_piece),
                      .eos_id = control_id(file.eos_piece),
                      .pad_id = control_id(file.pad_piece)};
-  std::vector<AddedToken> controls;
+  info.signature = sentencepiece_signature(file);
+  // A folder may list thousands of tokens. Without any, no table is worth making.
+  std::unordered_map<std::string_view, uint32_t> ids;
+  const bool has_tokens =
+      !folder.config.is_null() || !folder.numbered.empty() || !folder.in_file.empty();
+  BareModel bare{.find = [&](const std::string& text) -> std::optional<uint32_t> {
+    if (!has_tokens) return find_piece(file, text);
+    const auto found = ids.find(text);
+    return found != ids.end() ? std::optional(found->second) : std::nullopt;
+  }};
   for (uint32_t id = 0; id < file.pieces.size(); ++id) {
+    if (has_tokens) ids.emplace(file.pieces[id].text, id);
     if (file.pieces[id].type == Type::kUnknown) info.unk_id = id;
-    if (file.pieces[id].type == Type::kControl && options.parse_special) {
-      controls.push_back({std::string(file.pieces[id].text), id});
+    if (file.pieces[id].type == Type::kControl) {
+      bare.specials.push_back(
+          {.text = std::string(file.pieces[id].text), .id = id, .is_plain_text = true});
     }
   }
-  choose_ends(options, [&](const std::string& text) { return find_piece(file, text); }, info);
-  Model model = with_normalizer(file, is_bpe ? bpe_of(file) : unigram_of(file));
-  return {with_added_tokens(std::move(controls), std::move(model)), info};
+  const std::vector<AddedToken> added = add_folder_tokens(bare, folder, options, info);
+
+  // transformers follows this setting for Llama's kind of model, but not for T5's.
+  const bool prefixes_only_start =
+      is_bpe && file.add_dummy_prefix && member(folder.config, "legacy") == false;
+  if (prefixes_only_start) info.signature = checksum(info.signature + " prefixes only the start");
+  Model model = is_bpe ? bpe_of(file) : unigram_of(file);
+  model = prefixes_only_start ? with_prefix_only_at_start(file, std::move(model))
+                              : with_normalizer(file, std::move(model));
+  return {with_folder_tokens(added, options.parse_special, std::move(model)), info,
+          [contents = std::string(contents), added, prefixes_only_start] {
+            return sentencepiece_decoder(contents, added, prefixes_only_start);
+          }};
 }
 
 }  // namespace shardsmith::tokenizer

@@ -93,6 +93,7 @@ void read_trainer(const Field& field, SentencePieceFile& model) {
   }
   if (field.number == 24) model.whitespace_as_suffix = field.integer != 0;
   if (field.number == 35) model.byte_fallback = field.integer != 0;
+  if (field.number == 44) model.unknown_surface = field.bytes;
   if (field.bytes.empty()) return;
   if (field.number == 46) model.bos_piece = field.bytes;
   if (field.number == 47) model.eos_piece = field.bytes;
@@ -115,11 +116,18 @@ SentencePieceFile parse_sentencepiece(std::string_view file) {
     if (part.number == 1) model.pieces.push_back(parse_piece(part.bytes));
     if (part.number == 2) for_each_field(part.bytes, [&](auto f) { read_trainer(f, model); });
     if (part.number == 3) for_each_field(part.bytes, [&](auto f) { read_normalizer(f, model); });
+    if (part.number == 5) model.denormalizer = part.bytes;
     has_normalizer = has_normalizer || part.number == 3;
   });
   // A file that is cut between two fields still parses. The trainer writes this one last.
   if (!has_normalizer) damaged("it has no normalizer_spec, so it may be cut off");
   return model;
+}
+
+SentencePieceFile parse_normalizer_spec(std::string_view message) {
+  SentencePieceFile rules;
+  for_each_field(message, [&](const Field& field) { read_normalizer(field, rules); });
+  return rules;
 }
 
 }  // namespace shardsmith::tokenizer

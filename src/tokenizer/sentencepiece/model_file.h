@@ -6,7 +6,7 @@
 
 namespace shardsmith::tokenizer {
 
-/// What encoding needs of sentencepiece_model.proto. The views point into the file.
+/// What encoding and decoding need of sentencepiece_model.proto. The views point into the file.
 struct SentencePieceFile {
   enum class Algorithm : uint8_t { kUnigram = 1, kBpe, kWord, kCharacter };
   struct Piece {
@@ -24,6 +24,10 @@ struct SentencePieceFile {
   std::string_view eos_piece = "</s>";
   std::string_view pad_piece = "<pad>";
 
+  std::string_view unknown_surface = " \xE2\x81\x87 ";
+  /// The rules for decoded text, for parse_normalizer_spec().
+  std::string_view denormalizer;
+
   std::string_view character_map;
   bool add_dummy_prefix = true;
   bool remove_extra_whitespace = true;
@@ -32,5 +36,7 @@ struct SentencePieceFile {
 
 /// Throws DataError.
 SentencePieceFile parse_sentencepiece(std::string_view file);
+/// A model with nothing but those rules of normalization.
+SentencePieceFile parse_normalizer_spec(std::string_view message);
 
 }  // namespace shardsmith::tokenizer
