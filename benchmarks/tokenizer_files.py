@@ -23,7 +23,7 @@ MODELS = {
     "XLM-R": "FacebookAI/xlm-roberta-base",
 }
 TARGET = 10
-RUNS = 3
+RUNS = 5
 Encode = Callable[[list[str]], Any]
 
 

@@ -161,6 +161,7 @@ class ExternalTokenizer:
         elif hasattr(model, "encode_single_token"):
             with suppress(KeyError):
                 found = model.encode_single_token(token)
+            found = getattr(model, "_special_tokens", {}).get(token, found)
         elif hasattr(model, "piece_to_id"):
             id = model.piece_to_id(token)
             found = id if model.id_to_piece(id) == token else None

@@ -259,7 +259,10 @@ def test_signatures_are_those_that_datasets_have_recorded():
     write("folder/spiece.model", (model / "spiece.model").read_bytes())
     write("folder/added_tokens.json", '{"<new>": 16}')
     found.append(ss.Tokenizer("folder").signature)
-    assert " ".join(text[:8] for text in found) == "PIN"
+    assert (
+        " ".join(text[:8] for text in found)
+        == "f22f5c80 c6662a73 68eab633 f898442a de7002a8 6cb2642a 094e5b1b"
+    )
 
 
 def test_datasets_of_the_same_tokenizer_go_together_in_every_way():

@@ -262,7 +262,7 @@ def test_what_a_tokenizer_says_of_itself():
     [
         ({"model": {"vocab": []}}, "vocabulary is empty"),
         ({"model": {"unk_id": 10**6}}, "unk_id"),
-        ({"model": {"vocab": [["a", "high"]]}}, "not a whole tokenizer.json"),
+        ({"model": {"vocab": [["a", "high"]]}}, "is not whole"),
         ({"normalizer": stage("Precompiled", precompiled_charsmap="?")}, "base64"),
         ({"normalizer": stage("Precompiled", precompiled_charsmap="AAAA")}, "damaged"),
         ({"normalizer": stage("Sequence", normalizers=[stage("NFC")] * 300)}, "more than 256"),

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "base/heartbeat.h"
+#include "base/utf8.h"
+#include "tokenizer/pieces/double_array.h"
 #include "tokenizer/pieces/pieces.h"
-#include "tokenizer/trie.h"
 
 namespace shardsmith::tokenizer {
 namespace {
@@ -14,10 +15,9 @@ namespace {
 class WordUnigramModel {
  public:
   WordUnigramModel(const Vocabulary& tokens, ScoredPieces definition)
-      : model_(std::move(definition)), unknown_score_(std::ranges::min(model_.scores) - 10) {
-    for (const auto& [token, id] : tokens) {
-      if (!token.empty()) pieces_.put(token, id);
-    }
+      : model_(std::move(definition)),
+        unknown_score_(std::ranges::min(model_.scores) - 10),
+        pieces_(pieces_after("", tokens)) {
     byte_ids_.fill(kNoId);
     for (int byte = 0; model_.falls_back_on_bytes && byte < 256; ++byte) {
       byte_ids_[byte] = tokens.find(fmt::format("<0x{:02X}>", byte)).value_or(kNoId);
@@ -90,8 +90,11 @@ class WordUnigramModel {
   }
 
   void push_unknown_reversed(std::string_view run, bool avoids, Ids& ids) const {
-    const Trie::Match match = pieces_.longest_match(run, 0);
-    if (match.end == run.size() && !avoids) return ids.push(match.value);
+    uint32_t whole = kNoId;
+    pieces_.for_each_match(run, 0, [&](size_t end, uint32_t id) {
+      if (end == run.size()) whole = id;
+    });
+    if (whole != kNoId && !avoids) return ids.push(whole);
     const auto id_of = [&](char byte) { return byte_ids_[static_cast<uint8_t>(byte)]; };
     if (std::ranges::any_of(run, [&](char byte) { return id_of(byte) == kNoId; })) {
       return ids.push(id_of_unknown(model_.unknown));
@@ -101,7 +104,7 @@ class WordUnigramModel {
 
   ScoredPieces model_;
   double unknown_score_;
-  Trie pieces_;
+  DoubleArray pieces_;
   std::array<uint32_t, 256> byte_ids_;
 };
 

@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "base/heartbeat.h"
+#include "base/utf8.h"
+#include "tokenizer/pieces/double_array.h"
 #include "tokenizer/pieces/pieces.h"
-#include "tokenizer/trie.h"
 
 namespace shardsmith::tokenizer {
 namespace {
@@ -13,14 +14,9 @@ namespace {
 class WordPieceModel {
  public:
   WordPieceModel(const Vocabulary& tokens, WordPieceDefinition definition)
-      : model_(std::move(definition)) {
-    for (const auto& [token, id] : tokens) {
-      if (!token.empty()) first_.put(token, id);
-      if (token.size() > model_.prefix.size() && token.starts_with(model_.prefix)) {
-        later_.put(std::string_view(token).substr(model_.prefix.size()), id);
-      }
-    }
-  }
+      : model_(std::move(definition)),
+        first_(pieces_after("", tokens)),
+        later_(pieces_after(model_.prefix, tokens)) {}
 
   void encode(std::string_view word, Workspace& workspace, Ids& ids) const {
     if (word.size() > model_.longest_word &&
@@ -36,25 +32,28 @@ class WordPieceModel {
     const size_t start = ids.size();
     bool has_special = false;
     for (size_t at = 0, turn = 0; at < word.size(); heartbeat_at(turn++)) {
-      Trie::Match longest;
+      size_t longest_end = at;
+      uint32_t longest = kNoId;
       (at == 0 ? first_ : later_).for_each_match(word, at, [&](size_t end, uint32_t id) {
-        if (!avoids || !model_.specials.contains(id)) longest = {end, id};
+        if (avoids && model_.specials.contains(id)) return;
+        longest_end = end;
+        longest = id;
       });
-      if (!longest) {
+      if (longest == kNoId) {
         ids.resize(start);
         ids.push(id_of_unknown(model_.unknown));
         return false;
       }
-      has_special = has_special || model_.specials.contains(longest.value);
-      ids.push(longest.value);
-      at = longest.end;
+      has_special = has_special || model_.specials.contains(longest);
+      ids.push(longest);
+      at = longest_end;
     }
     return has_special;
   }
 
   WordPieceDefinition model_;
-  Trie first_;
-  Trie later_;
+  DoubleArray first_;
+  DoubleArray later_;
 };
 
 }  // namespace

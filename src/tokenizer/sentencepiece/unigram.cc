@@ -12,8 +12,9 @@
 #include <numeric>
 #include <utility>
 
+#include "base/utf8.h"
+#include "tokenizer/pieces/double_array.h"
 #include "tokenizer/sentencepiece/models.h"
-#include "tokenizer/trie.h"
 #include "tokenizer/words/words.h"
 
 namespace shardsmith::tokenizer {
@@ -34,10 +35,11 @@ struct Node {
 class UnigramModel {
  public:
   explicit UnigramModel(UnigramDefinition definition)
-      : scores_(std::move(definition.scores)), unknowns_(definition.unknowns) {
+      : pieces_(pieces_after("", definition.pieces)),
+        scores_(std::move(definition.scores)),
+        unknowns_(definition.unknowns) {
     std::iota(characters_.begin(), characters_.end(), kUnknown);
     for (const auto& [piece, id] : definition.pieces) {
-      pieces_.put(piece, id);
       joins_.add_token(piece);
       for (size_t at = 0; at < piece.size();) {
         const auto [code, length] = character_at(piece, at);
@@ -213,9 +215,9 @@ class UnigramModel {
     return bound > 0 ? static_cast<uint32_t>(bound) : 0;
   }
 
+  DoubleArray pieces_;
   std::vector<float> scores_;
   Unknowns unknowns_;
-  Trie pieces_;
   Joins joins_;
   CutRule rule_;
   /// By character: its symbol when it stands alone, and which pieces hold it.

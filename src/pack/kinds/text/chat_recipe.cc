@@ -57,8 +57,8 @@ class ChatRecipe : public TextRecipe {
         try {
           append_chat_json(lines, *column, row, parser);
         } catch (const BadJson& error) {
-          fault = fmt::format("its '{}' cannot be read: {}", name == "messages" ? columns_[0] : name,
-                              error.what());
+          fault = fmt::format("its '{}' cannot be read: {}",
+                              name == "messages" ? columns_[0] : name, error.what());
         }
       }
       lines += has_system_prompt(row) ? ",\"has_system_column\":true}\n" : "}\n";
