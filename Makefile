@@ -5,8 +5,9 @@ PYTHON ?= python3
 EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
-BENCHMARKS ?= pack_images pack_text tokenizer_files pack_chats random_rows huge_table many_shards slice_arrays pack_cgns loaders \
-              decode_images cold_reads hub_parquet foreign_tokens whole_packing scale_out growth
+BENCHMARKS ?= pack_images pack_text tokenizer_files pack_chats random_rows huge_table many_shards \
+              slice_arrays pack_cgns loaders decode_images cold_reads hub_parquet foreign_tokens \
+              whole_packing edits scale_out growth
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 

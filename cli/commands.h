@@ -21,6 +21,7 @@ constexpr int kWrongUsage = 2;
 /// Each adds subcommands whose callbacks do the work, and throw on failure.
 void add_pack_commands(CLI::App& app);
 void add_worker_commands(CLI::App& app);
+void add_edit_commands(CLI::App& app);
 void add_read_commands(CLI::App& app);
 void add_array_commands(CLI::App& app);
 void add_export_commands(CLI::App& app);
@@ -32,7 +33,7 @@ std::string find_mistake(const CLI::App& app, std::span<char* const> arguments);
 /// Of the named array or, without a name, of each in the file.
 void show_array_info(const std::string& path, const std::optional<std::string>& name, bool json);
 
-/// For commands that pack.
+/// For commands that write.
 void prepare_signals();
 void print_summary(const PackSummary& summary, bool quiet, bool json);
 

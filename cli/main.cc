@@ -16,6 +16,7 @@ int run(int count, char** arguments) {
   app.footer("Example: shardsmith pack images captions.csv -o dataset");
   add_pack_commands(app);
   add_read_commands(app);
+  add_edit_commands(app);
   add_array_commands(app);
   add_export_commands(app);
   add_completion_command(app);

@@ -141,6 +141,8 @@ void add_read_commands(CLI::App& app) {
                                       "show dataset --rows 100:103 --columns caption,width", show);
   showing.add_option("--split", shown.open.split, "Needed if there are several")->type_name("NAME");
   add_config(showing, shown);
+  showing.add_option("--revision", shown.open.revision, "An earlier one, as `history` lists them")
+      ->type_name("N");
   showing.add_option("--rows", shown.rows, "A row, or a range without its end (0:10)")
       ->type_name("A:B");
   showing.add_option("--columns", shown.columns, "Only these")

@@ -1,7 +1,7 @@
 include("${PROJECT_SOURCE_DIR}/cmake/Blosc2.cmake")
 
 # These folders arrange work that the others do, so they are optimized less, and compile sooner.
-set(arranging dataset/discovery export pack/kinds report simulation/plaid)
+set(arranging dataset/discovery edit export pack/kinds report simulation/plaid)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(TRANSFORM arranging APPEND "/*.cc")
 file(GLOB_RECURSE arranging_sources CONFIGURE_DEPENDS ${arranging})

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shardsmith/array.h"
@@ -28,12 +30,24 @@ struct ReadContext;
 using RowTest =
     std::function<std::shared_ptr<arrow::Array>(const std::shared_ptr<arrow::RecordBatch>&)>;
 
+/// Gives columns with a row for each that it is given. Several threads may call it at once.
+using BatchFunction =
+    std::function<std::shared_ptr<arrow::Table>(const std::shared_ptr<arrow::Table>&)>;
+
+struct SortKey {
+  std::string column;
+  bool descending = false;
+};
+
 struct JoinOptions {
   std::vector<std::string> on;
   /// For a row whose key the other lacks: "error", "null", "keep" (its own values) or "drop".
   std::string missing = "error";
   /// For a key that the other has several times: "error", "first" or "last".
   std::string repeated = "error";
+  /// In place of `missing`: "left" or "inner". Or "semi" or "anti", which add no column, and keep
+  /// the rows whose key the other has, or lacks.
+  std::string how;
 };
 
 struct MixPhase {
@@ -63,12 +77,17 @@ class SHARDSMITH_API Dataset {
   int64_t size() const;
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
+  std::vector<std::string> column_names() const;
+
   /// What each number stands for in a column that is a Hugging Face ClassLabel, or a list of those.
   /// Throws UsageError for any other column.
   std::vector<std::string> class_names(const std::string& column = "label") const;
 
   /// The same rows with just these columns, in this order. Throws UsageError for an unknown name.
   Dataset select_columns(const std::vector<std::string>& names) const;
+  /// These throw as that does, and also if two columns would have one name.
+  Dataset remove_columns(const std::vector<std::string>& names) const;
+  Dataset rename_columns(const std::map<std::string, std::string>& names) const;
 
   /// The given rows in the given order. Rows may repeat, and negative ones count from the end.
   /// Throws RangeError for a row out of range, and DataError or StorageError naming a bad shard.
@@ -104,9 +123,23 @@ class SHARDSMITH_API Dataset {
   Dataset unique(const std::vector<std::string>& columns) const;
   /// With the other's columns added, or in place of those of the same names.
   Dataset join(const Dataset& other, const JoinOptions& options) const;
+  /// With the columns that `function` makes of these, added or in place of those of the same names.
+  /// It is called now on a few rows, which settles the types, and then whenever rows are read.
+  Dataset map(const BatchFunction& function, const std::vector<std::string>& columns) const;
+  /// Equal rows keep their order. NaN and then null come last, in either direction.
+  Dataset sort(const std::vector<SortKey>& keys) const;
+  /// One of `count` runs of rows, whose lengths differ by at most one.
+  Dataset shard(int64_t count, int64_t index) const;
+  /// The rest and `test_rows` rows, both shuffled.
+  std::pair<Dataset, Dataset> train_test_split(int64_t test_rows, uint64_t seed = 0) const;
+  /// `length` rows in random order, by default size(), in which each occurs in proportion to its
+  /// weight. Throws UsageError for weights that are negative, not finite, or all zero.
+  Dataset resample(std::span<const double> weights, std::optional<int64_t> length = {},
+                   uint64_t seed = 0) const;
   /// For a mix, how often it goes through each source. Otherwise empty.
   std::vector<double> repeats() const;
-  /// For a view made by select, shuffle, filter or unique: each row's number in its source.
+  /// For a view made by select, shuffle, filter, unique, sort or resample: each row's number in its
+  /// source.
   std::vector<int64_t> source_rows() const;
 
   /// For shardsmith's own use.
@@ -134,13 +167,15 @@ struct OpenOptions {
   std::optional<std::string> config;
   /// Is told what the caller may not expect, such as that several splits are read together.
   std::function<void(const std::string&)> on_warning;
+  /// One that history() lists, in place of the newest.
+  std::optional<int64_t> revision;
 };
 
 /// Opens the newest committed version of a dataset, reading only its manifest; the result keeps
-/// that version's rows while others append. Or opens, in place, an Arrow or Parquet file, a folder
-/// or glob of them, or a folder from Hugging Face's save_to_disk, reading only footers; their
-/// partition values become columns. Throws NotFoundError, DataError for a bad file, and UsageError,
-/// listing the choices, for an unknown config, split or column.
+/// that version's rows while others append or edit. Or opens, in place, an Arrow or Parquet file, a
+/// folder or glob of them, or a folder from Hugging Face's save_to_disk, reading only footers;
+/// their partition values become columns. Throws NotFoundError, DataError for a bad file, and
+/// UsageError, listing the choices, for an unknown config, split or column.
 SHARDSMITH_API Dataset open(const std::string& path, const OpenOptions& options = {});
 
 /// The same for the rows of several paths, in order.

@@ -105,6 +105,10 @@ struct SHARDSMITH_API DatasetInfo {
   std::string config;
   /// Such as that some files are in no split.
   std::vector<std::string> warnings;
+  /// Zero for other people's files.
+  int64_t revision = 0;
+  /// Those of the schema that lie in side files.
+  std::vector<std::string> added_columns;
 
   std::string to_text() const;
   std::string to_json() const;

@@ -53,6 +53,8 @@ struct SHARDSMITH_API Input {
   /// The split that takes all of its rows, whatever the input shows. The option `split` comes
   /// first, and `validation` and `test` draw from "train".
   std::string split;
+  /// For shardsmith's own use: how a worker makes the dataset whose batches `reader` gives.
+  std::string view_steps;
 };
 
 /// The command's flags, under the same names; docs/packing.md describes each. With `append`, an

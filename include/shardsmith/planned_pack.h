@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "shardsmith/dataset.h"
 #include "shardsmith/pack.h"
 
 namespace shardsmith {
@@ -22,6 +23,9 @@ struct WorkerOptions {
   std::optional<std::string> max_rejects;
   bool quiet = false;
   ProgressCallback on_progress;
+  /// The datasets whose batches() were among the inputs, in order. Not needed where each of those
+  /// inputs had its `view_steps`.
+  std::vector<Dataset> views;
 };
 
 /// What a pack with `plan_only` has left in a folder. A task may be run any number of times, also

@@ -6,6 +6,7 @@
 #include "shardsmith/compat.h"
 #include "shardsmith/dataset.h"
 #include "shardsmith/decode.h"
+#include "shardsmith/edit.h"
 #include "shardsmith/error.h"
 #include "shardsmith/exports.h"
 #include "shardsmith/inspect.h"

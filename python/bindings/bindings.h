@@ -12,6 +12,7 @@
 
 #include "gil.h"
 #include "pyarrow.h"
+#include "shardsmith/dataset.h"
 #include "shardsmith/detail/front_end.h"
 #include "shardsmith/error.h"
 #include "shardsmith/runtime.h"
@@ -24,6 +25,7 @@ namespace nb = nanobind;
 void bind_array(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_decode(nb::module_& module);
+void bind_edit(nb::module_& module);
 void bind_engine_parts(nb::module_& module);
 void bind_inspect(nb::module_& module);
 void bind_loader(nb::module_& module);
@@ -55,6 +57,9 @@ nb::object array_view(const std::string& dtype, const Shape& shape,
                       const std::shared_ptr<arrow::Buffer>& bytes, View view);
 
 Slice slice_of(nb::handle slice);
+
+/// A capsule for `__arrow_c_stream__`.
+nb::object stream_of(const Dataset& rows);
 
 /// Takes over a new reference that a C function returned, or throws the error that it set.
 template <typename Object = nb::object>

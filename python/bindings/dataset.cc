@@ -3,6 +3,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/table.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -12,6 +13,7 @@
 #include <algorithm>
 
 #include "bindings.h"
+#include "callbacks.h"
 #include "plain_values.h"
 #include "shardsmith/array.h"
 #include "shardsmith/detail/front_end.h"
@@ -20,7 +22,9 @@
 namespace shardsmith::python {
 namespace {
 
-using RowNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+template <typename Number>
+using Numbers = nb::ndarray<const Number, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using RowNumbers = Numbers<int64_t>;
 
 template <bool (*kHolds)(const arrow::Field&)>
 std::vector<std::string> columns_that(const Dataset& dataset) {
@@ -29,15 +33,6 @@ std::vector<std::string> columns_that(const Dataset& dataset) {
     if (kHolds(*field)) names.push_back(field->name());
   }
   return names;
-}
-
-Dataset filtered(const Dataset& dataset, const std::vector<std::string>& columns, nb::handle test) {
-  return without_gil([&] {
-    return dataset.filter(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
-      const AcquireGil lock;
-      return array_from(test(to_pyarrow(*batch)));
-    });
-  });
 }
 
 Rows take_rows(const Dataset& dataset, std::span<const int64_t> rows) {
@@ -115,6 +110,13 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Rows>(module, "Rows")
       .def("size", [](const Rows& self) { return self.table->num_rows(); })
       .def("row", [](const Rows& self, int64_t row) { return Rows{self.table->Slice(row, 1)}; })
+      .def("slice", [](const Rows& self, int64_t first,
+                       int64_t most) { return Rows{self.table->Slice(first, most)}; })
+      .def("no_rows",
+           [](const Rows& self) {
+             // Without its metadata, from which a frame's index might be added again.
+             return from_arrow(self.table->Slice(0, 0)->ReplaceSchemaMetadata(nullptr));
+           })
       .def("to_arrow", [](const Rows& self) { return to_pyarrow(*self.table); })
       .def("columns",
            [](const Rows& self, const std::vector<int>& positions) {
@@ -153,15 +155,43 @@ void bind_dataset(nb::module_& module) {
              const std::vector<int64_t> rows = self.source_rows();
              return nb::bytes(rows.data(), rows.size() * sizeof(int64_t));
            })
-      .def("filter", filtered)
+      .def("filter",
+           [](const Dataset& self, const std::vector<std::string>& columns, nb::handle test) {
+             return without_gil([&] { return self.filter(columns, row_test(test)); });
+           })
+      .def("map",
+           [](const Dataset& self, const std::vector<std::string>& columns, nb::handle function) {
+             const BatchFunction compute = batch_function(function);
+             return without_gil([&] { return self.map(compute, columns); });
+           })
+      .def("sort",
+           [](const Dataset& self, const std::vector<std::pair<std::string, bool>>& given) {
+             std::vector<SortKey> keys;
+             keys.reserve(given.size());
+             for (const auto& [column, descending] : given) keys.push_back({column, descending});
+             return without_gil([&] { return self.sort(keys); });
+           })
+      .def(
+          "resample",
+          [](const Dataset& self, const Numbers<double>& weights, std::optional<int64_t> length,
+             uint64_t seed) {
+            return self.resample({weights.data(), weights.size()}, length, seed);
+          },
+          nb::arg(), nb::arg().none(), nb::arg())
+      .def("column_names", &Dataset::column_names)
+      .def("remove_columns", &Dataset::remove_columns)
+      .def("rename_columns", &Dataset::rename_columns)
+      .def("shard", &Dataset::shard)
+      .def("train_test_split", &Dataset::train_test_split)
+      .def("stream", stream_of)
       .def("unique",
            [](const Dataset& self, const std::vector<std::string>& columns) {
              return without_gil([&] { return self.unique(columns); });
            })
       .def("join",
            [](const Dataset& self, const Dataset& other, const std::vector<std::string>& on,
-              const std::string& missing, const std::string& repeated) {
-             return without_gil([&] { return self.join(other, {on, missing, repeated}); });
+              const std::string& missing, const std::string& repeated, const std::string& how) {
+             return without_gil([&] { return self.join(other, {on, missing, repeated, how}); });
            })
       .def("python_row", python_row)
       .def("python_slice", python_slice)
@@ -182,7 +212,8 @@ void bind_dataset(nb::module_& module) {
   module.def(
       "open",
       [](const std::vector<nb::bytes>& given, std::optional<std::string> split,
-         std::optional<std::string> version, std::optional<std::string> config) {
+         std::optional<std::string> version, std::optional<std::string> config,
+         std::optional<int64_t> revision) {
         const std::vector<std::string> paths = paths_of(given);
         std::vector<std::string> warnings;
         Dataset rows = without_gil([&] {
@@ -190,12 +221,13 @@ void bind_dataset(nb::module_& module) {
                       {.split = std::move(split),
                        .version = std::move(version),
                        .config = std::move(config),
-                       .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
+                       .on_warning = [&](const std::string& text) { warnings.push_back(text); },
+                       .revision = revision});
         });
         return std::pair(std::move(rows), std::move(warnings));
       },
       nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none(),
-      nb::arg("config").none());
+      nb::arg("config").none(), nb::arg("revision").none());
   module.def("from_arrow", [](nb::handle table) { return from_arrow(table_from(table)); });
   module.def("concat", concat);
   module.def(

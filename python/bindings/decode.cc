@@ -4,36 +4,16 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <pthread.h>
-
-#include <atomic>
-#include <chrono>
-#include <thread>
 
 #include "bindings.h"
+#include "callbacks.h"
 
 namespace shardsmith::python {
 namespace {
 
-// A thread that asks for the GIL while Python shuts down is stopped for good, and a loader that is
-// then closed would wait for it. So conversions end before that.
-std::atomic<int> conversions = 0;
-std::atomic<bool> is_exiting = false;
-
-void stop_converting() {
-  is_exiting = true;
-  const ReleaseGil unlock;
-  while (conversions > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
-
 // The function raises ValueError for a bad file. Any other error is no fault of the row's.
 std::string convert(nb::handle function, std::string_view file, int64_t max_pixels) {
-  struct Counted {
-    Counted() { ++conversions; }
-    ~Counted() { --conversions; }
-  } const counted;
-  if (is_exiting) throw Interrupted();
-  const AcquireGil lock;
+  const CallbackScope scope;
   try {
     return path_of(nb::cast<nb::bytes>(function(nb::bytes(file.data(), file.size()), max_pixels)));
   } catch (const nb::python_error& error) {
@@ -67,8 +47,6 @@ void bind_decode(nb::module_& module) {
           return convert(function, file, most);
         };
       });
-  module.def("stop_converting", stop_converting);
-  pthread_atfork(nullptr, nullptr, [] { conversions = 0; });
 }
 
 }  // namespace shardsmith::python

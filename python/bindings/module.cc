@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "callbacks.h"
 #include "shardsmith/detail/front_end.h"
 
 namespace shardsmith::python {
@@ -40,6 +41,7 @@ NB_MODULE(_core, module) {
   module.def("version", &shardsmith::version);
   module.def("did_you_mean", &shardsmith::did_you_mean);
   module.def("for_terminal", &shardsmith::for_terminal);
+  module.def("stop_callbacks", &shardsmith::python::stop_callbacks);
   module.def("set_threads", &shardsmith::set_threads);
   shardsmith::python::bind_array(module);
   shardsmith::python::bind_samples(module);
@@ -47,6 +49,7 @@ NB_MODULE(_core, module) {
   shardsmith::python::bind_engine_parts(module);
   shardsmith::python::bind_tokenizer(module);
   shardsmith::python::bind_pack(module);
+  shardsmith::python::bind_edit(module);
   shardsmith::python::bind_inspect(module);
   shardsmith::python::bind_decode(module);
   shardsmith::python::bind_loader(module);

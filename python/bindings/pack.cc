@@ -50,7 +50,11 @@ class BatchReader : public arrow::RecordBatchReader {
 
 Input to_input(nb::handle input, Interruptible& work) {
   if (nb::isinstance<nb::bytes>(input)) return path_of(nb::borrow<nb::bytes>(input));
-  if (nb::isinstance<Dataset>(input)) return nb::cast<const Dataset&>(input).batches();
+  if (nb::isinstance<nb::list>(input)) {  // A dataset, and its steps.
+    Input view = nb::cast<const Dataset&>(input[0]).batches();
+    view.view_steps = path_of(nb::borrow<nb::bytes>(input[1]));
+    return view;
+  }
   if (nb::isinstance<nb::tuple>(input)) {
     Input named = to_input(input[1], work);
     named.split = nb::cast<std::string>(input[0]);
@@ -125,10 +129,12 @@ struct OpenPlan {
   PlannedPack plan;
 
   OpenPlan(const nb::bytes& folder, std::optional<Tokenizer> tokenizer, int threads,
-           bool redo_rejects, std::optional<std::string> max_rejects, bool quiet)
+           bool redo_rejects, std::optional<std::string> max_rejects, bool quiet,
+           std::vector<Dataset> views)
       : plan(work.run([&, path = path_of(folder)] {
-          return PlannedPack(path, {threads, std::move(tokenizer), redo_rejects,
-                                    std::move(max_rejects), quiet, work.signal_check()});
+          return PlannedPack(
+              path, {threads, std::move(tokenizer), redo_rejects, std::move(max_rejects), quiet,
+                     work.signal_check(), std::move(views)});
         })) {}
 };
 
@@ -163,9 +169,10 @@ void bind_pack(nb::module_& module) {
 
   nb::class_<OpenPlan>(module, "PlannedPack")
       .def(nb::init<const nb::bytes&, std::optional<Tokenizer>, int, bool,
-                    std::optional<std::string>, bool>(),
+                    std::optional<std::string>, bool, std::vector<Dataset>>(),
            nb::arg("folder"), nb::arg("tokenizer").none(), nb::arg("threads"),
-           nb::arg("redo_rejects"), nb::arg("max_rejects").none(), nb::arg("quiet"))
+           nb::arg("redo_rejects"), nb::arg("max_rejects").none(), nb::arg("quiet"),
+           nb::arg("views"))
       .def("id", [](const OpenPlan& self) { return self.plan.id(); })
       .def("is_current",
            [](OpenPlan& self) { return self.work.run([&] { return self.plan.is_current(); }); })

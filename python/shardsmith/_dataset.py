@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
@@ -15,8 +17,9 @@ import pyarrow as pa
 from . import _core, _formats
 from ._array import Array
 from ._errors import RangeError, UsageError
+from ._functions import BatchCaller, as_mask
 from ._sample import wrap_samples
-from ._views import ChosenRows, checked_phases, checked_seed, row_test
+from ._views import ChosenRows, Weights, checked_phases, checked_seed, is_expression, row_test
 
 Format = Literal["numpy", "torch", "arrow"] | None
 Columns = str | Iterable[str] | None
@@ -72,18 +75,21 @@ class Dataset:
     def schema(self) -> pa.Schema:
         return self._rows.schema()
 
+    @property
+    def column_names(self) -> list[str]:
+        return self._rows.column_names()
+
+    @property
+    def num_rows(self) -> int:
+        return self._size
+
     def class_names(self, column: str = "label") -> list[str]:
         """What each number stands for in a column that is a Hugging Face ClassLabel."""
         return self._rows.class_names(column)
 
     def with_format(self, format: str | None = None) -> Dataset:
         """The same rows, indexed as "numpy", "torch" or "arrow" values, or Python's for None."""
-        if format not in _FORMAT_NAMES:
-            hint = _core.did_you_mean(str(format), ["numpy", "torch", "arrow"])
-            raise UsageError(
-                f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None.{hint}"
-            )
-        return Dataset(self._rows, self._origin, _FORMAT_NAMES[format])
+        return Dataset(self._rows, self._origin, checked_format(format))
 
     def _view(self, rows: _core.Dataset, method: str, *arguments: Any) -> Dataset:
         return Dataset(rows, (_call, (self, method, *arguments)), self._format)
@@ -92,6 +98,53 @@ class Dataset:
         """A view of just these columns, in this order."""
         names = _names(columns)
         return self._view(self._rows.select_columns(names), "select_columns", names)
+
+    def remove_columns(self, columns: str | Iterable[str]) -> Dataset:
+        """A view without these columns."""
+        rows = self._rows.remove_columns(_names(columns))
+        return self._view(rows, "select_columns", list(dict.fromkeys(rows.column_names())))
+
+    def rename_columns(self, names: Mapping[str, str]) -> Dataset:
+        """A view in which these columns have other names."""
+        return self._view(self._rows.rename_columns(dict(names)), "rename_columns", dict(names))
+
+    def rename_column(self, name: str, new_name: str) -> Dataset:
+        return self.rename_columns({name: new_name})
+
+    def map(
+        self,
+        fn: Callable[..., Any],
+        columns: Columns = None,
+        *,
+        batched: bool = True,
+        batch_size: int | None = 1024,
+        remove_columns: Columns = None,
+        fn_kwargs: Mapping[str, Any] | None = None,
+        **unused: Any,
+    ) -> Dataset:
+        """A view with the columns that `fn` returns for each batch of `columns`.
+
+        It runs now on a few rows, which settles the types, and then whenever rows are read.
+        """
+        _check_unused(unused)
+        function = partial(fn, **fn_kwargs) if fn_kwargs else fn
+        caller = BatchCaller(function, self._format, batch_size, batched)
+        names = self.column_names if columns is None else _names(columns)
+        return self._map(caller, names, _names(remove_columns or []))
+
+    def _map(self, caller: BatchCaller, columns: list[str], removed: list[str]) -> Dataset:
+        self._rows.select_columns(removed)  # Raises for an unknown one.
+        made: set[str] = set()
+
+        def compute(rows: _core.Rows) -> pa.Table:
+            table = caller.columns(rows)
+            made.update(table.column_names)
+            return table
+
+        rows = self._rows.map(columns, compute)
+        # As in `datasets`, a column that the function makes anew stays.
+        rows = rows.remove_columns([name for name in removed if name not in made])
+        return self._view(rows, "_map", caller, columns, removed)
 
     def select(self, indices: Iterable[int] | slice) -> Dataset:
         """A view of the given rows, in the given order. A range or a slice needs no table."""
@@ -111,9 +164,101 @@ class Dataset:
         """A view in random order, which is computed row by row, and never changes for a seed."""
         return self._view(self._rows.shuffle(checked_seed(seed)), "shuffle", seed)
 
-    def filter(self, expression: Any) -> Dataset:
-        """A view of the rows for which an Arrow expression is true. Only its columns are read."""
-        return self._subset(self._rows.filter(*row_test(expression, self.schema)))
+    def filter(
+        self,
+        expression: Any,
+        columns: Columns = None,
+        *,
+        batched: bool = True,
+        batch_size: int | None = 1024,
+        fn_kwargs: Mapping[str, Any] | None = None,
+        **unused: Any,
+    ) -> Dataset:
+        """A view of the rows that an Arrow expression, a function or a boolean mask keeps.
+
+        Only an expression's own columns are read. A function is given batches of `columns`.
+        """
+        _check_unused(unused)
+        if is_expression(expression):
+            return self._subset(self._rows.filter(*row_test(expression, self.schema)))
+        if callable(expression):
+            function = partial(expression, **fn_kwargs) if fn_kwargs else expression
+            caller = BatchCaller(function, self._format, batch_size, batched)
+            names = self.column_names if columns is None else _names(columns)
+            return self._subset(self._rows.filter(names, caller.answers))
+        mask = as_mask(expression)
+        if mask is None or len(mask) != self._size:
+            raise UsageError(
+                "filter takes an Arrow expression, such as pc.field('width') >= 512, a function of "
+                f"batches, or {self._size:,} booleans"
+            )
+        return self.select(np.flatnonzero(mask.fill_null(False).to_numpy(zero_copy_only=False)))
+
+    def sort(
+        self,
+        columns: str | Iterable[str],
+        descending: bool | Iterable[bool] = False,
+        *,
+        reverse: bool | Iterable[bool] = False,
+    ) -> Dataset:
+        """A view in the order of these columns. Equal rows keep their order, and nulls come last.
+
+        `descending` may have a value for each column. `reverse` is its name in `datasets`.
+        """
+        names, downward = _names(columns), descending if reverse is False else reverse
+        ways = list(downward) if isinstance(downward, Iterable) else [downward] * len(names)
+        if len(ways) != len(names):
+            raise UsageError("descending is true or false, or has a value for each column")
+        return self._subset(self._rows.sort(list(zip(names, map(bool, ways), strict=True))))
+
+    def shard(
+        self,
+        count: int | None = None,
+        index: int = 0,
+        *,
+        contiguous: bool = True,
+        num_shards: int = 0,
+    ) -> Dataset:
+        """A view of one of `count` even parts: a run of rows, or else every count-th row."""
+        count = num_shards if count is None else count
+        rows = self._rows.shard(count, index)
+        if not contiguous:
+            return self.select(slice(index, None, count))
+        start = self._size // count * index + min(index, self._size % count)
+        return self._view(rows, "select", slice(start, start + rows.size()))
+
+    def train_test_split(
+        self, test_size: float = 0.25, seed: int = 0, *, shuffle: bool = True
+    ) -> dict[str, Dataset]:
+        """The views "train" and "test". `test_size` is a share, or as an int a number of rows."""
+        is_share = isinstance(test_size, float | np.floating)
+        if is_share and not 0 < test_size < 1:
+            raise UsageError(f"test_size is a share below 1, or an int of rows, not {test_size}")
+        count = math.ceil(test_size * self._size) if is_share else operator.index(test_size)  # type: ignore[arg-type]
+        train, test = self._rows.train_test_split(count, checked_seed(seed))
+        if not shuffle:
+            return {"train": self.select(slice(-count)), "test": self.select(slice(-count, None))}
+        shuffled = self.shuffle(seed)
+        return {
+            "train": shuffled._view(train, "select", slice(count, None)),
+            "test": shuffled._view(test, "select", slice(0, count)),
+        }
+
+    def resample(self, weights: Any, length: int | None = None, seed: int = 0) -> Dataset:
+        """A view of `length` rows in random order, each as often as its weight says.
+
+        `weights` is a number for each row, or the name of a column of them.
+        """
+        if isinstance(weights, str):
+            weights = self.take(slice(None), weights)[0]
+        try:
+            values = np.array(weights, np.float64)
+        except (TypeError, ValueError):
+            values = np.empty(())
+        if values.ndim != 1:
+            raise UsageError("weights is a number for each row, or the name of a column")
+        rows = self._rows.resample(values, length, checked_seed(seed))
+        return self._view(rows, "resample", Weights(values, rows), length, seed)
 
     def unique(self, columns: str | Iterable[str]) -> Dataset:
         """A view of the first row for each value of these columns, and of all with a null there."""
@@ -125,15 +270,24 @@ class Dataset:
         on: str | Iterable[str],
         missing: Literal["error", "null", "keep", "drop"] = "error",
         repeated: Literal["error", "first", "last"] = "error",
+        how: Literal["left", "inner", "semi", "anti"] | None = None,
     ) -> Dataset:
         """A view with the columns of another dataset or table added, or in place of its own.
 
         `missing` is for rows whose key the other lacks, where "keep" leaves them their own values.
-        `repeated` is for keys that the other has several times.
+        `repeated` is for keys that the other has several times. With `how="anti"` no column is
+        added, and only the rows whose key the other lacks are kept; "semi" keeps the rest.
         """
-        other, keys = other if isinstance(other, Dataset) else from_arrow(other), _names(on)
-        rows = self._rows.join(other._rows, keys, missing, repeated)
-        return self._view(rows, "join", other, keys, missing, repeated)
+        other = other if isinstance(other, Dataset) else from_arrow(other)
+        return self._join(other, _names(on), missing, repeated, how or "")
+
+    def _join(
+        self, other: Dataset, on: list[str], missing: str, repeated: str, how: str
+    ) -> Dataset:
+        rows = self._rows.join(other._rows, on, missing, repeated, how)
+        if how in ("semi", "anti"):
+            return self._subset(rows)
+        return self._view(rows, "_join", other, on, missing, repeated, how)
 
     @property
     def repeats(self) -> list[float]:
@@ -144,6 +298,25 @@ class Dataset:
         """The given rows, in the given order, as a table. Negative numbers count from the end."""
         rows = self._rows if columns is None else self._rows.select_columns(_names(columns))
         return self._read(rows, indices).to_arrow()
+
+    def to_arrow(self) -> pa.Table:
+        """All rows, in memory."""
+        return self.take(slice(None))
+
+    def to_pandas(self) -> Any:
+        """All rows, as a DataFrame."""
+        return self.to_arrow().to_pandas()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets Polars, DuckDB and pyarrow read the rows, a few megabytes at a time."""
+        return self._rows.stream()
+
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
+        """The rows in order, as batches in the dataset's format."""
+        if batch_size < 1:
+            raise UsageError("batch_size is 1 or more")
+        end = self._size - (self._size % batch_size if drop_last_batch else 0)
+        return (self[first : first + batch_size] for first in range(0, end, batch_size))
 
     def __getitem__(self, key: SupportsIndex | slice | Iterable[int] | str) -> Any:
         """A row for an integer, a column for its name, and otherwise a batch: a dict of columns."""
@@ -231,8 +404,21 @@ class Dataset:
         return RangeError(f"row {row} is out of range for {self._size} rows")
 
 
+def checked_format(format: str | None) -> Format:
+    if format not in _FORMAT_NAMES:
+        hint = _core.did_you_mean(str(format), ["numpy", "torch", "arrow"])
+        raise UsageError(f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None.{hint}")
+    return _FORMAT_NAMES[format]
+
+
 def _names(columns: str | Iterable[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _check_unused(options: Mapping[str, Any]) -> None:
+    """Those of `datasets` that mean nothing for a view."""
+    for name in options.keys() - {"desc", "keep_in_memory", "load_from_cache_file", "num_proc"}:
+        raise TypeError(f"{name!r} is not an option; the manual compares these with `datasets`")
 
 
 def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
@@ -299,8 +485,9 @@ def _open(
     columns: list[str] | None,
     version: str | None,
     config: str | None = None,
+    revision: int | None = None,
 ) -> Dataset:
-    rows, remarks = _core.open(paths, split, version, config)
+    rows, remarks = _core.open(paths, split, version, config, revision)
     if version is None:  # A copy from a pickle has nothing new to say.
         for remark in remarks:
             warnings.warn(remark, stacklevel=3)
@@ -315,14 +502,16 @@ def open(
     split: str | None = None,
     columns: Columns = None,
     config: str | None = None,
+    revision: int | None = None,
 ) -> Dataset:
     """Open a dataset, or any Arrow or Parquet files, folders or globs, in place.
 
     `split` may be left out when there is just one. `config` is one of those in a Hugging Face
-    dataset card. The result keeps its version's rows while other programs append.
+    dataset card. `revision` is one that `history` lists, in place of the newest. The result keeps
+    its rows while other programs append or edit.
     """
     names = None if columns is None else _names(columns)
-    return _open(encoded_paths(path), split, names, None, config)
+    return _open(encoded_paths(path), split, names, None, config, revision)
 
 
 def from_arrow(table: Any) -> Dataset:

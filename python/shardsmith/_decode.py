@@ -13,7 +13,7 @@ import numpy as np
 from . import _core
 from ._errors import UsageError
 
-atexit.register(_core.stop_converting)
+atexit.register(_core.stop_callbacks)
 
 
 @dataclass(frozen=True)

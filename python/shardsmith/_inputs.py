@@ -68,7 +68,7 @@ def to_inputs(given: Any, column_types: Mapping[str, str]) -> list[Any]:
     if _is_path(given):
         return [os.fsencode(given)]
     if isinstance(given, Dataset):
-        return [given._rows]
+        return [given]
     batches = _arrow_batches(given)
     if batches is not None:
         split = str(given.split) if _is_dataset(given) else ""

@@ -16,12 +16,13 @@ import pyarrow as pa
 from . import _core
 from ._array_rows import to_array_inputs
 from ._chats import files_of_object, lend_python, to_chat_inputs
-from ._dataset import Path, absolute
+from ._dataset import Dataset, Path, absolute
 from ._errors import UsageError
 from ._inputs import Converter, to_split_inputs
 from ._sample_inputs import to_sample_inputs
 from ._tokenizer import Tokenizer
-from ._workers import Work, check_executor, open_plan, run_everywhere
+from ._view_steps import written_steps
+from ._workers import PackWork, check_executor, open_plan, run_everywhere
 from ._write_array import LAYOUT_OPTIONS, make_layout
 
 
@@ -199,14 +200,21 @@ def run(
     threads: int = 0,
     redo_rejects: bool = False,
     tokenizer: Any = None,
+    views: Sequence[Dataset] = (),
     quiet: bool = False,
 ) -> PackSummary:
     """Do one worker's share of a pack that was planned with `plan_only`, and count what it staged.
 
-    `tokenizer` is needed only if the planned one did not come from a file.
+    `tokenizer` is needed only if the planned one did not come from a file. `views` are the
+    datasets among the inputs, and are needed only if one has a function or a table in memory.
     """
     plan = open_plan(
-        os.fsencode(output), tokenizer, threads=threads, redo_rejects=redo_rejects, quiet=quiet
+        os.fsencode(output),
+        tokenizer,
+        views,
+        threads=threads,
+        redo_rejects=redo_rejects,
+        quiet=quiet,
     )
     return summarize(plan.run(plan.share(worker, workers)), stacklevel=2)
 
@@ -216,12 +224,13 @@ def commit(
     *,
     max_rejects: int | str | None = None,
     tokenizer: Any = None,
+    views: Sequence[Dataset] = (),
     quiet: bool = False,
 ) -> PackSummary:
     """Publish a planned pack, or raise ConflictError while any of its tasks is left."""
     limit = None if max_rejects is None else str(max_rejects)
     return summarize(
-        open_plan(os.fsencode(output), tokenizer, max_rejects=limit, quiet=quiet).commit(),
+        open_plan(os.fsencode(output), tokenizer, views, max_rejects=limit, quiet=quiet).commit(),
         stacklevel=2,
     )
 
@@ -274,6 +283,24 @@ def option_names(kind: str) -> list[str]:
     return [*own, "executor"]
 
 
+def _with_native_views(inputs: list[Any], is_planned: bool) -> tuple[list[Any], list[Dataset]]:
+    """Also gives the datasets among them, if workers have to be sent those."""
+    views: list[Dataset] = []
+    steps: list[bytes] = []
+
+    def native(given: Any) -> Any:
+        if isinstance(given, tuple):
+            return given[0], native(given[1])
+        if not isinstance(given, Dataset):
+            return given
+        views.append(given)
+        steps.append(written_steps(given) if is_planned else b"")
+        return [given._rows, steps[-1]]
+
+    converted = [native(given) for given in inputs]
+    return converted, [] if all(steps) else views
+
+
 def _pack(
     kind: str,
     inputs: Any,
@@ -299,18 +326,22 @@ def _pack(
             raise UsageError(f"{name} cannot be {value!r}")
     pack = partial(_core.pack, kind)
     declared = _column_types(options.get("column_type") or {})
+    is_planned = executor is not None or bool(options.get("plan_only"))
+    converted, views = _with_native_views(convert(inputs, declared), is_planned)
     if executor is None or options.get("plan_only"):
-        return summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
+        return summarize(pack(converted, os.fsencode(output), native), stacklevel=3)
 
     check_executor(executor)
     native.set("plan_only", True)
     started = time.monotonic()
-    planned = summarize(pack(convert(inputs, declared), os.fsencode(output), native), stacklevel=3)
+    planned = summarize(pack(converted, os.fsencode(output), native), stacklevel=3)
     if not planned.tasks:
         return planned
     tokenizer, quiet = ready.get("tokenizer"), bool(options.get("quiet"))
-    plan = open_plan(os.fsencode(output), tokenizer, quiet=quiet)
-    work = Work(absolute(os.fsencode(output)), plan.id(), options.get("threads") or 1, tokenizer)
+    plan = open_plan(os.fsencode(output), tokenizer, views, quiet=quiet)
+    work = PackWork(
+        absolute(os.fsencode(output)), plan.id(), options.get("threads") or 1, tokenizer, views
+    )
     remarks = run_everywhere(executor, work, planned.tasks_left, quiet)
     summary = summarize(plan.commit(), stacklevel=3)
     remarks = [text for text in remarks if text not in summary.warnings]

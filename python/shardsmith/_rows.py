@@ -20,53 +20,17 @@ _DEEPEST = 60
 _PLAIN_SCALARS = frozenset([type(None), bool, int, float])
 
 
-class _Rejected(Exception):
+class Rejected(Exception):
     pass
 
 
-class DictRows:
-    infers_types = True
+class RowCopier:
+    """Copies Python's values into the few types that `build_fields` takes, and counts their size."""
 
-    def __init__(self, rows: Iterator[Any], column_types: Mapping[str, str]) -> None:
-        self._rows = rows
-        self._column_types = column_types
-        self._done = 0
-        self._bytes = 0
+    _bytes = 0
 
-    def __call__(self, max_rows: int) -> tuple[pa.RecordBatch, dict[int, str]] | None:
-        rows: list[dict[str, Any]] = []
-        rejects: dict[int, str] = {}
-        self._bytes = 0
-        for row in self._rows:
-            try:
-                if not isinstance(row, Mapping):
-                    raise _Rejected(f"it is a {type(row).__name__}, not a dict")
-                rows.append(self._copy_mapping(row, 0))
-            except _Rejected as error:
-                rejects[len(rows)] = str(error)
-                rows.append({})
-            except Conflict as conflict:
-                raise self._error(conflict, len(rows)) from None
-            if len(rows) >= max_rows or self._bytes >= _BATCH_BYTES:
-                break
-        if not rows:
-            return None
-        try:
-            fields, arrays = build_fields(rows, self._column_types)
-        except Conflict as conflict:
-            raise self._error(conflict, conflict.position) from None
-        self._done += len(rows)
-        if not fields:
-            return pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct([]))), rejects
-        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields)), rejects
-
-    def _error(self, conflict: Conflict, position: int) -> DataError:
-        message = f"<rows>:{self._done + position + 1}: column {conflict.column!r}: {conflict}."
-        if conflict.text_settles:
-            message += (
-                f" To keep its values as text, pass column_type={{{conflict.column!r}: 'string'}}"
-            )
-        return DataError(message)
+    def copy_row(self, row: Mapping[Any, Any]) -> dict[str, Any]:
+        return self._copy_mapping(row, 0)
 
     def _copy_mapping(self, mapping: Mapping[Any, Any], depth: int) -> dict[str, Any]:
         copy = {}
@@ -87,10 +51,10 @@ class DictRows:
             try:
                 self._bytes += len(value) if value.isascii() else len(value.encode())
             except UnicodeEncodeError:
-                raise _Rejected("a string has a lone surrogate") from None
+                raise Rejected("a string has a lone surrogate") from None
             return str.__str__(value)
         if depth > _DEEPEST:
-            raise _Rejected(f"it is nested more than {_DEEPEST} deep")
+            raise Rejected(f"it is nested more than {_DEEPEST} deep")
         if isinstance(value, list | tuple | range):
             self._bytes += 16 * len(value)
             if _PLAIN_SCALARS.issuperset(map(type, value)):
@@ -115,7 +79,7 @@ class DictRows:
             except (OSError, ValueError, SyntaxError) as error:
                 if getattr(error, "errno", None):  # The system failed, not the image.
                     raise
-                raise _Rejected(f"Pillow cannot save its image: {error}") from None
+                raise Rejected(f"Pillow cannot save its image: {error}") from None
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             return self._copy_torch(value, depth)
@@ -134,3 +98,47 @@ class DictRows:
         self._bytes += array.nbytes
         copy = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
         return Tensor(copy, torch_dtype) if copy.ndim or torch_dtype else copy[()]
+
+
+class DictRows(RowCopier):
+    infers_types = True
+
+    def __init__(self, rows: Iterator[Any], column_types: Mapping[str, str]) -> None:
+        self._rows = rows
+        self._column_types = column_types
+        self._done = 0
+
+    def __call__(self, max_rows: int) -> tuple[pa.RecordBatch, dict[int, str]] | None:
+        rows: list[dict[str, Any]] = []
+        rejects: dict[int, str] = {}
+        self._bytes = 0
+        for row in self._rows:
+            try:
+                if not isinstance(row, Mapping):
+                    raise Rejected(f"it is a {type(row).__name__}, not a dict")
+                rows.append(self.copy_row(row))
+            except Rejected as error:
+                rejects[len(rows)] = str(error)
+                rows.append({})
+            except Conflict as conflict:
+                raise self._error(conflict, len(rows)) from None
+            if len(rows) >= max_rows or self._bytes >= _BATCH_BYTES:
+                break
+        if not rows:
+            return None
+        try:
+            fields, arrays = build_fields(rows, self._column_types)
+        except Conflict as conflict:
+            raise self._error(conflict, conflict.position) from None
+        self._done += len(rows)
+        if not fields:
+            return pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct([]))), rejects
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields)), rejects
+
+    def _error(self, conflict: Conflict, position: int) -> DataError:
+        message = f"<rows>:{self._done + position + 1}: column {conflict.column!r}: {conflict}."
+        if conflict.text_settles:
+            message += (
+                f" To keep its values as text, pass column_type={{{conflict.column!r}: 'string'}}"
+            )
+        return DataError(message)

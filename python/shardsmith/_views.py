@@ -27,16 +27,29 @@ class ChosenRows:
         return np.asarray, (self.__array__(),)
 
 
-def row_test(
-    expression: Any, schema: pa.Schema
-) -> tuple[list[str], Callable[[pa.RecordBatch], Any]]:
+class Weights:
+    """Those of a resampled view, which pickle as an array."""
+
+    def __init__(self, values: npt.NDArray[np.float64], view: _core.Dataset) -> None:
+        self._values = values
+        self.chosen = ChosenRows(view)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self._values,)
+
+
+def is_expression(value: Any) -> bool:
+    return type(value).__name__ == "Expression" and type(value).__module__.startswith("pyarrow")
+
+
+def row_test(expression: Any, schema: pa.Schema) -> tuple[list[str], Callable[[_core.Rows], Any]]:
     """The columns that an Arrow expression reads, and a function that evaluates it on them."""
     import pyarrow.dataset
 
-    if not isinstance(expression, pyarrow.dataset.Expression):
-        raise UsageError("filter takes an Arrow expression, such as pc.field('width') >= 512")
+    def test(rows: _core.Rows) -> Any:
+        return evaluate(rows.to_arrow())
 
-    def evaluate(rows: pa.RecordBatch | pa.Table) -> Any:
+    def evaluate(rows: pa.Table) -> Any:
         scanner = pyarrow.dataset.dataset(rows).scanner({"kept": expression}, use_threads=False)
         return scanner.to_table()["kept"].combine_chunks()
 
@@ -56,12 +69,12 @@ def row_test(
         raise UsageError(_core.for_terminal(message))
     text = str(expression)
     if "FieldPath(" in text:  # It names columns by position.
-        return schema.names, evaluate
+        return schema.names, test
     # An expression does not list its columns, but prints them, and fails without any one of them.
     named = [field for field in fields if field.name in text]
     fields = fields if complaint(named) else named
     needed = [own.name for i, own in enumerate(fields) if complaint(fields[:i] + fields[i + 1 :])]
-    return needed, evaluate
+    return needed, test
 
 
 def checked_seed(seed: int) -> int:

@@ -1,17 +1,18 @@
-"""Running a planned pack's tasks in other processes."""
+"""Running the tasks of a planned pack, or of an edit, in other processes."""
 
 from __future__ import annotations
 
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from . import _core
 from ._chats import lend_python
+from ._dataset import Dataset
 from ._errors import ConflictError, Error, StorageError, UsageError
 from ._tokenizer import Tokenizer
 
@@ -28,30 +29,44 @@ class _Plan(_core.PlannedPack):
     tokenizer: Any
 
 
-def open_plan(folder: bytes, tokenizer: Any = None, **options: Any) -> _core.PlannedPack:
+def open_plan(
+    folder: bytes, tokenizer: Any = None, views: Sequence[Dataset] = (), **options: Any
+) -> _core.PlannedPack:
     if tokenizer is not None and not isinstance(tokenizer, Tokenizer):
         tokenizer = Tokenizer(tokenizer)
     lend_python()
     given = {"threads": 0, "redo_rejects": False, "max_rejects": None, "quiet": True} | options
-    plan = _Plan(folder, tokenizer and tokenizer._native, **given)
+    plan = _Plan(
+        folder, tokenizer and tokenizer._native, **given, views=[view._rows for view in views]
+    )
     plan.tokenizer = tokenizer
     return plan
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Protocol):
     """What a worker is sent. A call with some tasks returns their summary."""
 
+    @property
+    def threads(self) -> int: ...
+    def __call__(self, tasks: list[int]) -> Summary: ...
+
+
+@dataclass(frozen=True)
+class PackWork:
     folder: bytes
     plan: str
     threads: int
     tokenizer: Tokenizer | None
+    views: list[Dataset]
+    """Empty if the plan itself tells how to make them."""
 
     def __call__(self, tasks: list[int]) -> Summary:
         # A worker keeps its place in the inputs from one call to the next.
         key = self.folder, self.plan, self.threads, os.getpid()
         if getattr(_open_plan, "key", None) != key or not _open_plan.pack.is_current():
-            _open_plan.pack = open_plan(self.folder, self.tokenizer, threads=self.threads)
+            _open_plan.pack = open_plan(
+                self.folder, self.tokenizer, self.views, threads=self.threads
+            )
             _open_plan.key = key
         if _open_plan.pack.id() not in (self.plan, ""):
             raise ConflictError(f"the plan in {os.fsdecode(self.folder)} was replaced")

@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "formats/numpy/item_text.h"
 #include "formats/numpy/npy.h"
+#include "formats/retired_files.h"
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
@@ -73,7 +74,7 @@ Array finish(ArrayStorePtr store, const std::string& path) {
 // All of a file that is mapped or small, and otherwise its first bytes.
 ArrayLocation start_of_file(const std::string& path) {
   constexpr int64_t kStartBytes = 64 << 10;
-  const io::FileBytes file(path);
+  const io::FileBytes file = open_maybe_retired(path);
   if (file.mapped() || file.size() <= kStartBytes) return {path, file.read(0, file.size())};
   return {path, file.read(0, kStartBytes), file};
 }

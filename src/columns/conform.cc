@@ -201,6 +201,10 @@ DataPtr conform(const DataPtr& array, const TypePtr& type) {
   return result;
 }
 
+BatchPtr null_rows(const SchemaPtr& schema, int64_t rows) {
+  return conform(arrow::RecordBatch::Make(arrow::schema({}), rows, std::vector<DataPtr>()), schema);
+}
+
 BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema) {
   if (batch->schema() == schema) return batch;
   std::vector<DataPtr> columns;

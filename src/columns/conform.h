@@ -26,6 +26,9 @@ DataPtr encode_dictionary(const DataPtr& values, const TypePtr& dictionary_type)
 /// For each wanted field, the position of the present field of that name, or -1.
 std::vector<int> match_fields(const arrow::FieldVector& present, const arrow::FieldVector& wanted);
 
+/// So many rows that have only nulls.
+BatchPtr null_rows(const SchemaPtr& schema, int64_t rows);
+
 /// Columns are matched by name, and missing ones become null. Throws LossyColumn.
 BatchPtr conform(const BatchPtr& batch, const SchemaPtr& schema);
 

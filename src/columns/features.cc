@@ -189,6 +189,18 @@ SchemaPtr with_features_from(const SchemaPtr& schema, const arrow::Schema& other
   return with_features(schema, features, *schema);
 }
 
+SchemaPtr with_column_names(const SchemaPtr& schema, const std::vector<std::string>& names) {
+  const Features earlier = features_of(*schema);
+  Features features;
+  arrow::FieldVector fields;
+  for (const FieldPtr& field : schema->fields()) {
+    const std::string& name = names.at(fields.size());
+    if (earlier.contains(field->name())) features[name] = earlier.at(field->name());
+    fields.push_back(field->WithName(name));
+  }
+  return with_features(arrow::schema(std::move(fields), schema->metadata()), features, *schema);
+}
+
 std::map<std::string, std::vector<std::string>> class_names_in(const arrow::Schema& schema) {
   std::map<std::string, std::vector<std::string>> columns;
   for (const auto& [column, feature] : features_of(schema)) {

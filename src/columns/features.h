@@ -30,6 +30,9 @@ SchemaPtr with_default_features(const SchemaPtr& schema, std::string_view metada
 SchemaPtr with_features_from(const SchemaPtr& schema, const arrow::Schema& other,
                              const std::vector<std::string>& columns);
 
+/// `schema` with these names for its columns, whose features follow them.
+SchemaPtr with_column_names(const SchemaPtr& schema, const std::vector<std::string>& names);
+
 /// The names of each column that is a ClassLabel, or a list of those.
 std::map<std::string, std::vector<std::string>> class_names_in(const arrow::Schema& schema);
 

@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "dataset/discovery/hub_card.h"
@@ -16,6 +17,8 @@ namespace shardsmith {
 namespace {
 
 constexpr std::string_view kHashLead = "shardsmith dataset_hash";
+
+constexpr std::string_view kAddedLead = "Columns added with shardsmith, row by row as in";
 
 constexpr std::string_view kBody = R"(
 This dataset was packed by shardsmith. Its shards are standard files; `manifest.json` lists them
@@ -44,13 +47,18 @@ std::vector<std::string> lines_of(std::string_view text) {
   return lines;
 }
 
-std::string data_files(const Manifest& manifest, size_t column, std::string_view newline = "\n") {
+// Of the shards, or of one group's side files.
+std::string data_files(const Manifest& manifest, size_t column, std::string_view newline = "\n",
+                       std::optional<size_t> group = {}) {
   const std::string indent(column, ' ');
-  std::string yaml = fmt::format("{}:{}", kDataFiles, newline);
+  std::string yaml =
+      fmt::format("{}:{}{}", kDataFiles, manifest.shards.empty() ? " []" : "", newline);
   for (const std::string& split : split_names(manifest.shards)) {
     yaml += fmt::format("{0}- split: \"{1}\"{2}{0}  path:{2}", indent, split, newline);
     for (const ShardEntry& shard : manifest.shards) {
-      if (shard.split == split) yaml += fmt::format("{}  - \"{}\"{}", indent, shard.path, newline);
+      if (shard.split != split) continue;
+      const std::string& path = group ? shard.sides[*group].path : shard.path;
+      yaml += fmt::format("{}  - \"{}\"{}", indent, path, newline);
     }
   }
   return yaml;
@@ -93,12 +101,8 @@ std::string comments_in(std::span<const std::string> lines, size_t column,
   return comments;
 }
 
-// The lines with the value of the key at `key` replaced, if that is written in block style.
-std::string with_data_files(std::span<const std::string> lines, const YAML::Mark& key,
-                            const Manifest& manifest, std::string_view newline) {
-  const auto first = static_cast<size_t>(key.line);
-  const auto column = static_cast<size_t>(key.column);
-  if (first >= lines.size()) return "";
+// The line after the value of the key that starts there, if that is written in block style.
+size_t end_of_value(std::span<const std::string> lines, size_t first, size_t column) {
   size_t end = first + 1;
   for (size_t i = end; i < lines.size(); ++i) {
     const std::string_view words = trim(lines[i]);
@@ -107,6 +111,16 @@ std::string with_data_files(std::span<const std::string> lines, const YAML::Mark
     if (indent < column || (indent == column && words != "-" && !words.starts_with("- "))) break;
     end = i + 1;
   }
+  return end;
+}
+
+// The lines with the value of the key at `key` replaced, if that is written in block style.
+std::string with_data_files(std::span<const std::string> lines, const YAML::Mark& key,
+                            const Manifest& manifest, std::string_view newline) {
+  const auto first = static_cast<size_t>(key.line);
+  const auto column = static_cast<size_t>(key.column);
+  if (first >= lines.size()) return "";
+  const size_t end = end_of_value(lines, first, column);
   return fmt::format("{}{}{}{}{}", fmt::join(lines.first(first), ""),
                      comments_in(lines.subspan(first, end - first), column, newline),
                      lines[first].substr(0, column), data_files(manifest, column, newline),
@@ -119,6 +133,17 @@ bool means(const std::string& yaml, const std::string& wanted) {
   } catch (const YAML::Exception&) {
     return false;
   }
+}
+
+// `text` if it means the same as `wanted`, and otherwise that, below the comments of the lines.
+std::string in_owners_layout(std::string text, const std::string& wanted,
+                             std::span<const std::string> lines, std::string_view newline) {
+  if (means(text, wanted)) return text;
+  text = comments_in(lines, 0, newline);
+  for (const std::string& line : lines_of(wanted)) {
+    text += line.substr(0, line.size() - 1) + std::string(newline);
+  }
+  return text;
 }
 
 // The edit is made in the parsed document, which settles what it means, and again in the text,
@@ -141,12 +166,50 @@ std::string edited(std::span<const std::string> lines, const YAML::Node& documen
 
   std::string text = keys.empty() ? "" : with_data_files(lines, keys[0], manifest, newline);
   replace_hash(text, stated, manifest);
-  if (means(text, wanted)) return text;
-  text = comments_in(lines, 0, newline);
-  for (const std::string& line : lines_of(wanted)) {
-    text += line.substr(0, line.size() - 1) + std::string(newline);
+  return in_owners_layout(text, wanted, lines, newline);
+}
+
+// List items whose keys are in this column.
+std::string added_configs(const Manifest& manifest, size_t column, std::string_view newline) {
+  const std::string indent(column - 2, ' ');
+  std::string yaml;
+  for (size_t i = 0; i < manifest.added.size(); ++i) {
+    const int64_t number = manifest.added[i].number;
+    yaml += fmt::format("{0}- config_name: added_columns{1}{2}{0}  description: {3} {4}{2}{0}  {5}",
+                        indent, number > 1 ? fmt::format("_{}", number) : "", newline, kAddedLead,
+                        manifest.dataset_hash, data_files(manifest, column, newline, i));
   }
-  return text;
+  return yaml;
+}
+
+bool is_added_config(const YAML::Node& config) {
+  return member_of(config, "description").Scalar().starts_with(kAddedLead);
+}
+
+// The front matter with a config for each group of added columns, in place of any earlier ones.
+std::string with_added_configs(const std::string& yaml, const Manifest& manifest,
+                               std::string_view newline) {
+  YAML::Node document = YAML::Load(yaml);
+  const std::vector<YAML::Node> configs = items_of(member_of(document, "configs"));
+  if (manifest.added.empty() && std::ranges::none_of(configs, is_added_config)) return yaml;
+  const std::vector<std::string> lines = lines_of(yaml);
+  std::vector<std::string> kept = lines;
+  YAML::Node wanted;
+  for (const YAML::Node& config : configs) {
+    if (!is_added_config(config)) wanted.push_back(config);
+    const auto first = static_cast<size_t>(config.Mark().line);
+    const auto column = static_cast<size_t>(config.Mark().column);
+    if (first >= lines.size() || column < 2) continue;
+    // No line of an item is indented by just one less than its keys.
+    const size_t end = end_of_value(lines, first, column - 1);
+    if (is_added_config(config)) std::fill(&kept[first], kept.data() + end, "");
+    if (&config == &configs.back()) kept[end - 1] += added_configs(manifest, column, newline);
+  }
+  for (const YAML::Node& config : YAML::Load(added_configs(manifest, 2, "\n")))
+    wanted.push_back(config);
+  document["configs"] = wanted;
+  return in_owners_layout(fmt::format("{}", fmt::join(kept, "")), yaml_text(document), lines,
+                          newline);
 }
 
 void warn_of_replaced_files(const YAML::Node& config, const Manifest& manifest,
@@ -162,7 +225,8 @@ void warn_of_replaced_files(const YAML::Node& config, const Manifest& manifest,
       const auto matches = [&](const std::string& file) {
         return fnmatch(pattern.c_str(), file.c_str(), 0) == 0;
       };
-      if (std::ranges::any_of(manifest.cleanup.superseded, matches) &&
+      if ((std::ranges::any_of(manifest.cleanup.superseded, matches) ||
+           std::ranges::any_of(std::views::keys(manifest.cleanup.retired), matches)) &&
           std::ranges::none_of(manifest.shards, matches, &ShardEntry::path)) {
         lost.push_back(pattern);
       }
@@ -194,8 +258,9 @@ void warn_of_old_counts(const YAML::Node& info, const Manifest& manifest, Warnin
 // `load_dataset` keys its cache on the config, so the hash in it keeps stale rows from being
 // served.
 std::string new_card(const Manifest& manifest) {
-  return fmt::format("---\nconfigs:\n- config_name: default\n  description: {} {}\n  {}---\n{}",
-                     kHashLead, manifest.dataset_hash, data_files(manifest, 2), kBody);
+  return fmt::format("---\nconfigs:\n- config_name: default\n  description: {} {}\n  {}{}---\n{}",
+                     kHashLead, manifest.dataset_hash, data_files(manifest, 2),
+                     added_configs(manifest, 2, "\n"), kBody);
 }
 
 std::optional<std::string> refreshed_card(std::string_view card, const Manifest& manifest,
@@ -215,9 +280,12 @@ std::optional<std::string> refreshed_card(std::string_view card, const Manifest&
     };
     const auto ours = std::ranges::max_element(configs, {}, rank);
     if (ours == configs.end() || rank(*ours) == 0) return std::nullopt;
-    const std::string yaml = edited(lines_of(*front), document, *ours, manifest,
-                                    before.ends_with("\r\n") ? "\r\n" : "\n");
-    for (const YAML::Node& config : configs) warn_of_replaced_files(config, manifest, warnings);
+    const std::string_view newline = before.ends_with("\r\n") ? "\r\n" : "\n";
+    const std::string yaml = with_added_configs(
+        edited(lines_of(*front), document, *ours, manifest, newline), manifest, newline);
+    for (const YAML::Node& config : configs) {
+      if (!is_added_config(config)) warn_of_replaced_files(config, manifest, warnings);
+    }
     for (const YAML::Node& info : items_of(member_of(document, "dataset_info"))) {
       const std::string name = member_of(info, "config_name").Scalar();
       if (name.empty() || name == member_of(*ours, "config_name").Scalar()) {

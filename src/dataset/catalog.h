@@ -32,12 +32,6 @@ struct Catalog {
   std::string folder;
 };
 
-class DatasetFolder;
-struct OpenOptions;
-
-/// Reads only the manifest.
-Catalog read_catalog(const DatasetFolder& folder, const OpenOptions& options);
-
 [[noreturn]] void fail_several_splits(const std::string& name,
                                       const std::vector<std::string>& splits);
 [[noreturn]] void fail_unknown_split(const std::string& name, const std::string& split,

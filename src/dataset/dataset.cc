@@ -11,17 +11,55 @@
 #include "columns/features.h"
 #include "dataset/dataset_folder.h"
 #include "dataset/foreign_files.h"
-#include "dataset/shard_store.h"
+#include "dataset/packed_rows.h"
 #include "dataset/views/views.h"
 
 namespace shardsmith {
 namespace {
 
+// Whether they are all datasets, and some have side files, which only a manifest pairs with shards.
+bool has_added_columns(std::span<const std::string> paths) {
+  const auto is_dataset = [](const std::string& path) {
+    return DatasetFolder(path).holds_dataset();
+  };
+  const auto has_added = [](const std::string& path) {
+    return !DatasetFolder(path).manifest().added.empty();
+  };
+  return std::ranges::all_of(paths, is_dataset) && std::ranges::any_of(paths, has_added);
+}
+
+StorePtr open_each(std::span<const std::string> paths, const OpenOptions& options) {
+  class Versioned : public ForwardingStore {
+   public:
+    Versioned(StorePtr rows, std::string text)
+        : ForwardingStore(std::move(rows)), version_(std::move(text)) {}
+    std::string version() const override { return version_; }
+    std::vector<Chunks> read(std::span<const RowRange> ranges, std::span<const int> columns,
+                             const ReadContext& context) const override {
+      return source().read(ranges, columns, context);
+    }
+
+   private:
+    std::string version_;
+  };
+  std::vector<Dataset> parts;
+  std::string versions;
+  for (const std::string& path : paths) {
+    versions += parts.emplace_back(open(path, {.split = options.split})).version() + " ";
+  }
+  return std::make_shared<Versioned>(concat(parts).store(), versions);
+}
+
 StorePtr store_of(std::span<const std::string> paths, const OpenOptions& options) {
-  if (!is_one_dataset(paths, options.config)) return open_files(paths, options);
-  Catalog catalog = read_catalog(DatasetFolder(paths[0]), options);
-  BlobFinder find = catalog.find_blob;
-  return with_found_blobs(shard_store(std::move(catalog)), std::move(find));
+  if (!is_one_dataset(paths, options.config)) {
+    if (options.revision) {
+      fail<UsageError>("{} has no revisions, since it is not one dataset that shardsmith packed",
+                       describe_paths(paths));
+    }
+    return has_added_columns(paths) && !options.config ? open_each(paths, options)
+                                                       : open_files(paths, options);
+  }
+  return open_dataset(DatasetFolder(paths[0]), options);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "dataset/revisions.h"
 
 namespace shardsmith {
 namespace {
@@ -56,6 +57,22 @@ std::string DatasetFolder::numbered_manifest(int64_t revision) const {
   return private_file(fmt::format("manifest-{:05}.json", revision));
 }
 
+std::vector<int64_t> DatasetFolder::numbered_manifests() const {
+  std::vector<int64_t> numbers;
+  for (const io::Entry& entry : io::list(private_folder())) {
+    const std::string_view name = entry.name;
+    if (!name.starts_with("manifest-") || !name.ends_with(".json")) continue;
+    const auto number = parse_number<int64_t>(name.substr(9, name.size() - 14));
+    if (number && *number > 0) numbers.push_back(*number);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+std::string DatasetFolder::places_file(int64_t revision) const {
+  return private_file(fmt::format("places-{:05}.json", revision));
+}
+
 bool DatasetFolder::holds_dataset() const {
   const auto is_more_than_a_lock = [](const io::Entry& entry) {
     return !entry.name.starts_with("lock");
@@ -77,7 +94,7 @@ Manifest DatasetFolder::manifest(int64_t revision) const {
   const std::string path = numbered_manifest(revision);
   // After a copy, the shards of the recorded versions may be other files of the same names.
   if (newest.path != path && newest.path != file(kManifestFile) && io::exists(path)) {
-    return parse_manifest(io::read_file(path), path);
+    return recorded_manifest(*this, revision);
   }
   return newest.manifest ? std::move(*newest.manifest) : manifest();
 }
@@ -92,7 +109,7 @@ bool DatasetFolder::was_copied_over(const Manifest& shown, const Manifest& recor
   }
   const std::string path = numbered_manifest(shown.revision);
   if (shown.revision >= recorded.revision || !io::exists(path) ||
-      !are_one_version(shown, parse_manifest(io::read_file(path), path))) {
+      !are_one_version(shown, recorded_manifest(*this, shown.revision))) {
     return true;
   }
   // It is an earlier version of this folder, unless the same rows were packed anew and copied here.
@@ -102,17 +119,14 @@ bool DatasetFolder::was_copied_over(const Manifest& shown, const Manifest& recor
 }
 
 DatasetFolder::Newest DatasetFolder::find_newest() const {
-  int64_t highest = 0;
-  for (const io::Entry& entry : io::list(private_folder())) {
-    const std::string_view name = entry.name;
-    if (!name.starts_with("manifest-") || !name.ends_with(".json")) continue;
-    highest =
-        std::max(highest, parse_number<int64_t>(name.substr(9, name.size() - 14)).value_or(0));
-  }
+  const std::vector<int64_t> numbers = numbered_manifests();
+  const int64_t highest = numbers.empty() ? 0 : numbers.back();
   const std::string shown_path = file(kManifestFile);
   const std::string path = highest > 0 ? numbered_manifest(highest) : shown_path;
   if (highest == 0 && !io::exists(path)) return {path};
   const std::string text = io::read_file(path);
+  // Another commit has come meanwhile.
+  if (is_delta(text) && io::exists(numbered_manifest(highest + 1))) return find_newest();
   Manifest recorded = parse_manifest(text, path);
   if (highest == 0 || is_absent_or_made_from(shown_path, text) || !has_its_checksum(text)) {
     return {path, std::move(recorded)};
@@ -129,7 +143,7 @@ DatasetFolder::Newest DatasetFolder::find_newest() const {
   // Another commit has come and gone meanwhile.
   if (const std::string later = numbered_manifest(shown.revision);
       shown.revision > highest && io::exists(later)) {
-    return {later, parse_manifest(io::read_file(later), later)};
+    return {later, recorded_manifest(*this, shown.revision)};
   }
   shown.revision = std::max(shown.revision, highest + 1);
   for (const auto& [split, next] : recorded.next_numbers) {
@@ -152,6 +166,10 @@ std::string DatasetFolder::locate(const Manifest& manifest, const std::string& p
       staged != manifest.cleanup.staged.end()) {
     std::string waiting = io::join(work_folder(manifest.revision), staged->second);
     if (io::exists(waiting)) return waiting;
+  }
+  if (const auto restored = manifest.cleanup.restored.find(path);
+      restored != manifest.cleanup.restored.end() && !io::exists(file(path))) {
+    return retired_file(path, restored->second);
   }
   return file(path);
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "dataset/manifest.h"
+#include "formats/retired_files.h"
 #include "io/folder.h"
 
 namespace shardsmith {
@@ -29,7 +30,16 @@ class DatasetFolder {
   std::string private_file(std::string_view name) const { return io::join(private_folder(), name); }
   /// Holds what a writer stages for this revision. It exists until that commit is finished.
   std::string work_folder(int64_t revision) const;
+  /// For any revision but the newest, it may hold a delta: see revisions.h.
   std::string numbered_manifest(int64_t revision) const;
+  /// The revisions that have one, in ascending order.
+  std::vector<int64_t> numbered_manifests() const;
+  std::string places_file(int64_t revision) const;
+  /// Where a file lies while only earlier revisions have it.
+  std::string retired_folder() const { return file(kRetiredFolder); }
+  std::string retired_file(const std::string& path, const std::string& checksum) const {
+    return file(retired_path(path, checksum));
+  }
 
   /// Whether a pack has been here, as opposed to a folder of other people's files.
   bool holds_dataset() const;
@@ -49,14 +59,18 @@ class DatasetFolder {
   std::string locate(const Manifest& manifest, const std::string& path) const;
 
   /// Returns use(where the shard is). A commit that is not finished has it under its staged name,
-  /// and may move it at any moment.
+  /// and that commit or a later one may move it at any moment.
   template <typename Use>
-  auto with_shard(const Manifest& manifest, const std::string& path, Use use) const {
-    try {
-      return use(locate(manifest, path));
-    } catch (const NotFoundError&) {
-      return use(file(path));
+  auto with_shard(const Manifest& manifest, const ShardEntry& shard, Use use) const {
+    for (const std::string& place : {locate(manifest, shard.path), file(shard.path),
+                                     retired_file(shard.path, shard.checksum)}) {
+      try {
+        return use(place);
+      } catch (const NotFoundError&) {
+        continue;
+      }
     }
+    return use(file(shard.path));
   }
 
  private:

@@ -6,8 +6,7 @@
 
 #include "columns/batch_sizer.h"
 #include "columns/gather.h"
-#include "dataset/row_store.h"
-#include "shardsmith/dataset.h"
+#include "dataset/views/views.h"
 
 namespace shardsmith {
 namespace {
@@ -31,6 +30,7 @@ class DatasetReader : public arrow::RecordBatchReader {
   explicit DatasetReader(Dataset rows) : rows_(std::move(rows)) {}
 
   const Dataset& rows() const { return rows_; }
+  bool is_unread() const { return done_ == 0; }
   SchemaPtr schema() const override { return rows_.schema(); }
 
   arrow::Status ReadNext(BatchPtr* batch) override {
@@ -71,6 +71,11 @@ Origins origins_of(const arrow::RecordBatchReader& batches) {
     reader->rows().store()->add_origins(origins);
   }
   return origins;
+}
+
+std::optional<Dataset> unread_rows(const arrow::RecordBatchReader& batches) {
+  const auto* const reader = dynamic_cast<const DatasetReader*>(&batches);
+  return reader != nullptr && reader->is_unread() ? std::optional(reader->rows()) : std::nullopt;
 }
 
 std::shared_ptr<arrow::RecordBatchReader> Dataset::batches() const {

@@ -37,6 +37,11 @@ Discovery find_shards(std::span<const std::string> paths, const std::optional<st
     return file.place.split == found.files[0].place.split;
   });
   for (FoundFile& file : found.files) {
+    if (!file.sides.empty()) {
+      warnings.add(fmt::format(
+          "the added columns of {} are left out. Open that dataset by itself, or compact it.",
+          io::parent_of(io::parent_of(file.path))));
+    }
     if (!file.is_in_config || file.is_stated) continue;
     SplitName& name = file.place;
     // Without any sign of splits, files are training data, as in `datasets`. So are files that

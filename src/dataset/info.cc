@@ -54,6 +54,7 @@ void count_shards(const std::vector<ShardEntry>& shards, DatasetInfo& result) {
       counts->rows += shard.rows;
       counts->shards += 1;
       counts->bytes += shard.bytes;
+      for (const SideFile& side : shard.sides) counts->bytes += side.bytes;
       if (shard.tokens) counts->tokens = counts->tokens.value_or(0) + shard.tokens.value_or(0);
     }
   }
@@ -66,15 +67,18 @@ std::string column_type_name(const arrow::Field& field) {
 
 DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
   DatasetInfo result{.path = folder.name(),
-                     .format_version = kFormatVersion,
+                     .format_version = manifest.format_version(),
                      .format = manifest.format,
                      .recipe = manifest.recipe,
                      .dataset_hash = manifest.dataset_hash,
-                     .schema = manifest.schema,
+                     .schema = whole_schema(manifest),
                      .rejected = manifest.rejected,
                      .unfinished_pack = io::exists(folder.work_folder(manifest.revision)) ||
                                         io::exists(folder.work_folder(manifest.revision + 1)),
                      .tokenizer = tokenizer_of(manifest)};
+  result.revision = manifest.revision;
+  for (const ColumnGroup& group : manifest.added)
+    std::ranges::copy(group.schema->field_names(), std::back_inserter(result.added_columns));
   count_shards(manifest.shards, result);
   // An earlier release counted only what a tokenizer had made.
   const auto is_counted = [](const ShardEntry& shard) { return shard.tokens.has_value(); };
@@ -114,6 +118,7 @@ std::string DatasetInfo::to_text() const {
   text += recipe.empty()
               ? "\n"
               : fmt::format(", packed as {}\n  dataset_hash {}\n", printable(recipe), dataset_hash);
+  if (revision > 1) text += fmt::format("  revision {}\n", revision);
   if (plan) text += "  and " + planned;
   if (blobs > 0)
     text += fmt::format("  {}, {}\n", format_count(blobs, "blob"), format_size(blob_bytes));
@@ -130,7 +135,7 @@ std::string DatasetInfo::to_text() const {
     text += fmt::format("  {} rejected; see {}\n", format_count(rejected, "row"), kRejectsFile);
   }
   if (unfinished_pack) {
-    text += "  A pack has begun here and not finished. Its command will finish it.\n";
+    text += "  A pack or an edit has begun here and not finished. Its command will finish it.\n";
   }
   std::vector<std::pair<std::string, std::string>> lines;
   lines.reserve(splits.size());
@@ -141,6 +146,7 @@ std::string DatasetInfo::to_text() const {
   const auto classes = class_names_in(*schema);
   for (const FieldPtr& field : schema->fields()) {
     lines.emplace_back(printable(field->name()), column_type_name(*field));
+    if (std::ranges::count(added_columns, field->name()) > 0) lines.back().second += ", added";
     const auto names = classes.find(field->name());
     if (names != classes.end()) lines.back().second += ", " + classes_text(names->second);
   }
@@ -162,6 +168,8 @@ std::string DatasetInfo::to_json() const {
     json["classes"][column] = names.size();
   json["unfinished_pack"] = unfinished_pack;
   json["slow"] = slow;
+  if (revision > 0) json["revision"] = revision;
+  if (!added_columns.empty()) json["added_columns"] = added_columns;
   if (!configs.empty()) json.update({{"config", config}, {"configs", configs}});
   if (!warnings.empty()) json["warnings"] = warnings;
   if (blobs > 0) json.update({{"blobs", blobs}, {"blob_bytes", blob_bytes}});

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "columns/blobs.h"
+#include "columns/features.h"
 #include "columns/type_names.h"
 #include "dataset/manifest_json.h"
 #include "formats/arrow_ipc/schema.h"
@@ -41,6 +42,33 @@ void require_inside(const std::string& path) {
   }
 }
 
+// A list of pairs, since an object would be slow to fill.
+Json as_pairs(const std::map<std::string, std::string>& map) {
+  return std::vector(map.begin(), map.end());
+}
+
+std::map<std::string, std::string> from_pairs(const Json& pairs) {
+  std::map<std::string, std::string> map;
+  for (const Json& pair : pairs) map[pair.at(0)] = pair.at(1);
+  return map;
+}
+
+void validate_sides(const Manifest& manifest, int64_t& bytes) {
+  for (int64_t last = 0; const ColumnGroup& group : manifest.added) {
+    if (group.number <= std::exchange(last, group.number) || group.number > INT32_MAX)
+      throw DataError("its added columns are misnumbered");
+  }
+  for (const ShardEntry& shard : manifest.shards) {
+    const auto is_sound = [&](const SideFile& file) {
+      require_inside(file.path);
+      return file.filled >= 0 && file.filled <= shard.rows && file.bytes >= 0 &&
+             !__builtin_add_overflow(bytes, file.bytes, &bytes);
+    };
+    if (shard.sides.size() != manifest.added.size() || !std::ranges::all_of(shard.sides, is_sound))
+      fail<DataError>("the side files of '{}' are impossible", printable(shard.path));
+  }
+}
+
 void validate(const Manifest& manifest) {
   if (manifest.revision < 1 || manifest.revision > INT32_MAX || manifest.rejected < 0) {
     throw DataError("its revision or its count of rejects is impossible");
@@ -71,6 +99,10 @@ void validate(const Manifest& manifest) {
       fail<DataError>("the entry of '{}' is impossible", printable(blob.path));
     }
   }
+  validate_sides(manifest, bytes);
+  for (const auto* moves : {&manifest.cleanup.retired, &manifest.cleanup.restored}) {
+    for (const auto& [path, sum] : *moves) require_inside(path);
+  }
   for (const auto& [path, staged] : manifest.cleanup.staged) {
     require_inside(path);
     require_inside(staged);
@@ -88,6 +120,12 @@ Manifest read_fields(const Json& json, std::vector<ShardEntry> shards) {
   json.at("recipe").get_to(manifest.recipe);
   manifest.options = dump(json.at("options"));
   json.at("schema").get_to(manifest.schema_text);
+  for (const Json& group : json.value("added", Json::array())) {
+    manifest.added.push_back({group.at("number"), nullptr, group.at("schema")});
+  }
+  if (json.contains("folded")) json.at("folded").get_to(manifest.folded);
+  if (json.contains("deleted")) json.at("deleted").get_to(manifest.deleted);
+  if (json.contains("change")) json.at("change").get_to(manifest.change);
   if (json.contains("blobs")) json.at("blobs").get_to(manifest.blobs);
   if (json.contains("trees")) manifest.trees = json.at("trees").dump();
   json.at("dataset_hash").get_to(manifest.dataset_hash);
@@ -99,16 +137,47 @@ Manifest read_fields(const Json& json, std::vector<ShardEntry> shards) {
   manifest.rejects_checksum = json.value(kRejectsChecksum, "");
   json.at("next_numbers").get_to(manifest.next_numbers);
   if (const auto cleanup = json.find("cleanup"); cleanup != json.end()) {
-    for (const Json& move : cleanup->at("staged")) manifest.cleanup.staged[move.at(0)] = move.at(1);
+    manifest.cleanup.staged = from_pairs(cleanup->at("staged"));
+    manifest.cleanup.retired = from_pairs(cleanup->value("retired", Json::array()));
+    manifest.cleanup.restored = from_pairs(cleanup->value("restored", Json::array()));
     cleanup->at("superseded").get_to(manifest.cleanup.superseded);
     cleanup->at("overwrote").get_to(manifest.cleanup.overwrote);
   }
   validate(manifest);
   manifest.schema = decode_schema(manifest.schema_text);
+  for (ColumnGroup& group : manifest.added) group.schema = decode_schema(group.schema_text);
   return manifest;
 }
 
 }  // namespace
+
+int64_t Manifest::rows() const {
+  int64_t count = 0;
+  for (const ShardEntry& shard : shards) count += shard.rows;
+  return count;
+}
+
+SchemaPtr whole_schema(const Manifest& manifest) {
+  SchemaPtr schema = manifest.schema;
+  for (const ColumnGroup& group : manifest.added) {
+    arrow::FieldVector fields = schema->fields();
+    std::ranges::copy(group.schema->fields(), std::back_inserter(fields));
+    schema = with_features_from(arrow::schema(std::move(fields), schema->metadata()), *group.schema,
+                                group.schema->field_names());
+  }
+  return schema;
+}
+
+std::vector<BlobEntry> files_of(const Manifest& manifest) {
+  std::vector<BlobEntry> files;
+  for (const ShardEntry& shard : manifest.shards) {
+    files.push_back({shard.path, shard.bytes, shard.checksum});
+    for (const SideFile& side : shard.sides)
+      files.push_back({side.path, side.bytes, side.checksum});
+  }
+  files.insert(files.end(), manifest.blobs.begin(), manifest.blobs.end());
+  return files;
+}
 
 Json describe_columns(const arrow::Schema& schema) {
   Json columns = Json::array();
@@ -144,12 +213,14 @@ std::string compute_dataset_hash(const Manifest& manifest) {
     hasher.add(fmt::format("{} {} {}\n", shard.split, shard.rows, shard.checksum));
   }
   for (const BlobEntry& blob : manifest.blobs) hasher.add(blob.checksum + "\n");
+  for (const ColumnGroup& group : manifest.added) hasher.add(group.schema_text + "\n");
+  for (const ShardEntry& shard : manifest.shards) {
+    for (const SideFile& side : shard.sides) hasher.add(side.checksum + "\n");
+  }
   return hasher.hex();
 }
 
 std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
-  int64_t rows = 0;
-  for (const ShardEntry& shard : manifest.shards) rows += shard.rows;
   Json inputs = Json::array();
   for (const InputEntry& input : manifest.inputs) {
     int64_t records = 0;
@@ -160,11 +231,11 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
                       {"split", input.split},
                       {"spans", input.spans}});
   }
-  Json json = {{"format_version", kFormatVersion},
+  Json json = {{"format_version", manifest.format_version()},
                {"format", manifest.format},
                {"revision", manifest.revision},
                {"dataset_hash", manifest.dataset_hash},
-               {"rows", rows},
+               {"rows", manifest.rows()},
                {"rejected", manifest.rejected},
                {kRejectsChecksum, manifest.rejects_checksum},
                {"columns", describe_columns(*manifest.schema)},
@@ -178,11 +249,21 @@ std::string to_json(const Manifest& manifest, WithCleanup with_cleanup) {
     json["tokenizer"] = describe_tokenizer(*tokenizer);
   if (!manifest.blobs.empty()) json["blobs"] = manifest.blobs;
   if (!manifest.trees.empty()) json["trees"] = Json::parse(manifest.trees);
+  for (const ColumnGroup& group : manifest.added) {
+    json["added"].push_back({{"number", group.number},
+                             {"columns", describe_columns(*group.schema)},
+                             {"schema", group.schema_text}});
+  }
+  if (!manifest.folded.empty()) json["folded"] = manifest.folded;
+  if (!manifest.deleted.empty()) json["deleted"] = manifest.deleted;
   if (with_cleanup == WithCleanup::kYes) {
-    const std::vector moves(manifest.cleanup.staged.begin(), manifest.cleanup.staged.end());
-    json["cleanup"] = {{"staged", moves},
-                       {"superseded", manifest.cleanup.superseded},
-                       {"overwrote", manifest.cleanup.overwrote}};
+    const Cleanup& cleanup = manifest.cleanup;
+    json["cleanup"] = {{"staged", as_pairs(cleanup.staged)},
+                       {"superseded", cleanup.superseded},
+                       {"overwrote", cleanup.overwrote}};
+    if (!cleanup.retired.empty()) json["cleanup"]["retired"] = as_pairs(cleanup.retired);
+    if (!cleanup.restored.empty()) json["cleanup"]["restored"] = as_pairs(cleanup.restored);
+    json["change"] = manifest.change;
   }
   json[kOwnChecksum] = checksum(dump(json));
   return dump_by_lines(json);
@@ -231,11 +312,11 @@ Manifest parse_manifest(std::string_view json, const std::string& path) {
   if (version == parsed.end() || !version->is_number_integer()) {
     fail<DataError>("{} is not a shardsmith manifest: it has no format_version", path);
   }
-  if (*version > kFormatVersion) {
+  if (*version > kNewestFormatVersion) {
     fail<DataError>(
         "{} has format version {}, which is newer than this shardsmith reads ({}). Upgrade "
         "shardsmith.",
-        path, dump(*version), kFormatVersion);
+        path, dump(*version), kNewestFormatVersion);
   }
   return unless_damaged([&] { return read_fields(parsed, std::move(shards)); });
 }

@@ -13,7 +13,17 @@
 
 namespace shardsmith {
 
-constexpr int kFormatVersion = 1;
+constexpr int kNewestFormatVersion = 2;
+
+/// Holds one group of added columns for the rows of one shard.
+struct SideFile {
+  /// Relative to the dataset.
+  std::string path;
+  int64_t bytes = 0;
+  std::string checksum;
+  /// How many rows have a value in any of its columns.
+  int64_t filled = 0;
+};
 
 struct ShardEntry {
   /// Relative to the dataset.
@@ -24,6 +34,16 @@ struct ShardEntry {
   std::string checksum;
   /// If the dataset has a column of tokens.
   std::optional<int64_t> tokens;
+  /// One for each of the manifest's `added`.
+  std::vector<SideFile> sides;
+};
+
+/// Columns that were added together, and lie in side files.
+struct ColumnGroup {
+  /// Names its folder and its config in the card.
+  int64_t number = 0;
+  SchemaPtr schema;
+  std::string schema_text;
 };
 
 /// A file that rows refer to.
@@ -53,12 +73,26 @@ struct InputEntry {
   std::vector<Span> whole;
 };
 
+/// What a revision did.
+struct Change {
+  std::string action;
+  /// How many it added, changed or deleted.
+  int64_t rows = 0;
+  std::vector<std::string> columns;
+  /// The revision that it brought back, if any.
+  int64_t restored = 0;
+};
+
 /// What is left to do after the commit point. Only numbered manifests have it.
 struct Cleanup {
   /// From each new file's path to its staged name in the commit's work folder.
   std::map<std::string, std::string> staged;
+  /// The files to delete.
   std::vector<std::string> superseded;
   bool overwrote = false;
+  /// From path to checksum: the files to put aside for earlier revisions, and those to bring back.
+  std::map<std::string, std::string> retired;
+  std::map<std::string, std::string> restored;
 };
 
 struct Manifest {
@@ -71,6 +105,11 @@ struct Manifest {
   std::string schema_text;
   SchemaPtr schema;
   std::vector<ShardEntry> shards;
+  std::vector<ColumnGroup> added;
+  /// Columns that were added, and have since been moved into the shards.
+  std::vector<std::string> folded;
+  /// Hashes that tell the files of deleted rows, in ascending order. Only packs use them.
+  std::vector<std::string> deleted;
   /// In order of path.
   std::vector<BlobEntry> blobs;
   /// The JSON of the samples' TreeSchema, if the rows have any.
@@ -83,7 +122,18 @@ struct Manifest {
   /// For each split that ever had shards, the lowest number above all that were used.
   std::map<std::string, int64_t> next_numbers;
   Cleanup cleanup;
+  /// Only numbered manifests have it, and those of the first release do not.
+  Change change;
+
+  int format_version() const { return added.empty() ? 1 : 2; }
+  int64_t rows() const;
 };
+
+/// The shards' columns, and then the added ones.
+SchemaPtr whole_schema(const Manifest& manifest);
+
+/// Its shards, side files and blobs.
+std::vector<BlobEntry> files_of(const Manifest& manifest);
 
 /// Of the column of tokens, if there is one.
 std::optional<TokenizerInfo> tokenizer_of(const Manifest& manifest);

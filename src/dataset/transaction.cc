@@ -4,11 +4,9 @@
 #include <set>
 
 #include "base/hash.h"
-#include "base/heartbeat.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "columns/blobs.h"
-#include "dataset/card.h"
 #include "formats/arrow_ipc/schema.h"
 
 namespace shardsmith {
@@ -41,32 +39,6 @@ bool has_stale_rejects(const DatasetFolder& folder, const Manifest* base) {
   fail_in_the_way(folder, kRejectsFile);
 }
 
-std::set<std::string> folders_of_staged(const DatasetFolder& folder, const Manifest& manifest) {
-  std::set<std::string> folders;
-  for (const auto& [path, staged] : manifest.cleanup.staged) {
-    folders.insert(io::parent_of(folder.file(path)));
-  }
-  return folders;
-}
-
-void move_into_place(const DatasetFolder& folder, const Manifest& manifest, io::Sync sync) {
-  const std::set<std::string> folders = folders_of_staged(folder, manifest);
-  // A file that moved into a folder whose own name was lost would be lost with it.
-  std::set<std::string> above;
-  for (std::string at : folders) {
-    io::make_folders(at);
-    while (at.size() > folder.file("").size()) above.insert(at = io::parent_of(at));
-  }
-  for (const std::string& each : above) io::sync_path(each, sync);
-  for (const auto& [path, staged] : manifest.cleanup.staged) {
-    heartbeat();
-    if (const std::string now = folder.locate(manifest, path); now != folder.file(path)) {
-      io::move_or_copy(now, folder.file(path), sync);
-    }
-  }
-  for (const std::string& each : folders) io::sync_path(each, sync);
-}
-
 }  // namespace
 
 Transaction::Transaction(const DatasetFolder& folder, const Manifest* base, io::Sync sync,
@@ -78,6 +50,7 @@ Transaction::Transaction(const DatasetFolder& folder, const Manifest* base, io::
     manifest_.next_numbers = base->next_numbers;
   }
   manifest_.cleanup = {.overwrote = overwrites};
+  manifest_.change = {};
   // Readers of that version would take what is staged here for its files.
   if (io::exists(folder.numbered_manifest(manifest_.revision))) fail_overtaken(folder);
   if (base != nullptr && io::exists(folder.work_folder(base->revision))) {
@@ -113,9 +86,37 @@ void Transaction::replace(const std::string& path, std::vector<ShardEntry> stage
   kept->second = std::move(staged);
 }
 
+void Transaction::revise(const std::string& path, ShardEntry entry) {
+  replace(path, {});
+  revised_[path] = std::move(entry);
+}
+
+void Transaction::restore(const Manifest& earlier) {
+  Manifest next = earlier;
+  next.revision = manifest_.revision;
+  next.next_numbers = manifest_.next_numbers;
+  next.rejected = manifest_.rejected;
+  next.rejects_checksum = manifest_.rejects_checksum;
+  next.cleanup = {};
+  manifest_ = std::move(next);
+  restores_ = true;
+}
+
 void Transaction::remove(const std::string& path) {
   if (blobs_.erase(path) == 0) replace(path, {});
   manifest_.cleanup.staged.erase(path);
+}
+
+// A suffix follows the format's, so that a glob for shards passes them over, while `load_dataset`
+// still knows them.
+void Transaction::name_sides(ShardEntry& shard, const std::string& stem) {
+  for (size_t i = 0; i < shard.sides.size(); ++i) {
+    std::string& path = shard.sides[i].path;
+    if (!path.ends_with(".staged")) continue;
+    std::string own = fmt::format("{}/{}/{}/{}.{}.side", kSideFolder, manifest_.added.at(i).number,
+                                  shard.split, stem, manifest_.format);
+    manifest_.cleanup.staged[own] = std::exchange(path, own);
+  }
 }
 
 void Transaction::number_shards() {
@@ -132,6 +133,7 @@ void Transaction::number_shards() {
     next = std::max(next, number + 1);
     manifest_.cleanup.staged[path_of(number)] = shard.path;
     shard.path = path_of(number);
+    name_sides(shard, fmt::format("{:05}", number));
     manifest_.shards.push_back(std::move(shard));
   };
   for (ShardEntry& old : std::exchange(manifest_.shards, {})) {
@@ -139,6 +141,17 @@ void Transaction::number_shards() {
     if (!replacement) {
       manifest_.shards.push_back(std::move(old));
       continue;
+    }
+    if (const auto revised = revised_.find(old.path); revised != revised_.end()) {
+      ShardEntry& shard = manifest_.shards.emplace_back(std::move(revised->second));
+      const std::string name = io::name_of(old.path);
+      const std::string stem =
+          fmt::format("{}-r{}", name.substr(0, name.find_first_of("-.")), manifest_.revision);
+      name_sides(shard, stem);
+      if (shard.path == old.path) continue;
+      const std::string own = fmt::format(
+          "{}{}.{}", old.path.substr(0, old.path.size() - name.size()), stem, manifest_.format);
+      manifest_.cleanup.staged[own] = std::exchange(shard.path, own);
     }
     for (const ShardEntry& shard : *replacement) list(shard, io::name_of(old.path) == old.path, {});
   }
@@ -180,21 +193,33 @@ void Transaction::join_rejects() {
   manifest_.rejects_checksum = hasher.hex();
 }
 
-void Transaction::prepare() {
-  number_shards();
-  manifest_.blobs.clear();
-  for (const auto& [path, blob] : blobs_) manifest_.blobs.push_back(blob);
-  if (base_ != nullptr) {
-    for (const ShardEntry& shard : base_->shards) {
-      const auto kept = kept_.find(shard.path);
-      if (kept == kept_.end() || kept->second) manifest_.cleanup.superseded.push_back(shard.path);
-    }
-    for (const BlobEntry& blob : base_->blobs) {
-      if (!blobs_.contains(blob.path)) manifest_.cleanup.superseded.push_back(blob.path);
+void Transaction::list_moves() {
+  Cleanup& cleanup = manifest_.cleanup;
+  std::map<std::string, std::string> fresh;
+  for (const BlobEntry& file : files_of(manifest_)) fresh[file.path] = file.checksum;
+  for (const BlobEntry& file : files_of(*base_)) {
+    if (const auto kept = fresh.find(file.path);
+        kept != fresh.end() && kept->second == file.checksum) {
+      fresh.erase(kept);
+    } else if (cleanup.overwrote) {
+      cleanup.superseded.push_back(file.path);
+    } else {
+      cleanup.retired[file.path] = file.checksum;
     }
   }
+  if (restores_) cleanup.restored = std::move(fresh);
+}
+
+void Transaction::prepare() {
+  if (!restores_) {
+    number_shards();
+    manifest_.blobs.clear();
+    for (const auto& [path, blob] : blobs_) manifest_.blobs.push_back(blob);
+  }
+  if (base_ != nullptr) list_moves();
   join_rejects();
   manifest_.schema_text = encode_schema(*manifest_.schema);
+  for (ColumnGroup& group : manifest_.added) group.schema_text = encode_schema(*group.schema);
   manifest_.dataset_hash = compute_dataset_hash(manifest_);
 }
 
@@ -206,9 +231,18 @@ const Manifest& Transaction::commit(const io::FileLock& lock) {
     const bool replaces = path == kRejectsFile || !checksum_of_blob(path).empty();
     if (!replaces && io::exists(folder_.file(path))) fail_in_the_way(folder_, path);
   }
+  for (const auto& [path, sum] : manifest_.cleanup.restored) {
+    if (checksum_of_blob(path).empty() && io::exists(folder_.file(path)))
+      fail_in_the_way(folder_, path);
+  }
   // One that cannot be made, as behind a link that leads nowhere, is better found now.
-  std::ranges::for_each(folders_of_staged(folder_, manifest_), io::make_folders);
+  std::ranges::for_each(folders_of_new_files(folder_, manifest_), io::make_folders);
   const std::string scratch = staged_file("manifest.staged");
+  // A copy without the dot-folder has the revision before only in the file that is to be replaced.
+  if (base_ != nullptr && !manifest_.cleanup.overwrote && folder_.numbered_manifests().empty()) {
+    io::replace_file(folder_.numbered_manifest(base_->revision),
+                     io::read_file(folder_.file(kManifestFile)), scratch, sync_);
+  }
   io::OutputFile output(scratch, sync_);
   output.write(to_json(manifest_, WithCleanup::kYes));
   output.close();
@@ -217,43 +251,6 @@ const Manifest& Transaction::commit(const io::FileLock& lock) {
     fail_overtaken(folder_);
   }
   return manifest_;
-}
-
-void finish_transaction(const DatasetFolder& folder, const Manifest& manifest, io::Sync sync,
-                        Warnings& warnings) {
-  // The commit point is made durable here, so that a rerun after a crash does it too.
-  io::sync_path(folder.private_folder(), sync);
-  move_into_place(folder, manifest, sync);
-
-  const std::string work = folder.work_folder(manifest.revision);
-  const std::string scratch = io::join(work, "public.staged");
-  const std::string card_path = folder.file(kCardFile);
-  if (const std::optional<std::string> card =
-          io::exists(card_path) ? refreshed_card(io::read_file(card_path), manifest, warnings)
-                                : new_card(manifest)) {
-    io::replace_file(card_path, *card, scratch, sync);
-  } else {
-    warnings.add(
-        fmt::format("{} is not a card that shardsmith wrote, so it was left alone, and does not "
-                    "tell load_dataset the splits",
-                    io::join(folder.name(), kCardFile)));
-  }
-  io::replace_file(folder.file(kManifestFile), to_json(manifest, WithCleanup::kNo), scratch, sync);
-
-  std::set<std::string> folders;
-  for (const std::string& path : manifest.cleanup.superseded) {
-    heartbeat();
-    io::remove_file(folder.file(path));
-    folders.insert(io::parent_of(folder.file(path)));
-  }
-  for (const std::string& each : folders) {
-    if (io::exists(each)) io::sync_path(each, sync);
-    io::remove_folder_if_empty(each);
-  }
-  if (manifest.blobs.empty() && folders.size() > 1) {
-    io::remove_folder_if_empty(folder.file("blobs"));
-  }
-  io::remove_tree(work);
 }
 
 void check_room(const DatasetFolder& folder, const Manifest* base, std::string_view format,

@@ -4,6 +4,7 @@
 // the next revision's work folder, and tells a Transaction of them. docs/format.md has the steps.
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ namespace shardsmith {
 /// What a blob is called in the work folder.
 inline std::string staged_blob_name(std::string_view path) { return io::name_of(path) + ".staged"; }
 
+/// Has a name that pyarrow passes over, and that no split can have.
+constexpr std::string_view kSideFolder = "_added-columns";
+
 /// Staged files must be closed, and synced if that is wanted. Their entries hold their names in the
 /// work folder, which end in ".staged". No reader sees a change before commit().
 class Transaction {
@@ -27,8 +31,8 @@ class Transaction {
   Transaction(const DatasetFolder& folder, const Manifest* base, io::Sync sync, Warnings& warnings,
               bool overwrites = false);
 
-  /// The next version, which starts as the base. The writer sets its format, recipe, options,
-  /// schema, trees and inputs, and leaves the rest to the transaction.
+  /// The next version, which starts as the base. The writer sets all but its files, its rejects
+  /// and its hashes.
   Manifest& manifest() { return manifest_; }
   std::string staged_file(std::string_view name) const { return io::join(work_, name); }
 
@@ -42,8 +46,13 @@ class Transaction {
   /// The staged shards take the place of one of the base, in the order of rows and in its folder.
   /// They get new names, since a name never stands for other bytes.
   void replace(const std::string& path, std::vector<ShardEntry> staged);
-  /// A shard or blob of the base. Both of these throw UsageError if it is not there.
+  /// Gives a shard of the base a new entry, in which the shard and each side file is either as it
+  /// was or staged. The staged ones get names that sort where the shard's did.
+  void revise(const std::string& path, ShardEntry entry);
+  /// A shard or blob of the base. These three throw UsageError if it is not there.
   void remove(const std::string& path);
+  /// Makes an earlier revision the next, in place of all of the above. Its files must be there.
+  void restore(const Manifest& earlier);
 
   /// The commit point. Throws ConflictError if the lock has lapsed, if another writer came first,
   /// or if a file that is not the dataset's is in the way. finish_transaction comes next.
@@ -56,6 +65,8 @@ class Transaction {
   };
 
   void number_shards();
+  void name_sides(ShardEntry& shard, const std::string& stem);
+  void list_moves();
   void join_rejects();
   void prepare();
 
@@ -67,13 +78,18 @@ class Transaction {
   std::string work_;
   /// For each shard that is kept so far, by its path, what replaces it.
   std::map<std::string, std::optional<std::vector<ShardEntry>>> kept_;
+  std::map<std::string, ShardEntry> revised_;
+  bool restores_ = false;
   std::vector<Added> added_;
   std::map<std::string, BlobEntry> blobs_;
   std::vector<ShardEntry> rejects_;
 };
 
-/// Moves a committed version's staged files into place, refreshes the public files, and deletes
-/// superseded ones. It may be repeated after a crash.
+/// Those that a commit moves files into.
+std::set<std::string> folders_of_new_files(const DatasetFolder& folder, const Manifest& manifest);
+
+/// Moves a committed version's staged files into place, refreshes the public files, and retires or
+/// deletes those that it has replaced. It may be repeated after a crash.
 void finish_transaction(const DatasetFolder& folder, const Manifest& manifest, io::Sync sync,
                         Warnings& warnings);
 

@@ -15,7 +15,7 @@ constexpr const char* kChecksumDiffers = "damaged: its checksum differs";
 std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
                          const ShardEntry& shard) {
   try {
-    return folder.with_shard(manifest, shard.path, [&](const std::string& path) -> std::string {
+    return folder.with_shard(manifest, shard, [&](const std::string& path) -> std::string {
       const io::Status status = io::status(path);
       if (status.kind != io::Kind::kFile) throw NotFoundError("");
       if (status.size != shard.bytes) {
@@ -72,6 +72,10 @@ VerifyReport verify(const std::string& path, const VerifyOptions& options) {
                       .bytes = found.total.bytes + found.blob_bytes,
                       .blobs = found.blobs};
   std::vector<ShardEntry> files = manifest.shards;
+  for (const ShardEntry& shard : manifest.shards) {
+    for (const SideFile& side : shard.sides)
+      files.push_back({side.path, "", 0, side.bytes, side.checksum});
+  }
   for (const BlobEntry& blob : manifest.blobs)
     files.push_back({blob.path, "", 0, blob.bytes, blob.checksum});
   if (std::string problem = find_manifest_problem(folder, manifest); !problem.empty()) {

@@ -110,12 +110,31 @@ Buffers FileBytes::read(std::span<const ByteRange> ranges) const {
   return result;
 }
 
+void FileBytes::expect_move(std::string path) {
+  if (mapped_) return;
+  move_ = std::make_shared<Move>();
+  move_->path = std::move(path);
+}
+
+Buffers FileBytes::get_all(std::span<const ByteRange> requests) const {
+  const auto from = [&](bool is_moved) {
+    return storage_of(path_).get_all(is_moved ? move_->path : path_, status_, requests);
+  };
+  const bool was_moved = move_ && move_->has_happened;
+  try {
+    return from(was_moved);
+  } catch (const NotFoundError&) {
+    if (!move_ || !io::exists(was_moved ? path_ : move_->path)) throw;
+  }
+  move_->has_happened = !was_moved;
+  return from(!was_moved);
+}
+
 Buffers FileBytes::fetch(std::span<const ByteRange> ranges) const {
   std::vector<ByteRange> sorted(ranges.begin(), ranges.end());
   std::ranges::sort(sorted, {}, &ByteRange::offset);
   std::vector<ByteRange> requests;
-  const Storage& storage = storage_of(path_);
-  const int64_t largest_gap = storage.can().largest_gap;
+  const int64_t largest_gap = capabilities(path_).largest_gap;
   int64_t covered = -largest_gap - 1;
   for (const auto [offset, length] : sorted) {
     if (length == 0) continue;
@@ -128,7 +147,7 @@ Buffers FileBytes::fetch(std::span<const ByteRange> ranges) const {
       covered += more;
     }
   }
-  Buffers answers = storage.get_all(path_, status_, requests);
+  Buffers answers = get_all(requests);
   std::map<int64_t, std::shared_ptr<arrow::Buffer>> pieces;
   for (size_t i = 0; i < requests.size(); ++i)
     pieces.emplace(requests[i].offset, std::move(answers[i]));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +19,9 @@ class FileBytes {
   /// Saves a request. `version` tells an object's contents from any others that its URL has had.
   FileBytes(const std::string& path, int64_t size, std::string version);
 
+  /// If ranges are fetched, they are also looked for at this path, which the file may be moved to.
+  void expect_move(std::string path);
+
   int64_t size() const { return status_.size; }
   int requests_in_flight() const { return capabilities(path_).requests_in_flight; }
   bool is_remote() const { return capabilities(path_).is_remote; }
@@ -31,13 +35,20 @@ class FileBytes {
   std::vector<std::shared_ptr<arrow::Buffer>> read(std::span<const ByteRange> ranges) const;
 
  private:
+  struct Move {
+    std::string path;
+    std::atomic<bool> has_happened = false;
+  };
+
   void map();
+  std::vector<std::shared_ptr<arrow::Buffer>> get_all(std::span<const ByteRange> requests) const;
   std::vector<std::shared_ptr<arrow::Buffer>> fetch(std::span<const ByteRange> ranges) const;
 
   std::shared_ptr<arrow::Buffer> mapped_;
   std::string path_;
   std::string version_;
   Status status_;
+  std::shared_ptr<Move> move_;
 };
 
 }  // namespace shardsmith::io

@@ -381,7 +381,11 @@ class ObjectStorage : public Storage {
           arrow::fs::FileInfo info(path, arrow::fs::FileType::File);
           info.set_size(size);
           ARROW_ASSIGN_OR_RAISE(const auto file, files.OpenInputFile(info));
-          ARROW_ASSIGN_OR_RAISE(Bytes bytes, file->ReadAt(offset, length));
+          arrow::Result<Bytes> answer = file->ReadAt(offset, length);
+          // The SDK reads an error's text into the same buffer, and loses one that does not fit.
+          if (mentions(answer.status(), {"Failed to flush"}))
+            ARROW_RETURN_NOT_OK(files.OpenInputFile(path));
+          ARROW_ASSIGN_OR_RAISE(Bytes bytes, std::move(answer));
           if (bytes->size() == length) return bytes;
           return arrow::Status::IOError("it gave ", bytes->size(), " of ", length, " bytes at ",
                                         offset);

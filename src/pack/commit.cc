@@ -62,8 +62,12 @@ std::vector<Group> group_shards(const Staged& staged, const Manifest& kept, bool
 }
 
 void rewrite(const Staged& staged, Group& group, size_t number, const CompleteRows& complete) {
-  ShardWriter writer(staged.work, staged.settings, fmt::format("wide{:06}", number),
-                     group.shards[0].split, 1, [](io::OutputFile file) { file.close(); });
+  // Side files stay as they are, so their shard must stay one.
+  const std::vector<SideFile> sides = group.shards[0].sides;
+  const Settings settings =
+      sides.empty() ? staged.settings : unlimited_shards(staged.settings.format);
+  ShardWriter writer(staged.work, settings, fmt::format("wide{:06}", number), group.shards[0].split,
+                     1, [](io::OutputFile file) { file.close(); });
   for (const ShardEntry& shard : group.shards) {
     const std::string path =
         group.published.empty() ? staged.work.file(shard.path) : staged.folder.file(shard.path);
@@ -87,6 +91,35 @@ void rewrite(const Staged& staged, Group& group, size_t number, const CompleteRo
     }
   }
   group.shards = writer.finish();
+  group.shards[0].sides = sides;
+}
+
+void refuse_added_names(const Staged& staged, const Manifest& manifest) {
+  for (const ColumnGroup& group : manifest.added) {
+    for (const std::string& name : group.schema->field_names()) {
+      if (staged.schema->GetAllFieldIndices(name).empty()) continue;
+      fail<DataError>(
+          "the new rows have '{}', which {} has as an added column. Run `shardsmith compact` on "
+          "the dataset first.",
+          printable(name), staged.folder.name());
+    }
+  }
+}
+
+// Other readers pair side files with shards by position, so each new shard gets its own, of nulls.
+void add_empty_sides(const Staged& staged, const Manifest& manifest, ShardEntry& shard) {
+  constexpr int64_t kRowsAtOnce = 4096;
+  const Settings settings = unlimited_shards(staged.settings.format);
+  for (const ColumnGroup& group : manifest.added) {
+    ShardWriter writer(staged.work, settings,
+                       fmt::format("side{}-{}", group.number, checksum(shard.path)), "empty", 1,
+                       [](io::OutputFile file) { file.close(); });
+    for (int64_t done = 0; done < shard.rows; done += kRowsAtOnce) {
+      writer.write(null_rows(group.schema, std::min(kRowsAtOnce, shard.rows - done)), false);
+    }
+    const ShardEntry file = writer.finish().at(0);
+    shard.sides.push_back({file.path, file.bytes, file.checksum, 0});
+  }
 }
 
 std::vector<BlobEntry> staged_blobs(const Staged& staged) {
@@ -127,6 +160,10 @@ Transaction settle(const Staged& staged) {
   Transaction transaction(staged.folder, staged.base, staged.work.sync(), staged.warnings,
                           staged.overwrites);
   Manifest& manifest = transaction.manifest();
+  refuse_added_names(staged, manifest);
+  manifest.change.action = staged.overwrites        ? "overwrite"
+                           : staged.base != nullptr ? "append"
+                                                    : "pack";
   std::vector<BlobEntry> blobs = staged_blobs(staged);
   const CompleteRows complete = settings.kind->settle(staged, blobs, manifest);
 
@@ -142,12 +179,18 @@ Transaction settle(const Staged& staged) {
     rewrite(staged, group, narrow[i], group.published.empty() ? complete : nullptr);
   });
 
-  for (const Group& group : groups) {
+  for (Group& group : groups) {
     if (group.published.empty()) {
       const auto number = settings.kind->is_drop_in()
                               ? std::optional(group.first_record / settings.shard_rows)
                               : std::nullopt;
-      for (const ShardEntry& shard : group.shards) transaction.add(shard, number);
+      for (ShardEntry& shard : group.shards) {
+        add_empty_sides(staged, manifest, shard);
+        manifest.change.rows += shard.rows;
+        transaction.add(shard, number);
+      }
+    } else if (group.narrow && !manifest.added.empty()) {
+      transaction.revise(group.published, group.shards[0]);
     } else if (group.narrow) {
       transaction.replace(group.published, group.shards);
     }

@@ -46,7 +46,8 @@ class Expander {
                    .partition_fields = all.partition_fields,
                    .folder = found.folder,
                    .relative = found.relative,
-                   .is_row = found.is_row};
+                   .is_row = found.is_row,
+                   .sides = found.sides};
     if ((keeps_splits || found.is_stated) && !kind_.is_drop_in()) {
       file.has_row_splits =
           found.is_row && (found.is_stated || !found.folder->rule().splits().empty());

@@ -44,6 +44,8 @@ struct InputFile {
   FileTest is_row;
   /// Whether those files' paths then give the rows their splits.
   bool has_row_splits = false;
+  /// Of a dataset's shard: the files with its added columns.
+  std::vector<std::string> sides;
   /// Of a dataset that a program gives.
   Origins origins;
 

@@ -15,6 +15,7 @@
 #include "columns/blobs.h"
 #include "dataset/info.h"
 #include "dataset/recorded_tokenizer.h"
+#include "dataset/views/views.h"
 #include "io/file_lock.h"
 #include "pack/appending/history.h"
 #include "pack/commit.h"
@@ -106,8 +107,12 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
     defaults.validation = defaults.test = std::nullopt;
     context_.settings = make_settings(kind, options_, defaults);
   }
-  if (options.plan_only && has_one_pass_input()) {
-    throw UsageError("other processes cannot read a pipe or a program's rows; plan from files");
+  const auto is_shared = [](const InputFile& input) {
+    return !input.is_one_pass() || (input.input.reader && unread_rows(*input.input.reader));
+  };
+  if (options.plan_only && !std::ranges::all_of(expanded_, is_shared)) {
+    throw UsageError(
+        "other processes cannot read a pipe or a program's rows; plan from files or a dataset");
   }
 }
 
@@ -167,13 +172,11 @@ io::FileLock Pack::lock_folder() const {
 }
 
 void Pack::check_shards_are_there(const Manifest& manifest) const {
-  const auto check_file = [&](const auto& file) {
-    if (io::status(folder_.file(file.path)).size == file.bytes) return;
+  for (const BlobEntry& file : files_of(manifest)) {
+    if (io::status(folder_.file(file.path)).size == file.bytes) continue;
     fail<DataError>("{} is missing or damaged; `shardsmith verify` checks the rest. {}",
                     io::join(folder_.name(), file.path), replace_advice());
-  };
-  std::ranges::for_each(manifest.shards, check_file);
-  std::ranges::for_each(manifest.blobs, check_file);
+  }
 }
 
 void Pack::identify_inputs(const Manifest* kept) {

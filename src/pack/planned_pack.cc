@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/units.h"
 #include "dataset/plan_status.h"
+#include "dataset/views/views.h"
 #include "pack/pack_call.h"
 
 namespace shardsmith {
@@ -22,6 +24,21 @@ int64_t next_revision(const DatasetFolder& folder) {
   return manifest ? manifest->revision + 1 : 1;
 }
 
+void open_views(std::span<Input> inputs, std::span<const Dataset> given) {
+  const auto count = std::ranges::count_if(inputs, &std::string::empty, &Input::path);
+  if (!given.empty() && std::ssize(given) != count)
+    fail<UsageError>("the plan has {} among its inputs", format_count(count, "view"));
+  for (size_t next = 0; Input& input : inputs) {
+    if (!input.path.empty()) continue;
+    if (given.empty() && input.view_steps.empty()) {
+      throw UsageError(
+          "an input is a view that only its program can make, since it has a function or a table "
+          "in memory. Pass it to run and commit as views=, or pack with executor=.");
+    }
+    input.reader = (given.empty() ? view_of_steps(input.view_steps) : given[next++]).batches();
+  }
+}
+
 }  // namespace
 
 PackSummary Pack::write_job(const WorkFolder& work) {
@@ -32,7 +49,7 @@ PackSummary Pack::write_job(const WorkFolder& work) {
   const auto absolute = [&](const std::string& path) {
     return io::is_absolute(path) ? path : io::join(working_folder_, path);
   };
-  for (Input& input : job.inputs) input.path = absolute(input.path);
+  for (Input& input : job.inputs) input.path = input.reader ? "" : absolute(input.path);
   PackOptions options = options_;
   if (options.root) options.root = absolute(*options.root);
   // The kind has put in it what it read of other files.
@@ -209,6 +226,7 @@ PlannedPack::PlannedPack(const std::string& folder, const WorkerOptions& options
     fail<NotFoundError>("{} holds no plan. `pack ... --plan-only` makes one.", place.name());
   }
   Job& job = state_->job = std::move(*found);
+  open_views(job.inputs, options.views);
   PackOptions& own = state_->options = unpack_for_workers(job.options, options.tokenizer);
   if (options.max_rejects) own.max_rejects = options.max_rejects;
   own.threads = options.threads;

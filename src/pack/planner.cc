@@ -140,6 +140,14 @@ void Planner::pass_to(std::span<const Task> tasks, size_t task) {
   while (input_ < std::min(input, inputs_.size())) next_input();
   if (input_ != input || input_ == inputs_.size())
     throw InputChanged("the inputs have changed", false);
+  if (!source_) source_ = open_source(inputs_[input_], context_);
+  if (const int64_t start = tasks[task][0].span.first; source_->jump_to(start)) {
+    const std::vector<Span>& committed = entries_[input_].spans;
+    position_ = start;
+    next_committed_ =
+        std::ranges::lower_bound(committed, start, {}, &Span::first) - committed.begin();
+    return;
+  }
   const auto is_ahead = [&](const TaskSpan& part) {
     return part.input == input && part.span.first >= position_;
   };

@@ -117,4 +117,8 @@ std::vector<ShardEntry> ShardWriter::finish() {
   return std::move(shards_);
 }
 
+Settings unlimited_shards(std::string format) {
+  return {.format = std::move(format), .shard_rows = INT64_MAX, .shard_size = INT64_MAX};
+}
+
 }  // namespace shardsmith

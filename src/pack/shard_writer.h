@@ -55,4 +55,7 @@ class ShardWriter {
   std::vector<ShardEntry> shards_;
 };
 
+/// Those under which a ShardWriter starts a new file only for a new schema.
+Settings unlimited_shards(std::string format);
+
 }  // namespace shardsmith

@@ -49,7 +49,8 @@ Receipt parse_receipt(const Json& json) {
                   .blobs = json.value("blobs", Json::array()),
                   .trees = json.value("trees", ""),
                   .tallies = json.value("tallies", Tallies())};
-  if (!receipt.shards.empty()) receipt.schema = decode_schema(json.at("schema").get<std::string>());
+  if (const std::string schema = json.at("schema"); !schema.empty() || !receipt.shards.empty())
+    receipt.schema = decode_schema(schema);
   return receipt;
 }
 
@@ -125,6 +126,7 @@ std::optional<Job> WorkFolder::job() const {
     json.at("packed").get_to(job.packed);
     for (const Json& input : json.at("inputs")) {
       job.inputs.emplace_back(input.at(0).get<std::string>()).split = input.at(1);
+      if (input.size() > 2) job.inputs.back().view_steps = input.at(2);
     }
     job.options = json.at("options");
     for (const Json& spans : json.at("tasks")) job.tasks.push_back(parse_task(spans));
@@ -141,7 +143,7 @@ void WorkFolder::write_job(Job& job) const {
                {"sizes", job.sizes},
                {"packed", job.packed}};
   for (const Input& input : job.inputs)
-    json["inputs"].push_back(Json::array({input.path, input.split}));
+    json["inputs"].push_back(Json::array({input.path, input.split, input.view_steps}));
   for (const Task& task : job.tasks) json["tasks"].push_back(task_json(task));
   std::string contents;
   Json::to_msgpack(json, contents);

@@ -34,7 +34,7 @@ struct Plan {
 /// All that another process needs to do a planned pack's tasks.
 struct Job {
   std::string kind;
-  /// With absolute paths.
+  /// With absolute paths. One without a path is a view.
   std::vector<Input> inputs;
   /// See pack_for_workers.
   std::string options;

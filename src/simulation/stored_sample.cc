@@ -6,6 +6,7 @@
 #include "columns/blobs.h"
 #include "columns/builders.h"
 #include "columns/cells.h"
+#include "columns/gather.h"
 #include "formats/numpy/dtype.h"
 
 namespace shardsmith {
@@ -166,6 +167,26 @@ StoredSample decode_sample(const arrow::ArrayData& column, int64_t row) {
   }
   sample.whole = arrow::bit_util::GetBit(parts[4]->buffers[1]->data(), parts[4]->offset + at);
   return sample;
+}
+
+DataPtr with_samples_changed(const arrow::ArrayData& column,
+                             const std::function<void(StoredSample&)>& change) {
+  // A few at a time, since a decoded sample takes several times its bytes.
+  constexpr int64_t kAtOnce = 16;
+  std::vector<DataPtr> parts;
+  std::vector<Run> runs;
+  for (int64_t first = 0; first < column.length; first += kAtOnce) {
+    std::vector<StoredSample> samples(std::min(kAtOnce, column.length - first));
+    std::vector<const StoredSample*> rows(samples.size());
+    for (int64_t i = 0; i < std::ssize(samples); ++i) {
+      if (!is_valid(column, first + i)) continue;
+      change(samples[i] = decode_sample(column, first + i));
+      rows[i] = &samples[i];
+    }
+    parts.push_back(encode_samples(rows));
+    runs.push_back({parts.back().get(), 0, parts.back()->length});
+  }
+  return gather(parts.at(0)->type, runs);
 }
 
 }  // namespace shardsmith

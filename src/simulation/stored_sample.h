@@ -3,6 +3,7 @@
 // A sample as its row holds it; docs/format.md has the column's type.
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -53,5 +54,9 @@ DataPtr encode_samples(std::span<const StoredSample* const> samples);
 
 /// The row must not be null. Throws DataError for one that contradicts itself.
 StoredSample decode_sample(const arrow::ArrayData& column, int64_t row);
+
+/// A column with at least one row, in which `change` has been given each sample.
+DataPtr with_samples_changed(const arrow::ArrayData& column,
+                             const std::function<void(StoredSample&)>& change);
 
 }  // namespace shardsmith

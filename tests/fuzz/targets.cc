@@ -16,7 +16,7 @@
 #include "columns/tokens.h"
 #include "dataset/discovery/hub_card.h"
 #include "dataset/discovery/split_rule.h"
-#include "dataset/manifest.h"
+#include "dataset/revisions.h"
 #include "formats/arrow_ipc/ipc_file.h"
 #include "formats/cgns/containers.h"
 #include "formats/cgns/file.h"
@@ -54,8 +54,12 @@ io::Reader text_of(std::string_view bytes) {
 }
 
 void read_manifest(std::string_view bytes) {
+  if (is_delta(bytes)) return static_cast<void>(apply_delta(bytes, bytes));
   const Manifest manifest = parse_manifest(bytes, "manifest.json");
-  parse_manifest(to_json(manifest, WithCleanup::kYes), "manifest.json");
+  const std::string text = to_json(manifest, WithCleanup::kYes);
+  if (apply_delta(make_delta(text, bytes), bytes) != text)
+    throw std::logic_error("a delta does not give its manifest");
+  whole_schema(manifest);
   split_names(manifest.shards);
   to_text(TreeSchema::parse(manifest.trees).describe());
   recorded_options(manifest.options);

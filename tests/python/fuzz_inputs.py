@@ -33,6 +33,8 @@ def manifest():
             os.chdir(folder)
             run("pack", *recipes.write_input(recipe), "-o", "out", "--no-sync")
             yield Path("out/.shardsmith/manifest-00001.json").read_bytes()
+    for path in sorted(Path(__file__).parents[1].glob("frozen/version-2/.shardsmith/manifest-*")):
+        yield path.read_bytes()
 
 
 def image():

@@ -23,7 +23,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def all_help(*command):
     text = run(*command, "--help").stdout
     yield command, text
-    for name in re.findall(r"^  (\w+)", text.partition("Subcommands:")[2], re.MULTILINE):
+    for name in re.findall(r"^  (\w[\w-]*)", text.partition("Subcommands:")[2], re.MULTILINE):
         yield from all_help(*command, name)
 
 

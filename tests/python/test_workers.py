@@ -197,6 +197,8 @@ def test_ray_packs_the_same_files_though_a_worker_is_killed_and_reads_them_by_sh
     assert sorted((row["id"], list(row["tokens"])) for row in read.take_all()) == sorted(
         (row["id"], row["tokens"]) for row in expected
     )
+    ss.add_columns("out", lambda batch: {"again": list(batch["id"])}, "id", executor="ray")
+    assert ss.open("out", "train")["again"] == [row["id"] for row in expected]
     write("bad.jsonl", '{"n": 1}\n{"n": "a"}\n')
     with pytest.raises(ss.DataError, match="column 'n'"):
         ss.pack_table("bad.jsonl", "bad", executor="ray", quiet=True)

@@ -170,6 +170,77 @@ def samples():
     return Writer(lambda: ss.pack_cgns(trees, OUT, **SMALL | {"shard_rows": 1}))
 
 
+def _edit(edit, *earlier, **traits):
+    """Of three rows in two shards, with two added columns."""
+
+    def before():
+        ss.pack_table(_rows("a.jsonl", range(3)), OUT, **SMALL)
+        ss.add_columns(OUT, {"a": [0, 1, None], "b": [0, 1, None]}, threads=1)
+        for each in earlier:
+            each()
+
+    # A compact leaves the rows as they were.
+    def version():
+        return dataset_version(), ss.history(OUT)[-1]["revision"]
+
+    return Writer(edit, version, before, **traits)
+
+
+def _delete():
+    return ss.delete(OUT, ["1", "2"], on="id", threads=1)
+
+
+def add_columns():
+    return _edit(lambda: ss.add_columns(OUT, lambda batch: {"c": batch["n"][:]}, threads=1))
+
+
+def fill_columns():
+    return _edit(lambda: ss.add_columns(OUT, {"a": [7] * 3, "b": [7] * 3}, threads=1))
+
+
+def drop_columns():
+    return _edit(lambda: ss.drop_columns(OUT, "a", threads=1), once=True)
+
+
+def update():
+    return _edit(lambda: ss.update(OUT, {"id": ["2"], "n": [7], "a": [7]}, "id", threads=1))
+
+
+def delete():
+    return _edit(_delete)
+
+
+def delete_on_other_disks():
+    return _edit(_delete, mounts=("train",))
+
+
+def append_beside_columns():
+    more = _rows("b.jsonl", [3])
+    return _edit(lambda: ss.pack_table(more, OUT, append=True, **SMALL))
+
+
+def compact():
+    return _edit(lambda: ss.compact(OUT, threads=1))
+
+
+def restore():
+    return _edit(lambda: ss.restore(OUT, 2), _delete)
+
+
+def vacuum():
+    def version():
+        """Whatever the history lists is whole."""
+        revisions = [list(ss.open(OUT, revision=one["revision"])) for one in ss.history(OUT)]
+        return revisions[-1], len(revisions) == 1
+
+    return replace(_edit(lambda: ss.vacuum(OUT), _delete), version=version)
+
+
+def delete_sample():
+    trees = [{"id": str(seed), "sample": step(seed, points=12)} for seed in range(2)]
+    return Writer(_delete, before=lambda: ss.pack_cgns(trees, OUT, **SMALL))
+
+
 def _export(export, **options):
     return Writer(
         lambda: export("second", OUT, **options),
@@ -288,7 +359,9 @@ def get():
 
 PACKS = [pack, resume, resume_with_a_cut_shard, append, overwrite, workers, arrays, samples]
 PACKS += [other_disks, new_class, named_files, chats]
+EDITS = [add_columns, fill_columns, drop_columns, update, delete, delete_on_other_disks]
+EDITS += [append_beside_columns, compact, restore, vacuum, delete_sample]
 OTHERS = [megatron, first_megatron, megatron_of_view, indexkits, first_indexkits]
 OTHERS += [cgns, plaid, b2nd, hdf5]
 OTHERS += [create_array, create_hdf5, write_shards]
-WRITERS = {make.__name__: make for make in PACKS + OTHERS}
+WRITERS = {make.__name__: make for make in PACKS + EDITS + OTHERS}

@@ -217,7 +217,11 @@ class Finder {
       return now == folder.file(file) ? io::join(path, file)
                                       : found_.staged[folder.file(file)] = now;
     };
-    for (const ShardEntry& shard : manifest.shards) add_stated(locate(shard.path), shard.split);
+    for (const ShardEntry& shard : manifest.shards) {
+      add_stated(locate(shard.path), shard.split);
+      for (const SideFile& side : shard.sides)
+        found_.files.back().sides.push_back(locate(side.path));
+    }
     for (size_t i = 0; is_unfinished && i < manifest.blobs.size(); ++i)
       locate(manifest.blobs[i].path);
     if (options_.config) found_.config = *options_.config;

@@ -60,6 +60,8 @@ struct FoundFile {
   size_t source = 0;
   /// The same for all that was found through one match of one path.
   size_t group = 0;
+  /// Of a dataset's shard: the files with its added columns.
+  std::vector<std::string> sides;
 };
 
 struct Discovery {

@@ -161,6 +161,21 @@ class JoinedStore : public RowStore {
   std::vector<Source> sources_;
 };
 
+Dataset join_as(const Dataset& left, const Dataset& right, const JoinOptions& options) {
+  if (options.missing != "error") throw UsageError("give how or missing, not both");
+  if (is_one_of(options.how, {"left", "inner"})) {
+    return left.join(right,
+                     {options.on, options.how == "left" ? "null" : "drop", options.repeated});
+  }
+  const std::vector<int64_t> partners = find_partners(
+      left.select_columns(options.on), right.select_columns(options.on), {{}, "null", "first"});
+  RowSet kept;
+  for (int64_t row = 0; row < left.size(); ++row) {
+    if ((partners[row] >= 0) == (options.how == "semi")) kept.add(row);
+  }
+  return Dataset(subset_store(left.store(), std::move(kept)));
+}
+
 }  // namespace
 
 Dataset Dataset::join(const Dataset& other, const JoinOptions& options) const {
@@ -172,6 +187,10 @@ Dataset Dataset::join(const Dataset& other, const JoinOptions& options) const {
     fail<UsageError>("repeated is 'error', 'first' or 'last', not '{}'",
                      printable(options.repeated));
   }
+  if (!is_one_of(options.how, {"", "left", "inner", "semi", "anti"})) {
+    fail<UsageError>("how is 'left', 'inner', 'semi' or 'anti', not '{}'", printable(options.how));
+  }
+  if (!options.how.empty()) return join_as(*this, other, options);
   std::vector<int64_t> partners =
       find_partners(select_columns(options.on), other.select_columns(options.on), options);
   RowSet matched;

@@ -26,18 +26,6 @@ struct KeyedRow {
   auto operator<=>(const KeyedRow&) const = default;
 };
 
-// The type in which a column's values are compared.
-TypePtr key_type(const arrow::Field& field) {
-  TypePtr type = storage_of(field.type());
-  if (type->id() == arrow::Type::DICTIONARY) {
-    type = static_cast<const arrow::DictionaryType&>(*type).value_type();
-  }
-  if (type->num_fields() > 0) {
-    fail<UsageError>("column '{}' is nested, and cannot be a key", printable(field.name()));
-  }
-  return type;
-}
-
 bool is_of_bytes(const arrow::DataType& type) {
   return arrow::is_base_binary_like(type.id()) || arrow::is_binary_view_like(type.id());
 }
@@ -102,7 +90,7 @@ void check_comparable(const Dataset& left, const Dataset& right) {
   for (int i = 0; i < left.schema()->num_fields(); ++i) {
     const TypePtr a = key_type(*left.schema()->field(i));
     const TypePtr b = key_type(*right.schema()->field(i));
-    if (a->Equals(b) || (is_of_bytes(*a) && is_of_bytes(*b)) ||
+    if (a->Equals(b) || b->id() == arrow::Type::NA || (is_of_bytes(*a) && is_of_bytes(*b)) ||
         (arrow::is_integer(a->id()) && arrow::is_integer(b->id()))) {
       continue;
     }
@@ -121,6 +109,17 @@ std::string key_text(const Dataset& keys, int64_t row) {
 }
 
 }  // namespace
+
+TypePtr key_type(const arrow::Field& field) {
+  TypePtr type = storage_of(field.type());
+  if (type->id() == arrow::Type::DICTIONARY) {
+    type = static_cast<const arrow::DictionaryType&>(*type).value_type();
+  }
+  if (type->num_fields() > 0) {
+    fail<UsageError>("column '{}' is nested, and cannot be a key", printable(field.name()));
+  }
+  return type;
+}
 
 std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
                                    const JoinOptions& options) {

@@ -63,6 +63,13 @@ class ProjectedStore : public ForwardingStore {
   SchemaPtr schema_;
 };
 
+// A loader finds the columns of a mix's sources by name.
+class RenamedStore : public ProjectedStore {
+ public:
+  using ProjectedStore::ProjectedStore;
+  const Mixture* mixture() const override { return nullptr; }
+};
+
 class MappedStore : public RowStore {
  public:
   MappedStore(StorePtr source, int64_t size, std::function<int64_t(int64_t)> row_of,
@@ -140,6 +147,10 @@ StorePtr listed_store(StorePtr source, int64_t size, std::function<int64_t(int64
 
 StorePtr projected_store(StoreColumns source) {
   return std::make_shared<ProjectedStore>(std::move(source));
+}
+
+StorePtr renamed_store(StoreColumns source) {
+  return std::make_shared<RenamedStore>(std::move(source));
 }
 
 std::string projected_fingerprint(const std::string& of_store, std::span<const int> columns) {

@@ -12,6 +12,8 @@
 namespace shardsmith {
 
 StorePtr projected_store(StoreColumns source);
+/// The same where the schema has other names.
+StorePtr renamed_store(StoreColumns source);
 std::string projected_fingerprint(const std::string& of_store, std::span<const int> columns);
 
 /// Row i is the source's `row_of(i)`. `name` gives a text that tells this map from any other.
@@ -23,6 +25,15 @@ StorePtr subset_store(StorePtr source, RowSet rows);
 /// for keys that are nested or could never be equal, and DataError as the options say.
 std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
                                    const JoinOptions& options);
+
+/// The type in which a column's values are compared. Throws UsageError for a nested one.
+TypePtr key_type(const arrow::Field& field);
+
+/// The dataset whose batches() these are, unless some have been read.
+std::optional<Dataset> unread_rows(const arrow::RecordBatchReader& batches);
+
+/// Makes a view again from the steps that python/shardsmith/_view_steps.py has written down.
+Dataset view_of_steps(std::string_view steps);
 
 inline void append_row(std::vector<RowRange>& ranges, int64_t row) {
   if (!ranges.empty() && ranges.back().end == row) {

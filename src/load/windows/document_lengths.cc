@@ -36,9 +36,10 @@ DocumentLengths::DocumentLengths(const Dataset& dataset, const std::string& colu
   const std::vector<ListSource> sources = list_sources(*lists_, {&first, 1});
   if (!sources.empty()) first_ = sources[0];
   const FieldPtr counts = dataset.schema()->GetFieldByName(kLengthColumn);
+  // Tokens that a view has joined or computed may have other lengths than those stored.
   if (find_token_column(*lists_->schema()) >= 0 && counts &&
-      arrow::is_integer(counts->type()->id()) &&
-      (first_.store == nullptr || !first_.store->has_list_offsets())) {
+      arrow::is_integer(counts->type()->id()) && first_.store != nullptr &&
+      !first_.store->has_list_offsets()) {
     counts_ = dataset.select_columns({kLengthColumn});
   }
 }

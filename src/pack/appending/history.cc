@@ -13,10 +13,6 @@
 namespace shardsmith {
 namespace {
 
-std::string places_file(const DatasetFolder& folder, int64_t revision) {
-  return folder.private_file(fmt::format("places-{:05}.json", revision));
-}
-
 std::string first_record_digest(const InputFile& input, const SourceContext& context) {
   if (input.is_one_pass()) return "";
   Hasher digest;
@@ -269,7 +265,7 @@ void settle_split(InputEntry& entry, const InputFile& input, const SourceContext
 }  // namespace
 
 std::optional<Places> Places::read(const DatasetFolder& folder, int64_t revision) {
-  const std::string path = places_file(folder, revision);
+  const std::string path = folder.places_file(revision);
   if (!io::exists(path)) return std::nullopt;
   try {
     const Json json = Json::parse(io::read_file(path));
@@ -284,7 +280,7 @@ std::optional<Places> Places::read(const DatasetFolder& folder, int64_t revision
 void Places::write(const DatasetFolder& folder, int64_t revision, io::Sync sync) const {
   Json pairs = Json::array();
   for (const auto& [name, place] : inputs) pairs.push_back(Json::array({name, place}));
-  io::replace_file(places_file(folder, revision), dump({{"inputs", pairs}, {"root", root}}),
+  io::replace_file(folder.places_file(revision), dump({{"inputs", pairs}, {"root", root}}),
                    io::join(folder.work_folder(revision), "places.staged"), sync);
 }
 

@@ -11,6 +11,7 @@
 
 #include "dataset/dataset_folder.h"
 #include "pack/sources/source.h"
+#include "shardsmith/dataset.h"
 
 namespace shardsmith {
 
@@ -40,6 +41,10 @@ struct KeptVersion {
 /// Adds the inputs to `places`.
 std::vector<InputEntry> identify(std::vector<InputFile>& inputs, const Manifest* kept,
                                  Places& places, const SourceContext& context, bool by_content);
+
+/// What the manifest keeps of rows that are deleted or changed, so that an append passes over the
+/// files that they were made of. It is empty for rows that cannot be known by a file.
+std::vector<std::string> tombstones_of(const Dataset& rows, const Settings& settings);
 
 /// For each input whose records are files, makes its entry's spans cover exactly the records that
 /// the dataset has. Files that the recorded spans do not vouch for are read, and compared with the

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
+#include "dataset/views/views.h"
 #include "pack/appending/history.h"
 #include "pack/kind.h"
 #include "pack/planner.h"
@@ -50,6 +51,32 @@ std::string root_of(const InputFile& input) {
   return input.form == InputFile::Form::kFile ? io::parent_of(input.location) : input.location;
 }
 
+// Empty if the schema lacks the one that the key needs.
+std::vector<std::string> columns_of_identity(const arrow::Schema& schema,
+                                             const Settings& settings) {
+  std::vector<std::string> columns = settings.kind->identity_columns(settings);
+  const auto is_absent = [&](const std::string& name) { return schema.GetFieldIndex(name) < 0; };
+  if (columns.empty() || is_absent(columns[0])) return {};
+  columns.push_back(settings.kind->name_column());
+  std::erase_if(columns, is_absent);
+  return columns;
+}
+
+std::vector<FileIdentity> identities_of_rows(const arrow::RecordBatch& batch, const Kind& kind) {
+  std::vector<FileIdentity> found(batch.num_rows());
+  parallel_for(found.size(), {0, Threads::kWhenSlow}, [&](size_t i) {
+    const auto row = static_cast<int64_t>(i);
+    found[i].name = text_in(batch, kind.name_column(), row);
+    if (is_valid(*batch.column_data()[0], row)) kind.identify_row(batch, row, found[i]);
+  });
+  return found;
+}
+
+// A tombstone is three of these: for the key, the file's name and the whole content.
+constexpr size_t kMarkDigits = 16;
+std::string mark_of(std::string_view bytes) { return fmt::format("{:016x}", hash64(bytes)); }
+std::string mark_of(const Digest& digest) { return mark_of(bytes_of(std::span(digest))); }
+
 class Recogniser {
  public:
   Recogniser(std::span<const InputFile> inputs, std::span<InputEntry> entries,
@@ -87,25 +114,14 @@ class Recogniser {
   bool has_candidates() const { return !candidates_.empty(); }
 
   void find_similar_rows() {
-    std::vector<std::string> columns = kind_.identity_columns(context_.settings);
-    columns.push_back(kind_.name_column());
-    const auto is_absent = [&](const std::string& name) {
-      return kept_.manifest.schema->GetFieldIndex(name) < 0;
-    };
-    if (is_absent(columns[0])) return;
-    std::erase_if(columns, is_absent);
+    const auto columns = columns_of_identity(*kept_.manifest.schema, context_.settings);
+    if (columns.empty()) return;
     std::set<Digest> wanted;
     for (const Candidate& file : candidates_) {
       wanted.insert({file.identity.key.value_or(Digest()), hash128(base_name(file.identity.name))});
     }
     kept_.scan(columns, [&](const arrow::RecordBatch& batch) {
-      std::vector<FileIdentity> found(batch.num_rows());
-      parallel_for(found.size(), {0, Threads::kWhenSlow}, [&](size_t i) {
-        const auto row = static_cast<int64_t>(i);
-        found[i].name = text_in(batch, kind_.name_column(), row);
-        if (is_valid(*batch.column_data()[0], row)) kind_.identify_row(batch, row, found[i]);
-      });
-      for (FileIdentity& row : found) {
+      for (FileIdentity& row : identities_of_rows(batch, kind_)) {
         if (!row.key ||
             (!wanted.contains(*row.key) && !wanted.contains(hash128(base_name(row.name)))))
           continue;
@@ -143,6 +159,7 @@ class Recogniser {
           fmt::format("{} {} in the dataset under another name, such as {}, and not added again",
                       format_count(count, "file"), count == 1 ? "is" : "are", path_of(*renamed)));
     }
+    keep_deleted();
     keep_rejects();
   }
 
@@ -252,6 +269,33 @@ class Recogniser {
     return digest;
   }
 
+  bool was_deleted(FileIdentity& file) const {
+    const std::vector<std::string>& all = kept_.manifest.deleted;
+    const std::string key = file.key ? mark_of(*file.key) : "none";
+    for (auto at = std::ranges::lower_bound(all, key); at != all.end() && at->starts_with(key);
+         ++at) {
+      if (!file.whole || at->substr(kMarkDigits).starts_with(mark_of(base_name(file.name))) ||
+          at->ends_with(mark_of(whole_of(file)))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void keep_deleted() {
+    int64_t count = 0;
+    const Candidate* example = nullptr;
+    for (Candidate& file : candidates_) {
+      if (file.is_packed || !was_deleted(file.identity)) continue;
+      file.is_packed = true;
+      if (count++ == 0) example = &file;
+    }
+    if (example == nullptr) return;
+    context_.warnings->add(
+        fmt::format("{} whose rows were deleted or updated, such as {}, {} not added again",
+                    format_count(count, "file"), path_of(*example), count == 1 ? "is" : "are"));
+  }
+
   // A file that was rejected, and still would be, is accounted for.
   void keep_rejects() {
     const std::string path = kept_.folder.file(kRejectsFile);
@@ -315,6 +359,20 @@ FileIdentity identity_of_file(const Rows& rows, int64_t row, const InputFile& in
     identity.key.reset();
   }
   return identity;
+}
+
+std::vector<std::string> tombstones_of(const Dataset& rows, const Settings& settings) {
+  const std::vector<std::string> columns = columns_of_identity(*rows.schema(), settings);
+  std::vector<std::string> tombstones;
+  if (columns.empty() || columns.back() != settings.kind->name_column()) return tombstones;
+  scan_rows(rows.select_columns(columns), [&](int64_t /*first*/, const BatchPtr& batch) {
+    for (const FileIdentity& row : identities_of_rows(*batch, *settings.kind)) {
+      if (!row.key) continue;
+      tombstones.push_back(mark_of(*row.key) + mark_of(base_name(row.name)) +
+                           mark_of(row.whole ? row.whole() : *row.key));
+    }
+  });
+  return tombstones;
 }
 
 void recognise_files(std::span<const InputFile> inputs, std::span<InputEntry> entries,

@@ -12,6 +12,9 @@
 #include "columns/conform.h"
 #include "columns/features.h"
 #include "columns/widen.h"
+#include "dataset/packed_rows.h"
+#include "dataset/shard_store.h"
+#include "dataset/views/views.h"
 #include "pack/sources/sources.h"
 
 namespace shardsmith {
@@ -100,6 +103,15 @@ class BatchSource : public Source {
 
   double fraction() const override { return fraction_ ? fraction_() : -1; }
 
+ protected:
+  int64_t position() const { return position_; }
+  void start_at(int64_t position, BatchProducer producer) {
+    producer_ = std::move(producer);
+    position_ = position;
+    held_ = {};
+    ended_ = false;
+  }
+
  private:
   // Returns false at the end.
   bool refill(int64_t max_rows) {
@@ -127,6 +139,29 @@ class BatchSource : public Source {
   bool ended_ = false;
 };
 
+class ViewSource : public BatchSource {
+ public:
+  explicit ViewSource(Dataset rows)
+      : BatchSource(producer_of(rows), nullptr, false), rows_(std::move(rows)) {}
+
+  bool jump_to(int64_t record) override {
+    if (record != position()) start_at(record, producer_of(rows_.select(Slice{record})));
+    return true;
+  }
+
+  double fraction() const override {
+    return static_cast<double>(position()) /
+           static_cast<double>(std::max<int64_t>(rows_.size(), 1));
+  }
+
+ private:
+  static BatchProducer producer_of(const Dataset& rows) {
+    return [batches = rows.batches()](int64_t) { return InputBatch{unwrap(batches->Next())}; };
+  }
+
+  Dataset rows_;
+};
+
 }  // namespace
 
 std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input,
@@ -137,7 +172,24 @@ std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input,
       false, std::move(count_rows));
 }
 
+std::unique_ptr<Source> aligned_source(const InputFile& input) {
+  const auto store_at = [](const std::string& path) {
+    return shard_store(survey_files({{path}}, path));
+  };
+  std::vector<StorePtr> parts = {store_at(input.location)};
+  Manifest columns{.schema = parts[0]->schema()};
+  for (const std::string& path : input.sides) {
+    if (parts.emplace_back(store_at(path))->size() != parts[0]->size())
+      fail<DataError>("{} does not have the rows of {}", path, input.location);
+    columns.added.push_back({.schema = parts.back()->schema()});
+  }
+  return std::make_unique<ViewSource>(
+      Dataset(aligned_store(std::move(parts), whole_schema(columns))));
+}
+
 std::unique_ptr<Source> program_source(const InputFile& input) {
+  if (auto rows = input.input.reader ? unread_rows(*input.input.reader) : std::nullopt)
+    return std::make_unique<ViewSource>(std::move(*rows));
   const auto next = [&input](int64_t max_rows) {
     const Input& from = input.input;
     InputBatch batch = from.producer ? from.producer(max_rows)

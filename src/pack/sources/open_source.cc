@@ -136,6 +136,7 @@ bool starts_binary(std::string_view head) {
 std::unique_ptr<Source> open_source(const InputFile& input, const SourceContext& context) {
   if (auto own = context.settings.kind->open(input, context)) return own;
   if (input.form == InputFile::Form::kProgram) return program_source(input);
+  if (!input.sides.empty()) return aligned_source(input);
   Opened opened = open_file(input);
   const std::string head(opened.reader.peek(kTarBlockBytes));
   if (!starts_container(head)) {

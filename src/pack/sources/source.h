@@ -38,6 +38,9 @@ class Source {
   /// that does not depend on where chunks are cut.
   virtual Chunk read(int64_t max_records, Hasher& digest) = 0;
 
+  /// Makes this record the next, if it can do so without reading those before.
+  virtual bool jump_to(int64_t /*record*/) { return false; }
+
   /// The share of the input that has been read, or a negative number if that is unknown.
   virtual double fraction() const { return -1; }
 };

@@ -19,6 +19,8 @@ std::unique_ptr<Source> tar_source(io::Reader bytes, const InputFile& input,
 std::unique_ptr<Source> scan_source(BatchScan scan, const InputFile& input,
                                     std::function<int64_t()> count_rows);
 std::unique_ptr<Source> program_source(const InputFile& input);
+/// Of a shard that has side files.
+std::unique_ptr<Source> aligned_source(const InputFile& input);
 
 /// Whether text starts as JSON does, or as no text does.
 bool starts_json(std::string_view head);

@@ -7,7 +7,6 @@
 
 #include "base/fail.h"
 #include "base/heartbeat.h"
-#include "columns/gather.h"
 #include "io/file.h"
 #include "io/folder.h"
 #include "pack/commit.h"
@@ -84,15 +83,7 @@ class ArrayPlaces {
     std::vector<DataPtr> columns = rows->column_data();
     for (int i = 0; i < rows->num_columns(); ++i) {
       if (!holds_samples(*rows->schema()->field(i)) || rows->num_rows() == 0) continue;
-      // A few at a time, since a decoded sample takes several times its bytes.
-      constexpr int64_t kAtOnce = 16;
-      std::vector<DataPtr> parts;
-      std::vector<Run> runs;
-      for (int64_t row = 0; row < rows->num_rows(); row += kAtOnce) {
-        parts.push_back(locate(*columns[i]->Slice(row, kAtOnce)));
-        runs.push_back({parts.back().get(), 0, parts.back()->length});
-      }
-      columns[i] = gather(parts[0]->type, runs);
+      columns[i] = with_samples_changed(*columns[i], [&](StoredSample& sample) { locate(sample); });
     }
     return arrow::RecordBatch::Make(rows->schema(), rows->num_rows(), std::move(columns));
   }
@@ -110,27 +101,19 @@ class ArrayPlaces {
     return found != places_.end() && found->hash == hash ? found - places_.begin() : places_.size();
   }
 
-  DataPtr locate(const arrow::ArrayData& samples) const {
-    std::vector<StoredSample> located(samples.length);
-    std::vector<const StoredSample*> rows(samples.length);
-    for (int64_t row = 0; row < samples.length; ++row) {
-      if (!is_valid(samples, row)) continue;
-      StoredSample& sample = located[row] = decode_sample(samples, row);
-      rows[row] = &sample;
-      sample.files.clear();
-      std::unordered_map<int32_t, int32_t> own_files;
-      for (StoredNode& node : sample.nodes) {
-        if (!node.is_in_file()) continue;
-        const size_t found = find(node.hash);
-        if (found == places_.size()) fail<DataError>("a staged sample lacks '{}'", node.path);
-        const Place& place = places_[found];
-        const auto [own, is_new] = own_files.emplace(place.file, sample.files.size());
-        if (is_new) sample.files.push_back(paths_[place.file]);
-        node.file = own->second;
-        node.offset = place.offset;
-      }
+  void locate(StoredSample& sample) const {
+    sample.files.clear();
+    std::unordered_map<int32_t, int32_t> own_files;
+    for (StoredNode& node : sample.nodes) {
+      if (!node.is_in_file()) continue;
+      const size_t found = find(node.hash);
+      if (found == places_.size()) fail<DataError>("a staged sample lacks '{}'", node.path);
+      const Place& place = places_[found];
+      const auto [own, is_new] = own_files.emplace(place.file, sample.files.size());
+      if (is_new) sample.files.push_back(paths_[place.file]);
+      node.file = own->second;
+      node.offset = place.offset;
     }
-    return encode_samples(rows);
   }
 
   /// In the order of their hashes.

@@ -77,8 +77,10 @@ std::vector<BlobEntry> ArrayStager::end_task() {
 }
 
 std::optional<BlobEntry> keep_arrays(const WorkFolder& work, const BlobEntry& file,
-                                     const std::function<bool(const Digest&)>& is_wanted) {
-  const std::string path = work.file(staged_blob_name(file.path));
+                                     const std::function<bool(const Digest&)>& is_wanted,
+                                     std::string path) {
+  const bool is_staged = path.empty();
+  if (is_staged) path = work.file(staged_blob_name(file.path));
   const BufferPtr contents = io::map_file(path);
   std::vector<ArrayEntry> arrays = list_arrays(contents, path);
   if (std::erase_if(arrays, [&](const ArrayEntry& array) { return !is_wanted(array.hash); }) == 0) {
@@ -87,6 +89,7 @@ std::optional<BlobEntry> keep_arrays(const WorkFolder& work, const BlobEntry& fi
   if (arrays.empty()) return {};
   // The copy gets a checksum of its own, which must not vouch for damaged bytes.
   if (io::checksum_file(path) != file.checksum) {
+    if (!is_staged) fail<DataError>("{} is damaged: its checksum differs", path);
     fail<DataError>("{} was damaged after it was staged. Remove it and run this again.", path);
   }
 

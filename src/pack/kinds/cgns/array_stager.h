@@ -48,9 +48,10 @@ class ArrayStager {
   OrderedQueue closer_{{.threads = {1, Threads::kBlockingIo}, .most_jobs = 4}};
 };
 
-/// Stages a copy of a staged file with only the arrays that are wanted. Returns the file itself if
-/// all are, and nothing if none is.
+/// Stages a copy of a file with only the arrays that are wanted. Returns the file itself if all
+/// are, and nothing if none is. It lies at `path` or, without one, is staged.
 std::optional<BlobEntry> keep_arrays(const WorkFolder& work, const BlobEntry& file,
-                                     const std::function<bool(const Digest&)>& is_wanted);
+                                     const std::function<bool(const Digest&)>& is_wanted,
+                                     std::string path = "");
 
 }  // namespace shardsmith

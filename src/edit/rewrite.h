@@ -1,0 +1,60 @@
+#pragma once
+
+// Writing one shard or side file anew. All of it is thread-safe.
+
+#include <functional>
+#include <span>
+
+#include "edit/edit.h"
+#include "pack/shard_writer.h"
+
+namespace shardsmith {
+
+/// A shard's rows lie in parts: the shard itself is part 0, and its side files follow.
+const SchemaPtr& schema_of_part(const Manifest& manifest, size_t part);
+/// The part that has the column, if any.
+std::optional<size_t> part_with(const Manifest& manifest, const std::string& column);
+
+/// Is given rows and the first one's number, and returns what is to be written for them.
+using BatchEdit = std::function<BatchPtr(int64_t, const BatchPtr&)>;
+
+/// Stages rows as one file, or as one for each run of batches that have the same schema.
+class PartWriter {
+ public:
+  /// No other writer of the work folder has this name.
+  PartWriter(const WorkFolder& work, const std::string& format, const std::string& name);
+
+  /// With `is_compact`, a large batch is written as it is.
+  void write(const BatchPtr& rows, bool is_compact = false);
+  std::vector<ShardEntry> finish() { return writer_.finish(); }
+  /// How many rows have a value in any column.
+  int64_t filled() const { return filled_; }
+
+ private:
+  Settings settings_;
+  ShardWriter writer_;
+  int64_t filled_ = 0;
+};
+
+bool has_value(const arrow::RecordBatch& rows, int64_t row);
+
+/// Damage must not be given a fresh checksum. Throws DataError.
+void check_undamaged(const std::string& path, const std::string& checksum);
+
+/// Stages what `edit` makes of a part, and puts that in `entry`, unless it has the same bytes. Any
+/// rows that it gives are compact.
+void rewrite_part(const Draft& draft, size_t shard, size_t part, const BatchEdit& edit,
+                  ShardEntry& entry);
+
+/// Without the rows at these positions, which ascend and count from `first`.
+BatchPtr without_rows(const BatchPtr& batch, std::span<const int64_t> rows, int64_t first);
+
+/// In the rows at these ascending positions, the columns that `values` has get its rows in turn.
+/// Throws DataError for a value that its column cannot hold.
+BatchPtr with_values(const BatchPtr& batch, std::span<const int64_t> rows,
+                     const arrow::Table& values);
+
+/// All its rows, as one batch.
+BatchPtr as_batch(const std::shared_ptr<arrow::Table>& table);
+
+}  // namespace shardsmith
