@@ -35,8 +35,9 @@ Program = Callable[[Path], object]
 
 
 def embed(batch: Any, source: str, name: str = "embedding") -> pa.Table:
-    """Stands in for a model, and takes next to no time."""
-    seeds = pc.binary_length(batch[source]).to_numpy().astype(np.float32)
+    """Stands in for a model. It reads a byte of each page, and takes next to no time."""
+    pages = (memoryview(value.as_buffer()).cast("B")[::4096] for value in batch[source])
+    seeds = np.fromiter(map(sum, pages), np.float32)
     values = np.multiply.outer(seeds, np.linspace(0, 1, WIDTH, dtype=np.float32))
     return pa.table({name: pa.FixedSizeListArray.from_arrays(values.ravel(), WIDTH)})
 
@@ -54,7 +55,7 @@ def add_with_lance(source: str, path: Path) -> None:
 
 
 def add_with_datasets(source: str, path: Path) -> None:
-    """Only the new column is saved, to be concatenated later, which is the least that it can write."""
+    """Only the new column is saved, to be concatenated later. That is the least it can write."""
     rows = datasets.load_from_disk(path / "rows").select_columns(source).with_format("arrow")
     options = {"batched": True, "batch_size": BATCH, "keep_in_memory": True}
     rows.map(partial(embed, source=source), remove_columns=source, **options).save_to_disk(
@@ -92,7 +93,7 @@ def column_in(path: Path, name: str) -> pa.ChunkedArray:
 
 
 def measure(program: Program, original: Path, column: str | None) -> tuple[list[float], int, Any]:
-    """The warm and the cold median, each until the files are synced; the bytes written; the result."""
+    """The warm and the cold median, until all is synced; the bytes written; and the result."""
     path = original.with_name("edited")
     times: dict[Any, list[float]] = {bring_into_cache: [], evict: []}
     for place in [*times] * RUNS:
@@ -140,6 +141,7 @@ def main() -> None:
     shutil.rmtree(work, ignore_errors=True)
     ours, lances, theirs = work / "shardsmith", work / "lance", work / "datasets"
     ss.pack_images(jpegs / "list.csv", ours, quiet=True)
+    ss.pack_table(ours, work / "parquet", format="parquet", quiet=True)
     lance.write_dataset(
         pa.RecordBatchReader.from_stream(ss.open(ours)), lances, max_rows_per_file=5000
     )
@@ -158,6 +160,7 @@ def main() -> None:
         "Delete one row": [
             ("shardsmith", delete_with_shardsmith, ours, "img_path"),
             ("`cp` of its shard", copy_a_shard, ours, None),
+            ("shardsmith, Parquet", delete_with_shardsmith, work / "parquet", "img_path"),
             ("Lance, marking it", partial(delete_with_lance, rewrites=False), lances, "img_path"),
             ("Lance, removing it", partial(delete_with_lance, rewrites=True), lances, None),
             ("`datasets`", delete_with_datasets, theirs, "img_path"),

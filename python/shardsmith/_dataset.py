@@ -18,6 +18,7 @@ from . import _core, _formats
 from ._array import Array
 from ._errors import RangeError, UsageError
 from ._functions import BatchCaller, as_mask
+from ._pickling import rebuild, replay, steps_to
 from ._sample import wrap_samples
 from ._views import ChosenRows, Weights, checked_phases, checked_seed, is_expression, row_test
 
@@ -56,7 +57,7 @@ class Dataset:
         return self._size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _replay, (_steps_to(self),)
+        return replay, (steps_to(self),)
 
     def __repr__(self) -> str:
         kinds = dict.fromkeys(self._arrays, "array") | dict.fromkeys(self._samples, "sample")
@@ -426,47 +427,8 @@ def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
     return view
 
 
-class _Earlier(int):
-    """In the arguments of a step, the dataset that the step of this number made."""
-
-
-def _replaced(value: Any, kind: type, replace: Callable[[Any], Any]) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_replaced(item, kind, replace) for item in value)
-    return replace(value) if isinstance(value, kind) else value
-
-
-def _steps_to(last: Dataset) -> list[tuple[Origin, Format]]:
-    """The datasets that it is made of, in order. Nested, a long chain would exhaust the stack."""
-    steps: list[tuple[Origin, Format]] = []
-    numbers: dict[int, _Earlier] = {}
-    waiting = [last]
-
-    def number_of(source: Dataset) -> _Earlier | None:
-        if id(source) not in numbers:
-            waiting.append(source)
-        return numbers.get(id(source))
-
-    while waiting:
-        dataset, depth = waiting[-1], len(waiting)
-        make, arguments = dataset._origin
-        arguments = _replaced(arguments, Dataset, number_of)
-        if len(waiting) == depth and id(waiting.pop()) not in numbers:
-            numbers[id(dataset)] = _Earlier(len(steps))
-            steps.append(((make, arguments), dataset._format))
-    return steps
-
-
-def _replay(steps: list[tuple[Origin, Format]]) -> Dataset:
-    made: list[Dataset] = []
-    for (make, arguments), format in steps:
-        made.append(_rebuild((make, _replaced(arguments, _Earlier, made.__getitem__)), format))
-    return made[-1]
-
-
-def _rebuild(origin: Origin, format: Format) -> Dataset:
-    make, arguments = origin
-    return make(*arguments).with_format(format)
+# Pickles of the first release name these here.
+_replay, _rebuild = replay, rebuild
 
 
 def absolute(path: bytes) -> bytes:

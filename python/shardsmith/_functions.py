@@ -203,13 +203,20 @@ def _traits(value: Any, depth: int) -> Any:
     elif hasattr(value, "__func__"):
         parts = [value.__func__, _plain_attributes(value.__self__)]
     elif hasattr(value, "__code__"):
-        cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
+        cells = tuple(map(_contents, value.__closure__ or ()))
         defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).items())
         parts = [value.__code__, cells, defaults]
     elif callable(value) and not isinstance(value, type):
         parts = [getattr(type(value).__call__, "__code__", None), _plain_attributes(value)]
     traits = [_traits(part, depth - 1) for part in parts] if depth > 0 else []
     return type(value).__qualname__, traits
+
+
+def _contents(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # The variable has no value yet.
+        return None
 
 
 def _plain_attributes(value: Any) -> tuple[Any, ...]:

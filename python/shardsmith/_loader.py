@@ -281,7 +281,10 @@ class Loader:
         if self._native.has_phases() and "drawn" in state and min(epoch, step) >= 0:
             epoch, step = self._place_in_phases(epoch, step, int(state["drawn"]), state["hash"])
         elif state["hash"] != self._state_at(0, 0)["hash"]:
-            raise UsageError("the state is for other data, other views of it, or other options")
+            raise UsageError(
+                "the state is for other data, other views of it, or other options. If the dataset "
+                "has been appended to or edited since, open its earlier revision."
+            )
         if epoch < 0 or not 0 <= step <= len(self):
             raise UsageError(f"there is no step {step} in epoch {epoch}")
         self._resume(epoch, step)

@@ -25,7 +25,7 @@ class Rejected(Exception):
 
 
 class RowCopier:
-    """Copies Python's values into the few types that `build_fields` takes, and counts their size."""
+    """Copies Python's values into the types that `build_fields` takes, and counts their size."""
 
     _bytes = 0
 

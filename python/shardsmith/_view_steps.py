@@ -1,4 +1,4 @@
-"""A view written down for the workers of a planned pack. src/dataset/views/view_steps.cc reads it."""
+"""A view written down for a planned pack's workers. src/dataset/views/view_steps.cc reads it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from ._dataset import Dataset, _call, _open, _steps_to, concat, mix
+from ._dataset import Dataset, _call, _open, concat, mix
+from ._pickling import steps_to
 from ._views import ChosenRows, Weights
 
 
@@ -29,6 +30,6 @@ def _step(make: Any, arguments: tuple[Any, ...]) -> list[Any] | None:
 
 def written_steps(view: Dataset) -> bytes:
     """Empty for one that has a function or a table in memory."""
-    steps = [_step(*origin) for origin, _ in _steps_to(view)]
+    steps = [_step(*origin) for origin, _ in steps_to(view)]
     written: bytes = b"" if None in steps else msgpack.packb(steps, default=int)
     return written

@@ -127,7 +127,10 @@ void Transaction::number_shards() {
     };
     int64_t& next = manifest_.next_numbers[shard.split];
     int64_t number = wanted.value_or(next);
-    if (kept_.contains(path_of(number)) || manifest_.cleanup.staged.contains(path_of(number))) {
+    const std::string stem = path_of(number).substr(0, path_of(number).rfind('.')) + "-r";
+    const auto revised = kept_.lower_bound(stem);
+    if ((revised != kept_.end() && revised->first.starts_with(stem)) ||
+        kept_.contains(path_of(number)) || manifest_.cleanup.staged.contains(path_of(number))) {
       number = next;
     }
     next = std::max(next, number + 1);

@@ -19,7 +19,8 @@
 namespace shardsmith {
 namespace {
 
-Dataset in_known_types(const BatchPtr& batch, const arrow::Schema& known, const std::string& name) {
+Dataset in_known_types(const Rows& rows, const arrow::Schema& known, const std::string& name) {
+  const BatchPtr& batch = rows.batch;
   arrow::FieldVector fields = batch->schema()->fields();
   for (FieldPtr& field : fields) {
     if (const FieldPtr own = known.GetFieldByName(field->name()))
@@ -29,8 +30,12 @@ Dataset in_known_types(const BatchPtr& batch, const arrow::Schema& known, const 
     return from_arrow(
         unwrap(arrow::Table::FromRecordBatches({conform(batch, arrow::schema(fields))})));
   } catch (const LossyColumn& error) {
-    fail<DataError>("{}: the dataset's '{}' is {}: {}", name, printable(error.column),
-                    type_name(*known.GetFieldByName(error.column)->type()), error.what());
+    const TypePtr type = known.GetFieldByName(error.column)->type();
+    const int column = batch->schema()->GetAllFieldIndices(error.column).at(0);
+    const auto misfits = find_misfits(batch->column_data()[column], type);
+    fail<DataError>("{}:{}: the dataset's '{}' is {}: {}", name,
+                    rows.lines.at(misfits.empty() ? 0 : misfits[0].first), printable(error.column),
+                    type_name(*type), error.what());
   }
 }
 
@@ -39,20 +44,20 @@ Dataset read_key_lines(const Draft& draft, const std::string& path, const EditOp
   std::string text = io::transcoded(io::read_file(path), path, options.encoding.value_or(""));
   if (!is_utf8(text))
     fail<DataError>("{} is not UTF-8. Name its --encoding.", printable(path, 1000));
-  std::ranges::replace(text, '\r', '\n');
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   BytesColumn keys;
-  bool is_first = true;
-  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+  Rows rows;
+  for (size_t start = 0, end = 0, line = 1; start < text.size(); start = end + 1, ++line) {
     end = std::min(text.find('\n', start), text.size());
     const std::string_view key = trim(std::string_view(text).substr(start, end - start));
-    if (key.empty() || (std::exchange(is_first, false) && ascii_lower(key) == ascii_lower(column)))
-      continue;
+    if (key.empty() || (rows.lines.empty() && ascii_lower(key) == ascii_lower(column))) continue;
     keys.append(key);
+    rows.lines.push_back(static_cast<int64_t>(line));
   }
   Columns columns;
   columns.add(column, keys.finish());
-  const int64_t rows = columns.data[0]->length;
-  return in_known_types(columns.finish(rows), *draft.schema, printable(path, 1000));
+  rows.batch = columns.finish(std::ssize(rows.lines));
+  return in_known_types(rows, *draft.schema, printable(path, 1000));
 }
 
 Dataset read_rows_of_file(Edit& edit, const std::string& path, const EditOptions& options) {
@@ -81,8 +86,7 @@ Dataset read_rows_of_file(Edit& edit, const std::string& path, const EditOptions
       const Rows rows = chunk.decode();
       for (const Reject& reject : rows.rejects)
         fail<DataError>("{}:{}: {}", input.name, reject.line, reject.reason);
-      if (!rows.lines.empty())
-        parts.push_back(in_known_types(rows.batch, *draft.schema, input.name));
+      if (!rows.lines.empty()) parts.push_back(in_known_types(rows, *draft.schema, input.name));
     }
   }
   if (parts.empty()) fail<DataError>("{} has no rows", printable(path, 1000));

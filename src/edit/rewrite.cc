@@ -100,7 +100,6 @@ void rewrite_part(const Draft& draft, size_t shard, size_t part, const BatchEdit
     old = {side.path, old.split, old.rows, side.bytes, side.checksum};
   }
   const std::string path = draft.folder.file(old.path);
-  check_undamaged(path, old.checksum);
   const Manifest columns{.format = base.format, .schema = schema_of_part(base, part)};
   const Dataset rows = rows_of_shards(draft.folder, columns, {old}, false);
 
@@ -109,7 +108,11 @@ void rewrite_part(const Draft& draft, size_t shard, size_t part, const BatchEdit
   const auto write = [&](int64_t first, const BatchPtr& batch) {
     writer.write(edit(first, batch), keeps_batches);
   };
-  keeps_batches ? scan_batches(rows, path, write) : scan_rows(rows, write);
+  // The check comes first, so that its error is the one to be reported.
+  parallel_for(2, 0, [&](size_t job) {
+    if (job == 0) return check_undamaged(path, old.checksum);
+    keeps_batches ? scan_batches(rows, path, write) : scan_rows(rows, write);
+  });
   const ShardEntry staged = writer.finish().at(0);
   if (staged.checksum == old.checksum) return;
   if (part > 0) {

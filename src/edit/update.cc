@@ -1,12 +1,15 @@
+#include <arrow/array/array_base.h>
 #include <arrow/type_traits.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "columns/blobs.h"
 #include "columns/builders.h"
 #include "columns/conform.h"
 #include "columns/tokens.h"
+#include "dataset/views/views.h"
 #include "edit/given_table.h"
 #include "edit/rewrite.h"
 #include "pack/kind.h"
@@ -38,8 +41,10 @@ BatchPtr with_true_counts(const BatchPtr& batch) {
 void check_updatable(const Draft& draft, const std::string& name) {
   const Settings& settings = draft.settings;
   if (!part_with(draft.base, name)) {
-    fail<UsageError>("the dataset has no column '{}'.{} add_columns adds one.", printable(name),
-                     did_you_mean(name, draft.schema->field_names()));
+    fail<UsageError>(
+        "the dataset has no column '{}'.{} add_columns adds one, and columns= or --columns leaves "
+        "it out.",
+        printable(name), did_you_mean(name, draft.schema->field_names()));
   }
   const FieldPtr field = draft.schema->GetFieldByName(name);
   if (!field) fail<UsageError>("the dataset has several columns called '{}'", printable(name));
@@ -72,6 +77,20 @@ void warn_of_stale_columns(Edit& edit, const std::vector<std::string>& updated) 
       "the pack made {} from '{}', and an update does not make them again. Update them too, or "
       "delete those rows and append new ones.",
       quoted_list(stale), printable(*source)));
+}
+
+// In a file, a null may be just a key or a cell that someone left out.
+void warn_of_nulls(Edit& edit, const Dataset& values) {
+  std::map<std::string, int64_t> nulls;
+  scan_rows(values, [&](int64_t /*first*/, const BatchPtr& batch) {
+    for (int i = 0; i < batch->num_columns(); ++i)
+      nulls[batch->column_name(i)] += batch->column(i)->null_count();
+  });
+  for (const auto& [name, count] : nulls) {
+    if (count == 0) continue;
+    edit.warnings().add(fmt::format("the file has no '{}' in {}, which makes it null there",
+                                    printable(name), format_count(count, "row")));
+  }
 }
 
 }  // namespace
@@ -109,6 +128,7 @@ EditSummary update(const std::string& path, const EditTable& table, const EditOp
   if (!edit.differs(revised)) return edit.unchanged();
 
   warn_of_stale_columns(edit, names);
+  if (std::holds_alternative<std::string>(table)) warn_of_nulls(edit, values);
   Transaction transaction = edit.transaction();
   if (std::ranges::any_of(names, [&](const std::string& name) { return draft.tells_files(name); }))
     draft.add_tombstones(rows, transaction.manifest());

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "columns/builders.h"
 #include "formats/arrow_ipc/ipc_file.h"
+#include "formats/retired_files.h"
 
 namespace shardsmith {
 namespace {
@@ -91,7 +92,7 @@ std::shared_ptr<const io::FileBytes> ArrayFiles::open(const std::string& path) c
   const auto key = static_cast<int64_t>(hash64(path));
   auto found = open_.find<Opened>(key);
   if (!found || found->first != path) {
-    found = std::make_shared<Opened>(path, io::FileBytes(path));
+    found = std::make_shared<Opened>(path, open_maybe_retired(path));
     const BufferPtr& contents = found->second.mapped();
     if (contents) io::read_ends_ahead(std::string_view(*contents));
     if (contents && !std::string_view(*contents).ends_with("ARROW1")) {

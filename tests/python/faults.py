@@ -138,7 +138,10 @@ def fail_each_call(name):
                     assert without_litter(state) == now, place
             if len(disk.calls) - disk.first <= at:
                 break
-        assert (failures == 0) == (fault == "a short write"), fault
+        writes = any(call.name == "write" for call in trial.clean.calls)
+        assert (failures == 0) == (fault == "a short write" or ("short" in fault and not writes)), (
+            fault
+        )
     keeps_the_old_version(trial)
 
 

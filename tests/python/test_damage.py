@@ -158,7 +158,7 @@ def test_a_manifest_cannot_point_outside_its_dataset(field, path):
 
 def test_a_newer_format_is_refused_by_every_command_and_left_alone():
     pack("arrow")
-    newer = json.dumps({"format_version": 2, "revision": 1, "shards": [{"kind": "new"}]})
+    newer = json.dumps({"format_version": 3, "revision": 1, "shards": [{"kind": "new"}]})
     write("out/.shardsmith/manifest-00001.json", newer)
     for command in (
         ["info"],
@@ -167,5 +167,5 @@ def test_a_newer_format_is_refused_by_every_command_and_left_alone():
         ["export", "megatron", "-o", "m"],
         ["pack", "table", "a.jsonl", "--overwrite", "-o"],
     ):
-        assert "format version 2, which is newer" in run(*command, "out", status=1).stderr
+        assert "format version 3, which is newer" in run(*command, "out", status=1).stderr
     assert Path("out/train/00000.arrow").exists()

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pytest
 import shardsmith as ss
 from recipes import RECIPES, write_input
-from support import files, jsonl_text, manifest, picture, run, write
+from support import files, image_list, jsonl_text, manifest, picture, run, write
 from tokenizers_for_tests import write_sentencepiece
 from trees import contents, pressure, save, step
 
@@ -273,6 +273,13 @@ def test_keys_that_match_nothing_and_bad_lines_are_not_passed_over():
         in run("delete", "out", write("keys.jsonl", '{"id": "003"}\n{\n'), status=1).stderr
     )
     assert len(ss.open("out")) == 9
+    values = write("values.csv", "id,n\n003,1\n004,many\n")
+    assert (
+        "values.csv:3: the dataset's 'n' is int64"
+        in run("update", "out", values, "--on", "id", status=1).stderr
+    )
+    values = write("values.jsonl", '{"id": "003", "n": 1}\n{"id": "004"}\n')
+    assert "no 'n' in 1 row" in run("update", "out", values, "--on", "id").stderr
 
 
 def test_a_damaged_shard_is_not_given_a_fresh_checksum():
@@ -380,3 +387,13 @@ def test_the_frozen_dataset_of_version_2_opens_goes_back_and_grows():
     joined = """select * from 'out/train/*.parquet'
                 positional join read_parquet('out/_added-columns/1/train/*.side')"""
     assert duckdb.sql(joined).fetchall() == [(0, 0), (2, 4), (3, 9), (4, 16), (5, None)]
+
+
+def test_a_flat_dataset_gives_no_new_shard_the_number_of_one_that_was_rewritten():
+    image_list(6)
+    ss.compat.make_arrow("list.csv", "out", 0, 3)
+    ss.delete("out", ["caption 1"], on="text_zh")
+    ss.compat.make_arrow("list.csv", "out", 3, 6)
+    ss.delete("out", ["caption 0", "caption 4"], on="text_zh")
+    assert paths() == ["00000-r4.arrow", "00001-r4.arrow"]
+    assert ss.open("out")["text_zh"] == ["caption 2", "caption 3", "caption 5"]

@@ -185,7 +185,7 @@ def test_a_damaged_shard_raises_or_returns_but_never_crashes():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format_version=2), "newer"),
+        (lambda m: m.update(format_version=3), "newer"),
         (lambda m: m["shards"][0].update(path="../other.arrow"), "within the dataset"),
         (lambda m: m["shards"][0].update(path="/etc/passwd"), "within the dataset"),
         (lambda m: m["shards"].reverse(), "dataset_hash"),

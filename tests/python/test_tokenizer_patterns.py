@@ -110,9 +110,8 @@ def test_generated_patterns(syntax):
         try:
             ours = ss.Tokenizer(path)
         except ss.DataError as error:
-            assert any(cause in str(error) for cause in ("a repeat of", "exact count", r"\b{")), (
-                pattern
-            )
+            if not any(cause in str(error) for cause in ("a repeat of", "exact count", r"\b{")):
+                raise AssertionError(pattern) from error
             continue
         try:
             assert_same_ids(ours, path, texts)

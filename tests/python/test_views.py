@@ -102,7 +102,7 @@ def test_wrong_views_say_what_is_wrong():
     for make, reason in [
         (lambda: rows.filter(pc.field("m") > 1), "columns n, list"),
         (lambda: rows.filter(pc.field("n") + 1), "true or false"),
-        (lambda: rows.filter(lambda row: True), "Arrow expression"),
+        (lambda: rows.filter(lambda row: True), "true or false for each"),
         (lambda: rows.unique("list"), "nested"),
         (lambda: rows.select([2]), "out of range"),
         (lambda: rows.select(range(3)), "out of range"),
