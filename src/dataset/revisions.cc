@@ -38,6 +38,16 @@ auto read_delta(std::string_view delta, const Read& read) {
   }
 }
 
+// `stored` is what the file at `path` holds.
+std::string text_before(std::string_view newer, const std::string& stored,
+                        const std::string& path) {
+  try {
+    return is_delta(stored) ? apply_delta(stored, newer) : stored;
+  } catch (const DataError& error) {
+    fail<DataError>("{} is damaged: {}", path, error.what());
+  }
+}
+
 RevisionSummary read_revision_summary(const DatasetFolder& folder, int64_t revision) {
   const std::string path = folder.numbered_manifest(revision);
   const std::string text = io::read_file(path);
@@ -137,18 +147,24 @@ Manifest recorded_manifest(const DatasetFolder& folder, int64_t revision) {
     deltas.push_back(std::move(text));
     text = io::read_file(folder.numbered_manifest(revision + std::ssize(deltas)));
   }
-  for (; !deltas.empty(); deltas.pop_back()) {
-    try {
-      text = apply_delta(deltas.back(), text);
-    } catch (const DataError& error) {
-      fail<DataError>("{} is damaged: {}",
-                      folder.numbered_manifest(revision + std::ssize(deltas) - 1), error.what());
-    }
-  }
+  for (; !deltas.empty(); deltas.pop_back())
+    text = text_before(text, deltas.back(),
+                       folder.numbered_manifest(revision + std::ssize(deltas) - 1));
   return parse_manifest(text, folder.numbered_manifest(revision));
 }
 
-std::vector<RevisionSummary> kept_revisions(const DatasetFolder& folder, const Manifest& newest) {
+void for_each_recorded(const DatasetFolder& folder, int64_t newest, int64_t oldest,
+                       const std::function<void(const Manifest&)>& visit) {
+  std::string text;
+  for (int64_t revision = newest; revision >= oldest; --revision, heartbeat()) {
+    const std::string path = folder.numbered_manifest(revision);
+    text = text_before(text, io::read_file(path), path);
+    visit(parse_manifest(text, path));
+  }
+}
+
+std::vector<RevisionSummary> kept_revisions(const DatasetFolder& folder, const Manifest& newest,
+                                            int64_t first) {
   const std::vector<int64_t> numbers = folder.numbered_manifests();
   const auto is_recorded = [&](int64_t number) {
     return std::ranges::binary_search(numbers, number);
@@ -156,7 +172,8 @@ std::vector<RevisionSummary> kept_revisions(const DatasetFolder& folder, const M
   std::vector<RevisionSummary> kept = {summary_of_revision(newest)};
   // One that was copied here has no past.
   if (!is_recorded(newest.revision)) return kept;
-  while (!kept.back().frees && is_recorded(kept.back().revision - 1)) {
+  while (!kept.back().frees && kept.back().revision > first &&
+         is_recorded(kept.back().revision - 1)) {
     heartbeat();
     kept.push_back(read_revision_summary(folder, kept.back().revision - 1));
   }
@@ -166,8 +183,9 @@ std::vector<RevisionSummary> kept_revisions(const DatasetFolder& folder, const M
 
 Manifest kept_manifest(const DatasetFolder& folder, const Manifest& newest, int64_t revision) {
   if (revision == newest.revision) return newest;
+  if (kept_revisions(folder, newest, revision).front().revision == revision)
+    return recorded_manifest(folder, revision);
   const int64_t oldest = kept_revisions(folder, newest).front().revision;
-  if (revision >= oldest && revision < newest.revision) return recorded_manifest(folder, revision);
   fail<NotFoundError>(
       "{} has no revision {}{}. It has {}.", folder.name(), revision,
       revision > 0 && revision < oldest ? " any more, after a vacuum, an overwrite or a copy" : "",

@@ -3,6 +3,7 @@
 // Only the newest numbered manifest stays whole. Each earlier one becomes a delta from the one
 // after it, so that their sizes add up to about that of one. docs/format.md has the layout.
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,10 @@ void shrink_manifest(const DatasetFolder& folder, int64_t revision, const std::s
 /// Throws NotFoundError and DataError.
 Manifest recorded_manifest(const DatasetFolder& folder, int64_t revision);
 
+/// Visits them from the newest, which may not be a delta, down to the oldest. Throws as that does.
+void for_each_recorded(const DatasetFolder& folder, int64_t newest, int64_t oldest,
+                       const std::function<void(const Manifest&)>& visit);
+
 struct RevisionSummary {
   int64_t revision = 0;
   Change change;
@@ -33,8 +38,10 @@ struct RevisionSummary {
   bool frees = false;
 };
 
-/// Those whose files are all kept, from the oldest to `newest`.
-std::vector<RevisionSummary> kept_revisions(const DatasetFolder& folder, const Manifest& newest);
+/// Those whose files are all kept, from the oldest to `newest`. It looks no further back than
+/// `first`.
+std::vector<RevisionSummary> kept_revisions(const DatasetFolder& folder, const Manifest& newest,
+                                            int64_t first = 1);
 /// Throws NotFoundError, with the choices, unless it is among those.
 Manifest kept_manifest(const DatasetFolder& folder, const Manifest& newest, int64_t revision);
 

@@ -18,8 +18,8 @@ namespace shardsmith {
 /// What a blob is called in the work folder.
 inline std::string staged_blob_name(std::string_view path) { return io::name_of(path) + ".staged"; }
 
-/// Has a name that pyarrow passes over, and that no split can have.
-constexpr std::string_view kSideFolder = "_added-columns";
+/// Has a name that pyarrow and `datasets` pass over, and that no split can have.
+constexpr std::string_view kSideFolder = "__added-columns";
 
 /// Staged files must be closed, and synced if that is wanted. Their entries hold their names in the
 /// work folder, which end in ".staged". No reader sees a change before commit().

@@ -36,10 +36,10 @@ std::string contents_of(Manifest manifest) {
 // The retired files of the revisions from `oldest` on.
 std::set<std::string> files_to_keep(const Draft& draft, int64_t oldest) {
   std::set<std::string> kept;
-  for (int64_t revision = oldest + 1; revision <= draft.base.revision; ++revision) {
-    for (const auto& [path, checksum] : recorded_manifest(draft.folder, revision).cleanup.retired)
+  for_each_recorded(draft.folder, draft.base.revision, oldest + 1, [&](const Manifest& manifest) {
+    for (const auto& [path, checksum] : manifest.cleanup.retired)
       kept.insert(draft.folder.retired_file(path, checksum));
-  }
+  });
   return kept;
 }
 
@@ -100,8 +100,8 @@ EditSummary vacuum(const std::string& path, int64_t keep, const EditOptions& opt
   Edit edit("vacuum", path, options);
   const Draft& draft = edit.draft();
   const DatasetFolder& folder = draft.folder;
-  const int64_t oldest = std::max(kept_revisions(folder, draft.base).front().revision,
-                                  draft.base.revision - (keep - 1));
+  const int64_t oldest =
+      kept_revisions(folder, draft.base, draft.base.revision - (keep - 1)).front().revision;
   const std::set<std::string> needed = files_to_keep(draft, oldest);
   int64_t freed = 0;
   const auto remove = [&](const std::string& file) {

@@ -59,9 +59,12 @@ def test_no_shard_is_rewritten_and_reads_views_packs_and_the_loader_see_one_tabl
         assert (batch["vector"][:, 0] == batch["id"]).all()
     assert ss.info("out")["added_columns"] == ["vector", "sum"]
 
+    found = datasets.load_dataset(format, data_dir="out", cache_dir="c")["train"]
+    assert found.to_dict() == {"id": list(range(12))}
+
     ss.drop_columns("out", ["vector", "sum"])
     assert (files("out/train"), manifest()["format_version"]) == (before, 1)
-    assert not Path("out/_added-columns").exists()
+    assert not Path("out/__added-columns").exists()
 
 
 @settings(max_examples=25)
@@ -223,7 +226,11 @@ def fail():
 
 
 @pytest.mark.parametrize(
-    "pool", [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=get_context("spawn"))]
+    "pool",
+    [
+        ThreadPoolExecutor,
+        *(partial(ProcessPoolExecutor, mp_context=get_context(how)) for how in ("spawn", "fork")),
+    ],
 )
 def test_an_executor_gives_the_same_files_though_a_task_fails_once(pool):
     for path in ("out", "whole"):
@@ -261,6 +268,6 @@ def test_verify_names_a_side_file_and_a_folder_of_datasets_says_what_it_leaves_o
     ss.add_columns("all/one", doubled)
     with pytest.warns(UserWarning, match="added columns of all/one are left out"):
         ss.open("all")
-    side = "_added-columns/1/train/00001-r2.arrow.side"
+    side = "__added-columns/1/train/00001-r2.arrow.side"
     Path("all/one", side).unlink()
     assert f"{side}: missing" in run("verify", "all/one", status=1).stdout

@@ -378,6 +378,18 @@ def test_the_same_edits_give_the_same_bytes_with_any_threads_and_without_maps():
     assert files("a") == files("b")
 
 
+def test_a_dataset_of_the_first_release_has_a_history_to_go_back_in():
+    shutil.copytree(Path(__file__).parents[1] / "frozen/version-1", "out")
+    rows = all_rows()
+    ss.delete("out", lambda batch: [i == 0 for i in range(len(next(iter(batch.values()))))])
+    assert len(all_rows()) < len(rows)
+    ss.restore("out", 1)
+    assert (all_rows(), [one["action"] for one in ss.history("out")]) == (
+        rows,
+        ["pack", "delete", "restore"],
+    )
+
+
 def test_the_frozen_dataset_of_version_2_opens_goes_back_and_grows():
     shutil.copytree(Path(__file__).parents[1] / "frozen/version-2", "out")
     rows = [{"id": i, "square": i * i} for i in range(5)]
@@ -385,7 +397,7 @@ def test_the_frozen_dataset_of_version_2_opens_goes_back_and_grows():
     assert (all_rows(revision=2), ss.verify("out").ok) == (rows, True)
     ss.pack_table([{"id": 5}], "out", append=True, input_name="more")
     joined = """select * from 'out/train/*.parquet'
-                positional join read_parquet('out/_added-columns/1/train/*.side')"""
+                positional join read_parquet('out/__added-columns/1/train/*.side')"""
     assert duckdb.sql(joined).fetchall() == [(0, 0), (2, 4), (3, 9), (4, 16), (5, None)]
 
 

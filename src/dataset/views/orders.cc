@@ -132,7 +132,8 @@ Dataset Dataset::resample(std::span<const double> weights, std::optional<int64_t
   sums->reserve(weights.size());
   double total = 0;
   for (const double weight : weights) {
-    if (!(weight >= 0) || !std::isfinite(total += weight)) {
+    total += weight;
+    if (weight < 0 || !std::isfinite(total)) {
       fail<UsageError>("the weight of row {} is {}. Weights are finite, and zero or more.",
                        sums->size(), weight);
     }

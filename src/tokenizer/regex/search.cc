@@ -95,6 +95,7 @@ class Search::Regex {
   Regex(std::string_view pattern, const Expression& expression, const Alphabet& alphabet)
       : pattern_(printable(pattern)), bytes_(alphabet.runs) {
     std::vector<std::string> classes;
+    classes.reserve(expression.sets.size());
     for (const CodeSet& set : expression.sets) classes.push_back(alphabet.spell(set));
     std::string source;
     for (auto use = expression.uses.begin(); const char c : expression.skeleton) {

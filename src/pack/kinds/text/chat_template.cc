@@ -96,9 +96,9 @@ SortedJson chat_config(const PackOptions& options, const Tokenizer& tokenizer) {
   const Tokenizer::Origin origin = tokenizer.origin().value_or(Tokenizer::Origin());
   const bool is_file = !origin.path.empty() && io::status(origin.path).kind != io::Kind::kFolder;
   const std::string folder = is_file ? io::parent_of(origin.path) : origin.path;
-  const SortedJson config = options.tokenizer_config.empty()
-                                ? read_config(folder, "tokenizer_config.json")
-                                : parse_config(options.tokenizer_config, "tokenizer_config");
+  SortedJson config = options.tokenizer_config.empty()
+                          ? read_config(folder, "tokenizer_config.json")
+                          : parse_config(options.tokenizer_config, "tokenizer_config");
   if (!options.tokenizer_config.empty() && config.contains("templates")) return config;
 
   SortedJson templates = templates_in_folder(folder, config);

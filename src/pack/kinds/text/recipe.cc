@@ -85,6 +85,7 @@ std::vector<Step> TextRecipe::prepare(Rows& rows, const InputFile& input, bool s
   copy_arrays(rows, input);
   const BatchPtr batch = with_usual_names(rows.batch, input, starts_input);
   std::vector<DataPtr> texts;
+  texts.reserve(names_.size());
   for (const std::string& name : names_) texts.push_back(batch->GetColumnByName(name)->data());
   const auto bytes_in = [&](const DataPtr& column, int64_t row) {
     if (!is_valid(*column, row)) return int64_t{0};
