@@ -17,6 +17,7 @@
 #include "edit/column_tasks.h"
 #include "edit/given_table.h"
 #include "edit/rewrite.h"
+#include "pack/commit.h"
 
 namespace shardsmith {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "columns/blobs.h"
 #include "columns/conform.h"
 #include "columns/features.h"
@@ -129,11 +128,7 @@ ColumnSource computed_columns(const Draft& draft, const ColumnPlan& plan, size_t
                               const BatchFunction& function) {
   return [inputs = draft.rows_of(shard).select_columns(plan.inputs),
           &function](std::span<const int64_t> rows) {
-    std::shared_ptr<arrow::Table> made = function(inputs.take(rows));
-    if (made->num_columns() > 0 && made->num_rows() != std::ssize(rows)) {
-      fail<UsageError>("the function gave {} for {}. It must give one for each.",
-                       format_count(made->num_rows(), "row"), format_count(std::ssize(rows)));
-    }
+    std::shared_ptr<arrow::Table> made = call_on_rows(function, inputs.take(rows));
     check(made->Validate(), "the function's result");
     return made;
   };

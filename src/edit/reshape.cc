@@ -8,6 +8,7 @@
 #include "columns/features.h"
 #include "dataset/views/views.h"
 #include "edit/rewrite.h"
+#include "pack/commit.h"
 #include "pack/kind.h"
 
 namespace shardsmith {
@@ -22,8 +23,7 @@ void check_droppable(const Draft& draft, const std::string& name) {
       (!identity.empty() && name == identity[0])) {
     fail<UsageError>(
         "'{}' cannot be dropped, since a pack of {} needs it to append. Pack a view without it "
-        "into "
-        "a new dataset.",
+        "into a new dataset.",
         printable(name), settings.kind->name());
   }
 }

@@ -10,6 +10,7 @@
 #include "columns/widen.h"
 #include "dataset/staged_column.h"
 #include "dataset/views/views.h"
+#include "pack/commit.h"
 
 namespace shardsmith {
 namespace {
@@ -84,11 +85,6 @@ void PartWriter::write(const BatchPtr& rows, bool is_compact) {
 bool has_value(const arrow::RecordBatch& rows, int64_t row) {
   return std::ranges::any_of(rows.column_data(),
                              [&](const DataPtr& column) { return is_valid(*column, row); });
-}
-
-void check_undamaged(const std::string& path, const std::string& checksum) {
-  if (io::checksum_file(path) != checksum)
-    fail<DataError>("{} is damaged: its checksum differs", path);
 }
 
 void rewrite_part(const Draft& draft, size_t shard, size_t part, const BatchEdit& edit,

@@ -38,9 +38,6 @@ class PartWriter {
 
 bool has_value(const arrow::RecordBatch& rows, int64_t row);
 
-/// Damage must not be given a fresh checksum. Throws DataError.
-void check_undamaged(const std::string& path, const std::string& checksum);
-
 /// Stages what `edit` makes of a part, and puts that in `entry`, unless it has the same bytes. Any
 /// rows that it gives are compact.
 void rewrite_part(const Draft& draft, size_t shard, size_t part, const BatchEdit& edit,

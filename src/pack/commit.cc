@@ -71,10 +71,7 @@ void rewrite(const Staged& staged, Group& group, size_t number, const CompleteRo
   for (const ShardEntry& shard : group.shards) {
     const std::string path =
         group.published.empty() ? staged.work.file(shard.path) : staged.folder.file(shard.path);
-    // Damage must not be given a fresh checksum.
-    if (io::checksum_file(path) != shard.checksum) {
-      fail<DataError>("{} is damaged: its checksum differs", path);
-    }
+    check_undamaged(path, shard.checksum);
     // Unlike open(), this leaves the paths of blobs as they are stored.
     const Dataset rows(shard_store(survey_files({{path}}, path)));
     const int64_t step = std::max<int64_t>(1, shard.rows / (1 + (shard.bytes / kChunkBytes)));
@@ -154,6 +151,11 @@ void record_inputs(const Staged& staged, Manifest& manifest) {
 }
 
 }  // namespace
+
+void check_undamaged(const std::string& path, const std::string& checksum) {
+  if (io::checksum_file(path) != checksum)
+    fail<DataError>("{} is damaged: its checksum differs", path);
+}
 
 Transaction settle(const Staged& staged) {
   const Settings& settings = staged.settings;

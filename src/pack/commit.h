@@ -22,6 +22,9 @@ struct Staged {
   Warnings& warnings;
 };
 
+/// Damage must not be given a fresh checksum. Throws DataError.
+void check_undamaged(const std::string& path, const std::string& checksum);
+
 /// Rewrites the shards that lack the one schema, and returns a transaction of all that the tasks
 /// made. It changes nothing outside the work folder.
 Transaction settle(const Staged& staged);

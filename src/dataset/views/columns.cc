@@ -38,7 +38,8 @@ class ComputedStore : public ForwardingStore {
     const int64_t count = std::min(rows.size(), kProbes);
     std::vector<int64_t> probes(count);
     for (int64_t i = 1; i < count; ++i) probes[i] = (rows.size() - 1) / (count - 1) * i;
-    const SchemaPtr made = call(rows.select_columns(names).take(probes))->schema();
+    const SchemaPtr made =
+        call_on_rows(function_, rows.select_columns(names).take(probes))->schema();
     require_distinct(made->field_names());
 
     arrow::FieldVector fields = rows.schema()->fields();
@@ -98,7 +99,7 @@ class ComputedStore : public ForwardingStore {
       if (!made && rows > 0) {
         std::vector<Chunks> given(inputs_.size());
         std::ranges::transform(inputs_, given.begin(), stored_column);
-        made = call(to_table(input_schema_, given, rows));
+        made = call_on_rows(function_, to_table(input_schema_, given, rows));
       }
       result.push_back(column_of(made.get(), *schema_->field(column)));
     }
@@ -106,15 +107,6 @@ class ComputedStore : public ForwardingStore {
   }
 
  private:
-  std::shared_ptr<arrow::Table> call(const std::shared_ptr<arrow::Table>& rows) const {
-    std::shared_ptr<arrow::Table> made = function_(rows);
-    if (made->num_columns() > 0 && made->num_rows() != rows->num_rows()) {
-      fail<UsageError>("the function gave {} for {}. It must give one for each.",
-                       format_count(made->num_rows(), "row"), format_count(rows->num_rows()));
-    }
-    return made;
-  }
-
   static Chunks column_of(const arrow::Table* made, const arrow::Field& field) {
     if (made == nullptr) return gather_chunks(field.type(), {});
     const auto column = made->GetColumnByName(field.name());
@@ -159,6 +151,16 @@ class ComputedStore : public ForwardingStore {
 };
 
 }  // namespace
+
+std::shared_ptr<arrow::Table> call_on_rows(const BatchFunction& function,
+                                           const std::shared_ptr<arrow::Table>& rows) {
+  std::shared_ptr<arrow::Table> made = function(rows);
+  if (made->num_columns() > 0 && made->num_rows() != rows->num_rows()) {
+    fail<UsageError>("the function gave {} for {}. It must give one for each.",
+                     format_count(made->num_rows(), "row"), format_count(rows->num_rows()));
+  }
+  return made;
+}
 
 std::vector<std::string> Dataset::column_names() const { return schema_->field_names(); }
 

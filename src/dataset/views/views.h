@@ -26,6 +26,10 @@ StorePtr subset_store(StorePtr source, RowSet rows);
 std::vector<int64_t> find_partners(const Dataset& left, const Dataset& right,
                                    const JoinOptions& options);
 
+/// Throws UsageError if the function gives columns of another length than `rows`.
+std::shared_ptr<arrow::Table> call_on_rows(const BatchFunction& function,
+                                           const std::shared_ptr<arrow::Table>& rows);
+
 /// The type in which a column's values are compared. Throws UsageError for a nested one.
 TypePtr key_type(const arrow::Field& field);
 
