@@ -23,10 +23,11 @@ foreach(part shardsmith_working shardsmith_arranging)
            Threads::Threads
     PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
             PkgConfig::jpeg PkgConfig::pcre2 PkgConfig::spng PkgConfig::webp PkgConfig::zstd
-            yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
-  # In a larger unit, GCC stops inlining in these parsers' loops.
-  compile_by_folder(${part} formats/csv formats/image formats/json formats/parquet pack/sources
-                    tokenizer/huggingface)
+            pugixml::pugixml yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
+  # In a larger unit, GCC stops inlining in these folders' loops.
+  compile_by_folder(
+    ${part} array/zarr dataset/numbers formats/csv formats/image formats/json formats/parquet
+    formats/vtk load/stages pack/sources simulation/mesh tokenizer/huggingface)
   target_link_libraries(shardsmith_objects INTERFACE ${part})
   target_sources(shardsmith_objects INTERFACE $<TARGET_OBJECTS:${part}>)
 endforeach()

@@ -48,11 +48,14 @@ SHARDSMITH_API Key parse_key(std::string_view text);
 /// From each name to its value in MessagePack. docs/format.md says how NumPy values are held.
 using Attributes = std::map<std::string, std::string>;
 
+/// The name of each axis, or none at all. An axis without a name among named ones has "".
+using Dims = std::vector<std::string>;
+
 struct SHARDSMITH_API ArrayInfo {
   std::string path;
-  /// Of a dataset in an HDF5 file.
+  /// Of an array in a file or store that holds several.
   std::string name;
-  /// "b2nd", "npy", "hdf5" or "memory".
+  /// "b2nd", "npy", "hdf5", "zarr2", "zarr3", "nifti1", "nifti2", "netcdf3", "concat" or "memory".
   std::string format;
   Shape shape;
   std::string dtype;
@@ -64,6 +67,7 @@ struct SHARDSMITH_API ArrayInfo {
   int64_t bytes = 0;
   int64_t stored_bytes = 0;
   Attributes attributes;
+  Dims dims;
 
   std::string to_text() const;
   std::string to_json() const;
@@ -84,6 +88,7 @@ class SHARDSMITH_API Array {
     Shape shape;
     std::string dtype;
     Attributes attributes;
+    Dims dims;
   };
 
   /// Shares memory, which must outlive the array. `strides` are in bytes; none means C order.
@@ -102,7 +107,13 @@ class SHARDSMITH_API Array {
   /// Empty if the array is not stored in chunks.
   const Shape& chunks() const;
   Attributes attributes() const;
+  Dims dims() const;
   ArrayInfo info() const;
+
+  /// The same array with its scale, offset and missing values applied as it is read, as xarray and
+  /// nibabel do, and in this machine's byte order. Throws DataError for attributes that make no
+  /// sense.
+  Array decoded() const;
 
   /// Throws RangeError for a key that does not fit, or that has two index arrays.
   Shape shape_of(const Key& key) const;
@@ -119,13 +130,14 @@ class SHARDSMITH_API Array {
 
   /// For shardsmith's own use.
   const ArrayStore& store() const { return *store_; }
+  const std::shared_ptr<const ArrayStore>& shared_store() const { return store_; }
 
  private:
   std::shared_ptr<const ArrayStore> store_;
 };
 
-/// Opens a Blosc2, .npy, HDF5 or NetCDF-4 file, which is known by its content and must not change
-/// while it is open. `name` chooses among an HDF5 file's datasets, if it has several. Throws
+/// Opens a Blosc2, .npy, HDF5, NetCDF or NIfTI file or a Zarr store, which is known by its content
+/// and must not change while it is open. `name` chooses among its arrays, if it has several. Throws
 /// NotFoundError, UsageError for a wrong name, and DataError for a file that is damaged or needs
 /// something that we lack, which it names.
 SHARDSMITH_API Array open_array(const std::string& path,
@@ -135,11 +147,19 @@ SHARDSMITH_API Array open_array(const std::string& path,
 SHARDSMITH_API Array open_array(std::shared_ptr<arrow::Buffer> contents,
                                 const std::optional<std::string>& name = {});
 
-/// Whether the path is a file of a kind that open_array() takes.
+/// The arrays joined along an axis, without a copy. A negative axis counts from the end. Throws
+/// UsageError if they differ in dtype, in another axis, or in what their values mean.
+SHARDSMITH_API Array concat_arrays(const std::vector<Array>& arrays, int axis = 0);
+SHARDSMITH_API Array concat_arrays(const std::vector<Array>& arrays, const std::string& dim);
+
+/// Whether the path is a file or store of a kind that open_array() takes.
 SHARDSMITH_API bool is_array_file(const std::string& path);
 
-/// The names of an HDF5 file's datasets. Any other array file gives one empty name.
+/// The names of the arrays in a file or store. One that holds a nameless array gives an empty name.
 SHARDSMITH_API std::vector<std::string> array_names(const std::string& path);
+
+/// The attributes of a group, by default the root. Empty for a file that has no groups.
+SHARDSMITH_API Attributes group_attributes(const std::string& path, const std::string& group = "");
 
 /// Whether a dataset's column holds arrays. Its values are then paths for open_array().
 SHARDSMITH_API bool holds_arrays(const arrow::Field& field);
@@ -148,7 +168,7 @@ SHARDSMITH_API bool holds_arrays(const arrow::Field& field);
 struct ArrayLayout {
   std::optional<Shape> chunks;
   std::optional<Shape> blocks;
-  /// The shape of the selections to favour.
+  /// The shape of the selections to favour, on the last axes.
   std::optional<Shape> patch;
   /// "lz4", "lz4hc", "zstd", "zlib" or "blosclz".
   std::optional<std::string> codec;
@@ -160,7 +180,8 @@ struct ArrayLayout {
 };
 
 struct WriteArrayOptions {
-  /// Makes the file HDF5, with a dataset of this name. So does the extension .h5 or .hdf5.
+  /// The array's name in a Zarr group, if the extension is .zarr. Otherwise it makes the file HDF5,
+  /// as the extension .h5 or .hdf5 does.
   std::optional<std::string> name;
   ArrayLayout layout;
   /// Zero takes the number given to set_threads.
@@ -169,9 +190,9 @@ struct WriteArrayOptions {
   ProgressCallback on_progress;
 };
 
-/// Writes the array, with its attributes, as .b2nd or as HDF5 with the Blosc2 filter. The file is
-/// replaced atomically, and an HDF5 file keeps its other objects. Throws UsageError for a wrong
-/// layout, and StorageError.
+/// Writes the array, with its attributes, as .b2nd, as sharded Zarr 3, or as HDF5 with the Blosc2
+/// filter. It is replaced atomically, and an HDF5 file or Zarr group keeps its other objects.
+/// Throws UsageError for a wrong layout, and StorageError.
 SHARDSMITH_API void write_array(const std::string& path, const Array& array,
                                 const WriteArrayOptions& options = {});
 

@@ -12,6 +12,7 @@
 
 #include "shardsmith/array.h"
 #include "shardsmith/export.h"
+#include "shardsmith/stats.h"
 
 namespace arrow {
 class Array;
@@ -98,6 +99,12 @@ class SHARDSMITH_API Dataset {
 
   /// All rows in order, in batches of bounded size; an input for a pack. It throws as take does.
   std::shared_ptr<arrow::RecordBatchReader> batches() const;
+
+  /// Reads every row once, in parallel. `columns` may name fields of samples too, and by default
+  /// are all that hold numbers. `axis` is that of the channels in a row's array. The result does
+  /// not depend on the threads. Throws UsageError for a column without numbers, and as take does.
+  Stats stats(const std::optional<std::vector<std::string>>& columns = {},
+              const std::optional<AxisName>& axis = {}) const;
 
   /// How many rows each shard has. Empty for a view and a table.
   std::vector<int64_t> shard_rows() const;

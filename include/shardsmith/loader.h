@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shardsmith/buckets.h"
@@ -65,8 +66,18 @@ struct LoaderOptions {
   std::string overlong = "error";
   /// With packing "none", makes each global batch of examples of similar lengths.
   bool group_by_length = false;
-  /// By a tensor's name, what it holds where there is no token.
+  /// By a tensor's name, what it holds where there is no token, or where an array is smaller than
+  /// the crop. For crops, the empty name stands for all other tensors.
   std::map<std::string, double> pad;
+
+  /// If it is not empty, the names of the axes that `crop` has the extents of.
+  Dims crop_dims;
+  /// A column of masks, and the share of crops that are centred on one of its nonzero values.
+  std::optional<std::pair<std::string, double>> foreground;
+  /// The tensors and columns of these names become float32, less the mean and over the deviation.
+  Stats normalize;
+  /// Makes one graph of the meshes of a batch's samples.
+  bool graph = false;
 };
 
 /// A row of a loader's dataset or, if that is a mix, of one of its sources.

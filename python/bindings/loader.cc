@@ -112,7 +112,8 @@ void bind_loader(nb::module_& module) {
       .def_rw("style", &LoaderOptions::style)
       .def_rw("overlong", &LoaderOptions::overlong)
       .def_rw("group_by_length", &LoaderOptions::group_by_length)
-      .def_rw("pad", &LoaderOptions::pad);
+      .def_rw("pad", &LoaderOptions::pad)
+      .def_rw("graph", &LoaderOptions::graph);
 
   nb::class_<OpenStream>(module, "BatchStream")
       .def("next", &OpenStream::next)

@@ -77,6 +77,7 @@ class Loader:
         overlong: Literal["error", "cut", "drop"] = "error",
         group_by_length: bool = False,
         pad: Mapping[str, float] | None = None,
+        graph: bool = False,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(
@@ -114,6 +115,7 @@ class Loader:
             "overlong": overlong,
             "group_by_length": bool(group_by_length),
             "pad": dict(pad) if isinstance(pad, Mapping) else pad,
+            "graph": bool(graph),
         }
         self._replaced: dict[int, str] = {}
         self._dataset = dataset.with_format(format or dataset._format or "numpy")

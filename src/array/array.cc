@@ -21,7 +21,8 @@ namespace {
 class FunctionStore : public ArrayStore {
  public:
   FunctionStore(Array::BoxReader reader, const Array::Description& description, Shape best_chunks)
-      : reader_(std::move(reader)), attributes_(description.attributes) {
+      : reader_(std::move(reader)),
+        attributes_(with_dims(description.attributes, description.dims)) {
     shape = description.shape;
     chunks = std::move(best_chunks);
     dtype = parse_dtype(description.dtype);
@@ -63,14 +64,6 @@ auto naming_errors(const std::string& path, const Action& action) {
   }
 }
 
-Array finish(ArrayStorePtr store, const std::string& path) {
-  if (store->shape.size() > kMostAxes) fail<DataError>("it has more than {} axes", kMostAxes);
-  volume(store->shape, store->dtype.bytes);
-  store->path = path;
-  store->dtype_text = store->dtype.text();
-  return Array(std::move(store));
-}
-
 // All of a file that is mapped or small, and otherwise its first bytes.
 ArrayLocation start_of_file(const std::string& path) {
   constexpr int64_t kStartBytes = 64 << 10;
@@ -109,6 +102,14 @@ void read_in_parts(const ArrayStore& store, const Key& key,
 
 }  // namespace
 
+Array make_array(ArrayStorePtr store, const std::string& path) {
+  if (store->shape.size() > kMostAxes) fail<DataError>("it has more than {} axes", kMostAxes);
+  volume(store->shape, store->dtype.bytes);
+  store->path = path;
+  store->dtype_text = store->dtype.text();
+  return Array(std::move(store));
+}
+
 void ArrayStore::read_key(const Key& key, std::span<char> out, int threads) const {
   const Selection selection = select(key, shape, dtype.bytes);
   if (std::ssize(out) != selection.bytes) {
@@ -125,16 +126,17 @@ Array Array::from_memory(const void* data, const Description& description, Shape
   if (strides.empty()) strides = strides_of(description.shape, dtype.bytes);
   if (strides.size() != description.shape.size())
     throw UsageError("an array has a stride for each axis");
-  return finish(
+  return make_array(
       strided_store({static_cast<const char*>(data), std::move(strides)}, description.shape,
-                    std::move(dtype), description.attributes, nullptr, "memory"),
+                    std::move(dtype), with_dims(description.attributes, description.dims), nullptr,
+                    "memory"),
       "");
 }
 
 Array Array::from_function(BoxReader read, const Description& description, Shape chunks) {
   if (chunks.size() != description.shape.size() || volume(chunks) == 0) chunks.clear();
-  return finish(std::make_unique<FunctionStore>(std::move(read), description, std::move(chunks)),
-                "");
+  return make_array(
+      std::make_unique<FunctionStore>(std::move(read), description, std::move(chunks)), "");
 }
 
 const Shape& Array::shape() const { return store_->shape; }
@@ -143,7 +145,13 @@ int64_t Array::item_bytes() const { return store_->dtype.bytes; }
 const Shape& Array::chunks() const { return store_->chunks; }
 
 Attributes Array::attributes() const {
-  return naming_errors(store_->path, [&] { return store_->attributes(); });
+  Attributes attributes = naming_errors(store_->path, [&] { return store_->attributes(); });
+  if (attributes.contains(kDimsAttribute) && !dims().empty()) attributes.erase(kDimsAttribute);
+  return attributes;
+}
+
+Dims Array::dims() const {
+  return naming_errors(store_->path, [&] { return store_->dims(); });
 }
 
 ArrayInfo Array::info() const {
@@ -152,7 +160,8 @@ ArrayInfo Array::info() const {
                  .dtype = dtype(),
                  .chunks = chunks(),
                  .bytes = volume(shape(), item_bytes()),
-                 .attributes = attributes()};
+                 .attributes = attributes(),
+                 .dims = dims()};
   naming_errors(store_->path, [&] { store_->describe(info); });
   return info;
 }
@@ -202,12 +211,12 @@ void Array::save(const Key& key, const std::string& path) const {
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
   const ArrayLocation place = locate_arrays(path);
   return naming_errors(name ? path + ":" + *name : path,
-                       [&] { return finish(open_container(place, name), path); });
+                       [&] { return make_array(open_container(place, name), path); });
 }
 
 Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<std::string>& name) {
   const ArrayLocation place{"", std::move(contents)};
-  return naming_errors("", [&] { return finish(open_container(place, name), ""); });
+  return naming_errors("", [&] { return make_array(open_container(place, name), ""); });
 }
 
 bool is_array_file(const std::string& path) {
@@ -225,6 +234,13 @@ std::vector<std::string> array_names(const std::string& path) {
   const Container* const container = container_of(place);
   if (container == nullptr || container->names == nullptr) return {""};
   return naming_errors(path, [&] { return container->names(place); });
+}
+
+Attributes group_attributes(const std::string& path, const std::string& group) {
+  const ArrayLocation place = locate_arrays(path);
+  const Container* const container = container_of(place);
+  if (container == nullptr || container->group_attributes == nullptr) return {};
+  return naming_errors(path, [&] { return container->group_attributes(place, group); });
 }
 
 }  // namespace shardsmith

@@ -35,6 +35,8 @@ struct Container {
   ArrayStorePtr (*open)(const ArrayLocation&, const std::optional<std::string>& name);
   /// Whether those two take an unmapped file, and fetch only the parts of it that they need.
   bool fetches_parts = false;
+  /// Null if it has no groups. The root is "".
+  Attributes (*group_attributes)(const ArrayLocation&, const std::string& group) = nullptr;
 };
 
 /// The first container that knows the place, or null.

@@ -47,7 +47,7 @@ Shape broadcast_strides(const Shape& values, const Shape& strides, const Shape& 
 
 DraftStore::DraftStore(const std::string& output, const Array::Description& description,
                        const Shape& best_chunks)
-    : attributes_(description.attributes) {
+    : attributes_(with_dims(description.attributes, description.dims)) {
   shape = description.shape;
   dtype = parse_dtype(description.dtype);
   dtype_text = dtype.text();

@@ -12,6 +12,10 @@
 
 namespace shardsmith {
 
+/// Where xarray keeps the names of axes in Zarr 2, and we do in a format that has no place for
+/// them.
+inline const std::string kDimsAttribute = "_ARRAY_DIMENSIONS";
+
 /// Where an Array's values come from. Thread-safe. It throws DataError without the file's name.
 class ArrayStore {
  public:
@@ -24,6 +28,8 @@ class ArrayStore {
   /// dtype, the size, the path and the attributes.
   virtual void describe(ArrayInfo& info) const = 0;
   virtual Attributes attributes() const = 0;
+  /// Unless a format has its own names: those in the attribute kDimsAttribute.
+  virtual Dims dims() const;
 
   /// If the items lie in memory as they are: the first, and the strides in bytes.
   struct Strided {
@@ -47,6 +53,12 @@ class ArrayStore {
 };
 
 using ArrayStorePtr = std::unique_ptr<ArrayStore>;
+
+/// Checks the store's size, and fills in its path and the text of its dtype.
+Array make_array(ArrayStorePtr store, const std::string& path);
+
+/// With the names of the axes as kDimsAttribute, if there are any.
+Attributes with_dims(Attributes attributes, const Dims& dims);
 
 /// `owner` keeps the memory alive, if anything does. `format` is what info calls it.
 ArrayStorePtr strided_store(ArrayStore::Strided items, Shape shape, Dtype dtype,

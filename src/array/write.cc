@@ -125,7 +125,7 @@ class Writing {
       : source_(array.store()),
         budget_(options.threads),
         threads_(thread_count(options.threads)),
-        attributes_(array.attributes()),
+        attributes_(with_dims(array.attributes(), array.dims())),
         geometry_(choose_geometry(source_.shape, source_.dtype, options.layout, as_hdf5)),
         compression_(choose_compression(source_, geometry_, options.layout)) {
     // Without a callback, heartbeats are left to whatever operation this is a part of.
