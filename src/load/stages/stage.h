@@ -47,13 +47,16 @@ class Stage {
   virtual void apply(const Draw& draw, Batch& batch) const = 0;
   /// Adds those of its options that change the batches to the hash of a loader's state.
   virtual void add_options(Hasher& /*hasher*/) const {}
+  /// Columns that it reads by itself, and that the feed therefore leaves out.
+  virtual std::vector<std::string> own_columns() const { return {}; }
 };
 
 /// Returns null unless the options ask for the stage. Throws UsageError if the data does not fit.
 using MakeStage = std::unique_ptr<Stage>(const Dataset& rows, const LoaderOptions& options);
-MakeStage decode_stage, crop_stage, sample_fields_stage, bucket_stage;
+MakeStage decode_stage, crop_stage, sample_fields_stage, bucket_stage, normalize_stage;
 
 /// In the order in which they run. The first may replace rows.
-inline constexpr std::array kStages = {decode_stage, crop_stage, sample_fields_stage, bucket_stage};
+inline constexpr std::array kStages = {decode_stage, crop_stage, sample_fields_stage, bucket_stage,
+                                       normalize_stage};
 
 }  // namespace shardsmith
