@@ -103,6 +103,8 @@ struct PackOptions {
   /// "file" or "folder"; otherwise the files' names and times decide.
   std::optional<std::string> sample_per;
   bool float32 = false;
+  /// Stores arrays as Array::decoded gives them.
+  bool decode = false;
 
   /// Zero takes the number given to set_threads.
   int threads = 0;

@@ -23,6 +23,8 @@ struct ColumnStats {
   std::vector<double> deviation;
   /// That of the channels, counted from the end, so that it holds for a batch as for a row.
   std::optional<int64_t> axis;
+  /// What makes the figures doubtful, such as arrays of different scales.
+  std::vector<std::string> warnings;
 };
 
 /// By the name of the column or field.
