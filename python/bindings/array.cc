@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "bindings.h"
+#include "callbacks.h"
 #include "result_memory.h"
 
 namespace shardsmith::python {
@@ -50,16 +51,16 @@ nb::object read(const Array& array, const nb::list& parts, nb::handle dtype, nb:
   return result;
 }
 
-nb::dict attributes_of(const Array& array) {
+nb::dict attributes_dict(const Attributes& attributes) {
   nb::dict packed;
-  for (const auto& [name, value] : without_gil([&] { return array.attributes(); })) {
+  for (const auto& [name, value] : attributes) {
     packed[nb::str(name.data(), name.size())] = nb::bytes(value.data(), value.size());
   }
   return packed;
 }
 
-Array::Description describe(Shape shape, std::string dtype, const nb::dict& attributes) {
-  Array::Description description{std::move(shape), std::move(dtype)};
+Array::Description describe(Shape shape, std::string dtype, const nb::dict& attributes, Dims dims) {
+  Array::Description description{std::move(shape), std::move(dtype), {}, std::move(dims)};
   for (const auto [name, value] : attributes) {
     description.attributes[nb::cast<std::string>(name)] = path_of(nb::borrow<nb::bytes>(value));
   }
@@ -69,7 +70,7 @@ Array::Description describe(Shape shape, std::string dtype, const nb::dict& attr
 // The caller keeps `function` alive. It is given a box, and a view of the memory to fill.
 Array from_function(nb::handle function, const Array::Description& description, Shape chunks) {
   const auto call = [function](const Shape& start, const Shape& shape, std::span<std::byte> out) {
-    const AcquireGil lock;
+    const CallbackScope scope;
     const nb::object view = own(
         PyMemoryView_FromMemory(reinterpret_cast<char*>(out.data()), std::ssize(out), PyBUF_WRITE));
     function(start, shape, view);
@@ -118,7 +119,13 @@ void bind_array(nb::module_& module) {
       .def("shape", &Array::shape)
       .def("dtype", &Array::dtype)
       .def("chunks", &Array::chunks)
-      .def("attributes", attributes_of)
+      .def("attributes",
+           [](const Array& array) {
+             return attributes_dict(without_gil([&] { return array.attributes(); }));
+           })
+      .def("dims", [](const Array& array) { return without_gil([&] { return array.dims(); }); })
+      .def("decoded",
+           [](const Array& array) { return without_gil([&] { return array.decoded(); }); })
       .def("info_json",
            [](const Array& array) { return without_gil([&] { return array.info().to_json(); }); })
       .def("shape_of",
@@ -147,6 +154,20 @@ void bind_array(nb::module_& module) {
         });
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+
+  module.def("concat_arrays", [](const std::vector<Array>& arrays, int axis) {
+    return without_gil([&] { return concat_arrays(arrays, axis); });
+  });
+  module.def("concat_arrays", [](const std::vector<Array>& arrays, const std::string& dim) {
+    return without_gil([&] { return concat_arrays(arrays, dim); });
+  });
+  module.def("array_names", [](const nb::bytes& path) {
+    return without_gil([file = path_of(path)] { return array_names(file); });
+  });
+  module.def("group_attributes", [](const nb::bytes& path, const std::string& group) {
+    return attributes_dict(
+        without_gil([&, file = path_of(path)] { return group_attributes(file, group); }));
+  });
 
   module.def(
       "open_array",

@@ -7,6 +7,7 @@ import hashlib as _hashlib  # noqa: F401
 from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets
+from ._concat_arrays import concat_arrays
 from ._create_array import create_array
 from ._dataset import Dataset, concat, from_arrow, mix, open
 from ._decode import Decode
@@ -72,6 +73,7 @@ __all__ = [
     "compact",
     "compat",
     "concat",
+    "concat_arrays",
     "create_array",
     "delete",
     "drop_columns",

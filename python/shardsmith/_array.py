@@ -8,7 +8,6 @@ import math
 import operator
 import os
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import pyarrow as pa
 
 from . import _core
 from ._attributes import parse_dtype, unpack_attributes
+from ._cached import cached
 from ._errors import DataError, RangeError, UsageError
 
 _PLAIN_INDICES = (int, slice, type(None), type(Ellipsis))
@@ -30,20 +30,25 @@ class Array:
         self._source = source
         self._name = name
 
-    @cached_property
+    @cached
     def _native(self) -> _core.Array:
         return _core.open_array(self._source, self._name)
 
-    @cached_property
+    @cached
     def shape(self) -> tuple[int, ...]:
         return tuple(self._native.shape())
 
-    @cached_property
+    @cached
     def dtype(self) -> np.dtype[Any]:
         try:
             return parse_dtype(self._native.dtype())
         except TypeError as error:
             raise DataError(f"{self._title()}: {error}") from None
+
+    @cached
+    def dims(self) -> tuple[str, ...] | None:
+        """The name of each axis, or None if it has none. An unnamed axis among them has ''."""
+        return tuple(self._native.dims()) or None
 
     @property
     def chunks(self) -> tuple[int, ...] | None:
@@ -65,6 +70,15 @@ class Array:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    def decoded(self) -> Array:
+        """The array with its scale, offset and missing values applied, as xarray and nibabel do.
+
+        Nothing is read until it is indexed. The attributes that it applies are not in its `attrs`.
+        """
+        array = _Decoded(self)
+        _ = array.dtype
+        return array
 
     def info(self) -> dict[str, Any]:
         """What `shardsmith info --json` prints."""
@@ -120,6 +134,21 @@ class Array:
         return f"<shardsmith.Array of {self.shape} {self.dtype} in {self._title()}>"
 
 
+class _Decoded(Array):
+    def __init__(self, stored: Array) -> None:
+        self._stored = stored
+
+    @cached
+    def _native(self) -> _core.Array:
+        return self._stored._native.decoded()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Decoded, (self._stored,)
+
+    def _title(self) -> str:
+        return f"{self._stored._title()}, decoded"
+
+
 def key_parts(key: Any) -> list[Any]:
     return [_index(part) for part in (key if isinstance(key, tuple) else (key,))]
 
@@ -143,15 +172,20 @@ def _index(part: Any) -> Any:
     return np.ascontiguousarray(values, np.int64).reshape(-1), values.shape, None
 
 
-def open_array(source: Any, name: str | None = None) -> Array:
-    """Open a Blosc2, .npy, HDF5 or NetCDF-4 array: a file by its path, or its contents in memory.
+def absolute_location(source: str | os.PathLike[Any]) -> bytes:
+    path = os.fsencode(source)
+    return path if b"://" in path else os.path.join(os.getcwdb(), path)
 
-    `name` chooses among an HDF5 file's datasets. Bytes and other buffers are contents, and are not
-    copied. The file must not change while it is open.
+
+def open_array(source: Any, name: str | None = None, decode: bool = False) -> Array:
+    """Open a Blosc2, .npy, HDF5, NetCDF, NIfTI or Zarr array by its path, or a file's contents.
+
+    `name` chooses among several arrays. `decode` applies scale, offset and missing values, as
+    `Array.decoded` does. Bytes and other buffers are contents, and are not copied. The file must
+    not change while it is open.
     """
     if isinstance(source, str | os.PathLike):
-        path = os.fsencode(source)
-        array = Array(path if b"://" in path else os.path.join(os.getcwdb(), path), name)
+        array = Array(absolute_location(source), name)
     else:
         try:
             contents = source.getvalue() if isinstance(source, io.BytesIO) else source
@@ -159,4 +193,4 @@ def open_array(source: Any, name: str | None = None) -> Array:
         except TypeError:
             raise UsageError(f"a {type(source).__name__} is neither a path nor a buffer") from None
     _ = array.dtype
-    return array
+    return array.decoded() if decode else array

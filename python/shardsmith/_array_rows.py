@@ -75,7 +75,7 @@ def _rows(items: Iterable[Any], columns: Sequence[str]) -> Iterator[Any]:
 
 
 def _place(array: Any) -> dict[str, Any]:
-    if isinstance(array, Array) and isinstance(array._source, bytes):
+    if type(array) is Array and isinstance(array._source, bytes):
         suffix = "" if array._name is None else ":/" + array._name.lstrip("/")
         return {"bytes": None, "path": os.fsdecode(array._source) + suffix}
     if type(array) is np.ndarray and array.nbytes <= _LARGEST_PLAIN and not array.dtype.names:

@@ -15,7 +15,7 @@ from . import _core
 from ._array import key_parts
 from ._attributes import dtype_text, pack_attributes
 from ._errors import UsageError
-from ._write_array import in_memory, make_layout, refuse_mask
+from ._write_array import checked_dims, in_memory, make_layout, refuse_mask
 
 
 def create_array(
@@ -30,6 +30,7 @@ def create_array(
     level: int | None = None,
     filters: Iterable[Any] | None = None,
     patch: Sequence[int] | None = None,
+    dims: Sequence[str] | None = None,
     attrs: Mapping[str, Any] | None = None,
     threads: int | None = None,
     no_sync: bool = False,
@@ -46,7 +47,10 @@ def create_array(
         item = np.empty((), dtype)
         extents = (*map(operator.index, shape if np.iterable(shape) else [shape]), *item.shape)
         described = _core.ArrayDescription(
-            extents, dtype_text(item.dtype), pack_attributes(attrs or {})
+            extents,
+            dtype_text(item.dtype),
+            pack_attributes(attrs or {}),
+            checked_dims(dims, extents),
         )
     except TypeError:
         raise UsageError(f"an array cannot have the shape {shape} and the dtype {dtype}") from None
@@ -73,7 +77,7 @@ class ArrayWriter:
 
     def __setitem__(self, key: Any, values: Any) -> None:
         parts, cast = key_parts(key), self._cast(values)
-        described = _core.ArrayDescription(cast.shape, self._dtype_text, {})
+        described = _core.ArrayDescription(cast.shape, self._dtype_text, {}, ())
         self._open().write(parts, in_memory(cast, described))
 
     def _cast(self, values: Any) -> npt.NDArray[Any]:

@@ -85,6 +85,8 @@ class CgnsOptions(TableOptions, total=False):
 class ArrayOptions(TableOptions, total=False):
     array_column: str | Sequence[str] | None
     name: str | None
+    decode: bool
+    float32: bool
     chunks: Sequence[int] | None
     blocks: Sequence[int] | None
     patch: Sequence[int] | None

@@ -31,20 +31,22 @@ def write_array(
     filters: Iterable[Any] | None = None,
     *,
     patch: Sequence[int] | None = None,
+    dims: Sequence[str] | None = None,
     attrs: Mapping[str, Any] | None = None,
     threads: int | None = None,
     no_sync: bool = False,
 ) -> bytes | None:
-    """Write an array as .b2nd or, given a `name` or the extension .h5, as HDF5.
+    """Write an array as .b2nd, as Zarr for the extension .zarr, or as HDF5 for .h5 or a `name`.
 
     `path` may be a binary file object, or None to have the contents returned. `data` is an `Array`,
     or anything with `shape`, `dtype` and slicing, and need not fit in memory. Its attributes carry
-    over, and `attrs` adds to them. docs/arrays.md describes the layout.
+    over, and `attrs` adds to them. So do the names of its axes, unless `dims` gives others.
+    docs/arrays.md describes the layout.
     """
     layout = make_layout(
         chunks=chunks, blocks=blocks, patch=patch, codec=codec, level=level, filters=filters
     )
-    source = _Source(data, attrs or {})
+    source = _Source(data, attrs or {}, dims)
     is_path = isinstance(path, str | bytes | os.PathLike)
     if not is_path and path is not None and not hasattr(path, "write"):
         raise UsageError(f"a {type(path).__name__} is neither a path nor a file")
@@ -80,6 +82,26 @@ def _layout_value(option: str, value: Any) -> Any:
     return list(map(operator.index, value))
 
 
+def checked_dims(dims: Sequence[str] | None, shape: Sequence[int]) -> list[str]:
+    if dims is None:
+        return []
+    given = list(dims) if isinstance(dims, Iterable) and not isinstance(dims, str) else [dims]
+    names = ["" if name is None else name for name in given]
+    if len(names) != len(shape) or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"dims is a name for each of the {len(shape)} axes, not {dims!r}")
+    return names if any(names) else []
+
+
+def _own_dims(data: Any, rank: int) -> list[str]:
+    """As we and xarray, netCDF4 or zarr-python name them."""
+    metadata = getattr(data, "metadata", None)
+    for holder, name in ((data, "dims"), (data, "dimensions"), (metadata, "dimension_names")):
+        names = getattr(holder, name, None)
+        if isinstance(names, tuple) and len(names) == rank and any(names):
+            return ["" if name is None else str(name) for name in names]
+    return []
+
+
 def refuse_mask(data: Any) -> None:
     if np.ma.is_masked(data):
         raise UsageError("a masked array would lose its mask; write its filled() values")
@@ -93,8 +115,10 @@ def in_memory(values: npt.NDArray[Any], described: _core.ArrayDescription) -> _c
 class _Source:
     """Data as an array of the engine's, which lasts as long as this does."""
 
-    def __init__(self, data: Any, attrs: Mapping[str, Any]) -> None:
-        if isinstance(data, Array) and not attrs:
+    def __init__(
+        self, data: Any, attrs: Mapping[str, Any], dims: Sequence[str] | None = None
+    ) -> None:
+        if isinstance(data, Array) and not attrs and dims is None:
             self.native = data._native
             return
         if isinstance(data, str | os.PathLike):
@@ -110,8 +134,9 @@ class _Source:
         self._data = np.asarray(data) if is_held else data
         self._dtype = self._data.dtype.base
         shape = (*self._data.shape, *self._data.dtype.shape)
+        names = _own_dims(data, len(shape)) if dims is None else checked_dims(dims, shape)
         described = _core.ArrayDescription(
-            shape, dtype_text(self._dtype), own | pack_attributes(attrs)
+            shape, dtype_text(self._dtype), own | pack_attributes(attrs), names
         )
         if is_held:
             self.native = in_memory(self._data, described)

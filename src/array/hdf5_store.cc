@@ -6,6 +6,7 @@
 #include "array/pieces.h"
 #include "array/store.h"
 #include "formats/hdf5/dataset.h"
+#include "formats/hdf5/dims.h"
 #include "formats/hdf5/fetched_chunks.h"
 #include "formats/hdf5/names.h"
 #include "formats/hdf5/netcdf.h"
@@ -67,8 +68,9 @@ class Hdf5Store : public ArrayStore {
     if (dataset_.access == Access::kVirtual) return read_virtual(selection, out, threads);
     if (!padding_) return read_stored(selection, out, threads);
     const Selection stored = clipped(selection, dataset_.shape);
-    for (int64_t at = 0; stored.bytes < selection.bytes && at < selection.bytes; at += dtype.bytes)
-      padding_->fill.copy(out + at, dtype.bytes);
+    if (stored.bytes < selection.bytes)
+      copy_selection({padding_->fill.data(), Shape(shape.size())}, dtype.bytes, selection, out,
+                     threads);
     if (stored.bytes > 0) read_stored(stored, out, threads);
   }
 
@@ -81,7 +83,21 @@ class Hdf5Store : public ArrayStore {
     }
   }
 
-  Attributes attributes() const override { return hdf5::read_attributes(dataset_.object); }
+  Attributes attributes() const override {
+    Attributes all = hdf5::read_attributes(dataset_.object);
+    // We write the names of axes in both ways.
+    if (all.contains(kDimsAttribute)) all.erase(hdf5::kLabelsAttribute);
+    return all;
+  }
+
+  Dims dims() const override {
+    Dims names = hdf5::dims_of(dataset_.object, name_);
+    if (names.empty()) return ArrayStore::dims();
+    // The axes of an array type have no names.
+    names.resize(shape.size());
+    return names;
+  }
+
   const Strided* in_memory() const override {
     return dataset_.access == Access::kInMemory && !padding_ ? &items_ : nullptr;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "array/selection_parts.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "formats/hdf5/convert.h"
@@ -27,27 +28,13 @@ class ConvertedStore : public ArrayStore {
     hdf5::convert_items(source_->dtype, to, 1, item.data());
   }
 
-  // The items pass through a dense array of just those that are chosen.
   void read(const Selection& selection, char* out, int threads) const override {
-    Shape counts;
-    for (const Selection::Axis& axis : selection.axes) counts.push_back(axis.count);
-    const Shape strides = strides_of(counts, source_->dtype.bytes);
-    Selection in{.axes = selection.axes, .bytes = volume(counts, source_->dtype.bytes)};
-    Selection back = selection;
-    for (size_t i = 0; i < counts.size(); ++i) {
-      in.axes[i].stride = strides[i];
-      back.axes[i].start = 0;
-      back.axes[i].step = 1;
-      for (int64_t k = 0; k < std::ssize(in.axes[i].picks); ++k) {
-        in.axes[i].picks[k].to = k * strides[i];
-        back.axes[i].picks[k].index = k;
-      }
-    }
-    const BufferPtr room = allocate<char>(std::max(in.bytes, volume(counts, dtype.bytes)));
+    const Selection in = packed_together(selection, source_->dtype.bytes);
+    const BufferPtr room = allocate<char>(std::max(in.bytes, selection.bytes));
     char* const items = room->mutable_data_as<char>();
     source_->read(in, items, threads);
-    hdf5::convert_items(source_->dtype, dtype, volume(counts), items);
-    copy_selection({items, strides_of(counts, dtype.bytes)}, dtype.bytes, back, out, threads);
+    hdf5::convert_items(source_->dtype, dtype, selection.bytes / dtype.bytes, items);
+    spread_out(items, selection, dtype.bytes, out, threads);
   }
   void describe(ArrayInfo& info) const override { source_->describe(info); }
   Attributes attributes() const override { return source_->attributes(); }

@@ -124,13 +124,22 @@ void check_layout(const ArrayLayout& layout) {
   }
 }
 
+Shape whole_patch(Shape patch, const Shape& shape) {
+  if (patch.size() > shape.size()) {
+    fail<UsageError>("the patch {} has more than the {} axes of the array", shape_text(patch),
+                     shape.size());
+  }
+  patch.insert(patch.begin(), shape.begin(), shape.end() - std::ssize(patch));
+  return patch;
+}
+
 blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const ArrayLayout& layout,
                                 bool for_hdf5) {
   check_layout(layout);
   const size_t rank = shape.size();
   if (rank > blosc::kMostFrameAxes)
     fail<UsageError>("Blosc2 allows 16 axes, and the array has {}", rank);
-  for (const std::optional<Shape>* given : {&layout.chunks, &layout.blocks, &layout.patch}) {
+  for (const std::optional<Shape>* given : {&layout.chunks, &layout.blocks}) {
     if (const Shape extents = given->value_or(shape); extents.size() != rank) {
       fail<UsageError>("{} does not have the {} axes of the array", shape_text(extents), rank);
     }
@@ -138,7 +147,8 @@ blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const Ar
   Shape whole = shape;
   for (int64_t& extent : whole) extent = std::max<int64_t>(extent, 1);
   const Shape even(rank, 1);
-  const Shape weights = layout.patch ? at_most(*layout.patch, whole) : proportions(whole);
+  const Shape weights =
+      layout.patch ? at_most(whole_patch(*layout.patch, whole), whole) : proportions(whole);
   Shape chunks = layout.chunks.value_or(whole);
   if (layout.blocks && layout.chunks && at_most(*layout.blocks, chunks) != *layout.blocks) {
     fail<UsageError>("the blocks {} are larger than the chunks {}", shape_text(*layout.blocks),

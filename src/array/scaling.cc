@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -59,7 +60,51 @@ bool agree(const std::string& first, const std::string& second) {
   return one && other && std::abs(*one - *other) <= 1.2e-7 * std::abs(*one);
 }
 
+// CF has two names for some calendars.
+std::string usual_calendar(const std::string& text) {
+  std::string key = name_key(text);
+  std::erase(key, '"');
+  if (key == "gregorian") return "standard";
+  return key == "365day" ? "noleap" : (key == "366day" ? "allleap" : key);
+}
+
 }  // namespace
+
+bool gives_meaning(std::string_view name) {
+  return std::ranges::count(kConventions, name, &Convention::name) > 0;
+}
+
+std::optional<ScalingConflict> find_conflict(std::span<const Attributes> arrays) {
+  for (const auto& [name, usual] : kConventions) {
+    // One array's mark of missing values would hide real values of an array without it.
+    const bool is_mark = is_one_of(name, {"_FillValue", "missing_value"});
+    const char* const otherwise = is_mark ? "NaN" : usual;
+    const bool is_decoded = is_mark || is_one_of(name, {"scale_factor", "add_offset", "_Unsigned",
+                                                        "scl_slope", "scl_inter"});
+    std::optional<size_t> one;
+    std::string first;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const auto own = arrays[i].find(name);
+      if (own == arrays[i].end() && otherwise == nullptr) continue;
+      const std::string value = own == arrays[i].end() ? otherwise : text_of(own->second);
+      if (!one) {
+        one = i;
+        first = value;
+      }
+      if (agree(first, value) ||
+          (is_one_of(name, {"calendar"}) && usual_calendar(first) == usual_calendar(value))) {
+        continue;
+      }
+      return ScalingConflict{
+          *one, i,
+          fmt::format("{}, {} and {}, so equal numbers mean different things. {}", name,
+                      printable(first), printable(value),
+                      is_decoded ? "Decode each of them first, as decode=True does."
+                                 : "Convert one of them first.")};
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<std::string> ScalingCheck::add(const std::string& column, const Array& array,
                                              const std::string& variable) {
@@ -84,8 +129,8 @@ std::optional<std::string> ScalingCheck::add(const std::string& column, const Ar
   seen.has_warned = true;
   return fmt::format(
       "the arrays of '{}' differ in {}. Their values are read and stacked as stored, unscaled, so "
-      "equal numbers mean different things. Convert them to one scale before packing, or apply "
-      "each row's attrs.",
+      "equal numbers mean different things. Pack them with --decode, which applies NetCDF's "
+      "and NIfTI's scales, or convert them to one scale first.",
       printable(column), fmt::join(differences, ", "));
 }
 

@@ -6,12 +6,26 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <tuple>
 
 #include "shardsmith/array.h"
 
 namespace shardsmith {
+
+/// Whether the attribute is one of those.
+bool gives_meaning(std::string_view name);
+
+struct ScalingConflict {
+  size_t one;
+  size_t other;
+  /// The attribute, its two values and the remedy.
+  std::string cause;
+};
+
+/// Two arrays whose values could not be read as those of one, given the attributes of each.
+std::optional<ScalingConflict> find_conflict(std::span<const Attributes> arrays);
 
 /// Notices when the arrays of one column disagree in those. Thread-safe.
 class ScalingCheck {

@@ -1,8 +1,10 @@
 #include "formats/attribute.h"
 
+#include <arrow/util/float16.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "base/hash.h"
@@ -118,6 +120,31 @@ std::variant<TypedValues, Texts> unpack_attribute(std::string_view bytes) {
   if (all(&Json::is_boolean)) return numbers<uint8_t>('b', list, shape);
   if (all(&Json::is_string)) return Texts{shape, list};
   return Texts{{}, {attribute_json(bytes)}};
+}
+
+std::vector<double> numbers_of(const TypedValues& values) {
+  const char kind = values.dtype.kind;
+  const size_t size = values.dtype.bytes;
+  std::vector<double> all;
+  if ((kind != 'i' && kind != 'u' && kind != 'f') || size > 8) return all;
+  for (size_t at = 0; at < values.bytes.size(); at += size) {
+    std::string item = values.bytes.substr(at, size);
+    if (values.dtype.big_endian) std::ranges::reverse(item);
+    uint64_t bits = 0;
+    item.copy(reinterpret_cast<char*>(&bits), size);
+    const size_t unused = 64 - (8 * size);
+    if (kind == 'u') {
+      all.push_back(static_cast<double>(bits));
+    } else if (kind == 'i') {
+      all.push_back(static_cast<double>(static_cast<int64_t>(bits << unused) >> unused));
+    } else if (size == 2) {
+      all.push_back(arrow::util::Float16::FromBits(bits).ToDouble());
+    } else {
+      all.push_back(size == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
+                              : std::bit_cast<double>(bits));
+    }
+  }
+  return all;
 }
 
 std::string attribute_json(std::string_view bytes) {

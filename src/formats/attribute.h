@@ -32,6 +32,9 @@ std::string pack_attribute(const Texts& texts);
 /// The value in the forms that HDF5 has. What fits neither, such as a map, becomes its JSON text.
 std::variant<TypedValues, Texts> unpack_attribute(std::string_view bytes);
 
+/// Empty unless they are real numbers of at most 64 bits.
+std::vector<double> numbers_of(const TypedValues& values);
+
 /// For people to read.
 std::string attribute_json(std::string_view bytes);
 

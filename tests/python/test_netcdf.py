@@ -3,18 +3,14 @@
 import json
 import os
 from pathlib import Path
-from unittest import mock
 
 import h5py
 import numpy as np
 import pytest
 import shardsmith as ss
+from netcdf_files import netCDF4, variables_in
 from random_arrays import assert_reads_as, choose
 from support import run
-
-# It would point HDF5_PLUGIN_PATH at filters that suit only its own copy of libhdf5.
-with mock.patch.dict(os.environ):
-    import netCDF4
 
 TYPES = ["i1", "u1", "<i2", ">u2", ">i4", "<u4", "<i8", "<u8", "<f4", ">f4", "<f8", "S1"]
 
@@ -50,13 +46,6 @@ def fill_group(rng, group, outer, depth):
             variable[tuple(slice(extent) for extent in shape) or ...] = values
     for name in ["g", "h"][: rng.integers(3) if depth < 2 else 0]:
         fill_group(rng, group.createGroup(name), lengths, depth + 1)
-
-
-def variables_in(group):
-    for name, variable in group.variables.items():
-        yield f"{group.path.rstrip('/')}/{name}", variable
-    for inner in group.groups.values():
-        yield from variables_in(inner)
 
 
 def values_of(variable):
@@ -155,4 +144,5 @@ def test_hdf5_that_is_written_from_a_variable_opens_in_netcdf4(name):
             with netCDF4.Dataset("out.h5") as written:
                 assert written[name].shape == source.shape
             with h5py.File("out.h5") as written:
-                assert list(written[name].attrs) == ["units"]
+                names = {"DIMENSION_LABELS", "_ARRAY_DIMENSIONS"}
+                assert set(written[name].attrs) - names == {"units"}

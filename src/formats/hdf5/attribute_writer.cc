@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/attribute.h"
+#include "formats/hdf5/dims.h"
 #include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/types.h"
 
@@ -27,6 +28,8 @@ void write_attribute(hid_t object, const std::string& name, hid_t type, const Sh
 
 void write_attributes(hid_t object, Attributes attributes) {
   drop_netcdf_attributes(attributes);
+  if (const auto dims = attributes.find("_ARRAY_DIMENSIONS"); dims != attributes.end())
+    attributes[kLabelsAttribute] = dims->second;
   for (const auto& [name, packed] : attributes) {
     // It would tell PyTables or NetCDF to expect more of the dataset than it has.
     if (name == "CLASS") continue;

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/hdf5/dataset.h"
 #include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/other_files.h"
 #include "formats/hdf5/walk.h"
@@ -147,6 +148,12 @@ std::vector<std::string> list_arrays(const FilePtr& file) {
 
 std::optional<Object> find_object(const FilePtr& file, const std::string& path) {
   return PathFollower().follow(Object::root_of(file), path);
+}
+
+Attributes group_attributes(const FilePtr& file, const std::string& group) {
+  const std::optional<Object> found = find_object(file, group);
+  if (!found || !found->is_group()) fail<UsageError>("it has no group '{}'", printable(group));
+  return read_attributes(*found);
 }
 
 Object find_array(const FilePtr& file, const std::optional<std::string>& given, std::string& name) {

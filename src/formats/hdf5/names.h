@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/hdf5/metadata/object.h"
+#include "shardsmith/array.h"
 
 namespace shardsmith::hdf5 {
 
@@ -16,6 +17,9 @@ std::vector<std::string> list_arrays(const FilePtr& file);
 
 /// Any object, by its stored path. Throws DataError for a link that cannot be followed.
 std::optional<Object> find_object(const FilePtr& file, const std::string& path);
+
+/// The root is "". Throws UsageError if there is no such group.
+Attributes group_attributes(const FilePtr& file, const std::string& group);
 
 /// Finds the array of the given name or else the only one, and sets `name` to its path. Throws
 /// UsageError if that picks none, and DataError for a link that cannot be followed.

@@ -37,8 +37,6 @@ bool has_text(const Object& object, const char* name, std::string_view start) {
   return value && value->texts.size() == 1 && value->texts[0].starts_with(start);
 }
 
-bool is_dimension(const Object& dataset) { return has_text(dataset, "CLASS", "DIMENSION_SCALE"); }
-
 // Empty unless the attribute has just so many integers.
 std::vector<uint64_t> ids_of(const Object& object, const char* name, size_t count) {
   const std::optional<Attribute> found = find_attribute(object, name);
@@ -155,6 +153,18 @@ std::string default_fill(const Dtype& dtype) {
 }
 
 }  // namespace
+
+bool is_dimension(const Object& dataset) { return has_text(dataset, "CLASS", "DIMENSION_SCALE"); }
+
+std::optional<uint64_t> id_of_dimension(const Object& object) {
+  if (!object.is_dataset() || !is_dimension(object)) return std::nullopt;
+  const std::vector<uint64_t> ids = ids_of(object, kDimensionId, 1);
+  return ids.empty() ? std::nullopt : std::optional(ids[0]);
+}
+
+std::vector<uint64_t> dimension_ids(const Object& dataset, size_t rank) {
+  return ids_of(dataset, kDimensionIds, rank);
+}
 
 bool is_bare_dimension(const Object& dataset) {
   return has_text(dataset, "NAME", "This is a netCDF dimension but not a netCDF variable.") &&

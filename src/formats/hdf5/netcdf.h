@@ -5,11 +5,18 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "formats/hdf5/metadata/object.h"
 #include "formats/numpy/dtype.h"
 
 namespace shardsmith::hdf5 {
+
+/// Whether the dataset is a dimension scale, as every NetCDF dimension is.
+bool is_dimension(const Object& dataset);
+std::optional<uint64_t> id_of_dimension(const Object& object);
+/// Those of a variable's axes. Empty if it does not list them.
+std::vector<uint64_t> dimension_ids(const Object& dataset, size_t rank);
 
 /// Whether the dataset only stands for a dimension, and has no values.
 bool is_bare_dimension(const Object& dataset);

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "array/converted.h"
 #include "array/scaling.h"
 #include "array/store.h"
 #include "base/shape.h"
@@ -188,7 +189,9 @@ class ArraysRecipe : public Recipe {
         return Rows{.rejects = {{line, kind, reason, is_struct ? id_of(work, row) : path}}};
       };
       try {
-        const ChosenArray opened = open(work, column, row);
+        ChosenArray opened = open(work, column, row);
+        if (settings_.options.decode) opened.array = opened.array.decoded();
+        if (settings_.options.float32) opened.array = as_float32(opened.array);
         stored.push_back(store(opened.array));
         compare(column, opened);
       } catch (const MissingFile& error) {
