@@ -35,9 +35,12 @@ void add_array_commands(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("slice", "Print or save a part of an N-dimensional array");
   command.footer("Example: shardsmith slice field.b2nd '5,:,::2' -o plane.npy");
-  command.add_option("FILE", arguments->file, "Blosc2, .npy, HDF5 or NetCDF-4")->required();
+  command.add_option("FILE", arguments->file, "Blosc2, .npy, HDF5, NetCDF, NIfTI or a Zarr store")
+      ->required();
   command.add_option("KEY", arguments->key, "As in NumPy")->required();
-  command.add_option("--name", arguments->name, "Of a dataset in an HDF5 file")
+  command
+      .add_option("--name", arguments->name,
+                  "Of an array in an HDF5 or NetCDF file, or a Zarr group")
       ->type_name("DATASET");
   command.add_option("-o,--output", arguments->output, "Save it as .npy")->type_name("FILE");
   command.callback([arguments] {

@@ -132,8 +132,10 @@ void add_read_commands(CLI::App& app) {
       add_command(app, "info", "Show a dataset's splits, columns and size, or an array's layout",
                   "info dataset", show_info);
   describing.get_option("PATH")->description(
-      "A dataset; Arrow or Parquet files, folders or globs; or array files");
-  describing.add_option("--name", described.name, "Of a dataset in an HDF5 file")
+      "A dataset; Arrow or Parquet files, folders or globs; or array files or Zarr stores");
+  describing
+      .add_option("--name", described.name,
+                  "Of an array in an HDF5 or NetCDF file, or a Zarr group")
       ->type_name("DATASET");
   add_config(describing, described);
 

@@ -12,6 +12,7 @@
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
 #include "io/folder.h"
+#include "io/keyed_file.h"
 #include "io/read_ahead.h"
 #include "io/replacement.h"
 
@@ -72,10 +73,29 @@ ArrayLocation start_of_file(const std::string& path) {
   return {path, file.read(0, kStartBytes), file};
 }
 
+// A server may know no folders, or deny a look at one, and still give the files in it.
+io::Kind kind_of_place(const std::string& path) {
+  if (!io::capabilities(path).is_remote) return io::status(path).kind;
+  const auto holds_arrays = [&] {
+    try {
+      return container_of({path}) != nullptr;
+    } catch (const StorageError&) {
+      return false;
+    }
+  };
+  try {
+    const io::Kind kind = io::status(path).kind;
+    return kind == io::Kind::kMissing && holds_arrays() ? io::Kind::kFolder : kind;
+  } catch (const StorageError& error) {
+    if (!io::is_denial(error) || !holds_arrays()) throw;
+    return io::Kind::kFolder;
+  }
+}
+
 ArrayLocation locate_arrays(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail<UsageError>("'{}' is not a path", printable(path));
   io::check_location(path);
-  const io::Kind kind = io::status(path).kind;
+  const io::Kind kind = kind_of_place(path);
   if (kind == io::Kind::kOther)
     fail<DataError>("{} is not a file. Pipes are not supported.", printable(path, 1000));
   if (kind == io::Kind::kFolder) return {path};
@@ -220,7 +240,7 @@ Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<st
 }
 
 bool is_array_file(const std::string& path) {
-  const io::Kind kind = io::status(path).kind;
+  const io::Kind kind = kind_of_place(path);
   if (kind != io::Kind::kFile) return kind == io::Kind::kFolder && container_of({path}) != nullptr;
   const ArrayLocation place = start_of_file(path);
   const std::string_view bytes = place.bytes();

@@ -27,6 +27,7 @@ struct Walker {
   void trim() {
     for (ScratchBuffer& room : chunk.rooms) room.trim();
     chunk.fetched = nullptr;
+    chunk.run_items = 0;
   }
 };
 
@@ -61,9 +62,13 @@ class Reading {
       axes_[i].cut(span, origin[i], chunk.blocks[i], walker.spans[i]);
       counts[i] = std::ssize(walker.spans[i]);
     }
-    const Layout layout{origin, strides_of(chunk.blocks),
+    const Layout layout{origin,
+                        strides_of(chunk.blocks),
                         strides_of(grid_of(grid_.chunks, chunk.blocks)),
-                        volume(chunk.blocks, grid_.item_bytes)};
+                        volume(chunk.blocks, grid_.item_bytes),
+                        share,
+                        shares};
+    if (chunk.run_items > 0) return gather_block(chunk, layout, Shape(rank), walker, scratch);
     const int64_t blocks = volume(counts);
     const int64_t begin = blocks * share / shares;
     Shape position = position_of(begin, counts);
@@ -111,6 +116,8 @@ class Reading {
     Shape item_strides;
     Shape block_strides;
     int64_t block_bytes;
+    int64_t share;
+    int64_t shares;
   };
 
   void gather_block(const OpenChunk& chunk, const Layout& layout, const Shape& position,
@@ -137,19 +144,46 @@ class Reading {
       walker.nest.add({span.count, span.count > 1 ? axis.step * stride : 0, axis.stride});
     }
     const int64_t item_bytes = grid_.item_bytes;
+    const auto for_each_start = [&](const auto& gather) {
+      if (picked == SIZE_MAX) return gather(first, to);
+      const Axis& axis = axes_[picked];
+      const IndexSpan& span = walker.spans[picked][position[picked]];
+      for (int64_t k = span.first; k < span.first + span.count; ++k) {
+        const int64_t further =
+            (axis.index(k) - axis.index(span.first)) * layout.item_strides[picked];
+        gather(first + further, to + axis.to(k));
+      }
+    };
+    if (chunk.run_items > 0)
+      return gather_runs(chunk, layout, {first, last + 1}, walker.nest, scratch, for_each_start);
     BlockView view = chunk.whole;
     if (chunk.blosc) {
       view = chunk.blosc->view(block, layout.block_bytes, item_bytes, {first, last + 1}, scratch);
     } else if (view.planes.empty() && !view.repeated) {
       view.items += block * layout.block_bytes;
     }
-    if (picked == SIZE_MAX) return walker.nest.gather(view, first, item_bytes, to);
-    const Axis& axis = axes_[picked];
-    const IndexSpan& span = walker.spans[picked][position[picked]];
-    for (int64_t k = span.first; k < span.first + span.count; ++k) {
-      const int64_t further =
-          (axis.index(k) - axis.index(span.first)) * layout.item_strides[picked];
-      walker.nest.gather(view, first + further, item_bytes, to + axis.to(k));
+    for_each_start([&](int64_t from, char* at) { walker.nest.gather(view, from, item_bytes, at); });
+  }
+
+  void gather_runs(const OpenChunk& chunk, const Layout& layout, blosc::Chunk::Wanted wanted,
+                   const Nest& nest, Scratch& scratch, const auto& for_each_start) const {
+    const int64_t items = chunk.run_items;
+    const int64_t first = wanted.begin / items;
+    const int64_t runs = divide_up(wanted.end, items) - first;
+    for (int64_t k = runs * layout.share / layout.shares;
+         k < runs * (layout.share + 1) / layout.shares; ++k) {
+      const int64_t begin = (first + k) * items;
+      std::optional<BlockView> view;
+      const std::function open = [&]() -> const BlockView& {
+        if (view) return *view;
+        const blosc::Chunk::Wanted within{std::max<int64_t>(wanted.begin - begin, 0),
+                                          std::min(wanted.end - begin, items)};
+        return view.emplace(chunk.blosc->view(first + k, items * grid_.item_bytes, grid_.item_bytes,
+                                              within, scratch));
+      };
+      for_each_start([&](int64_t from, char* to) {
+        nest.gather_run(open, begin, begin + items, from, grid_.item_bytes, to);
+      });
     }
   }
 
@@ -290,6 +324,18 @@ void open_blosc_chunk(const blosc::Chunk& chunk, const Shape& blocks, int64_t it
   char* const items = room.get(chunk.size()).data();
   chunk.decode(items, scratch);
   opened.whole = {items};
+}
+
+void open_blosc_runs(const blosc::Chunk& chunk, const Shape& extents, int64_t item_bytes,
+                     OpenChunk& opened, ScratchBuffer& room, Scratch& scratch) {
+  const int64_t block_bytes = chunk.block_bytes();
+  const bool has_runs = block_bytes > 0 && block_bytes < chunk.size() &&
+                        block_bytes % item_bytes == 0 &&
+                        chunk.has_blocks_of(block_bytes, item_bytes);
+  opened.run_items = has_runs ? block_bytes / item_bytes : 0;
+  if (!has_runs) return open_blosc_chunk(chunk, extents, item_bytes, opened, room, scratch);
+  opened.blocks = extents;
+  opened.blosc = chunk;
 }
 
 void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,

@@ -17,6 +17,9 @@ struct OpenChunk {
   Shape blocks;
   /// It is decoded a block at a time.
   std::optional<blosc::Chunk> blosc;
+  /// If it is positive, `blocks` is the whole chunk, and Blosc's blocks are runs of this many
+  /// items, which take no heed of the shape.
+  int64_t run_items = 0;
   /// Or else its items are all here, in the file or in `rooms`, unless they are in `planes`.
   BlockView whole;
   std::vector<Plane> planes;
@@ -46,6 +49,10 @@ void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection
 /// Opens a Blosc chunk that holds blocks of this shape.
 void open_blosc_chunk(const blosc::Chunk& chunk, const Shape& blocks, int64_t item_bytes,
                       OpenChunk& opened, ScratchBuffer& room, Scratch& scratch);
+
+/// Opens a Blosc chunk whose items are in C order, whatever the size of its blocks.
+void open_blosc_runs(const blosc::Chunk& chunk, const Shape& extents, int64_t item_bytes,
+                     OpenChunk& opened, ScratchBuffer& room, Scratch& scratch);
 
 /// For a frame that is an array.
 void read_frame(const blosc::Frame& frame, const blosc::Geometry& geometry,

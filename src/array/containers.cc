@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "array/zarr/store.h"
+#include "base/text.h"
 #include "formats/blosc2/frame.h"
 #include "formats/hdf5/names.h"
 #include "formats/numpy/npy.h"
+#include "io/folder.h"
 
 namespace shardsmith {
 namespace {
@@ -51,6 +54,7 @@ const auto& containers() {
        [](Location at) { return at.bytes().starts_with(kNpyMagic); },
        nullptr,
        open_npy},
+      {"Zarr", {}, is_zarr, zarr_names, zarr_store, false, zarr_group_attributes},
       {"HDF5 or NetCDF-4",
        {"h5", "hdf5", "hdf", "he5", "nc", "nc4"},
        [](Location at) { return hdf5::is_hdf5(at.bytes()); },
@@ -64,8 +68,14 @@ const auto& containers() {
 
 [[noreturn]] void refuse(Location place) {
   const std::string_view bytes = place.bytes();
-  if (!place.contents)
-    throw DataError("it is not a file. Zarr and sparse Blosc2 frames are not supported.");
+  if (!place.contents) {
+    throw DataError(
+        "it is not a file, nor a Zarr store, which has zarr.json, .zarray or .zgroup. Sparse "
+        "Blosc2 "
+        "frames are not supported.");
+  }
+  if (is_one_of(io::name_of(place.path), {"zarr.json", ".zarray", ".zgroup", ".zmetadata"}))
+    throw DataError("it is the metadata of a Zarr store. Give the folder that holds it.");
   if (bytes.starts_with("PK\x03\x04"))
     throw DataError("it is a zip archive, such as .npz. Unpack it.");
   if (bytes.starts_with("\x1F\x8B")) throw DataError("it is compressed with gzip. Unpack it.");

@@ -1,5 +1,6 @@
 #include "array/gather.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace shardsmith {
@@ -73,6 +74,39 @@ void Nest::gather(const BlockView& block, int64_t first, int64_t item_bytes, cha
                                          : Loop{1, kRowsAhead * rows.from, kRowsAhead * rows.to};
   for_each_plane(kLeast, first, out, [&](int64_t from, Loop outer, Loop inner, char* to) {
     unshuffle(block.planes, from, outer, inner, to, ahead);
+  });
+}
+
+// Visits nests that together reach the items from 0 to before `end`. The turns of a loop that lie
+// wholly within those make one nest, and at most one turn on either side lies partly within.
+template <typename Visit>
+void Nest::clip(size_t depth, int64_t first, int64_t end, char* to, const Visit& visit) const {
+  const Loop loop = depth < depth_ ? loops_[depth] : Loop{1, 1, 0};
+  int64_t reach = 0;
+  for (size_t i = depth + 1; i < depth_; ++i) reach += (loops_[i].count - 1) * loops_[i].from;
+  if (first >= end || first + ((loop.count - 1) * loop.from) + reach < 0) return;
+  const auto turns_below = [&](int64_t limit) {
+    return std::min(divide_up(std::max<int64_t>(limit - first, 0), loop.from), loop.count);
+  };
+  const auto clip_turn = [&](int64_t turn) {
+    clip(depth + 1, first + (turn * loop.from), end, to + (turn * loop.to), visit);
+  };
+  const int64_t begin = turns_below(0);
+  const int64_t stop = turns_below(end - reach);
+  if (begin > 0) clip_turn(begin - 1);
+  if (stop > begin) {
+    Nest whole;
+    whole.add({stop - begin, loop.from, loop.to});
+    for (size_t i = depth + 1; i < depth_; ++i) whole.add(loops_[i]);
+    visit(whole, first + (begin * loop.from), to + (begin * loop.to));
+  }
+  if (stop >= begin && stop < loop.count) clip_turn(stop);
+}
+
+void Nest::gather_run(const std::function<const BlockView&()>& open, int64_t begin, int64_t end,
+                      int64_t first, int64_t item_bytes, char* out) const {
+  clip(kLeast, first - begin, end - begin, out, [&](const Nest& part, int64_t from, char* to) {
+    part.gather(open(), from, item_bytes, to);
   });
 }
 

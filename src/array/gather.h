@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "base/shape.h"
 #include "formats/unshuffle.h"
@@ -25,10 +26,16 @@ class Nest {
 
   /// Copies from a block, where `first` and the loops count items.
   void gather(const BlockView& block, int64_t first, int64_t item_bytes, char* out) const;
+  /// The same for just the items from `begin` to before `end`, which are those of the block that
+  /// open() gives. It is not called if the loops reach none.
+  void gather_run(const std::function<const BlockView&()>& open, int64_t begin, int64_t end,
+                  int64_t first, int64_t item_bytes, char* out) const;
   /// Copies from memory, where the loops count bytes.
   void copy(const char* items, int64_t item_bytes, char* out) const;
 
  private:
+  template <typename Visit>
+  void clip(size_t depth, int64_t first, int64_t end, char* to, const Visit& visit) const;
   template <typename Rows>
   void for_each_plane(size_t depth, int64_t from, char* to, const Rows& rows) const;
   void copy_scaled(const char* items, int64_t scale, int64_t item_bytes, char* out) const;

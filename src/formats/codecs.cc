@@ -143,6 +143,46 @@ class Context {
 
 int as_int(size_t size) { return static_cast<int>(std::min<size_t>(size, INT32_MAX)); }
 
+// A stream may have several members.
+size_t decode_gzip(libdeflate_decompressor* context, std::string_view stored, std::span<char> out) {
+  size_t size = 0;
+  for (size_t read = 0, written = 0; !stored.empty(); stored.remove_prefix(read), size += written) {
+    if (libdeflate_gzip_decompress_ex(context, stored.data(), stored.size(), out.data() + size,
+                                      out.size() - size, &read, &written) != LIBDEFLATE_SUCCESS) {
+      damaged();
+    }
+  }
+  return size;
+}
+
+// Whether it is one frame that is not cut off, has no checksum to be checked at its end, and does
+// not say that it has another size.
+bool may_stop_early(std::string_view stored, size_t size) {
+  constexpr size_t kDescriptor = 4;
+  constexpr char kHasChecksum = 0x04;
+  const auto stated = ZSTD_getFrameContentSize(stored.data(), stored.size());
+  return (stated == size || stated == ZSTD_CONTENTSIZE_UNKNOWN) &&
+         (stored[kDescriptor] & kHasChecksum) == 0 &&
+         ZSTD_findFrameCompressedSize(stored.data(), stored.size()) == stored.size();
+}
+
+// Feeds the decoder a block at a time, which it decodes straight into `out`.
+void decode_zstd_start(ZSTD_DCtx* context, std::string_view stored, std::span<char> out,
+                       size_t needed) {
+  constexpr auto kStableOutBuffer = ZSTD_d_experimentalParam2;
+  ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
+  ZSTD_DCtx_setParameter(context, kStableOutBuffer, 1);
+  ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, 31);
+  ZSTD_inBuffer input{stored.data(), 0, 0};
+  ZSTD_outBuffer output{out.data(), out.size(), 0};
+  for (size_t next = 1; output.pos < needed;) {
+    if (next == 0 || input.pos == stored.size()) damaged();
+    input.size = std::min(input.pos + next, stored.size());
+    next = ZSTD_decompressStream(context, &output, &input);
+    if (ZSTD_isError(next) != 0 || (next == 0 && output.pos < out.size())) damaged();
+  }
+}
+
 }  // namespace
 
 struct Codecs::Contexts {
@@ -164,6 +204,8 @@ int64_t Codecs::decode(Codec codec, std::string_view stored, std::span<char> out
   } else if (codec == Codec::kZstd) {
     size = ZSTD_decompressDCtx(contexts_->from_zstd.get(ZSTD_createDCtx), out.data(), out.size(),
                                stored.data(), stored.size());
+  } else if (codec == Codec::kGzip) {
+    size = decode_gzip(contexts_->from_zlib.get(libdeflate_alloc_decompressor), stored, out);
   } else if (codec != Codec::kZlib) {
     size =
         LZ4_decompress_safe(stored.data(), out.data(), as_int(stored.size()), as_int(out.size()));
@@ -186,6 +228,9 @@ void Codecs::decode_start(Codec codec, std::string_view stored, std::span<char> 
                                     as_int(needed), as_int(out.size())) < needed) {
       damaged();
     }
+  } else if (codec == Codec::kZstd && out.size() > ZSTD_BLOCKSIZE_MAX && needed < std::ssize(out) &&
+             may_stop_early(stored, out.size())) {
+    decode_zstd_start(contexts_->from_zstd.get(ZSTD_createDCtx), stored, out, needed);
   } else if (decode(codec, stored, out) != std::ssize(out)) {
     damaged();
   }

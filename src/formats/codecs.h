@@ -9,7 +9,7 @@
 
 namespace shardsmith {
 
-enum class Codec : uint8_t { kBloscLz, kLz4, kLz4Hc, kZlib, kZstd, kLzf };
+enum class Codec : uint8_t { kBloscLz, kLz4, kLz4Hc, kZlib, kZstd, kLzf, kGzip };
 
 /// Decoding may write this far past the end of its output.
 constexpr int64_t kDecodingSlack = 32;
@@ -26,7 +26,8 @@ class Codecs {
   /// For a stream that fills `out`, of which only the first `needed` bytes are wanted.
   void decode_start(Codec codec, std::string_view stored, std::span<char> out, int64_t needed);
 
-  /// `level` is Blosc's, from 1 to 9. Returns the size, or zero if it does not fit. Not for LZF.
+  /// `level` is Blosc's, from 1 to 9. Returns the size, or zero if it does not fit. Not for LZF
+  /// or gzip.
   int64_t encode(Codec codec, int level, std::string_view plain, std::span<char> out);
 
  private:

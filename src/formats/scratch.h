@@ -22,6 +22,12 @@ class ScratchBuffer {
     return {buffer_->mutable_data_as<char>(), static_cast<size_t>(bytes)};
   }
 
+  bool holds(const char* byte) const {
+    if (!buffer_) return false;
+    const char* const start = buffer_->data_as<char>();
+    return !std::less()(byte, start) && std::less()(byte, start + buffer_->size());
+  }
+
   void trim() {
     if (buffer_ && buffer_->size() > 16 << 20) buffer_.reset();
   }

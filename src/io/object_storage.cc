@@ -6,6 +6,8 @@
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/io/interfaces.h>
+#include <arrow/util/io_util.h>
+#include <arrow/util/key_value_metadata.h>
 #include <arrow/util/thread_pool.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -28,6 +30,7 @@
 #include "base/thread_pool.h"
 #include "base/units.h"
 #include "io/folder.h"
+#include "io/keyed_file.h"
 
 namespace shardsmith::io {
 namespace {
@@ -428,6 +431,26 @@ class ObjectStorage : public Storage {
 };
 
 }  // namespace
+
+// Unlike GetFileInfo, opening a file does not go on to look for a folder of its name.
+std::optional<FileVersion> look_for_object(const std::string& url) {
+  using Found = std::optional<FileVersion>;
+  return attempt_read<Found>(
+      "read", url,
+      [](arrow::fs::FileSystem& files, const std::string& path) -> arrow::Result<Found> {
+        const auto file = files.OpenInputFile(path);
+        if (arrow::internal::ErrnoFromStatus(file.status()) == ENOENT) return Found();
+        ARROW_RETURN_NOT_OK(file);
+        ARROW_ASSIGN_OR_RAISE(const int64_t size, (*file)->GetSize());
+        ARROW_ASSIGN_OR_RAISE(const auto headers, (*file)->ReadMetadata());
+        if (!headers) return Found({size, ""});
+        return Found({size, headers->Get("ETag").ValueOr(headers->Get("etag").ValueOr(""))});
+      });
+}
+
+bool is_denial(const StorageError& error) {
+  return mentions(arrow::Status::IOError(error.what()), {"ACCESS_DENIED", "PERMISSION_DENIED"});
+}
 
 const Storage& object_storage() {
   static const Storage* const storage = new ObjectStorage;

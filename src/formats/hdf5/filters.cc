@@ -16,21 +16,6 @@ namespace {
 }
 [[noreturn]] void damaged_lz4() { damaged("lz4"); }
 
-// Two sums of big-endian 16-bit words, in ones' complement.
-uint32_t fletcher32(std::string_view bytes) {
-  const auto fold = [](uint64_t sum) { return sum == 0 ? 0 : ((sum - 1) % 0xFFFF) + 1; };
-  const auto byte = [&](size_t at) -> uint32_t { return static_cast<uint8_t>(bytes[at]); };
-  uint64_t words = 0;
-  uint64_t sums = 0;
-  for (size_t at = 0; at + 1 < bytes.size(); words = fold(words), sums = fold(sums)) {
-    for (const size_t end = std::min(at + (1 << 20), bytes.size() - 1); at < end; at += 2) {
-      sums += words += byte(at) << 8 | byte(at + 1);
-    }
-  }
-  if (bytes.size() % 2 == 1) sums += words += byte(bytes.size() - 1) << 8;
-  return fold(sums) << 16 | fold(words);
-}
-
 std::string_view check_fletcher32(std::string_view stored) {
   const std::string_view data = stored.substr(0, std::max<size_t>(stored.size(), 4) - 4);
   uint32_t stated = 0;
@@ -84,6 +69,20 @@ int64_t decode(const Filter& filter, std::string_view stored, std::span<char> ro
 }
 
 }  // namespace
+
+uint32_t fletcher32(std::string_view bytes) {
+  const auto fold = [](uint64_t sum) { return sum == 0 ? 0 : ((sum - 1) % 0xFFFF) + 1; };
+  const auto byte = [&](size_t at) -> uint32_t { return static_cast<uint8_t>(bytes[at]); };
+  uint64_t words = 0;
+  uint64_t sums = 0;
+  for (size_t at = 0; at + 1 < bytes.size(); words = fold(words), sums = fold(sums)) {
+    for (const size_t end = std::min(at + (1 << 20), bytes.size() - 1); at < end; at += 2) {
+      sums += words += byte(at) << 8 | byte(at + 1);
+    }
+  }
+  if (bytes.size() % 2 == 1) sums += words += byte(bytes.size() - 1) << 8;
+  return fold(sums) << 16 | fold(words);
+}
 
 bool Filter::is_known() const {
   constexpr std::array kKnown = {kDeflate, kShuffle, kFletcher32, kLzf,

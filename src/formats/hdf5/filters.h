@@ -37,6 +37,9 @@ struct Filter {
   int64_t shuffled_bytes() const { return parameters.empty() ? 0 : parameters[0]; }
 };
 
+/// Two sums of big-endian 16-bit words, in ones' complement.
+uint32_t fletcher32(std::string_view bytes);
+
 /// The usual name of a filter, or else the file's own or its number.
 std::string filter_name(int id, std::string_view stated);
 

@@ -1,0 +1,35 @@
+#pragma once
+
+// For formats that work out their files' names, and to which a file's absence means something.
+
+#include <optional>
+#include <string>
+
+#include "io/file_bytes.h"
+#include "shardsmith/error.h"
+
+namespace shardsmith::io {
+
+struct FileVersion {
+  int64_t size = 0;
+  /// Changes with the contents. Empty if the storage has no such thing.
+  std::string tag;
+
+  bool operator==(const FileVersion&) const = default;
+};
+
+/// Nothing only if the storage says that there is no such file. A folder, a link that leads nowhere
+/// and any other failure throw StorageError. It lists nothing, and so needs no right to.
+std::optional<FileVersion> look_for_file(const std::string& path);
+
+/// The same for an object store's URL.
+std::optional<FileVersion> look_for_object(const std::string& url);
+
+/// Whether an object store has refused the right to something. To one who may not list a bucket, S3
+/// says that of every key that it lacks.
+bool is_denial(const StorageError& error);
+
+/// A small local file is read at once, which takes less time than mapping it.
+FileBytes open_found_file(const std::string& path, const FileVersion& version);
+
+}  // namespace shardsmith::io
