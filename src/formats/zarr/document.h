@@ -6,8 +6,12 @@
 #include <string_view>
 
 #include "base/fail.h"
-#include "base/json.h"
 #include "base/text.h"
+
+// formats/attribute.cc, which may be compiled with this, has a Json of its own.
+#define Json OrderedJson
+#include "base/json.h"
+#undef Json
 
 namespace shardsmith::zarr {
 
