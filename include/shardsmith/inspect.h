@@ -53,9 +53,20 @@ struct PathInfo {
     double mean;
     double deviation;
   };
-  /// Of the finite numbers of every step.
+  /// Of the finite numbers of every step of all splits together.
   std::optional<Statistics> statistics;
   int64_t non_finite = 0;
+
+  struct SplitStatistics {
+    /// Of the finite numbers.
+    int64_t count = 0;
+    int64_t non_finite = 0;
+    std::optional<Statistics> statistics;
+  };
+  /// For each split that has numbers here. Earlier releases did not keep the splits apart, so one
+  /// that they packed rows into is missing, unless no other split had the path.
+  std::map<std::string, SplitStatistics> splits;
+  bool has_unknown_splits = false;
 };
 
 /// The schema of a column of samples.

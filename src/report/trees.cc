@@ -19,15 +19,28 @@ std::vector<Html> cells_of(const PathInfo& path) {
                                   : Html::of(R"(<span class="tag {}">{}</span>)",
                                              change == "constant" ? "" : "varies", change),
       format_count(path.samples)};
-  if (const auto& numbers = path.statistics) {
-    for (const double value :
-         {numbers->minimum, numbers->maximum, numbers->mean, numbers->deviation}) {
-      cells.emplace_back(short_label(value));
-    }
-  }
-  cells.resize(8);
-  cells.emplace_back(path.non_finite > 0 ? format_count(path.non_finite) + " not finite" : "");
   return cells;
+}
+
+// One for each split that has numbers.
+void add_rows_of(const PathInfo& path, std::vector<std::vector<Html>>& rows) {
+  auto shown = statistics_to_show(path);
+  const bool has_numbers = !shown.empty();
+  if (!has_numbers) shown.emplace_back();
+  std::vector<Html> cells = cells_of(path);
+  for (const auto& [split, own] : shown) {
+    cells.resize(4);
+    cells.emplace_back(has_numbers && split.empty() ? "all splits" : split);
+    if (const auto& numbers = own.statistics) {
+      for (const double value :
+           {numbers->minimum, numbers->maximum, numbers->mean, numbers->deviation}) {
+        cells.emplace_back(short_label(value));
+      }
+    }
+    cells.resize(9);
+    cells.emplace_back(own.non_finite > 0 ? format_count(own.non_finite) + " not finite" : "");
+    rows.push_back(std::exchange(cells, {}));
+  }
 }
 
 }  // namespace
@@ -36,15 +49,16 @@ Html trees_section(const Subject& subject) {
   constexpr size_t kMostPaths = 2000;
   const std::optional<TreeInfo>& trees = subject.info().trees;
   if (!trees) return {};
-  std::vector<std::vector<Html>> rows(std::min(trees->paths.size(), kMostPaths));
-  std::ranges::transform(std::span(trees->paths).first(rows.size()), rows.begin(), cells_of);
+  const auto paths = std::span(trees->paths).first(std::min(trees->paths.size(), kMostPaths));
+  std::vector<std::vector<Html>> rows;
+  for (const PathInfo& path : paths) add_rows_of(path, rows);
   Html contents = note(fmt::format(
       "From all {}, whose {} of arrays are stored as {}.", format_count(trees->steps, "step"),
       format_size(trees->array_bytes), format_size(trees->stored_bytes)));
-  contents += table(
-      {"Node", "Type", "Value", "#Samples", "#Minimum", "#Maximum", "#Mean", "#Deviation", ""},
-      rows);
-  if (const int64_t more = std::ssize(trees->paths) - std::ssize(rows); more > 0) {
+  contents += table({"Node", "Type", "Value", "#Samples", "Split", "#Minimum", "#Maximum", "#Mean",
+                     "#Deviation", ""},
+                    rows);
+  if (const int64_t more = std::ssize(trees->paths) - std::ssize(paths); more > 0) {
     contents += note("`shardsmith info --json` lists " + format_count(more, "more path") + ".");
   }
   return section("Tree", contents);

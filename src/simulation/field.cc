@@ -26,14 +26,6 @@ bool name_matches(std::string_view pattern, std::string_view name) {
   return name.ends_with(pattern);
 }
 
-bool ends_like(std::string_view pattern, std::string_view path) {
-  const auto last_name = [](std::string_view text) { return text.substr(text.rfind('/') + 1); };
-  for (; !pattern.empty(); pattern = cgns::parent_path(pattern), path = cgns::parent_path(path)) {
-    if (path.empty() || !name_matches(last_name(pattern), last_name(path))) return false;
-  }
-  return true;
-}
-
 std::vector<bool> find_matches(const Sample& sample, std::string_view path) {
   const std::vector<StoredNode>& nodes = sample.state().stored.nodes;
   const std::string_view wanted = path.substr(path.starts_with('/') ? 1 : 0);
@@ -72,6 +64,14 @@ int64_t point_bytes(const StoredNode& node, const PointAxis& axis) {
 }
 
 }  // namespace
+
+bool ends_like(std::string_view pattern, std::string_view path) {
+  const auto last_name = [](std::string_view text) { return text.substr(text.rfind('/') + 1); };
+  for (; !pattern.empty(); pattern = cgns::parent_path(pattern), path = cgns::parent_path(path)) {
+    if (path.empty() || !name_matches(last_name(pattern), last_name(path))) return false;
+  }
+  return true;
+}
 
 void read_fields_ahead(const Sample& sample, std::span<const StoredNode* const> nodes,
                        std::span<const size_t> steps, const std::vector<int64_t>* points) {

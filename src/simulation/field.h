@@ -11,6 +11,9 @@
 
 namespace shardsmith {
 
+/// Whether the pattern is the path's last parts, with `*` for any text within a name.
+bool ends_like(std::string_view pattern, std::string_view path);
+
 /// For each step, the one node that matches, or null. Throws as Sample::field does.
 std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,
                                           std::span<const size_t> steps);

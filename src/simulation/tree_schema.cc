@@ -13,12 +13,35 @@ namespace {
 // JSON has no infinity, and writes null for one.
 double number_in(const Json& json) { return json.is_null() ? INFINITY : json.get<double>(); }
 
+Json moments_json(const Moments& m) {
+  return {m.count, m.non_finite, m.minimum, m.maximum, m.mean, m.squares};
+}
+
+Moments parse_moments(const Json& m) {
+  if (m.at(0) == 0) return {.non_finite = m.at(1)};
+  return {m.at(0),           m.at(1), number_in(m.at(2)), number_in(m.at(3)), number_in(m.at(4)),
+          number_in(m.at(5))};
+}
+
+bool has_numbers(const Moments& moments) { return moments.count + moments.non_finite > 0; }
+
+std::optional<PathInfo::Statistics> statistics_from(const Moments& moments) {
+  if (moments.count == 0) return {};
+  return {{moments.minimum, moments.maximum, moments.mean,
+           std::sqrt(moments.squares / static_cast<double>(moments.count))}};
+}
+
 }  // namespace
 
 void TreeSchema::Counts::add(const Counts& later) {
   hash = steps == 0 || hash == later.hash ? later.hash : "";
   samples += later.samples;
   steps += later.steps;
+  if (moments && later.moments) {
+    moments->add(*later.moments);
+  } else {
+    moments.reset();
+  }
 }
 
 void TreeSchema::Path::add(const NodeType& type) {
@@ -47,12 +70,13 @@ void TreeSchema::add(const StoredSample& sample, std::span<const Moments> moment
     if (node.path.starts_with('/')) continue;
     Path& path = at(node.path);
     path.add({node.label, node.dtype, static_cast<int>(node.shape.size()), name});
-    path.splits[split].add({seen.insert(node.path).second ? 1 : 0, uses[i], to_hex(node.hash)});
     Moments repeated = moments[i];
     repeated.count *= uses[i];
     repeated.non_finite *= uses[i];
     repeated.squares *= static_cast<double>(uses[i]);
     path.moments.add(repeated);
+    path.splits[split].add(
+        {seen.insert(node.path).second ? 1 : 0, uses[i], to_hex(node.hash), repeated});
   }
 }
 
@@ -97,12 +121,13 @@ TreeInfo TreeSchema::describe() const {
       const auto all = splits_.find(split);
       described.constant[split] =
           !counts.hash.empty() && all != splits_.end() && counts.steps == all->second.steps;
+      described.has_unknown_splits |= !counts.moments;
+      if (const auto& own = counts.moments; own && has_numbers(*own)) {
+        described.splits[split] = {own->count, own->non_finite, statistics_from(*own)};
+      }
     }
-    const Moments& moments = path.moments;
-    described.non_finite = moments.non_finite;
-    if (moments.count == 0) continue;
-    described.statistics = {moments.minimum, moments.maximum, moments.mean,
-                            std::sqrt(moments.squares / static_cast<double>(moments.count))};
+    described.non_finite = path.moments.non_finite;
+    described.statistics = statistics_from(path.moments);
   }
   return info;
 }
@@ -120,8 +145,12 @@ std::string TreeSchema::to_json() const {
     Json& json = paths.emplace_back(Json{{"path", path.path}, {"types", Json::array()}});
     for (const NodeType& type : path.types) json["types"].push_back(json_of(type));
     json["splits"] = counts_json(path.splits);
-    if (const Moments& m = path.moments; m.count + m.non_finite > 0) {
-      json["moments"] = {m.count, m.non_finite, m.minimum, m.maximum, m.mean, m.squares};
+    if (!has_numbers(path.moments)) continue;
+    json["moments"] = moments_json(path.moments);
+    for (const auto& [split, counts] : path.splits) {
+      if (path.splits.size() > 1 && counts.moments) {
+        json["splits"][split].push_back(moments_json(*counts.moments));
+      }
     }
   }
   return dump({{"splits", counts_json(splits_)},
@@ -152,14 +181,13 @@ TreeSchema TreeSchema::parse(const std::string& json) {
       }
       if (path.path.empty() || path.types.empty()) throw DataError("the trees' schema is damaged");
       read_counts(entry.at("splits"), path.splits);
-      if (const auto m = entry.find("moments"); m != entry.end()) {
-        path.moments = {m->at(0),
-                        m->at(1),
-                        number_in(m->at(2)),
-                        number_in(m->at(3)),
-                        number_in(m->at(4)),
-                        number_in(m->at(5))};
-        if (path.moments.count == 0) path.moments = {.non_finite = m->at(1)};
+      if (!entry.contains("moments")) continue;
+      path.moments = parse_moments(entry.at("moments"));
+      for (auto& [split, counts] : path.splits) {
+        const Json& written = entry.at("splits").at(split);
+        counts.moments.reset();
+        if (path.splits.size() == 1) counts.moments = path.moments;
+        if (written.size() > 3) counts.moments = parse_moments(written.at(3));
       }
     }
   } catch (const Json::exception& error) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -45,6 +46,8 @@ class TreeSchema {
     int64_t steps = 0;
     /// Of the value that all those steps have, or empty.
     std::string hash;
+    /// Unset if some of them were packed by a release that only summed up all splits together.
+    std::optional<Moments> moments = Moments();
 
     void add(const Counts& later);
   };
@@ -70,6 +73,10 @@ std::string dtype_name(const std::string& dtype);
 
 /// "constant", "varies", or "constant in" some splits.
 std::string constancy(const PathInfo& path);
+/// Each split's statistics under its name. Those of all together follow, under an empty name, only
+/// if some split has none of its own.
+std::vector<std::pair<std::string, PathInfo::SplitStatistics>> statistics_to_show(
+    const PathInfo& path);
 /// Such as "DataArray_t float64, 1-D".
 std::string to_text(const NodeType& type);
 Json json_of(const NodeType& type);

@@ -246,6 +246,35 @@ def test_info_has_the_schema_and_each_fields_statistics():
     assert "        pressure " in text
 
 
+def pressures_by_split():
+    [entry] = [entry for entry in trees_info()["paths"] if entry["path"].endswith("/pressure")]
+    return entry.get("splits", {})
+
+
+def summary_of(*seeds):
+    values = np.array([pressure(seed, time) for seed in seeds for time in (0, 0.5, 1)])
+    numbers = [values.size, values.min(), values.max(), values.mean(), values.std()]
+    names = ["count", "minimum", "maximum", "mean", "deviation"]
+    return pytest.approx(dict(zip(names, numbers, strict=True)), rel=1e-12)
+
+
+def test_statistics_are_kept_for_each_split_through_appends_and_deletes():
+    def runs(*seeds):
+        return [{"id": str(seed), "sample": run_of(seed)} for seed in seeds]
+
+    pack({"train": runs(0, 1), "test": runs(2)}, shard_rows=1)
+    pack({"train": runs(3)}, append=True)
+    assert pressures_by_split() == {"train": summary_of(0, 1, 3), "test": summary_of(2)}
+    ss.delete("out", pa.table({"id": ["1"]}), on="id")
+    assert pressures_by_split() == {"train": summary_of(0, 3), "test": summary_of(2)}
+    text = run("info", "out").stdout
+    ss.write_report("out", "page.html")
+    assert Path("page.html").read_text().count(">test<") > 3
+    for split, numbers in pressures_by_split().items():
+        assert f"{split}: min {numbers['minimum']:.6g}, max {numbers['maximum']:.6g}" in text
+    assert "all splits" not in text
+
+
 def test_conflicting_types_are_kept_and_reported_with_both_samples():
     given = [run_of(0, u=np.ones(50)), run_of(1), run_of(2, u=np.ones((50, 2), "i4"))]
     rows = [

@@ -1,71 +1,44 @@
 // Turns a column of samples into tensors of their fields, at random steps and points.
 
-#include <arrow/array.h>
 #include <arrow/table.h>
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
-#include <set>
 
-#include "base/fail.h"
 #include "base/permutation.h"
 #include "base/text.h"
-#include "columns/blobs.h"
 #include "formats/numpy/dtype.h"
-#include "io/folder.h"
-#include "load/stages/stage.h"
+#include "load/stages/zone_points.h"
 #include "simulation/field.h"
-#include "simulation/sample_state.h"
 #include "simulation/transpose.h"
 
 namespace shardsmith {
 namespace {
 
-// The names of the coordinates and of the solutions' arrays.
-std::vector<std::string> usual_fields(const Sample& sample) {
-  const StoredSample& stored = sample.state().stored;
-  std::set<std::string_view> parents;
-  std::vector<std::string> names;
-  for (const int32_t position : stored.steps.at(0)) {
-    const StoredNode& node = stored.nodes[position];
-    if (is_one_of(node.label, {"GridCoordinates_t", "FlowSolution_t"})) parents.insert(node.path);
-    const std::string name = io::name_of(node.path);
-    if (node.label == "DataArray_t" && !node.dtype.empty() &&
-        parents.contains(cgns::parent_path(node.path)) && std::ranges::count(names, name) == 0) {
-      names.push_back(name);
-    }
-  }
-  if (names.empty()) throw UsageError("the samples have no coordinates or solutions; name fields=");
-  return names;
-}
-
+// Fields that are one node each, with equally many points, are read as those nodes have them,
+// wherever in the tree they lie. Any others are read zone by zone.
 class SampleFieldsStage : public Stage {
  public:
   SampleFieldsStage(const Dataset& rows, const LoaderOptions& options)
-      : steps_(options.steps), points_(options.points), named_(options.fields), fields_(named_) {
-    if (find_sample_column(*rows.schema()) < 0) {
-      throw UsageError("steps, points and fields need a column of samples, as `pack cgns` makes");
-    }
-    if (steps_.value_or(1) < 1 || points_.value_or(1) < 1) {
-      throw UsageError("steps and points must be at least 1");
-    }
-    if (fields_.empty() && rows.size() > 0) {
-      fields_ = usual_fields(sample_at(*unwrap(rows.slice(0, 1)->CombineChunksToBatch()), 0));
-    }
+      : column_(rows, options), points_(options.points), named_(options.fields), fields_(named_) {
+    if (rows.size() > 0) plan(rows);
+    names_ = fields_;
+    names_.emplace_back("times");
+    if (points_) names_.emplace_back("points");
+    if (zones_ && !is_plain_) names_ = zones_->tensor_names();
+    if (zones_ && zones_->tensor_names() != names_) zones_.reset();
   }
 
   void apply(const Draw& draw, Batch& batch) const override {
     const BatchPtr rows = unwrap(batch.table->CombineChunksToBatch());
     const size_t first = batch.tensors.size();
-    for (const std::string& field : fields_) batch.tensors.push_back({field});
-    batch.tensors.push_back({"times"});
-    if (points_) batch.tensors.push_back({"points"});
+    for (const std::string& name : names_) batch.tensors.push_back({name});
     draw.for_each_row([&](size_t i) {
-      read_sample(sample_at(*rows, i), i, draw.items.size(), draw.seeds[i],
+      read_sample(column_.at(*rows, i), i, draw.items.size(), draw.seeds[i],
                   std::span(batch.tensors).subspan(first));
     });
-    batch.table = unwrap(batch.table->RemoveColumn(find_sample_column(*rows->schema())));
+    column_.remove_from(batch, *rows);
+    std::ranges::copy(warnings_.messages(), std::back_inserter(batch.warnings));
   }
 
   void add_options(Hasher& hasher) const override {
@@ -73,46 +46,84 @@ class SampleFieldsStage : public Stage {
   }
 
  private:
-  Sample sample_at(const arrow::RecordBatch& rows, int64_t row) const {
-    const auto sample = reader_.read(*rows.column(find_sample_column(*rows.schema())), row);
-    if (!sample) throw DataError("its sample is null");
-    return *sample;
+  void plan(const Dataset& rows) {
+    try {
+      const Sample first = column_.at(rows, 0);
+      if (named_.empty()) fields_ = solution_array_names(first);
+      is_plain_ = !fields_.empty() && is_plain(first);
+      zones_ = ZonePoints::plan(first, named_, points_);
+    } catch (const Error&) {
+      // Plain fields need no sound zones, and the faults of named ones are reported with their row.
+      if (named_.empty() && !is_plain_) throw;
+    }
+    if (!zones_ && fields_.empty()) {
+      throw UsageError("the samples have no coordinates or solutions; name fields=");
+    }
+    if (zones_ && !is_plain_) {
+      const std::vector<std::string>& names = zones_->tensor_names();
+      fields_.assign(names.begin(),
+                     std::ranges::find(names.rbegin(), names.rend(), "times").base() - 1);
+    }
   }
 
-  // Ascending, and each at most once.
-  static std::vector<int64_t> choose_points(int64_t wanted, int64_t count, uint64_t seed) {
-    if (count < wanted) fail<DataError>("it has {} points, and {} are wanted", count, wanted);
-    const Permutation shuffled(count, seed);
-    std::vector<int64_t> points(wanted);
-    for (int64_t i = 0; i < wanted; ++i) points[i] = shuffled(i);
-    std::ranges::sort(points);
-    return points;
+  bool is_plain(const Sample& sample) const {
+    const size_t step = 0;
+    std::optional<int64_t> points;
+    try {
+      return std::ranges::all_of(fields_, [&](const std::string& field) {
+        const StoredNode* const node = find_field(sample, field, {&step, 1})[0];
+        if (node == nullptr || !points_) return true;
+        const int64_t own = point_axis(sample, *node, step).points;
+        return std::exchange(points, own).value_or(own) == own;
+      });
+    } catch (const UsageError&) {
+      return false;
+    }
   }
 
   void read_sample(const Sample& sample, size_t i, size_t count, uint64_t seed,
                    std::span<BatchTensor> tensors) const {
-    const int64_t available = std::ssize(sample.times());
-    const int64_t length = steps_.value_or(available);
-    if (available < length)
-      fail<DataError>("it has {} steps, and {} are wanted", available, length);
-    std::vector<size_t> steps(length);
-    std::iota(steps.begin(), steps.end(), pick_below(available - length + 1, derive_seed(seed, 0)));
-    std::memcpy(room_in(tensors[fields_.size()], i, count, "<f8", {length}).data(),
-                &sample.times()[steps[0]], length * sizeof(double));
-
-    std::vector<const StoredNode*> all;
-    for (const std::string& field : fields_) {
-      std::ranges::copy(find_field(sample, field, steps), std::back_inserter(all));
+    const std::vector<size_t> steps = column_.choose_steps(sample, seed);
+    std::memcpy(room_in(tensors[fields_.size()], i, count, "<f8", {std::ssize(steps)}).data(),
+                &sample.times()[steps[0]], steps.size() * sizeof(double));
+    const auto nodes = is_plain_ || !zones_ ? plain_nodes(sample, steps) : std::nullopt;
+    if (nodes) {
+      read_plain(sample, *nodes, steps, seed, i, count, tensors);
+    } else {
+      zones_->read(sample, steps, seed, i, count, tensors, warnings_);
     }
+  }
+
+  // Each field's nodes for the steps in turn. A later sample may have more zones than the first.
+  std::optional<std::vector<const StoredNode*>> plain_nodes(const Sample& sample,
+                                                            std::span<const size_t> steps) const {
+    std::vector<const StoredNode*> all;
+    try {
+      for (const std::string& field : fields_) {
+        std::ranges::copy(find_field(sample, field, steps), std::back_inserter(all));
+      }
+    } catch (const UsageError&) {
+      if (!zones_) throw;
+      return {};
+    }
+    return all;
+  }
+
+  void read_plain(const Sample& sample, std::span<const StoredNode* const> all,
+                  std::span<const size_t> steps, uint64_t seed, size_t i, size_t count,
+                  std::span<BatchTensor> tensors) const {
     std::vector<int64_t> points;
     int64_t all_points = -1;
     if (points_ && !all.empty() && all[0] != nullptr) {
       all_points = point_axis(sample, *all[0], steps[0]).points;
+      if (all_points < *points_) {
+        fail<DataError>("it has {} points, and {} are wanted", all_points, *points_);
+      }
       points = choose_points(*points_, all_points, derive_seed(seed, 1));
     }
     read_fields_ahead(sample, all, steps, points_ ? &points : nullptr);
     for (size_t k = 0; k < fields_.size(); ++k) {
-      const auto nodes = std::span(all).subspan(k * steps.size());
+      const auto nodes = all.subspan(k * steps.size());
       std::span<std::byte> room;
       for (size_t t = 0; t < steps.size(); ++t) {
         const StoredNode* const node = nodes[t];
@@ -131,7 +142,7 @@ class SampleFieldsStage : public Stage {
           value = at_points(sample, *node, axis, points);
         }
         Shape shape = value.shape;
-        shape.insert(shape.begin(), length);
+        shape.insert(shape.begin(), std::ssize(steps));
         if (t == 0) room = room_in(tensors[k], i, count, value.dtype, shape);
         const BufferPtr bytes =
             transposed(value.bytes, Shape(value.shape.rbegin(), value.shape.rend()),
@@ -145,11 +156,16 @@ class SampleFieldsStage : public Stage {
     }
   }
 
-  std::optional<int64_t> steps_;
+  SampleColumn column_;
   std::optional<int64_t> points_;
   std::vector<std::string> named_;
   std::vector<std::string> fields_;
-  SampleReader reader_;
+  /// Of all its tensors.
+  std::vector<std::string> names_;
+  /// Whether the first sample's fields are.
+  bool is_plain_ = false;
+  std::unique_ptr<ZonePoints> zones_;
+  mutable Warnings warnings_;
 };
 
 }  // namespace
@@ -157,7 +173,7 @@ class SampleFieldsStage : public Stage {
 std::unique_ptr<Stage> sample_fields_stage(const Dataset& rows, const LoaderOptions& options) {
   const bool is_asked =
       options.steps || options.points || (!options.fields.empty() && !makes_windows(options));
-  return is_asked ? std::make_unique<SampleFieldsStage>(rows, options) : nullptr;
+  return is_asked && !options.graph ? std::make_unique<SampleFieldsStage>(rows, options) : nullptr;
 }
 
 }  // namespace shardsmith

@@ -49,14 +49,16 @@ class Stage {
   virtual void add_options(Hasher& /*hasher*/) const {}
   /// Columns that it reads by itself, and that the feed therefore leaves out.
   virtual std::vector<std::string> own_columns() const { return {}; }
+  /// Corrects those of its tensors that a batch of no rows has with another first extent than zero.
+  virtual void shape_empty(Batch& /*batch*/) const {}
 };
 
 /// Returns null unless the options ask for the stage. Throws UsageError if the data does not fit.
 using MakeStage = std::unique_ptr<Stage>(const Dataset& rows, const LoaderOptions& options);
-MakeStage decode_stage, crop_stage, sample_fields_stage, bucket_stage, normalize_stage;
+MakeStage decode_stage, crop_stage, sample_fields_stage, graph_stage, bucket_stage, normalize_stage;
 
 /// In the order in which they run. The first may replace rows.
-inline constexpr std::array kStages = {decode_stage, crop_stage, sample_fields_stage, bucket_stage,
-                                       normalize_stage};
+inline constexpr std::array kStages = {decode_stage, crop_stage,   sample_fields_stage,
+                                       graph_stage,  bucket_stage, normalize_stage};
 
 }  // namespace shardsmith
