@@ -16,6 +16,7 @@
 #include "columns/builders.h"
 #include "columns/cells.h"
 #include "columns/file_column.h"
+#include "formats/nifti/header.h"
 #include "io/folder.h"
 #include "pack/column_names.h"
 #include "pack/kinds/arrays/arrays.h"
@@ -47,6 +48,7 @@ struct Stored {
   std::string blob;
   Shape shape;
   std::string dtype;
+  std::optional<nifti::Placement> placement;
 };
 
 struct ChosenArray {
@@ -78,6 +80,21 @@ std::vector<std::string> usual_columns(const arrow::Schema& schema) {
       schema, {[](const arrow::Field& field) { return is_array_name(field.name()); },
                [](const arrow::Field& field) { return is_plain_path_name(field.name()); }});
   return names.size() == 1 ? names : std::vector<std::string>();
+}
+
+DataPtr list_of_reals(const std::vector<double>& values, int64_t each) {
+  ValueColumn<double> reals;
+  for (const double value : values) reals.append(value);
+  ListColumn lists;
+  for (int64_t at = 0; at < std::ssize(values); at += each) lists.append(each);
+  return lists.finish(arrow::list(arrow::float64()), reals.finish(arrow::float64()));
+}
+
+DataPtr one_matrix(const std::vector<double>& values, int64_t columns) {
+  const DataPtr rows = list_of_reals(values, columns);
+  ListColumn matrix;
+  matrix.append(rows->length);
+  return matrix.finish(arrow::list(rows->type), rows);
 }
 
 class ArraysRecipe : public Recipe {
@@ -171,7 +188,7 @@ class ArraysRecipe : public Recipe {
     const std::string blob = blob_path(io::checksum_file(scratch));
     io::sync_path(scratch, work_.sync());
     io::rename(scratch, work_.file(staged_blob_name(blob)));
-    return {blob, array.shape(), array.dtype()};
+    return {blob, array.shape(), array.dtype(), nifti::placement_of(array.attributes())};
   }
 
   Rows run(const Work& work, int64_t row) const {
@@ -224,6 +241,11 @@ class ArraysRecipe : public Recipe {
       added.add(column.result("shape"),
                 shape.finish(arrow::list(arrow::int64()), extents.finish(arrow::int64())));
       added.add(column.result("dtype"), one_text(stored[i].dtype));
+      if (const auto& placement = stored[i].placement) {
+        added.add(column.result("affine"), one_matrix(placement->affine, 4));
+        added.add(column.result("spacing"),
+                  list_of_reals(placement->spacing, std::ssize(placement->spacing)));
+      }
       added.add(array_field(column.name), one_text(stored[i].blob));
     }
     const auto is_added = [&](std::string_view name) {
@@ -231,7 +253,7 @@ class ArraysRecipe : public Recipe {
     };
     const std::vector<std::string> names = work.batch->schema()->field_names();
     const auto rename = [&](int i, std::string name) -> std::optional<std::string> {
-      if (is_replaced(work, *work.batch->schema()->field(i))) return {};
+      if (is_replaced(work, *work.batch->schema()->field(i), is_added(name))) return {};
       const auto source = std::ranges::find(work.columns, i, &ArrayColumn::position);
       if (source != work.columns.end() && name_key(source->name) == name_key(name)) {
         name = source->name + "_path";
@@ -245,12 +267,13 @@ class ArraysRecipe : public Recipe {
   }
 
   // Whether the column is a file's bytes, or what an earlier pack added for an array.
-  static bool is_replaced(const Work& work, const arrow::Field& field) {
+  static bool is_replaced(const Work& work, const arrow::Field& field, bool is_added) {
     return std::ranges::any_of(work.columns, [&](const ArrayColumn& column) {
       const arrow::Field& source = *work.batch->schema()->field(column.position);
       if (&source == &field) return holds_arrays(source) || holds_bytes(*source.type());
-      return holds_arrays(source) &&
-             (field.name() == column.result("shape") || field.name() == column.result("dtype"));
+      return holds_arrays(source) && is_added &&
+             is_one_of(field.name(), {column.result("shape"), column.result("dtype"),
+                                      column.result("affine"), column.result("spacing")});
     });
   }
 
