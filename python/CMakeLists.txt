@@ -45,3 +45,16 @@ set(only_there COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY "${native}/" DESTINATION shardsmith USE_SOURCE_PERMISSIONS ${only_there})
 install(DIRECTORY shardsmith _shardsmith_chats DESTINATION . ${only_there} PATTERN __pycache__ EXCLUDE)
 install(FILES _shardsmith_command.py DESTINATION . ${only_there})
+
+# xarray finds an engine by a package's metadata, which a wheel gets from pyproject.toml.
+if(NOT SKBUILD)
+  set(about "shardsmith-${PROJECT_VERSION}.dist-info")
+  file(CONFIGURE OUTPUT "${about}/METADATA"
+       CONTENT "Metadata-Version: 2.1\nName: shardsmith\nVersion: ${PROJECT_VERSION}\n")
+  file(CONFIGURE OUTPUT "${about}/entry_points.txt"
+       CONTENT "[xarray.backends]\nshardsmith = shardsmith._xarray:Backend\n")
+  # Without this, pip would refuse to install a wheel over it.
+  file(CONFIGURE OUTPUT "${about}/RECORD"
+       CONTENT "${about}/METADATA,,\n${about}/entry_points.txt,,\n${about}/RECORD,,\n")
+  install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${about}" DESTINATION . ${only_there})
+endif()

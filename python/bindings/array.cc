@@ -11,6 +11,7 @@
 #include "bindings.h"
 #include "callbacks.h"
 #include "result_memory.h"
+#include "shardsmith/detail/netcdf.h"
 
 namespace shardsmith::python {
 namespace {
@@ -163,6 +164,16 @@ void bind_array(nb::module_& module) {
   });
   module.def("array_names", [](const nb::bytes& path) {
     return without_gil([file = path_of(path)] { return array_names(file); });
+  });
+  module.def("is_netcdf_or_hdf5", [](const nb::bytes& path) {
+    return without_gil([file = path_of(path)] { return is_netcdf_or_hdf5(file); });
+  });
+  module.def("read_text_array", [](const nb::bytes& path, const std::string& name) -> nb::object {
+    const auto found =
+        without_gil([&, file = path_of(path)] { return read_text_array(file, name); });
+    if (!found) return nb::none();
+    return nb::make_tuple(found->shape, found->texts, attributes_dict(found->attributes),
+                          found->dims);
   });
   module.def("group_attributes", [](const nb::bytes& path, const std::string& group) {
     return attributes_dict(

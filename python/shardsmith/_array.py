@@ -19,6 +19,8 @@ from ._attributes import parse_dtype, unpack_attributes
 from ._cached import cached
 from ._errors import DataError, RangeError, UsageError
 
+# Opening mostly waits, for a disk or a server.
+OPENED_AT_ONCE = 16
 _PLAIN_INDICES = (int, slice, type(None), type(Ellipsis))
 
 

@@ -9,11 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import _core
-from ._array import Array, _Decoded, absolute_location
+from ._array import OPENED_AT_ONCE, Array, _Decoded, absolute_location
 from ._cached import cached
 from ._errors import UsageError
-
-_OPENED_AT_ONCE = 16
 
 
 def concat_arrays(
@@ -55,8 +53,7 @@ class _Joined(Array):
 
     @cached
     def _native(self) -> _core.Array:
-        # Opening mostly waits, for a disk or a server.
-        with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
+        with ThreadPoolExecutor(OPENED_AT_ONCE) as pool:
             natives = list(pool.map(operator.attrgetter("_native"), self._parts))
         return _core.concat_arrays(natives, self._axis)
 

@@ -172,8 +172,8 @@ def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> P
     """As `pack_table`, storing the arrays that each row names or holds.
 
     The new columns are `id`, `shape`, `dtype` and `array`. `inputs` may also be array files or
-    their folders, arrays, or a mapping from ids to arrays; or a mapping from splits to any of
-    these.
+    their folders, arrays, a mapping from ids to arrays, or an xarray Dataset; or a mapping from
+    splits to any of these.
     """
     rest: dict[str, Any] = dict(options)
     layout = make_layout(**{name: rest.pop(name, None) for name in LAYOUT_OPTIONS})

@@ -26,8 +26,9 @@ Attributes read_attributes(const Object& object) {
   return attributes;
 }
 
-Dataset::Dataset(Object dataset) : object(std::move(dataset)) {
+Dataset::Dataset(Object dataset, Items items) : object(std::move(dataset)) {
   Datatype type = read_datatype(object.get(Message::kDatatype));
+  if (items == Items::kAsBytes) type = {Datatype::kOpaque, {.type = {'V', type.item.bytes()}}};
   const Dataspace space = read_dataspace(object.get(Message::kDataspace));
   const Layout layout = read_layout(object.get(Message::kLayout));
   if (const auto pipeline = object.find(Message::kFilters)) filters = read_pipeline(*pipeline);

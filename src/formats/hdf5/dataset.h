@@ -19,8 +19,9 @@ Attributes read_attributes(const Object& object);
 /// One dataset's values. It keeps its file open. Thread-safe.
 class Dataset {
  public:
+  enum class Items : bool { kTyped, kAsBytes };
   /// Throws DataError, which names what the dataset needs if we lack that.
-  explicit Dataset(Object dataset);
+  explicit Dataset(Object dataset, Items items = Items::kTyped);
 
   Object object;
   /// The axes of an array type come last, and lie whole in every cell.
