@@ -26,8 +26,8 @@ foreach(part shardsmith_working shardsmith_arranging)
             pugixml::pugixml yaml-cpp ZLIB::ZLIB "${DEFLATE_LIBRARY}" shardsmith_warnings)
   # In a larger unit, GCC stops inlining in these folders' loops.
   compile_by_folder(
-    ${part} array/zarr dataset/numbers formats/csv formats/image formats/json formats/parquet
-    formats/vtk load/stages pack/sources simulation/mesh tokenizer/huggingface)
+    ${part} array/zarr dataset/arrays formats/csv formats/image formats/json formats/parquet
+    formats/vtk formats/zarr load/stages pack/sources simulation/mesh tokenizer/huggingface)
   target_link_libraries(shardsmith_objects INTERFACE ${part})
   target_sources(shardsmith_objects INTERFACE $<TARGET_OBJECTS:${part}>)
 endforeach()

@@ -16,4 +16,6 @@
 #include "shardsmith/report.h"
 #include "shardsmith/runtime.h"
 #include "shardsmith/sample.h"
+#include "shardsmith/stats.h"
 #include "shardsmith/tokenizer.h"
+#include "shardsmith/windows.h"

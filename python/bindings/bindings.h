@@ -32,6 +32,7 @@ void bind_loader(nb::module_& module);
 void bind_pack(nb::module_& module);
 void bind_samples(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
+void bind_windows(nb::module_& module);
 
 /// A column's values as Python objects.
 nb::list to_python(const FieldPtr& field, const arrow::ChunkedArray& column);

@@ -36,13 +36,17 @@ void stop_callbacks() {
   while (callbacks > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-BatchFunction batch_function(nb::handle function) {
-  const std::shared_ptr<PyObject> kept(function.inc_ref().ptr(), [](PyObject* object) {
+std::shared_ptr<PyObject> keep_alive(nb::handle object) {
+  const auto release = [](PyObject* own) {
     if (is_exiting) return;
     const AcquireGil lock;
-    Py_DECREF(object);
-  });
-  return [kept](const std::shared_ptr<arrow::Table>& rows) {
+    Py_DECREF(own);
+  };
+  return {object.inc_ref().ptr(), release};
+}
+
+BatchFunction batch_function(nb::handle function) {
+  return [kept = keep_alive(function)](const std::shared_ptr<arrow::Table>& rows) {
     const CallbackScope scope;
     return table_from(nb::handle(kept.get())(Rows{rows}));
   };

@@ -26,6 +26,9 @@ class CallbackScope {
 /// Waits for the callbacks that have begun.
 void stop_callbacks();
 
+/// A reference that any thread may drop.
+std::shared_ptr<PyObject> keep_alive(nanobind::handle object);
+
 /// `function` takes Rows and returns a pyarrow table. The result keeps it alive.
 BatchFunction batch_function(nanobind::handle function);
 /// `test` takes Rows and returns a pyarrow array. The caller keeps it alive.

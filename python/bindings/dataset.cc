@@ -8,6 +8,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -178,6 +179,13 @@ void bind_dataset(nb::module_& module) {
             return self.resample({weights.data(), weights.size()}, length, seed);
           },
           nb::arg(), nb::arg().none(), nb::arg())
+      .def(
+          "stats",
+          [](const Dataset& self, const std::optional<std::vector<std::string>>& columns,
+             const std::optional<AxisName>& axis) {
+            return without_gil([&] { return self.stats(columns, axis); });
+          },
+          nb::arg().none(), nb::arg().none())
       .def("column_names", &Dataset::column_names)
       .def("remove_columns", &Dataset::remove_columns)
       .def("rename_columns", &Dataset::rename_columns)

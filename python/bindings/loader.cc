@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <set>
@@ -16,6 +17,8 @@ namespace shardsmith::python {
 namespace {
 
 using Sizes = std::vector<std::pair<int64_t, int64_t>>;
+using PlainStats = std::vector<
+    std::tuple<std::string, std::vector<double>, std::vector<double>, std::optional<int64_t>>>;
 
 Sizes sizes_of(const std::vector<Bucket>& buckets) {
   Sizes sizes;
@@ -113,6 +116,16 @@ void bind_loader(nb::module_& module) {
       .def_rw("overlong", &LoaderOptions::overlong)
       .def_rw("group_by_length", &LoaderOptions::group_by_length)
       .def_rw("pad", &LoaderOptions::pad)
+      .def_rw("crop_dims", &LoaderOptions::crop_dims)
+      .def_rw("foreground", &LoaderOptions::foreground)
+      .def_prop_rw(
+          "normalize", [](const LoaderOptions& self) { return self.normalize; },
+          [](LoaderOptions& self, const PlainStats& stats) {
+            self.normalize.clear();
+            for (const auto& [name, mean, deviation, axis] : stats)
+              self.normalize.emplace_back(
+                  name, ColumnStats{.mean = mean, .deviation = deviation, .axis = axis});
+          })
       .def_rw("graph", &LoaderOptions::graph);
 
   nb::class_<OpenStream>(module, "BatchStream")

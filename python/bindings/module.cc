@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
   shardsmith::python::bind_array(module);
   shardsmith::python::bind_samples(module);
   shardsmith::python::bind_dataset(module);
+  shardsmith::python::bind_windows(module);
   shardsmith::python::bind_engine_parts(module);
   shardsmith::python::bind_tokenizer(module);
   shardsmith::python::bind_pack(module);

@@ -46,6 +46,7 @@ from ._pack import (
 )
 from ._sample import Sample
 from ._tokenizer import Tokenizer
+from ._windows import windows
 from ._write_array import write_array
 
 __version__ = _core.version()
@@ -100,6 +101,7 @@ __all__ = [
     "update",
     "vacuum",
     "verify",
+    "windows",
     "write_array",
     "write_report",
 ]

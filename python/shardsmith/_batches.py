@@ -67,7 +67,9 @@ def transformed(
         return run(rows, tensors)
     except Exception as error:
         places: list[int] = []
-        for i, item in enumerate(np.frombuffer(items, np.int64).tolist()):
+        # A graph's tensors cannot be cut into rows.
+        tried = b"" if "edge_index" in tensors else items
+        for i, item in enumerate(np.frombuffer(tried, np.int64).tolist()):
             try:
                 one = {k: v if k in _OF_BATCH else v[i : i + 1] for k, v in tensors.items()}
                 run(rows and rows.row(i), one)

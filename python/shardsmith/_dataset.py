@@ -20,6 +20,7 @@ from ._errors import RangeError, UsageError
 from ._functions import BatchCaller, as_mask
 from ._pickling import rebuild, replay, steps_to
 from ._sample import wrap_samples
+from ._stats import Stats, stats_of
 from ._views import ChosenRows, Weights, checked_phases, checked_seed, is_expression, row_test
 
 Format = Literal["numpy", "torch", "arrow"] | None
@@ -61,7 +62,10 @@ class Dataset:
 
     def __repr__(self) -> str:
         kinds = dict.fromkeys(self._arrays, "array") | dict.fromkeys(self._samples, "sample")
-        columns = [f"{field.name}: {kinds.get(field.name, field.type)}" for field in self.schema]
+        columns = [
+            f"{field.name}: {kinds.get(field.name) or _formats.type_text(field.type)}"
+            for field in self.schema
+        ]
         if len(columns) > _MOST_COLUMNS_SHOWN:
             columns[_MOST_COLUMNS_SHOWN:] = [f"and {len(columns) - _MOST_COLUMNS_SHOWN:,} more"]
         shown = _core.for_terminal(", ".join(columns)).replace("\n", "\\n")
@@ -289,6 +293,15 @@ class Dataset:
         if how in ("semi", "anti"):
             return self._subset(rows)
         return self._view(rows, "_join", other, on, missing, repeated, how)
+
+    def stats(self, columns: Columns = None, axis: int | str | None = None) -> Stats:
+        """For each column, the `count`, `minimum`, `maximum`, `mean` and `deviation` of its finite
+        numbers, from one pass over the rows. `Loader(normalize=)` takes the result.
+
+        `columns` may name fields of samples. By default they are the arrays, windows and fields or,
+        in a plain table, the numbers. With the `axis` of a row's channels, each figure is an array.
+        """
+        return stats_of(self._rows, None if columns is None else _names(columns), axis)
 
     @property
     def repeats(self) -> list[float]:

@@ -55,6 +55,15 @@ def as_lists(array: Any) -> pa.Array:
     return values
 
 
+def type_text(kind: pa.DataType) -> str:
+    """Fixed-size lists are shown as a shape."""
+    shape = []
+    while pa.types.is_fixed_size_list(kind):
+        shape.append(kind.list_size)
+        kind = kind.value_type
+    return f"{kind}{shape or ''}"
+
+
 def nest(elements: list[Any], shape: Sequence[int]) -> list[Any]:
     """Nested lists of the given shape."""
     _check_shape(len(elements), shape)

@@ -20,6 +20,7 @@ from ._buckets import Sizes, as_sizes
 from ._dataset import Dataset
 from ._decode import Decode
 from ._errors import RangeError, UsageError
+from ._stats import plain_stats
 from ._views import checked_seed
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Loader:
     """Shuffled batches, read ahead on native threads. One pass is one epoch.
 
     Every row comes once an epoch across the ranks, and all ranks take `len(loader)` steps.
-    `batch_size` is for each rank. docs/training.md and docs/language-models.md have the options.
+    `batch_size` is for each rank. docs/training.md has the options.
     """
 
     _end: _End | None = None
@@ -63,7 +64,7 @@ class Loader:
         context: int | None = None,
         buckets: Sizes | None = None,
         min_size: int = 0,
-        crop: Sequence[int | None] | None = None,
+        crop: Sequence[int | None] | Mapping[str, int | None] | None = None,
         steps: int | None = None,
         points: int | None = None,
         fields: str | Iterable[str] | None = None,
@@ -76,7 +77,9 @@ class Loader:
         style: Literal["shifted", "transformers"] | None = None,
         overlong: Literal["error", "cut", "drop"] = "error",
         group_by_length: bool = False,
-        pad: Mapping[str, float] | None = None,
+        pad: float | Mapping[str, float] | None = None,
+        foreground: tuple[str, float] | None = None,
+        normalize: Mapping[str, Mapping[str, Any]] | None = None,
         graph: bool = False,
     ) -> None:
         if not isinstance(dataset, Dataset):
@@ -90,6 +93,7 @@ class Loader:
         self.rank, self.world_size = _world() if rank is None else (rank, world_size or 0)
         self._found_ranks = rank is None
         self._seed = checked_seed(seed)
+        extents = crop.values() if isinstance(crop, Mapping) else crop or ()
         self._options: dict[str, Any] = {
             "batch_size": batch_size,
             "seed": self._seed,
@@ -101,7 +105,8 @@ class Loader:
             "context": context,
             "buckets": as_sizes(buckets),
             "min_size": min_size,
-            "crop": [-1 if extent is None else extent for extent in crop or ()],
+            "crop": [-1 if extent is None else extent for extent in extents],
+            "crop_dims": list(crop) if isinstance(crop, Mapping) else None,
             "steps": steps,
             "points": points,
             "fields": [fields] if isinstance(fields, str) else list(fields or ()),
@@ -114,11 +119,18 @@ class Loader:
             "style": style,
             "overlong": overlong,
             "group_by_length": bool(group_by_length),
-            "pad": dict(pad) if isinstance(pad, Mapping) else pad,
+            "pad": _padding(pad, bool(crop)),
+            "foreground": foreground,
+            "normalize": None if normalize is None else plain_stats(normalize),
             "graph": bool(graph),
         }
         self._replaced: dict[int, str] = {}
         self._dataset = dataset.with_format(format or dataset._format or "numpy")
+        if graph and self._dataset._format == "arrow":
+            raise UsageError(
+                "a graph has no value for each row, so a table cannot hold it. Choose another "
+                "format."
+            )
         self._transform = transform
         self._epoch = self._step = self._passes = 0
         self._hash: str | None = None
@@ -146,7 +158,9 @@ class Loader:
                 if value is not None:
                     setattr(options, name, value._native() if name == "decode" else value)
             except TypeError:
-                raise UsageError(f"{name.removesuffix('_bytes')} cannot be {value!r}") from None
+                raise UsageError(
+                    f"{name.removesuffix('_bytes').removesuffix('_dims')} cannot be {value!r}"
+                ) from None
         return _core.Loader(self._dataset._rows, options)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -374,6 +388,13 @@ class Loader:
                     stacklevel=7,
                 )
         return read
+
+
+def _padding(pad: Any, crops: bool) -> Any:
+    """For crops, the engine takes the empty name for every tensor that is not named."""
+    if not crops or pad is None or pad is False:
+        return dict(pad) if isinstance(pad, Mapping) else pad
+    return {"": 0} | (dict(pad) if isinstance(pad, Mapping) else {"": 0 if pad is True else pad})
 
 
 def _size(size: int | str | None) -> int | None:

@@ -68,7 +68,11 @@ inline RowIndex end_to_end(std::span<const int64_t> sizes) {
   return RowIndex(std::move(starts));
 }
 
-std::unique_ptr<Feed> row_feed(const Dataset& dataset);
+/// The rows that a loader's items are the numbers of.
+Dataset item_rows(const Dataset& dataset);
+
+/// Its batches lack the columns that are `unread`.
+std::unique_ptr<Feed> row_feed(const Dataset& dataset, const std::vector<std::string>& unread = {});
 
 /// Whether the options ask for batches of tokens.
 inline bool makes_windows(const LoaderOptions& options) {

@@ -72,7 +72,12 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
   }
   check_phases(dataset, options, warnings);
   std::unique_ptr<Feed> feed = window_feed(dataset, options, warnings);
-  if (!feed) feed = row_feed(dataset);
+  if (!feed) {
+    std::vector<std::string> unread;
+    for (const auto& stage : stages)
+      std::ranges::copy(stage->own_columns(), std::back_inserter(unread));
+    feed = row_feed(dataset, unread);
+  }
   std::unique_ptr<const PhaseOrder> phases = phase_order(dataset, *feed, options);
   std::vector<int64_t> sizes = {phases ? phases->size() : feed->size()};
   LoaderOptions scheduling = options;

@@ -6,6 +6,7 @@
 #include "dataset/views/mixture.h"
 #include "dataset/views/views.h"
 #include "load/feed.h"
+#include "load/phase_order.h"
 
 namespace shardsmith {
 namespace {
@@ -16,12 +17,12 @@ struct DecodedRows : Decoded {
 
 class RowFeed : public Feed {
  public:
-  explicit RowFeed(const Dataset& dataset) : rows_(dataset) {
-    const Mixture* const mixture = dataset.store()->mixture();
-    if (mixture == nullptr || !mixture->has_phases()) return;
-    parts_ = mixture->parts;
-    rows_ = concat(parts_).select_columns(dataset.schema()->field_names());
-    sources_ = end_to_end(mixture->sizes());
+  RowFeed(const Dataset& dataset, const std::vector<std::string>& unread)
+      : rows_(item_rows(dataset)) {
+    if (!unread.empty()) rows_ = rows_.remove_columns(unread);
+    if (!is_phased_mix(dataset)) return;
+    parts_ = dataset.store()->mixture()->parts;
+    sources_ = end_to_end(dataset.store()->mixture()->sizes());
   }
 
   int64_t size() const override { return rows_.size(); }
@@ -106,8 +107,13 @@ class RowFeed : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> row_feed(const Dataset& dataset) {
-  return std::make_unique<RowFeed>(dataset);
+Dataset item_rows(const Dataset& dataset) {
+  if (!is_phased_mix(dataset)) return dataset;
+  return concat(dataset.store()->mixture()->parts).select_columns(dataset.schema()->field_names());
+}
+
+std::unique_ptr<Feed> row_feed(const Dataset& dataset, const std::vector<std::string>& unread) {
+  return std::make_unique<RowFeed>(dataset, unread);
 }
 
 }  // namespace shardsmith

@@ -207,7 +207,8 @@ std::string differing_flags(const std::string& first, const std::string& second,
   for (const PackOption& option : pack_options()) {
     const Json own = a.value(option.name, Json());
     const Json other = b.value(option.name, Json());
-    const bool is_stated = option.is_recorded_if_set || (!own.is_null() && !other.is_null());
+    // A switch that was not recorded was off.
+    const bool is_stated = option.is_recorded_if_set || own == true || other == true || (!own.is_null() && !other.is_null());
     if (option.scope < scope || !is_stated || own == other) continue;
     flags += (flags.empty() ? "" : ", ") + option.flag();
   }

@@ -28,9 +28,12 @@ Moments one_by_one(const char* items, size_t count) {
   return all;
 }
 
+template <typename T>
+Moments without_non_finite(const char* items, size_t count);
+
 // Sums are taken around the block's first number, so that a large mean costs no digits. The count
 // is a multiple of the lanes.
-template <typename T>
+template <typename T, bool kIsFinite = false>
 Moments in_lanes(const char* items, size_t count) {
   using Pair = double __attribute__((vector_size(16)));
   constexpr size_t kPairs = kMomentLanes / 2;
@@ -54,7 +57,8 @@ Moments in_lanes(const char* items, size_t count) {
     return both[0] + both[1];
   };
   const double sum = total(sums);
-  if (!std::isfinite(total(squares))) return one_by_one<T>(items, count);
+  if (!std::isfinite(total(squares)))
+    return kIsFinite ? one_by_one<T>(items, count) : without_non_finite<T>(items, count);
   const double shift = sum / static_cast<double>(count);
   return {static_cast<int64_t>(count),
           0,
@@ -62,6 +66,23 @@ Moments in_lanes(const char* items, size_t count) {
           std::max({high[0][0], high[0][1], high[1][0], high[1][1]}),
           first + shift,
           std::max(total(squares) - (sum * shift), 0.0)};
+}
+
+// Of one block. Land in an ocean's field is NaN, so this is common.
+template <typename T>
+Moments without_non_finite(const char* items, size_t count) {
+  std::array<double, kMomentBlock> finite;
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    finite[kept] = number_at<T>(items, i);
+    kept += std::isfinite(finite[kept]) ? 1 : 0;
+  }
+  const char* const bytes = reinterpret_cast<const char*>(finite.data());
+  const size_t whole = kept / kMomentLanes * kMomentLanes;
+  Moments all = whole > 0 ? in_lanes<double, true>(bytes, whole) : Moments();
+  all.add(one_by_one<double>(bytes + (whole * sizeof(double)), kept - whole));
+  all.non_finite = static_cast<int64_t>(count - kept);
+  return all;
 }
 
 template <typename T>

@@ -204,6 +204,7 @@ def test_torchs_data_loader_takes_a_view_under_every_start_method():
         ("train_language_model", "same"),
         ("bucketed_images", "epoch"),
         ("train_classifier", "learnt"),
+        ("train_forecaster", "learnt"),
     ],
 )
 def test_the_examples_run(name, last):

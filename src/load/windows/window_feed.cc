@@ -226,8 +226,10 @@ void check_window_options(const LoaderOptions& options) {
   }
   if (!options.context && options.packing == "whole")
     throw UsageError("packing=\"whole\" needs context");
-  if (!makes_windows(options) && (options.style != "shifted" || !options.pad.empty())) {
-    throw UsageError("style and pad are for tokens, so they need context or packing=\"none\"");
+  if (!makes_windows(options) && options.style != "shifted")
+    throw UsageError("style is for tokens, so it needs context or packing=\"none\"");
+  if (!makes_windows(options) && options.crop.empty() && !options.pad.empty()) {
+    throw UsageError("pad is for tokens or crops, so it needs context, packing=\"none\" or crop");
   }
   if (options.overlong != "error" && (options.packing == "stream" || !options.context)) {
     throw UsageError("overlong needs context, and packing=\"whole\" or \"none\"");
