@@ -31,6 +31,7 @@ Batch make_batch(const Loader::Plan& plan, Draw draw, std::optional<Batch> read 
     batch.table = batch.table->Slice(0, 0);
     batch.replacements.clear();
     for (BatchTensor& tensor : batch.tensors) tensor.shape[0] = 0;
+    for (const auto& stage : plan.stages) stage->shape_empty(batch);
   }
   return batch;
 }

@@ -208,7 +208,8 @@ std::string differing_flags(const std::string& first, const std::string& second,
     const Json own = a.value(option.name, Json());
     const Json other = b.value(option.name, Json());
     // A switch that was not recorded was off.
-    const bool is_stated = option.is_recorded_if_set || own == true || other == true || (!own.is_null() && !other.is_null());
+    const bool is_stated = option.is_recorded_if_set || own == true || other == true ||
+                           (!own.is_null() && !other.is_null());
     if (option.scope < scope || !is_stated || own == other) continue;
     flags += (flags.empty() ? "" : ", ") + option.flag();
   }
