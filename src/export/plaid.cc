@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/fail.h"
@@ -18,6 +19,20 @@
 
 namespace shardsmith {
 namespace {
+
+// Whether a column's value is the node's, as in the columns that a pack makes of globals.
+bool repeats_node(const cgns::LazyValue& value, const plaid::FlatPath& node) {
+  if (node.blocks.empty()) return false;
+  return std::ranges::all_of(node.blocks, [&](const cgns::LazyValue& own) {
+    if (own.dtype == value.dtype) return own.load()->Equals(*value.load());
+    const auto is_same = [&](double a, double b) {
+      return a == b || (std::isnan(a) && std::isnan(b)) ||
+             (own.dtype == "<f4" && a == static_cast<float>(b));
+    };
+    const std::vector<double> numbers = cgns::numbers_of(own);
+    return !numbers.empty() && std::ranges::equal(numbers, cgns::numbers_of(value), is_same);
+  });
+}
 
 // PLAID keeps a run's parameters in a base called Global, at the first time.
 void add_globals(const arrow::RecordBatch& others, double time, plaid::FlatSample& flat,
@@ -44,8 +59,10 @@ void add_globals(const arrow::RecordBatch& others, double time, plaid::FlatSampl
       flat.add(time, {"Global", "CGNSBase_t", dimensions}, plaid::digest_of(dimensions));
     }
     const std::string path = "Global/" + name;
-    if (flat.find(path) != nullptr) {
-      fail<DataError>("PLAID cannot hold '{}': it is a column and a node", printable(path));
+    if (const plaid::FlatPath* node = flat.find(path)) {
+      if (repeats_node(value, *node)) continue;
+      fail<DataError>("PLAID cannot hold '{}': it is a column and a node, with different values",
+                      printable(path));
     }
     flat.add(time, {path, "DataArray_t", value}, plaid::digest_of(value));
   }

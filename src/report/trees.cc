@@ -30,14 +30,14 @@ void add_rows_of(const PathInfo& path, std::vector<std::vector<Html>>& rows) {
   std::vector<Html> cells = cells_of(path);
   for (const auto& [split, own] : shown) {
     cells.resize(4);
-    cells.emplace_back(has_numbers && split.empty() ? "all splits" : split);
     if (const auto& numbers = own.statistics) {
       for (const double value :
            {numbers->minimum, numbers->maximum, numbers->mean, numbers->deviation}) {
         cells.emplace_back(short_label(value));
       }
     }
-    cells.resize(9);
+    cells.resize(8);
+    cells.emplace_back(has_numbers && split.empty() ? "all splits" : split);
     cells.emplace_back(own.non_finite > 0 ? format_count(own.non_finite) + " not finite" : "");
     rows.push_back(std::exchange(cells, {}));
   }
@@ -55,8 +55,8 @@ Html trees_section(const Subject& subject) {
   Html contents = note(fmt::format(
       "From all {}, whose {} of arrays are stored as {}.", format_count(trees->steps, "step"),
       format_size(trees->array_bytes), format_size(trees->stored_bytes)));
-  contents += table({"Node", "Type", "Value", "#Samples", "Split", "#Minimum", "#Maximum", "#Mean",
-                     "#Deviation", ""},
+  contents += table({"Node", "Type", "Value", "#Samples", "#Minimum", "#Maximum", "#Mean",
+                     "#Deviation", "Split", ""},
                     rows);
   if (const int64_t more = std::ssize(trees->paths) - std::ssize(paths); more > 0) {
     contents += note("`shardsmith info --json` lists " + format_count(more, "more path") + ".");

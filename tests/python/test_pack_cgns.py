@@ -263,7 +263,7 @@ def test_statistics_are_kept_for_each_split_through_appends_and_deletes():
         return [{"id": str(seed), "sample": run_of(seed)} for seed in seeds]
 
     pack({"train": runs(0, 1), "test": runs(2)}, shard_rows=1)
-    pack({"train": runs(3)}, append=True)
+    pack({"train": runs(3)}, append=True, input_name="more")
     assert pressures_by_split() == {"train": summary_of(0, 1, 3), "test": summary_of(2)}
     ss.delete("out", pa.table({"id": ["1"]}), on="id")
     assert pressures_by_split() == {"train": summary_of(0, 3), "test": summary_of(2)}

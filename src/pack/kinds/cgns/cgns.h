@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "pack/kinds/shared.h"
 #include "simulation/piece.h"
 #include "simulation/plaid/metadata.h"
@@ -34,7 +36,7 @@ CompleteRows settle_samples(const Staged& staged, std::vector<BlobEntry>& blobs,
 
 // Sources that find samples themselves. Each chunk is one sample, or part of one.
 
-/// A CGNS file, a folder of them, or a PLAID dataset.
+/// A CGNS or VTK file, a folder of them, or a PLAID dataset.
 std::unique_ptr<Source> sample_path_source(const InputFile& input, const SourceContext& context);
 std::unique_ptr<Source> sample_program_source(const InputFile& input);
 
@@ -43,22 +45,33 @@ Chunk sample_chunk(int64_t line, std::string_view id, const BatchPtr& row, std::
                    std::vector<SamplePart> parts, plaid::MetadataPtr metadata = nullptr);
 Chunk rejected_sample(int64_t line, std::string id, std::string reason);
 
-// Which CGNS files make up a sample.
+// Which files make up a sample.
 
-/// Whether a file's name or, failing that, its first bytes say that it is CGNS.
-bool is_cgns_file(const std::string& path);
+/// Of CGNS or VTK.
+bool is_mesh_extension(std::string_view extension);
+/// Whether a file's name or, failing that, its first bytes say that it is one of those.
+bool is_mesh_file(const std::string& path);
 
 struct SampleFolder {
-  /// Paths of the CGNS files, in natural order, without those that only serve the others' links.
+  /// Paths of its files, in natural order, without those that others only link to or list.
   std::vector<std::string> files;
+  /// VTK files that are not among those, since each is a sample whatever the others are.
+  std::vector<std::string> singles;
   /// Names, in natural order.
   std::vector<std::string> folders;
   /// Whether the files' names differ only in a number.
   bool is_series = false;
 };
 
+/// Adds the canonical paths that a .pvd or .pvtu file lists, if it can be read.
+void add_listed_files(const std::string& path, std::set<std::string>& listed);
+
+/// `listed` has the files that those in other folders list.
 SampleFolder list_sample_folder(const std::string& folder, const std::string& encoding,
-                                Warnings& warnings);
+                                Warnings& warnings, const std::set<std::string>& listed = {});
+
+/// Adds the files, and those that they list. Throws DataError and NotFoundError.
+void add_sample_to_digest(const std::vector<std::string>& files, Hasher& digest);
 
 /// Whether the first two files each state one time, and not the same.
 bool states_successive_times(const std::vector<std::string>& files, const std::string& encoding);

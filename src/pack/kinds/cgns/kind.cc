@@ -73,12 +73,12 @@ class CgnsKind : public Kind {
 
   DiscoveryOptions discovery(const PackOptions& options) const override {
     DiscoveryOptions result = Kind::discovery(options);
-    result.wanted = "sample, since it has no CGNS file";
+    result.wanted = "sample, since it has no CGNS file or VTU file";
     result.choose = [](const DataFolder& folder) -> std::optional<FolderChoice> {
-      if (!folder.has(is_sample_extension) &&
+      if (!folder.has(is_mesh_extension) &&
           std::ranges::none_of(folder.file_lists(), is_sample_list))
         return {};
-      return row_files(folder, is_sample_extension, is_sample_list);
+      return row_files(folder, is_mesh_extension, is_sample_list);
     };
     result.has_own_layout = [this](std::string_view folder) {
       const std::string path(folder);
@@ -99,7 +99,7 @@ class CgnsKind : public Kind {
     return tables;
   }
   bool is_own_file(const InputFile& input, const Settings& /*settings*/) const override {
-    return is_cgns_file(input.location);
+    return is_mesh_file(input.location);
   }
   std::unique_ptr<Source> open(const InputFile& input,
                                const SourceContext& context) const override {
@@ -110,7 +110,7 @@ class CgnsKind : public Kind {
   std::string name_column() const override { return "id"; }
   // A sample may be a folder of steps.
   std::string file_of(std::string_view path) const override {
-    return is_sample_extension(extension_of(path)) ? std::string(path) : io::join(path, ".");
+    return is_mesh_extension(extension_of(path)) ? std::string(path) : io::join(path, ".");
   }
   void identify_file(const Rows& rows, int64_t /*row*/, const InputFile& /*input*/,
                      const Settings& settings, FileIdentity& identity) const override {

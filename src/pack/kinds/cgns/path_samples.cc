@@ -38,6 +38,11 @@ class PathSamples : public Source {
       places_.push_back({input.location, "", "", true});
     }
     for (Place& place : places_) place.share = 1.0 / static_cast<double>(places_.size());
+    if (!folder_) return;
+    folder_->for_each([&](std::string_view file) {
+      if (!is_one_of(extension_of(file), {"pvd", "pvtu"})) return;
+      add_listed_files(io::join(folder_->path(), file), listed_);
+    });
   }
 
   Chunk read(int64_t /*max_records*/, Hasher& digest) override {
@@ -55,7 +60,7 @@ class PathSamples : public Source {
 
     digest.add_item(sample.id);
     try {
-      for (const std::string& path : sample.files) add_to_digest(path, digest, 128 << 10);
+      add_sample_to_digest(sample.files, digest);
       if (!is_utf8(sample.id)) throw DataError("its name is not UTF-8");
       BatchPtr row;
       if (layout_.kind == plaid::Layout::Kind::kLegacy) {
@@ -96,13 +101,13 @@ class PathSamples : public Source {
     if (!folder_) return;
     UnreadFiles unread;
     folder_->for_each([&](std::string_view file) {
-      if (!is_sample_extension(extension_of(file))) unread.add(file);
+      if (!is_mesh_extension(extension_of(file))) unread.add(file);
     });
     unread.report(folder_->path(), *context_.warnings);
   }
 
   SampleFolder list(const std::string& path) const {
-    return list_sample_folder(path, context_.settings.encoding, *context_.warnings);
+    return list_sample_folder(path, context_.settings.encoding, *context_.warnings, listed_);
   }
 
   bool is_one_sample(const Place& place, const SampleFolder& folder) const {
@@ -145,6 +150,9 @@ class PathSamples : public Source {
         found_.push_back({io::join(place.relative, io::name_of(path)), place.split, {path}});
       }
     }
+    for (const std::string& path : is_plaid ? std::vector<std::string>() : folder.singles) {
+      found_.push_back({io::join(place.relative, io::name_of(path)), place.split, {path}});
+    }
     const double share = place.share / static_cast<double>(found_.size() + folder.folders.size());
     for (Found& sample : found_) sample.share = share;
     for (const std::string& name : std::views::reverse(folder.folders)) {
@@ -162,6 +170,8 @@ class PathSamples : public Source {
   plaid::LegacySplits legacy_splits_;
   std::string output_;
   std::set<std::string> visited_;
+  /// By the .pvd and .pvtu files anywhere in the folder.
+  std::set<std::string> listed_;
   std::deque<Place> places_;
   std::deque<Found> found_;
   int64_t line_ = 0;

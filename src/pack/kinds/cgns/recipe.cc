@@ -12,9 +12,11 @@
 #include "columns/cells.h"
 #include "columns/file_column.h"
 #include "formats/cgns/file.h"
+#include "formats/vtk/file.h"
 #include "io/folder.h"
 #include "pack/kinds/cgns/array_stager.h"
 #include "pack/kinds/cgns/cgns.h"
+#include "pack/kinds/cgns/global_columns.h"
 #include "simulation/sample_builder.h"
 #include "simulation/sample_state.h"
 #include "simulation/tree_schema.h"
@@ -85,7 +87,7 @@ std::vector<double> times_in(const SampleRow& place) {
 
 class CgnsRecipe : public Recipe {
  public:
-  using Recipe::Recipe;
+  explicit CgnsRecipe(const RecipeContext& context) : Recipe(context), globals_(context) {}
 
   std::vector<Step> prepare(Rows& rows, const InputFile& input, bool starts_input) const override {
     copy_arrays(rows, input);
@@ -193,6 +195,7 @@ class CgnsRecipe : public Recipe {
     }
     if (const auto bytes = part_of(place, "bytes")) {
       return {{std::ssize(*bytes), "", [this, bytes = *bytes, keeper = place.batch] {
+                 if (vtk::starts_like_vtk(bytes)) return piece_of_tree(vtk::read_contents(bytes));
                  // The last step of the sample holds the batch for as long as values are read.
                  return piece_of_tree(
                      cgns::read_contents(std::make_shared<arrow::Buffer>(bytes), settings_.encoding)
@@ -209,10 +212,14 @@ class CgnsRecipe : public Recipe {
     std::vector<std::string> files;
     for (const std::string& folder : {found->path, io::join(found->path, "meshes")}) {
       if (files.empty() && io::exists(folder)) {
-        files = list_sample_folder(folder, settings_.encoding, warnings_).files;
+        SampleFolder listed = list_sample_folder(folder, settings_.encoding, warnings_);
+        if (listed.files.empty() && listed.singles.size() > 1) {
+          return missing("the folder has several series; name one");
+        }
+        files = std::move(listed.files);
       }
     }
-    return files.empty() ? missing("the folder has no CGNS file")
+    return files.empty() ? missing("the folder has no CGNS file or VTU file")
                          : parts_of_files(files, settings_.encoding);
   }
 
@@ -327,6 +334,7 @@ class CgnsRecipe : public Recipe {
       return kept_name(name, names, is_cgns_output);
     };
     Columns columns = columns_with_id(batch, place.row, place.id, rename);
+    globals_.add(last_.stored, columns);
     const StoredSample* const sample = &last_.stored;
     columns.add(sample_field("sample"), encode_samples({&sample, 1}));
     return columns.finish(1, batch.schema()->metadata());
@@ -339,6 +347,7 @@ class CgnsRecipe : public Recipe {
   // Only the writer's thread touches these.
   mutable ArrayStager array_stager_{work_, settings_.shard_size};
   mutable TreeSchema trees_;
+  mutable GlobalColumns globals_;
   mutable SampleBuilder builder_;
   mutable Opened failure_;
   mutable BuiltSample last_;
