@@ -3,6 +3,7 @@
 
 #include "array/gather.h"
 #include "array/store.h"
+#include "array/transpose.h"
 #include "base/thread_pool.h"
 #include "io/read_ahead.h"
 
@@ -70,6 +71,7 @@ void copy_selection(const ArrayStore::Strided& items, int64_t item_bytes,
                     const Selection& selection, char* out, int threads) {
   using Axis = Selection::Axis;
   constexpr int64_t kJobBytes = 1 << 20;
+  if (copy_transposed(items, item_bytes, selection, out, threads)) return;
   const std::vector<Axis>& axes = selection.axes;
   // Jobs share out the picks, or else the first axis that is long enough, or else the longest.
   const int64_t wanted = divide_up(selection.bytes, kJobBytes);

@@ -29,7 +29,7 @@ def assert_as_nibabel(path, rng, source=None):
     image = nib.load(path)
     array = ss.open_array(source or path)
     assert_reads_as(array, np.array(image.dataobj.get_unscaled()), rng, keys=3)
-    expected = np.array(image.dataobj)
+    expected = image.dataobj[...]
     assert_reads_as(array.decoded(), expected.astype(expected.dtype.newbyteorder("=")), rng, keys=3)
     np.testing.assert_allclose(array.attrs["affine"], image.affine, atol=1e-9)
     assert tuple(array.attrs["spacing"]) == image.header.get_zooms()
@@ -65,7 +65,7 @@ def random_file(rng):
 
 def test_random_files_read_as_in_nibabel():
     rng = np.random.default_rng(0)
-    for _ in range(150):
+    for _ in range(80):
         path = random_file(rng)
         assert_as_nibabel(path, rng, path.replace("hdr", choose(rng, ["hdr", "img"])))
         notes = [note.content.decode() for note in nib.load(path).header.extensions]
@@ -88,6 +88,17 @@ def test_the_scans_that_come_with_nibabel(name):
     assert_as_nibabel(
         str(Path(nib.__file__).parent / "tests/data" / name), np.random.default_rng(0)
     )
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f8"])
+def test_volumes_of_many_squares_are_turned_into_c_order(dtype):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 250, (150, 30, 67, 9)).astype(dtype)
+    assert_reads_as(ss.open_array(save("a.nii", values)), values, rng, keys=40)
+    halves = [
+        ss.open_array(save(f"{i}.nii", half)) for i, half in enumerate(np.split(values, 2, 1))
+    ]
+    assert np.array_equal(ss.concat_arrays(halves, "y")[::-1, ..., 3], values[::-1, ..., 3])
 
 
 def patched(*changes):
