@@ -132,7 +132,8 @@ class _Group(AbstractDataStore):  # type: ignore[misc]
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
         if array.dtype.kind == "S" and isinstance(attrs.get("_FillValue"), str):
             attrs["_FillValue"] = np.bytes_(attrs["_FillValue"].encode())
-        attrs = {_NIFTI_SCALING.get(key, key): value for key, value in attrs.items()}
+        if "sform_code" in attrs:
+            attrs = {_NIFTI_SCALING.get(key, key): value for key, value in attrs.items()}
         return array.dims, indexing.LazilyIndexedArray(_Values(array)), attrs, encoding
 
 

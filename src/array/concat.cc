@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "array/converted.h"
 #include "array/scaling.h"
 #include "array/selection_parts.h"
 #include "array/store.h"
@@ -79,11 +80,22 @@ class JoinedStore : public ArrayStore {
   Dims dims_;
 };
 
+// Whether decoding gives float32 or float64 depends on how each file happened to be packed.
+std::vector<Array> with_one_width(std::vector<Array> parts) {
+  const auto is_wide = [](const Array& part) { return part.dtype() == "<f8"; };
+  if (std::ranges::none_of(parts, is_wide) || std::ranges::none_of(parts, is_converted))
+    return parts;
+  for (Array& part : parts) {
+    if (part.dtype() == "<f4") part = as_float64(part);
+  }
+  return parts;
+}
+
 // What the parts have in common. It throws UsageError where they cannot be joined.
 class Joining {
  public:
   explicit Joining(const std::vector<Array>& parts)
-      : parts_(parts), attributes_(parts.size()), dims_(parts.size()) {
+      : parts_(with_one_width(parts)), attributes_(parts.size()), dims_(parts.size()) {
     if (parts.empty()) throw UsageError("there are no arrays to join");
     parallel_for(parts.size(), {16, Threads::kBlockingIo}, [&](size_t i) {
       attributes_[i] = parts[i].attributes();
@@ -150,9 +162,11 @@ class Joining {
     shape[axis] = parts_[0].shape()[axis];
     if (shape != parts_[0].shape()) refuse_shape(i);
     if (parts_[i].dtype() == parts_[0].dtype()) return;
+    const bool only_in_order = parts_[i].dtype().substr(1) == parts_[0].dtype().substr(1);
     refuse(0, i,
-           fmt::format("dtype, {} and {}", printable(parts_[0].dtype()),
-                       printable(parts_[i].dtype())));
+           fmt::format("dtype, {} and {}{}", printable(parts_[0].dtype()),
+                       printable(parts_[i].dtype()),
+                       only_in_order ? ". decode=True gives them one byte order." : ""));
   }
 
   // Those on which no two parts disagree.
@@ -172,7 +186,7 @@ class Joining {
     return common;
   }
 
-  const std::vector<Array>& parts_;
+  std::vector<Array> parts_;
   std::vector<Attributes> attributes_;
   std::vector<Dims> dims_;
   Dims names_;

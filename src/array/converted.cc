@@ -89,6 +89,10 @@ void swap_each(const char* from, int64_t count, char* to) {
 
 }  // namespace
 
+bool is_converted(const Array& array) {
+  return dynamic_cast<const ConvertingStore*>(&array.store()) != nullptr;
+}
+
 void swap_bytes(const char* from, int64_t count, int64_t number_bytes, char* to) {
   if (number_bytes == 2) return swap_each<2>(from, count, to);
   if (number_bytes == 4) return swap_each<4>(from, count, to);

@@ -14,11 +14,16 @@ using Conversion = std::function<void(const char* from, int64_t count, char* to)
 /// conversion they keep their bytes.
 Array converted(const Array& source, Dtype dtype, Attributes attributes, Conversion conversion);
 
+bool is_converted(const Array& array);
+
 /// Reverses the bytes of each of `count` numbers.
 void swap_bytes(const char* from, int64_t count, int64_t number_bytes, char* to);
 
 /// With float64 and complex128 rounded to half their size, and any other array as it is. Reading a
 /// value that is too large throws DataError.
 Array as_float32(const Array& array);
+
+/// For an array of "<f4".
+Array as_float64(const Array& array);
 
 }  // namespace shardsmith

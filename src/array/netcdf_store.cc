@@ -111,7 +111,7 @@ std::vector<std::string> netcdf3_names(const ArrayLocation& place) {
 ArrayStorePtr netcdf3_store(const ArrayLocation& place, const std::optional<std::string>& name) {
   netcdf::Header header = header_at(place);
   const std::vector<std::string> names = names_in(header);
-  if (names.empty()) throw DataError("it holds no variable");
+  if (names.empty()) throw DataError("it is classic NetCDF, and holds no variable");
   if (!name && names.size() > 1)
     fail<UsageError>("it has several variables. Name one of {}.", quoted_list(names));
   const std::string path = !name ? names[0] : (name->starts_with('/') ? *name : "/" + *name);

@@ -53,11 +53,11 @@ std::string text_of(std::string_view attribute) {
 }
 
 // A number may be a float in one file and a double in another.
-bool agree(const std::string& first, const std::string& second) {
+bool agree(const std::string& first, const std::string& second, double tolerance = 1.2e-7) {
   if (first == second) return true;
   const auto one = parse_number<double>(first);
   const auto other = parse_number<double>(second);
-  return one && other && std::abs(*one - *other) <= 1.2e-7 * std::abs(*one);
+  return one && other && std::abs(*one - *other) <= tolerance * std::abs(*one);
 }
 
 // CF has two names for some calendars.
@@ -91,7 +91,7 @@ std::optional<ScalingConflict> find_conflict(std::span<const Attributes> arrays)
         one = i;
         first = value;
       }
-      if (agree(first, value) ||
+      if ((is_mark ? agree(first, value, 0) : agree(first, value)) ||
           (is_one_of(name, {"calendar"}) && usual_calendar(first) == usual_calendar(value))) {
         continue;
       }

@@ -12,9 +12,13 @@ VALUES = np.arange(24).reshape(2, 3, 4)
 
 
 def nifti():
-    for kind, order, dtype in itertools.product([nib.Nifti1Image, nib.Nifti2Image], "<>", ["i2", "c8"]):
+    for kind, order, dtype in itertools.product(
+        [nib.Nifti1Image, nib.Nifti2Image], "<>", ["i2", "c8"]
+    ):
         image = kind(VALUES.astype(dtype), None, kind.header_class(endianness=order), dtype=dtype)
-        (image.header.set_qform if order == "<" else image.header.set_sform)(np.diag([-1, 2, 3, 1]), 1)
+        (image.header.set_qform if order == "<" else image.header.set_sform)(
+            np.diag([-1, 2, 3, 1]), 1
+        )
         image.header.set_slope_inter(2, 1)
         image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", b"a note"))
         plain = image.to_bytes()

@@ -60,6 +60,18 @@ def test_years_with_their_own_scales_join_once_decoded():
     assert "2020.nc:t2m" in repr(joined)
 
 
+def test_a_packed_year_joins_one_of_floats_once_decoded():
+    parts = [held(np.int16([1, 2]), attrs={"scale_factor": 0.1}), held(np.float32([0.3]))]
+    expected = np.concatenate([[0.1, 0.2], np.float32([0.3])])
+    np.testing.assert_array_equal(ss.concat_arrays(parts, decode=True), expected, strict=True)
+
+
+def test_marks_of_missing_values_must_be_exactly_equal():
+    parts = [held(np.int32([1]), attrs={"_FillValue": np.int32(n - 2**31)}) for n in (0, 1)]
+    with pytest.raises(ss.UsageError, match="_FillValue"):
+        ss.concat_arrays(parts)
+
+
 def test_the_unwritten_end_of_a_variable_stays_in_its_place():
     joined = ss.concat_arrays([write_year(1, 3, 1), write_year(7, 2, 1)], 1, name="t2m")
     assert joined[...].tolist() == [[1, -1, -1, 7, -1]] * 2
@@ -71,6 +83,7 @@ def test_the_unwritten_end_of_a_variable_stays_in_its_place():
         (np.ones((2, 3)), {}, r"shape, \(2, 2\) and \(2, 3\)"),
         (np.ones(2), {}, "shape"),
         (np.ones((2, 2), "f4"), {}, "dtype, <f8 and <f4"),
+        (np.ones((2, 2), ">f8"), {}, "dtype.*decode=True"),
         (np.ones((2, 2)), {"dims": ("x", "y")}, "their axes"),
         (np.ones((2, 2)), {"attrs": {"units": "C"}}, "units"),
         (np.ones((2, 2)), {"attrs": {"calendar": "noleap"}}, "calendar"),

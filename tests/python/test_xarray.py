@@ -64,7 +64,7 @@ KINDS = ["NETCDF3_64BIT", "NETCDF4", "zarr2", "zarr3"]
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_dataset_is_what_xarrays_own_engine_gives(kind):
-    path, engine = write(kind, weather().drop_vars("code") if kind == "zarr3" else weather())
+    path, engine = write(kind, weather())
     for options in [{}, {"decode_times": False}, {"drop_variables": "wind"}, {"chunks": {}}]:
         ours = xr.open_dataset(path, engine="shardsmith", **options)
         with xr.open_dataset(path, engine=engine, **options) as theirs:

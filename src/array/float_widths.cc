@@ -64,4 +64,16 @@ Array as_float32(const Array& array) {
   return converted(array, {dtype.kind, 4 * parts}, std::move(attributes), round);
 }
 
+Array as_float64(const Array& array) {
+  return converted(array, {'f', 8}, array.attributes(),
+                   [](const char* from, int64_t count, char* to) {
+                     for (int64_t i = 0; i < count; ++i) {
+                       float narrow = 0;
+                       std::memcpy(&narrow, from + (4 * i), 4);
+                       const double wide = narrow;
+                       std::memcpy(to + (8 * i), &wide, 8);
+                     }
+                   });
+}
+
 }  // namespace shardsmith
