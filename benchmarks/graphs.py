@@ -129,7 +129,9 @@ def main() -> None:
         in_child(partial(check_equal, folder))
         for cold in (False, True):
             own = rate(partial(ours, folder), folder / "packed", cold)
-            other = max(rate(partial(theirs, folder, n), folder / "saved", cold) for n in (0, CORES))
+            other = max(
+                rate(partial(theirs, folder, n), folder / "saved", cold) for n in (0, CORES)
+            )
             case = f"{'One mesh' if shared else 'A mesh each'}, {'cold' if cold else 'cached'}"
             rows.append([case, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}×"])
     header = ["Graphs a second", "shardsmith", "PyTorch Geometric, from saved edges", "Ratio"]

@@ -14,7 +14,11 @@ from random_arrays import assert_reads_as, choose
 from scipy.spatial.transform import Rotation
 
 RGB = [(colour, "u1") for colour in "RGB"]
-TYPES = [*"u1 i1 i2 u2 i4 u4 i8 u8 f4 f8 c8 c16".split(), RGB, [*RGB, ("A", "u1")]]
+TYPES = [
+    *["u1", "i1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "c8", "c16"],
+    RGB,
+    [*RGB, ("A", "u1")],
+]
 AFFINE = np.array([[0, -2, 0, 10], [1.5, 0, 0, -20], [0, 0, 3, 30], [0, 0, 0, 1]])
 
 

@@ -88,7 +88,9 @@ def test_an_export_is_cgns_that_the_library_reads_and_packs_again():
         # Debian's library is of version 3.4, which has the same layout and refuses later numbers.
         with h5py.File(shutil.copy(path, "older.cgns"), "r+") as file:
             file["CGNSLibraryVersion/ data"][0] = 3.4
-        checked = subprocess.run(["cgnscheck", "older.cgns"], capture_output=True, text=True, check=False)
+        checked = subprocess.run(
+            ["cgnscheck", "older.cgns"], capture_output=True, text=True, check=False
+        )
         assert "checking complete" in checked.stdout, checked.stdout + checked.stderr
         assert "ERROR" not in checked.stdout, checked.stdout
     pack("files", "again")

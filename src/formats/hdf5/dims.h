@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/shape.h"
 #include "formats/hdf5/metadata/object.h"
-#include "shardsmith/array.h"
 
 namespace shardsmith::hdf5 {
 

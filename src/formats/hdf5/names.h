@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/shape.h"
 #include "formats/hdf5/metadata/object.h"
-#include "shardsmith/array.h"
 
 namespace shardsmith::hdf5 {
 
