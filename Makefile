@@ -6,8 +6,8 @@ EXTRA_GROUPS ?=
 CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text tokenizer_files pack_chats random_rows huge_table many_shards \
-              slice_arrays pack_cgns loaders decode_images cold_reads hub_parquet foreign_tokens \
-              whole_packing edits scale_out growth
+              slice_arrays zarr_slices forecast_windows pack_cgns graphs loaders decode_images \
+              cold_reads hub_parquet foreign_tokens whole_packing edits scale_out growth
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 

@@ -9,15 +9,11 @@
 #include "dataset/arrays/numbers.h"
 
 namespace shardsmith {
+namespace {
 
-ChannelMoments ChannelMoments::empty_for(const Shape& shape, int place) {
-  if (place < 0) return {std::vector<Moments>(1)};
-  if (shape[place] > kMostChannels)
-    fail<UsageError>("an axis of channels has at most {}", format_count(kMostChannels));
-  return {std::vector<Moments>(shape[place]), place - std::ssize(shape)};
-}
-
-void ChannelMoments::add(const Dtype& dtype, std::string_view items, int64_t inner) {
+// The channels take turns with `inner` items each.
+void add_items(std::vector<Moments>& channels, const Dtype& dtype, std::string_view items,
+               int64_t inner) {
   const int64_t count = std::ssize(channels);
   constexpr int64_t kLongRun = 256;
   constexpr int64_t kBandItems = 1 << 17;
@@ -51,6 +47,22 @@ void ChannelMoments::add(const Dtype& dtype, std::string_view items, int64_t inn
                                                gathered.size() * sizeof(double)}));
     }
   }
+}
+
+}  // namespace
+
+ChannelMoments ChannelMoments::empty_for(const Shape& shape, int place) {
+  if (place < 0) return {std::vector<Moments>(1)};
+  if (shape[place] > kMostChannels)
+    fail<UsageError>("an axis of channels has at most {}", format_count(kMostChannels));
+  return {std::vector<Moments>(shape[place]), place - std::ssize(shape)};
+}
+
+ChannelMoments ChannelMoments::of(const Dtype& dtype, std::string_view items, const Shape& shape,
+                                  int place) {
+  ChannelMoments moments = empty_for(shape, place);
+  add_items(moments.channels, dtype, items, volume(std::span(shape).subspan(place + 1)));
+  return moments;
 }
 
 void ChannelMoments::add(const ChannelMoments& other) {

@@ -19,9 +19,10 @@ struct ChannelMoments {
 
   /// Of an array of this shape. `place` is the axis of its channels, or -1.
   static ChannelMoments empty_for(const Shape& shape, int place);
+  /// Of the native items of any number of such arrays, one after another.
+  static ChannelMoments of(const Dtype& dtype, std::string_view items, const Shape& shape,
+                           int place);
 
-  /// Adds native items in C order, in which the channels take turns with `inner` items each.
-  void add(const Dtype& dtype, std::string_view items, int64_t inner);
   /// Throws DataError if both have channels, and those differ.
   void add(const ChannelMoments& other);
 

@@ -1,48 +1,26 @@
 #include "dataset/arrays/summaries.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
-
 #include <algorithm>
-#include <map>
 
 #include "base/text.h"
 #include "dataset/arrays/boxes.h"
 #include "dataset/arrays/numbers.h"
 #include "dataset/arrays/stored_values.h"
 #include "dataset/arrays/tensor_columns.h"
-#include "simulation/mesh/fields.h"
-#include "simulation/sample_state.h"
 
 namespace shardsmith {
-namespace {
-
-int place_of_channels(const NamedShape& array, const std::optional<AxisName>& axis) {
-  return axis ? find_axis(array, *axis) : -1;
-}
-
-// Of any number of arrays of this shape, one after another.
-ChannelMoments moments_in(const Dtype& dtype, std::string_view items, const Shape& shape,
-                          int place) {
-  ChannelMoments moments = ChannelMoments::empty_for(shape, place);
-  moments.add(dtype, items, volume(std::span(shape).subspan(place + 1)));
-  return moments;
-}
-
 void require_real(const std::string& name, const Dtype& dtype) {
   if (!is_real_number(dtype))
     fail<DataError>("its '{}' is of {}, and not of real numbers", printable(name),
                     printable(dtype.text()));
 }
 
-}  // namespace
-
 ChannelMoments summarize_column(const arrow::Field& field, const Run& rows,
                                 const std::optional<AxisName>& axis, int64_t& row) {
   ChannelMoments total;
   const auto add = [&](const Run& run, const Shape& shape, int place) {
     const Items items = items_of(run);
-    total.add(moments_in(items.dtype, std::string_view(*items.bytes), shape, place));
+    total.add(ChannelMoments::of(items.dtype, std::string_view(*items.bytes), shape, place));
   };
   if (!axis || storage_of(field.type())->num_fields() == 0) {
     for_each_run_of_items(rows, [&](const Run& run) { add(run, {}, -1); });
@@ -54,7 +32,7 @@ ChannelMoments summarize_column(const arrow::Field& field, const Run& rows,
     if (!alike) return;
     Dims dims = dims_of(field);
     if (dims.size() != alike->shape.size()) dims.clear();
-    add(alike->items, alike->shape, place_of_channels({field.name(), alike->shape, dims}, axis));
+    add(alike->items, alike->shape, find_axis({field.name(), alike->shape, dims}, *axis));
   };
   for (int64_t next = rows.start; next < rows.start + rows.length; ++next) {
     const int64_t first = std::exchange(row, next);
@@ -72,44 +50,6 @@ ChannelMoments summarize_column(const arrow::Field& field, const Run& rows,
   }
   flush();
   return total;
-}
-
-std::vector<Summary> summarize_fields(const SampleReader& reader, const arrow::ArrayData& samples,
-                                      int64_t row,
-                                      const std::optional<std::vector<std::string>>& fields,
-                                      const std::optional<AxisName>& axis) {
-  const std::optional<Sample> sample = reader.read(*arrow::MakeArray(samples.Copy()), row);
-  if (!sample) return {};
-  std::vector<Summary> found;
-  for (const std::string& field : fields ? *fields : usual_fields(*sample)) {
-    std::map<const StoredNode*, int64_t> uses;
-    for (size_t step = 0; step < sample->times().size(); ++step, heartbeat()) {
-      for (const StoredNode* const node : field_nodes(*sample, field, step)) ++uses[node];
-    }
-    Summary summary{field};
-    for (const auto& [used, times] : uses) {
-      heartbeat();
-      const StoredNode& node = *used;
-      const Dtype dtype = parse_dtype(node.dtype);
-      if (!fields && !is_real_number(dtype)) continue;
-      require_real(field, dtype);
-      // The values lie in Fortran order.
-      const int place = place_of_channels({field, node.shape}, axis);
-      const int rank = static_cast<int>(node.shape.size());
-      const BufferPtr values = sample->state().bytes_of(node);
-      ChannelMoments moments =
-          moments_in(dtype, std::string_view(*values), {node.shape.rbegin(), node.shape.rend()},
-                     place < 0 ? -1 : rank - 1 - place);
-      if (place >= 0) moments.axis = place - rank;
-      for (Moments& own : moments.channels) {
-        own.count *= times;
-        own.squares *= static_cast<double>(times);
-      }
-      summary.moments.add(moments);
-    }
-    if (!summary.moments.channels.empty()) found.push_back(std::move(summary));
-  }
-  return found;
 }
 
 ChannelMoments ArraySummarizer::summarize(const arrow::ArrayData& paths, int64_t row) {
@@ -130,7 +70,7 @@ ChannelMoments ArraySummarizer::summarize(const arrow::ArrayData& paths, int64_t
       const Box box = cell_at(first + static_cast<int64_t>(i), shape, cell);
       const BufferPtr items = allocate<char>(volume(box.shape, dtype.bytes));
       whole.read(box, items->mutable_span_as<char>(), 1);
-      parts[i] = {box, moments_in(dtype, std::string_view(*items), box.shape, place)};
+      parts[i] = {box, ChannelMoments::of(dtype, std::string_view(*items), box.shape, place)};
     });
     for (const auto& [box, part] : parts) {
       for (int64_t channel = place < 0 ? 0 : box.start[place]; const Moments& own : part.channels)

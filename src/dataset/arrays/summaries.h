@@ -16,6 +16,9 @@ struct Summary {
   std::vector<std::string> warnings;
 };
 
+/// Throws DataError unless it is of real numbers.
+void require_real(const std::string& name, const Dtype& dtype);
+
 /// For numbers, and lists and tensors of them. `row` is left at one that fails.
 ChannelMoments summarize_column(const arrow::Field& field, const Run& rows,
                                 const std::optional<AxisName>& axis, int64_t& row);

@@ -40,6 +40,7 @@ class NormalizeStage : public Stage {
     for (BatchTensor& tensor : batch.tensors) {
       const Normalizer* const normalizer = normalizer_of(tensor.name);
       has_any |= normalizer != nullptr;
+      if (normalizer == nullptr) note_components(tensor.name);
       if (normalizer != nullptr && !done_.contains(tensor.name)) normalize(*normalizer, tensor);
     }
     for (int i = 0; i < batch.table->num_columns(); ++i) {
@@ -49,7 +50,8 @@ class NormalizeStage : public Stage {
       batch.tensors.push_back(normalized(*normalizer, *batch.table->column(i), draw));
       batch.table = unwrap(batch.table->RemoveColumn(i--));
     }
-    if (!has_any) throw UsageError("normalize names none of the batch's tensors or columns");
+    if (!has_any && warnings_.messages().empty())
+      throw UsageError("normalize names none of the batch's tensors or columns");
     std::ranges::copy(warnings_.messages(), std::back_inserter(batch.warnings));
   }
 
@@ -71,6 +73,14 @@ class NormalizeStage : public Stage {
 
   void note(const std::string& name, const Dtype& dtype) const {
     if (auto warning = classes_warning(name, dtype)) warnings_.add(std::move(*warning));
+  }
+
+  void note_components(const std::string& name) const {
+    if (stats_for(name + "X", options_) == nullptr) return;
+    warnings_.add(
+        fmt::format("'{0}' is not normalized, since the statistics are of its components, such as "
+                    "'{0}X'. Name it in stats(), with axis=-1 for each component's own.",
+                    printable(name)));
   }
 
   void normalize(const Normalizer& normalizer, BatchTensor& tensor) const {
