@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "array/netcdf_store.h"
+#include "array/nifti_store.h"
 #include "array/zarr/store.h"
 #include "base/text.h"
 #include "formats/blosc2/frame.h"
@@ -29,14 +31,6 @@ hdf5::FilePtr hdf5_file(Location place) {
       place.path, place.unmapped ? *place.unmapped : io::FileBytes(place.contents), place.bytes());
 }
 
-bool is_classic_netcdf(Location place) {
-  return place.bytes().starts_with("CDF") && place.bytes().size() > 3 && place.bytes()[3] <= 5;
-}
-
-ArrayStorePtr refuse_classic_netcdf(Location /*place*/, ArrayName /*name*/) {
-  throw DataError("it is classic NetCDF, not NetCDF-4. `nccopy -k nc4` converts it.");
-}
-
 // HDF5's signature may lie anywhere in a file, so those with one at the start come before it.
 const auto& containers() {
   static const auto& table = *new auto(std::to_array<Container>({
@@ -55,13 +49,27 @@ const auto& containers() {
        nullptr,
        open_npy},
       {"Zarr", {}, is_zarr, zarr_names, zarr_store, false, zarr_group_attributes},
+      {"NetCDF-3",
+       {"nc", "nc3", "cdf"},
+       is_netcdf3,
+       netcdf3_names,
+       netcdf3_store,
+       true,
+       netcdf3_attributes},
+      {"NIfTI",
+       {"nii", "hdr"},
+       is_nifti,
+       nullptr,
+       [](Location at, ArrayName) { return nifti_store(at); }},
       {"HDF5 or NetCDF-4",
        {"h5", "hdf5", "hdf", "he5", "nc", "nc4"},
        [](Location at) { return hdf5::is_hdf5(at.bytes()); },
        [](Location at) { return hdf5::list_arrays(hdf5_file(at)); },
        [](Location at, ArrayName name) { return hdf5_store(hdf5_file(at), name); },
-       true},
-      {"", {}, is_classic_netcdf, nullptr, refuse_classic_netcdf},
+       true,
+       [](Location at, const std::string& group) {
+         return hdf5::group_attributes(hdf5_file(at), group);
+       }},
   }));
   return table;
 }

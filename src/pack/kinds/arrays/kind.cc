@@ -87,12 +87,20 @@ class ArraysKind : public Kind {
 
   bool adds(const arrow::Schema& schema, std::string_view column,
             const Settings& /*settings*/) const override {
-    if (!column.ends_with("shape") && !column.ends_with("dtype")) return false;
-    column.remove_suffix(5);
-    if (!column.empty() && !column.ends_with('_')) return false;
-    const FieldPtr arrays =
-        schema.GetFieldByName(column.empty() ? "array" : column.substr(0, column.size() - 1));
-    return arrays && holds_arrays(*arrays);
+    for (const std::string_view part : {"shape", "dtype", "affine", "spacing"}) {
+      if (!column.ends_with(part)) continue;
+      const std::string prefix(column.substr(0, column.size() - part.size()));
+      if (!prefix.empty() && !prefix.ends_with('_')) return false;
+      const FieldPtr arrays =
+          schema.GetFieldByName(prefix.empty() ? "array" : prefix.substr(0, prefix.size() - 1));
+      if (!arrays || !holds_arrays(*arrays)) return false;
+      if (part == "shape" || part == "dtype") return true;
+      // A list may have a `spacing` of its own, so the pair is known by the affine's type.
+      const FieldPtr affine = schema.GetFieldByName(prefix + "affine");
+      return affine && schema.GetFieldByName(prefix + "spacing") &&
+             affine->type()->Equals(arrow::list(arrow::list(arrow::float64())));
+    }
+    return false;
   }
   std::vector<std::string> usual_names(const Settings& settings) const override {
     std::vector<std::string> names = usual_list_names();

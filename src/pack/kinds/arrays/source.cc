@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "array/nifti_store.h"
 #include "base/json_text.h"
 #include "base/text.h"
 #include "columns/builders.h"
@@ -81,8 +82,11 @@ class ArraySource : public Source {
                                               is_array_file(io::join(input_.location, file.name)));
     };
     if (next_ == names_.size() && files_) {
-      if (const auto name = files_->next_of(is_array))
-        enter(*name, io::join(input_.location, *name));
+      std::optional<std::string> name = files_->next_of(is_array);
+      // A pair's .hdr stands for its .img too.
+      while (name && is_nifti_values(io::join(input_.location, *name)))
+        name = files_->next_of(is_array);
+      if (name) enter(*name, io::join(input_.location, *name));
     }
     return next_ < names_.size();
   }
