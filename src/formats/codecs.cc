@@ -185,6 +185,8 @@ void decode_zstd_start(ZSTD_DCtx* context, std::string_view stored, std::span<ch
 
 }  // namespace
 
+int zstd_level(int level) { return level < 9 ? (2 * level) - 1 : ZSTD_maxCLevel(); }
+
 struct Codecs::Contexts {
   Context<ZSTD_DCtx, ZSTD_freeDCtx> from_zstd;
   Context<ZSTD_CCtx, ZSTD_freeCCtx> to_zstd;
@@ -249,9 +251,8 @@ int64_t Codecs::encode(Codec codec, int level, std::string_view plain, std::span
           contexts_->to_zlib.at(level).get([&] { return libdeflate_alloc_compressor(level); }),
           plain.data(), size, out.data(), room));
     case Codec::kZstd: {
-      const size_t written =
-          ZSTD_compressCCtx(contexts_->to_zstd.get(ZSTD_createCCtx), out.data(), room, plain.data(),
-                            size, level < 9 ? (2 * level) - 1 : ZSTD_maxCLevel());
+      const size_t written = ZSTD_compressCCtx(contexts_->to_zstd.get(ZSTD_createCCtx), out.data(),
+                                               room, plain.data(), size, zstd_level(level));
       return ZSTD_isError(written) != 0 ? 0 : static_cast<int64_t>(written);
     }
     default:

@@ -14,6 +14,9 @@ enum class Codec : uint8_t { kBloscLz, kLz4, kLz4Hc, kZlib, kZstd, kLzf, kGzip }
 /// Decoding may write this far past the end of its output.
 constexpr int64_t kDecodingSlack = 32;
 
+/// zstd's own level for one of Blosc's.
+int zstd_level(int level);
+
 /// Keeps the codecs' contexts, for one thread at a time.
 class Codecs {
  public:

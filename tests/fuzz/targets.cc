@@ -11,6 +11,7 @@
 #include "../cpp/support.h"
 #include "base/shape.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "base/warnings.h"
 #include "columns/builders.h"
 #include "columns/tokens.h"
@@ -31,6 +32,7 @@
 #include "formats/parquet/page.h"
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
+#include "formats/zarr/hierarchy.h"
 #include "io/folder.h"
 #include "pack/kinds/text/chats.h"
 #include "pack/settings.h"
@@ -167,7 +169,10 @@ void read_parts(const Array& array) {
 }
 
 void read_array(std::string_view bytes) {
-  read_parts(open_array(std::make_shared<arrow::Buffer>(bytes)));
+  const auto name = bytes.starts_with("CDF") ? std::optional<std::string>("a") : std::nullopt;
+  const Array array = open_array(std::make_shared<arrow::Buffer>(bytes), name);
+  read_parts(array);
+  read_parts(array.decoded());
 }
 
 void read_slice(std::string_view bytes) {
@@ -204,6 +209,34 @@ void read_hdf5(std::string_view bytes) {
     }
   }
   if (refusal) std::rethrow_exception(refusal);
+}
+
+// A store's files, each as its name, a line with its size, and its contents.
+void read_zarr(std::string_view bytes) {
+  const ScratchFolder folder;
+  const auto take_line = [&] {
+    const std::string_view line = bytes.substr(0, bytes.find('\n'));
+    bytes.remove_prefix(std::min(line.size() + 1, bytes.size()));
+    return std::string(line);
+  };
+  for (int files = 0; files < 16 && !bytes.empty(); ++files) {
+    const std::string name = zarr::clean_name(take_line());
+    const std::string_view contents =
+        bytes.substr(0, parse_number<size_t>(take_line()).value_or(0));
+    bytes.remove_prefix(contents.size());
+    const std::string path = folder.path("store/" + name);
+    io::make_folders(io::parent_of(path));
+    io::OutputFile file(path, io::Sync::kNo);
+    file.write(contents);
+    file.close();
+  }
+  const std::string store = folder.path("store");
+  group_attributes(store);
+  for (const std::string& name : array_names(store)) {
+    const Array array = open_array(store, name);
+    if (volume(array.chunks(), array.item_bytes()) <= kMostBytesRead) read_parts(array);
+  }
+  open_array(store);
 }
 
 void read_adf(std::string_view bytes) {
@@ -338,25 +371,17 @@ void read_chat(std::string_view bytes) {
     throw std::logic_error("the mask is not valid");
 }
 
-constexpr std::array<Target, 19> kTargets = {{{"manifest", read_manifest},
-                                              {"image", read_image},
-                                              {"pixels", read_pixels},
-                                              {"tar", read_tar},
-                                              {"tokenizer", read_tokenizer},
-                                              {"tokenizer_folder", read_tokenizer_folder},
-                                              {"array", read_array},
-                                              {"adf", read_adf},
-                                              {"arrow", read_arrow},
-                                              {"parquet", read_parquet},
-                                              {"snappy", read_snappy},
-                                              {"stream", read_stream_headers},
-                                              {"slice", read_slice},
-                                              {"csv", read_csv},
-                                              {"json", read_json},
-                                              {"card", read_card},
-                                              {"chat", read_chat},
-                                              {"hdf5", read_hdf5},
-                                              {"lz4_rows", read_lz4_rows}}};
+constexpr auto kTargets = std::to_array<Target>(
+    {{"manifest", read_manifest},   {"image", read_image},
+     {"pixels", read_pixels},       {"tar", read_tar},
+     {"tokenizer", read_tokenizer}, {"tokenizer_folder", read_tokenizer_folder},
+     {"array", read_array},         {"adf", read_adf},
+     {"arrow", read_arrow},         {"parquet", read_parquet},
+     {"snappy", read_snappy},       {"stream", read_stream_headers},
+     {"slice", read_slice},         {"csv", read_csv},
+     {"json", read_json},           {"card", read_card},
+     {"chat", read_chat},           {"hdf5", read_hdf5},
+     {"zarr", read_zarr},           {"lz4_rows", read_lz4_rows}});
 
 }  // namespace
 

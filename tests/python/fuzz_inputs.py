@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -12,17 +13,20 @@ from pathlib import Path
 
 import blosc2
 import hdf5_structures as structures
+import numcodecs
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import recipes
 import shardsmith as ss
 import tokenizers_for_tests as tokenizers
+import zarr_stores
+from array_seeds import array_seeds
 from heif_boxes import box, clap, heif
 from hypothesis import HealthCheck, given, settings
 from PIL import Image
 from random_tables import tables
-from support import csv_text, jsonl_text, picture, run, write
+from support import csv_text, files, jsonl_text, picture, run, write
 from test_netcdf import netCDF4
 from trees import base, node, root, save, step
 
@@ -158,6 +162,7 @@ def array():
     for dtype in ["<U2", "S3", "M8[s]", "c8", "?", [("a", "f2", (2,)), ("b", [("c", ">i4")])]]:
         np.save(file := io.BytesIO(), np.zeros((2, 3), dtype, order="F"))
         yield file.getvalue()
+    yield from array_seeds()
 
 
 def adf():
@@ -315,6 +320,34 @@ def hdf5():
     yield Path(save("x.cgns", step(points=4))).read_bytes()
 
 
+def zarr():
+    def stored():
+        parts = files("a.zarr").items()
+        shutil.rmtree("a.zarr")
+        return b"".join(f"{name}\n{len(data)}\n".encode() + data for name, data in parts)
+
+    rng = np.random.default_rng(0)
+    values = np.arange(12 * 25).reshape(12, 25) // 3
+    for dtype in zarr_stores.CORE_DTYPES * 2:
+        zarr_stores.random_store_3(rng, "a.zarr", values[:4, :6].astype(dtype))
+        yield stored()
+    scaled = [numcodecs.FixedScaleOffset(1, 2, "f4", "i2"), numcodecs.Delta("i2")]
+    cases = [(dtype, None) for dtype in zarr_stores.OTHER_DTYPES + zarr_stores.CORE_DTYPES]
+    for dtype, filters in [*cases, ("f4", scaled), ("?", [numcodecs.PackBits()])]:
+        zarr_stores.save(
+            "a.zarr",
+            values.astype("u2").astype(dtype),
+            zarr_format=2,
+            compressors=zarr_stores.random_compressor_2(rng),
+            filters=filters or zarr_stores.random_filters_2(rng, dtype),
+            attributes={"_ARRAY_DIMENSIONS": ["y", "x"], "low": -np.inf},
+        )
+        yield stored()
+    for dtype in ["f4", *zarr_stores.OTHER_DTYPES]:
+        ss.write_array("a.zarr", values.astype("u2").astype(dtype), "g/a", attrs={"_FillValue": 1})
+        yield stored()
+
+
 def lz4_rows():
     for width, filled in [(32, 18), (5, 2), (400, 290)]:
         rows = np.random.default_rng(0).integers(0, 40, (4, 12, width), np.uint8)
@@ -325,7 +358,7 @@ def lz4_rows():
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream, "tokenizer_folder": tokenizer_folder}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
-MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat}
+MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat, "zarr": zarr}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

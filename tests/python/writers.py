@@ -327,6 +327,49 @@ def create_hdf5():
     return replace(hdf5(), write=write)
 
 
+def _zarr(write, before=lambda: None):
+    def version():
+        """Each array's values. Consolidated metadata may lack an array, but not misdescribe one."""
+        if not Path("disk/a.zarr").exists():
+            return {}
+        root = json.loads(Path("disk/a.zarr/zarr.json").read_text())
+        for name, copy in root.get("consolidated_metadata", {}).get("metadata", {}).items():
+            own = json.loads(Path("disk/a.zarr", name, "zarr.json").read_text())
+            assert copy == own or own["node_type"] == "group"
+        found = {}
+        for path in Path("disk/a.zarr").rglob("zarr.json"):
+            if json.loads(path.read_text())["node_type"] == "array":
+                found[str(path)] = ss.open_array(path.parent)[:].tolist()
+        return found
+
+    return Writer(write, version, before)
+
+
+def _write_zarr(count, name=None):
+    values = np.arange(1, count + 1)
+    return lambda: ss.write_array("disk/a.zarr", values, name, (4,), (2,), threads=1)
+
+
+def zarr_array():
+    return _zarr(_write_zarr(5), _write_zarr(1))
+
+
+def first_zarr_group():
+    return _zarr(_write_zarr(1, "g/a"))
+
+
+def zarr_added_to_group():
+    return _zarr(_write_zarr(1, "g/b"), _write_zarr(2, "a"))
+
+
+def create_zarr_in_group():
+    def write():
+        with ss.create_array("disk/a.zarr", 3, "i8", name="a", threads=1) as out:
+            out[1] = 7
+
+    return _zarr(write, _write_zarr(2, "a"))
+
+
 def write_shards():
     tokenizer = ss.Tokenizer(write_sentencepiece())
     record = dict.fromkeys(["id", "domain_tag", "quality_tier", "lang"], "a")
@@ -364,4 +407,5 @@ EDITS += [append_beside_columns, compact, restore, vacuum, delete_sample]
 OTHERS = [megatron, first_megatron, megatron_of_view, indexkits, first_indexkits]
 OTHERS += [cgns, plaid, b2nd, hdf5]
 OTHERS += [create_array, create_hdf5, write_shards]
+OTHERS += [zarr_array, first_zarr_group, zarr_added_to_group, create_zarr_in_group]
 WRITERS = {make.__name__: make for make in PACKS + EDITS + OTHERS}

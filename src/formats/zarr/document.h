@@ -6,12 +6,8 @@
 #include <string_view>
 
 #include "base/fail.h"
-#include "base/text.h"
-
-// formats/attribute.cc, which may be compiled with this, has a Json of its own.
-#define Json OrderedJson
 #include "base/json.h"
-#undef Json
+#include "base/text.h"
 
 namespace shardsmith::zarr {
 
