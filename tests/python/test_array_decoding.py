@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -145,6 +146,27 @@ def test_a_decoded_array_pickles_is_written_and_is_packed_as_decoded():
         assert (copy.dims, copy.attrs) == (("x",), {"units": "K"})
     with pytest.raises(ss.Error, match="decode"):
         ss.pack_arrays(["a.b2nd"], "stored", append=True, decode=True)
+
+
+@pytest.mark.parametrize("option", ["decode", "float32"])
+def test_a_rerun_or_append_knows_the_arrays_that_it_changed(option):
+    def add(name, value):
+        ss.write_array(f"in/{name}.b2nd", np.full(3, value, ">f8"), attrs={"scale_factor": 2.0})
+        with open("list.csv", "a") as listing:
+            listing.write(f"in/{name}.b2nd\n")
+
+    Path("in").mkdir()
+    Path("list.csv").write_text("array\n")
+    add("b", 0.1)
+    for source in ("in", "list.csv"):
+        ss.pack_arrays(source, f"{source}.out", **{option: True})
+        assert not ss.pack_arrays(source, f"{source}.out", **{option: True}).changed
+    add("a", 0.2)
+    for source in ("in", "list.csv"):
+        assert ss.pack_arrays(source, f"{source}.out", append=True).added == 1
+        assert {row["dtype"] for row in ss.open(f"{source}.out")} == {
+            "<f8" if option == "decode" else "<f4"
+        }
 
 
 def test_float32_rounds_wide_values_and_their_marks():

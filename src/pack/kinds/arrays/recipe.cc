@@ -7,7 +7,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "array/converted.h"
 #include "array/scaling.h"
 #include "array/store.h"
 #include "base/shape.h"
@@ -20,6 +19,7 @@
 #include "io/folder.h"
 #include "pack/column_names.h"
 #include "pack/kinds/arrays/arrays.h"
+#include "pack/kinds/arrays/as_packed.h"
 #include "pack/work_folder.h"
 #include "shardsmith/dataset.h"
 
@@ -207,8 +207,7 @@ class ArraysRecipe : public Recipe {
       };
       try {
         ChosenArray opened = open(work, column, row);
-        if (settings_.options.decode) opened.array = opened.array.decoded();
-        if (settings_.options.float32) opened.array = as_float32(opened.array);
+        opened.array = as_packed(opened.array, settings_.options);
         stored.push_back(store(opened.array));
         compare(column, opened);
       } catch (const MissingFile& error) {
