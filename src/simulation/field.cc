@@ -26,7 +26,8 @@ bool name_matches(std::string_view pattern, std::string_view name) {
   return name.ends_with(pattern);
 }
 
-std::vector<bool> find_matches(const Sample& sample, std::string_view path) {
+// Empty if none does.
+std::vector<bool> matching_nodes(const Sample& sample, std::string_view path) {
   const std::vector<StoredNode>& nodes = sample.state().stored.nodes;
   const std::string_view wanted = path.substr(path.starts_with('/') ? 1 : 0);
   std::vector<bool> matches(nodes.size());
@@ -37,10 +38,32 @@ std::vector<bool> find_matches(const Sample& sample, std::string_view path) {
     }
     if (std::ranges::count(matches, true) > 0) return matches;
   }
+  return {};
+}
+
+[[noreturn]] void fail_no_field(const Sample& sample, std::string_view path) {
   std::vector<std::string> names = sample.paths();
   for (std::string& name : names) name.erase(0, name.rfind('/') + 1);
   fail<UsageError>("the sample has no field '{}'.{} Its paths are {}.", printable(path),
                    did_you_mean(path, names), quoted_list(sample.paths()));
+}
+
+std::vector<const StoredNode*> nodes_in_steps(const Sample& sample, const std::string& path,
+                                              const std::vector<bool>& matches,
+                                              std::span<const size_t> steps) {
+  const StoredSample& stored = sample.state().stored;
+  std::vector<const StoredNode*> found(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    for (const int32_t position : stored.steps[steps[i]]) {
+      if (!matches[position]) continue;
+      if (found[i] != nullptr) {
+        fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(path),
+                         printable(found[i]->path), printable(stored.nodes[position].path));
+      }
+      found[i] = &stored.nodes[position];
+    }
+  }
+  return found;
 }
 
 template <size_t kBytes>
@@ -63,7 +86,49 @@ int64_t point_bytes(const StoredNode& node, const PointAxis& axis) {
   return volume(std::span(node.shape).first(axis.axis.value_or(0)), parse_dtype(node.dtype).bytes);
 }
 
+// In Fortran order, a last axis of components puts them one after another.
+std::vector<std::optional<NodeValue>> joined_components(const Sample& sample,
+                                                        std::span<const std::string> paths,
+                                                        const FieldOptions& options) {
+  std::vector<std::vector<std::optional<NodeValue>>> parts;
+  for (const std::string& path : paths) parts.push_back(sample.field(path, options));
+  std::vector<std::optional<NodeValue>> values = parts[0];
+  for (size_t step = 0; step < values.size(); ++step) {
+    std::optional<NodeValue>& value = values[step];
+    arrow::BufferVector buffers;
+    for (size_t i = 0; value && i < parts.size(); ++i) {
+      const std::optional<NodeValue>& part = parts[i][step];
+      if (!part || part->dtype != value->dtype || part->shape != value->shape) {
+        fail<UsageError>("'{}' and '{}' differ in type or shape, so read each by its name",
+                         printable(paths[0]), printable(paths[i]));
+      }
+      buffers.push_back(part->bytes);
+    }
+    if (!value) continue;
+    value->shape.push_back(std::ssize(parts));
+    value->bytes = unwrap(arrow::ConcatenateBuffers(buffers));
+  }
+  return values;
+}
+
 }  // namespace
+
+std::vector<std::string> component_names(std::string_view name,
+                                         const std::function<bool(const std::string&)>& exists) {
+  using Ending = std::pair<std::string_view, std::string_view>;
+  std::vector<std::string> names;
+  for (const auto& [joint, letters] :
+       {Ending("", "XYZ"), Ending("_", "XYZ"), Ending("_", "xyz"), Ending("_", "")}) {
+    for (size_t i = 0; letters.empty() || i < letters.size(); ++i) {
+      std::string own = letters.empty() ? fmt::format("{}{}{}", name, joint, i)
+                                        : fmt::format("{}{}{}", name, joint, letters[i]);
+      if (!exists(own)) break;
+      names.push_back(std::move(own));
+    }
+    if (!names.empty()) break;
+  }
+  return names;
+}
 
 bool ends_like(std::string_view pattern, std::string_view path) {
   const auto last_name = [](std::string_view text) { return text.substr(text.rfind('/') + 1); };
@@ -150,29 +215,27 @@ NodeValue at_points(const Sample& sample, const StoredNode& node, const PointAxi
 
 std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,
                                           std::span<const size_t> steps) {
-  const StoredSample& stored = sample.state().stored;
-  const std::vector<bool> matches = find_matches(sample, path);
-  std::vector<const StoredNode*> found(steps.size());
-  for (size_t i = 0; i < steps.size(); ++i) {
-    for (const int32_t position : stored.steps[steps[i]]) {
-      if (!matches[position]) continue;
-      if (found[i] != nullptr) {
-        fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(path),
-                         printable(found[i]->path), printable(stored.nodes[position].path));
-      }
-      found[i] = &stored.nodes[position];
-    }
-  }
-  return found;
+  const std::vector<bool> matches = matching_nodes(sample, path);
+  if (matches.empty()) fail_no_field(sample, path);
+  return nodes_in_steps(sample, path, matches, steps);
 }
 
 std::vector<std::optional<NodeValue>> Sample::field(const std::string& path,
                                                     const FieldOptions& options) const {
+  const std::vector<bool> matches = matching_nodes(*this, path);
+  if (matches.empty()) {
+    const auto exists = [&](const std::string& name) {
+      return !matching_nodes(*this, name).empty();
+    };
+    const std::vector<std::string> components = component_names(path, exists);
+    if (!components.empty()) return joined_components(*this, components, options);
+    fail_no_field(*this, path);
+  }
   std::vector<size_t> steps(options.times ? options.times->size() : times().size());
   for (size_t i = 0; i < steps.size(); ++i) {
     steps[i] = options.times ? state_->step_of((*options.times)[i]) : i;
   }
-  const std::vector<const StoredNode*> nodes = find_field(*this, path, steps);
+  const std::vector<const StoredNode*> nodes = nodes_in_steps(*this, path, matches, steps);
   if (!options.point_slice) {
     read_fields_ahead(*this, nodes, steps, options.points ? &*options.points : nullptr);
   }

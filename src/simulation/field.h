@@ -2,6 +2,7 @@
 
 // The parts of Sample::field, which the loader needs too.
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,11 @@ namespace shardsmith {
 
 /// Whether the pattern is the path's last parts, with `*` for any text within a name.
 bool ends_like(std::string_view pattern, std::string_view path);
+
+/// The names of a vector's components, as far as they exist: VelocityX, Velocity_x or Velocity_0,
+/// and those that follow it.
+std::vector<std::string> component_names(std::string_view name,
+                                         const std::function<bool(const std::string&)>& exists);
 
 /// For each step, the one node that matches, or null. Throws as Sample::field does.
 std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,

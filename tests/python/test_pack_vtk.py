@@ -49,6 +49,7 @@ def test_what_meshio_writes_is_read_as_meshio_reads_it(options):
     assert_array_equal(batch["pos"], mesh.points)
     for name, values in mesh.point_data.items():
         assert_array_equal(batch[name], values)
+        assert_array_equal(samples()[0].field(name, 0, points=[3, 1]), values[[3, 1]])
     assert batch["u"].dtype == np.float32
     kinds = zip([TETRA, TRI, HEXA, QUAD, PYRA], mesh.cells, strict=True)
     cells = [(kind, nodes + 1) for kind, block in kinds for nodes in block.data]
@@ -56,8 +57,7 @@ def test_what_meshio_writes_is_read_as_meshio_reads_it(options):
     p = mesh.cell_data["p"]
     assert_array_equal(batch["p"], np.concatenate(p[::2]))
     assert_array_equal(samples()[0].field("FaceCenterFields/p", 0), np.concatenate(p[1::2]))
-    with pytest.warns(UserWarning, match="leave out 'p'"):
-        points = one_batch("mesh.vtu", points=10)
+    points = one_batch("mesh.vtu", points=10)
     centres = np.concatenate([mesh.points[block.data].mean(1) for block in mesh.cells[::2]])
     assert_allclose(points["cell_pos"][0, 0], centres[points["cells"][0]])
 

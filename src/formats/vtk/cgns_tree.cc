@@ -80,12 +80,15 @@ class TreeWriter {
         return (array.dtype == "|S1") == texts;
       };
       if (std::ranges::none_of(arrays, is_wanted)) continue;
-      const bool is_solution = !texts && !location.empty();
-      const std::string parent = add(zone, fmt::format("{}{}", stem, texts ? "Texts" : "Fields"),
-                                     is_solution ? "FlowSolution_t" : "UserDefinedData_t");
-      if (is_solution) add(parent, "GridLocation", "GridLocation_t", cgns::text_value(location));
-      if (is_solution && is_part)
-        add(parent, "PointRange", "IndexRange_t", range_of(*section, {1, 2}));
+      const std::string name = fmt::format("{}{}", stem, texts ? "Texts" : "Fields");
+      const bool is_located = !texts && !location.empty();
+      // CGNS 3.4 opens no file that has a solution on faces.
+      const bool is_region = is_located && is_part;
+      const std::string parent =
+          is_region ? add(zone, name, "ZoneSubRegion_t", integer_value({section->dimension}))
+                    : add(zone, name, is_located ? "FlowSolution_t" : "UserDefinedData_t");
+      if (is_located) add(parent, "GridLocation", "GridLocation_t", cgns::text_value(location));
+      if (is_region) add(parent, "PointRange", "IndexRange_t", range_of(*section, {1, 2}));
       for (const DataArray& array : arrays) {
         if (!is_wanted(array)) continue;
         if (!texts) {

@@ -122,8 +122,8 @@ class GraphJoiner {
       for (const Graph::Part& part : graph.parts) {
         const mesh::Zone& zone = graph.meshes[0].zones[part.zone];
         if (const mesh::Links* links = (part.*member).get()) {
-          from = copy_shifted(links->from, sources, from);
-          to = copy_shifted(links->to, vertices, to);
+          from = copy_shifted(links->from->span_as<uint32_t>(), sources, from);
+          to = copy_shifted(links->to->span_as<uint32_t>(), vertices, to);
           sources += zone.count(source);
         }
         vertices += zone.count(kVertex);

@@ -1,5 +1,7 @@
 #include "load/stages/graph_plan.h"
 
+#include <arrow/table.h>
+
 #include <algorithm>
 #include <set>
 
@@ -82,10 +84,12 @@ void add_usual_globals(const Sample& sample, const arrow::Schema& schema, GraphP
 
 void survey_meshes(const Dataset& rows, const SampleColumn& column, GraphPlan& plan) {
   std::set<std::string> names(plan.boundaries.begin(), plan.boundaries.end());
-  const int64_t count = std::min(rows.size(), kSurveyedRows);
-  for (int64_t i = 0; i < count; ++i, heartbeat()) {
+  std::vector<int64_t> chosen(std::min(rows.size(), kSurveyedRows));
+  for (int64_t i = 0; i < std::ssize(chosen); ++i) chosen[i] = i * rows.size() / std::ssize(chosen);
+  const BatchPtr taken = unwrap(rows.take(chosen)->CombineChunksToBatch());
+  for (int64_t i = 0; i < taken->num_rows(); ++i, heartbeat()) {
     try {
-      const mesh::Mesh one(column.at(rows, i * rows.size() / count), 0);
+      const mesh::Mesh one(column.at(*taken, i), 0);
       mesh::add_axes(one, plan.axes);
       for (const mesh::Zone& zone : one.zones) {
         for (const mesh::Boundary& boundary : mesh::boundaries_of(one, zone)) {
@@ -104,7 +108,7 @@ GraphPlan plan_graphs(const Dataset& rows, const LoaderOptions& options, const S
                       const mesh::MeshCache& cache, Warnings& warnings) {
   GraphPlan plan{.has_usual_fields = options.fields.empty()};
   if (rows.size() == 0) return plan;
-  const Sample sample = column.at(rows, 0);
+  const Sample sample = column.first_of(rows);
   const mesh::Mesh first(sample, 0);
   if (first.zones.empty()) throw UsageError("graph needs meshes, and the first sample has no zone");
   plan.steps = options.steps.value_or(std::ssize(sample.times()));

@@ -48,12 +48,14 @@ class SampleFieldsStage : public Stage {
  private:
   void plan(const Dataset& rows) {
     try {
-      const Sample first = column_.at(rows, 0);
+      const Sample first = column_.first_of(rows);
       if (named_.empty()) fields_ = solution_array_names(first);
       is_plain_ = !fields_.empty() && is_plain(first);
       zones_ = ZonePoints::plan(first, named_, points_);
-    } catch (const Error&) {
+    } catch (const DataError&) {
       // Plain fields need no sound zones, and the faults of named ones are reported with their row.
+      if (named_.empty() && !is_plain_) throw;
+    } catch (const UsageError&) {
       if (named_.empty() && !is_plain_) throw;
     }
     if (!zones_ && fields_.empty()) {

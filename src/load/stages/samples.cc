@@ -36,8 +36,8 @@ Sample SampleColumn::at(const arrow::RecordBatch& rows, int64_t row) const {
   return *sample;
 }
 
-Sample SampleColumn::at(const Dataset& rows, int64_t row) const {
-  return at(*unwrap(rows.slice(row, row + 1)->CombineChunksToBatch()), 0);
+Sample SampleColumn::first_of(const Dataset& rows) const {
+  return at(*unwrap(rows.slice(0, 1)->CombineChunksToBatch()), 0);
 }
 
 std::vector<size_t> SampleColumn::choose_steps(const Sample& sample, uint64_t seed) const {

@@ -22,7 +22,7 @@ class SampleColumn {
 
   /// Both throw DataError for a null.
   Sample at(const arrow::RecordBatch& rows, int64_t row) const;
-  Sample at(const Dataset& rows, int64_t row) const;
+  Sample first_of(const Dataset& rows) const;
 
   /// The positions of the consecutive steps that a row's seed chooses. Throws DataError.
   std::vector<size_t> choose_steps(const Sample& sample, uint64_t seed) const;

@@ -64,19 +64,24 @@ std::optional<Field> one_field(const Mesh& mesh, std::string_view name) {
   return std::move(match.field);
 }
 
-// `suffixes` spells those of the components in turn; if it is empty, they are numbers.
-std::optional<Field> vector_field(const Mesh& mesh, std::string_view stem,
-                                  std::string_view suffixes) {
+std::optional<Field> vector_field(const Mesh& mesh, std::string_view name) {
   std::optional<Field> joined;
-  for (size_t i = 0; suffixes.empty() || i < suffixes.size(); ++i) {
-    std::optional<Field> part =
-        one_field(mesh, suffixes.empty() ? fmt::format("{}{}", stem, i)
-                                         : fmt::format("{}{}", stem, suffixes[i]));
-    if (!part || (joined && part->location != joined->location)) break;
+  component_names(name, [&](const std::string& component) {
+    std::optional<Field> part = one_field(mesh, component);
+    if (!part || (joined && part->location != joined->location)) return false;
     if (!joined) joined = Field{.location = part->location, .is_vector = true};
     joined->channels.push_back(std::move(part->channels[0]));
-  }
+    return true;
+  });
   return joined;
+}
+
+std::vector<const StoredNode*> nodes_in(const Field::Channel& channel) {
+  std::vector<const StoredNode*> nodes;
+  for (const ZoneArray* array : channel) {
+    if (array != nullptr) nodes.push_back(array->node);
+  }
+  return nodes;
 }
 
 void insert_arrays(const Field& field, std::unordered_set<const ZoneArray*>& arrays) {
@@ -112,12 +117,7 @@ const ZoneArray& Field::first() const {
 
 std::optional<Field> field_named(const Mesh& mesh, std::string_view name) {
   std::optional<Field> field = one_field(mesh, name);
-  const std::string parted = std::string(name) + "_";
-  if (!field) field = vector_field(mesh, name, "XYZ");
-  for (const char* suffixes : {"XYZ", "xyz", ""}) {
-    if (!field) field = vector_field(mesh, parted, suffixes);
-  }
-  return field;
+  return field ? field : vector_field(mesh, name);
 }
 
 void add_axes(const Mesh& mesh, std::vector<std::string>& axes) {
@@ -209,13 +209,8 @@ std::vector<std::string> usual_fields(const Sample& sample) {
 std::vector<const StoredNode*> field_nodes(const Sample& sample, const std::string& name,
                                            size_t step) {
   const mesh::Mesh zones(sample, step);
+  if (const auto field = mesh::one_field(zones, name)) return mesh::nodes_in(field->channels[0]);
   std::vector<const StoredNode*> nodes;
-  if (const auto field = mesh::one_field(zones, name)) {
-    for (const mesh::ZoneArray* array : field->channels[0]) {
-      if (array != nullptr) nodes.push_back(array->node);
-    }
-    return nodes;
-  }
   const StoredSample& stored = sample.state().stored;
   const std::string_view pattern = std::string_view(name).substr(name.starts_with('/') ? 1 : 0);
   for (const int32_t position : stored.steps[step]) {
@@ -223,6 +218,17 @@ std::vector<const StoredNode*> field_nodes(const Sample& sample, const std::stri
     if (!node.dtype.empty() && !pattern.empty() && ends_like(pattern, node.path)) {
       nodes.push_back(&node);
     }
+  }
+  return nodes;
+}
+
+std::vector<std::vector<const StoredNode*>> component_nodes(const Sample& sample,
+                                                            const std::string& name, size_t step) {
+  const mesh::Mesh zones(sample, step);
+  std::vector<std::vector<const StoredNode*>> nodes;
+  const std::optional<mesh::Field> field = mesh::field_named(zones, name);
+  if (field && field->is_vector) {
+    std::ranges::transform(field->channels, std::back_inserter(nodes), mesh::nodes_in);
   }
   return nodes;
 }

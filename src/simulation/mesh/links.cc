@@ -60,10 +60,20 @@ void join_elements(const Section& section, const ElementRun& run, const Join& jo
   }
 }
 
+// In Arrow's pool, which reuses large blocks where malloc would ask the kernel for fresh ones.
+template <typename T>
+struct Pooled {
+  explicit Pooled(int64_t count)
+      : buffer(allocate<T>(count)), values(buffer->mutable_span_as<T>()) {}
+
+  BufferPtr buffer;
+  std::span<T> values;
+};
+
 // Each edge once, as the lower neighbours of each vertex, in any order.
 struct LowerNeighbours {
   std::vector<int64_t> ends;
-  std::vector<uint32_t> lower;
+  Pooled<uint32_t> lower;
 };
 
 LowerNeighbours lower_neighbours(const Elements& elements, uint32_t vertices) {
@@ -79,7 +89,8 @@ LowerNeighbours lower_neighbours(const Elements& elements, uint32_t vertices) {
   std::vector<int64_t> ends(vertices + 1);
   for_each_edge([&](uint32_t /*low*/, uint32_t high) { ++ends[high + 1]; });
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  std::vector<uint32_t> lower(ends.back());
+  Pooled<uint32_t> room(ends.back());
+  const std::span<uint32_t> lower = room.values;
   for_each_edge([&](uint32_t low, uint32_t high) { lower[ends[high]++] = low; });
 
   // A vertex counts as met by itself, which drops the edges of collapsed elements.
@@ -93,14 +104,15 @@ LowerNeighbours lower_neighbours(const Elements& elements, uint32_t vertices) {
     }
     ends[high] = kept;
   }
-  lower.resize(kept);
-  return {std::move(ends), std::move(lower)};
+  room.values = lower.first(kept);
+  return {std::move(ends), std::move(room)};
 }
 
 // Dealing lists out in the order of their owners sorts them without a comparison: first the higher
 // neighbours from the lower ones, and then the lower ones from those.
 Links unstructured_edges(const Elements& elements, uint32_t vertices) {
-  const auto [ends, lower] = lower_neighbours(elements, vertices);
+  const auto [ends, room] = lower_neighbours(elements, vertices);
+  const std::span<const uint32_t> lower = room.values;
   std::vector<int64_t> next_lower(vertices + 1);
   std::vector<int64_t> next_higher(vertices);
   for (const uint32_t low : lower) ++next_lower[low + 1];
@@ -108,20 +120,21 @@ Links unstructured_edges(const Elements& elements, uint32_t vertices) {
     next_higher[vertex] = next_lower[vertex] + ends[vertex] - (vertex > 0 ? ends[vertex - 1] : 0);
     next_lower[vertex + 1] += next_higher[vertex];
   }
-  Links edges{std::vector<uint32_t>(2 * lower.size()), std::vector<uint32_t>(2 * lower.size())};
-  const auto put = [&](int64_t& place, uint32_t from, uint32_t to) {
-    edges.from[place] = from;
-    edges.to[place++] = to;
+  const Pooled<uint32_t> from(2 * std::ssize(lower));
+  const Pooled<uint32_t> to(2 * std::ssize(lower));
+  const auto put = [&](int64_t& place, uint32_t source, uint32_t target) {
+    from.values[place] = source;
+    to.values[place++] = target;
   };
   for (int64_t high = 0, i = 0; high < vertices; heartbeat_at(high++)) {
     for (; i < ends[high]; ++i) put(next_higher[lower[i]], lower[i], high);
   }
   for (uint32_t low = 0; low < vertices; heartbeat_at(low++)) {
     for (int64_t i = next_lower[low]; i < next_higher[low]; ++i) {
-      put(next_lower[edges.to[i]], edges.to[i], low);
+      put(next_lower[to.values[i]], to.values[i], low);
     }
   }
-  return edges;
+  return {from.buffer, to.buffer};
 }
 
 Links structured_edges(const Shape& extents) {
@@ -129,13 +142,15 @@ Links structured_edges(const Shape& extents) {
   const Shape reversed(extents.rbegin(), extents.rend());
   const Shape strides = strides_of(reversed);
   const int64_t vertices = volume(extents);
-  Links edges;
-  const auto put = [&](int64_t from, int64_t to) {
-    edges.from.push_back(from);
-    edges.to.push_back(to);
+  int64_t count = 0;
+  for (const int64_t extent : extents)
+    count += vertices > 0 ? 2 * (vertices - (vertices / extent)) : 0;
+  const Pooled<uint32_t> from(count);
+  const Pooled<uint32_t> to(count);
+  auto put = [&, place = size_t{0}](int64_t source, int64_t target) mutable {
+    from.values[place] = source;
+    to.values[place++] = target;
   };
-  edges.from.reserve(2 * extents.size() * vertices);
-  edges.to.reserve(2 * extents.size() * vertices);
   Shape position(extents.size());
   for (int64_t vertex = 0; vertex < vertices; heartbeat_at(vertex++)) {
     for (size_t axis = 0; axis < reversed.size(); ++axis) {
@@ -146,7 +161,7 @@ Links structured_edges(const Shape& extents) {
     }
     next_position(position, reversed);
   }
-  return edges;
+  return {from.buffer, to.buffer};
 }
 
 Digest links_key(std::string_view kind, const Mesh& mesh, const Zone& zone) {
@@ -182,15 +197,17 @@ std::shared_ptr<const Links> cell_vertices_of(const Mesh& mesh, const Zone& zone
       fail<DataError>("the elements of the zone '{}' are not its {} cells",
                       printable(zone.node->path), zone.count(Location::kCell));
     }
-    Links links;
+    std::vector<uint32_t> from;
+    std::vector<uint32_t> to;
     std::vector<int64_t> vertices;
     for (int64_t cell = 0, cells = zone.count(Location::kCell); cell < cells;
          heartbeat_at(cell++)) {
       elements.vertices_of_cell(cell, vertices);
-      links.to.insert(links.to.end(), vertices.begin(), vertices.end());
-      links.from.resize(links.to.size(), cell);
+      to.insert(to.end(), vertices.begin(), vertices.end());
+      from.resize(to.size(), cell);
     }
-    return links;
+    return Links{arrow::Buffer::FromVector(std::move(from)),
+                 arrow::Buffer::FromVector(std::move(to))};
   });
 }
 

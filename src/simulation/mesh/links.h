@@ -4,19 +4,18 @@
 // zone's elements. The functions throw DataError.
 
 #include <memory>
-#include <vector>
 
 #include "simulation/mesh/mesh_cache.h"
 #include "simulation/mesh/zones.h"
 
 namespace shardsmith::mesh {
 
-/// Distinct pairs, sorted by `from` and then by `to`.
+/// Distinct pairs of uint32, sorted by `from` and then by `to`.
 struct Links {
-  std::vector<uint32_t> from;
-  std::vector<uint32_t> to;
+  BufferPtr from;
+  BufferPtr to;
 
-  int64_t size() const { return std::ssize(from); }
+  int64_t size() const { return from->size() / 4; }
   int64_t bytes() const { return 8 * size(); }
 };
 
