@@ -48,9 +48,10 @@ class Sample:
     ) -> Any:
         """A node's values, reading only those that are asked for.
 
-        `path` may be the last parts of a path. `times` is a time, several, or a slice of the steps.
-        But for a single time, the steps are the result's first axis; if they differ in shape or
-        some lack the node, the result is a list, with None for those.
+        `path` may be the last parts of a path, or the name of a vector without its X, Y and Z.
+        `times` is a time, several, or a slice of the steps. But for a single time, the steps are
+        the result's first axis; if they differ in shape or some lack the node, the result is a
+        list, with None for those.
         """
         single = times is not None and not isinstance(times, slice) and not np.iterable(times)
         wanted: list[float] | None

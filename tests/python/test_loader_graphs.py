@@ -96,16 +96,19 @@ def test_mixed_elements_give_the_same_graph_in_every_layout(seed):
                 section("Faces", NGON, faces, 1, old, dtype),
             ]
         )
+    owners = [0] * len(skin) + [i + 1 for i, one in enumerate(polyhedra) for _ in one]
+    layouts.append([section("Faces", NGON, faces, dtype=dtype)])
+    layouts[-1][0][2].append(node("ParentElements", np.int32([owners, [0] * len(faces)]).T))
     p = random.random(12)
     batch = graph_of(*(tree(unstructured(pos, 12, *one, on_cells("S", p=p))) for one in layouts))
     edges = edges_of_cells(cells)
     members = np.array([(i, n - 1) for i, (_, nodes) in enumerate(solids) for n in sorted(nodes)]).T
-    assert_array_equal(batch["edge_index"], np.hstack([edges + 30 * i for i in range(5)]))
+    assert_array_equal(batch["edge_index"], np.hstack([edges + 30 * i for i in range(6)]))
     assert_array_equal(
-        batch["cell_index"], np.hstack([members + [[12 * i], [30 * i]] for i in range(5)])
+        batch["cell_index"], np.hstack([members + [[12 * i], [30 * i]] for i in range(6)])
     )
-    assert_array_equal(batch["p"], np.tile(p, 5))
-    assert_array_equal(batch["cell_batch"], np.repeat(range(5), 12))
+    assert_array_equal(batch["p"], np.tile(p, 6))
+    assert_array_equal(batch["cell_batch"], np.repeat(range(6), 12))
 
 
 def test_every_element_type_is_one_connected_graph_with_its_edges_as_chains():

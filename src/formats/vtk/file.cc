@@ -114,7 +114,9 @@ bool is_vtk_extension(std::string_view extension) {
 }
 
 bool starts_like_vtk(std::string_view contents) {
-  return contents.substr(0, 1024).find("<VTKFile") != std::string_view::npos;
+  if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
+  const std::string_view start = trim(contents.substr(0, 1024));
+  return start.starts_with('<') && start.find("<VTKFile") != std::string_view::npos;
 }
 
 std::vector<Step> steps_of_series(const std::string& path) {

@@ -62,6 +62,7 @@ void add_usual_fields(const mesh::Mesh& first, GraphPlan& plan) {
 // One that is a column is in the batch already.
 void add_usual_globals(const Sample& sample, const arrow::Schema& schema, GraphPlan& plan) {
   std::vector<const StoredNode*> taken;
+  taken.reserve(plan.globals.size());
   for (const GraphPlan::Global& named : plan.globals) {
     taken.push_back(mesh::find_global(sample, named.path, 0));
   }

@@ -7,6 +7,14 @@
 #include "base/text.h"
 
 namespace shardsmith::mesh {
+namespace {
+
+void sort_distinct(std::vector<int64_t>& numbers) {
+  std::ranges::sort(numbers);
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+}
+
+}  // namespace
 
 // What takes a pass over a section whose elements differ in length.
 struct Section::Index {
@@ -19,7 +27,8 @@ struct Section::Index {
 
 void Section::identify(const StepTree& tree, const StoredNode* node, Hasher& key) {
   add_value(key, node);
-  for (const char* name : {"ElementRange", "ElementConnectivity", "ElementStartOffset"}) {
+  for (const char* name :
+       {"ElementRange", "ElementConnectivity", "ElementStartOffset", "ParentElements"}) {
     add_value(key, tree.named(node, name));
   }
   add_value(key, tree.labelled(node, "Rind_t"));
@@ -117,6 +126,29 @@ void Section::refuse_entries() const {
                   printable(node_->path), entries_.size(), size_, number_);
 }
 
+struct Elements::CellFaces {
+  /// A cell's number in the file and a face's, sorted. Files count cells from 1, or after the
+  /// faces.
+  std::vector<std::pair<int64_t, int64_t>> pairs;
+
+  int64_t cells() const { return pairs.empty() ? 0 : pairs.back().first - pairs[0].first + 1; }
+  int64_t bytes() const { return 16 * std::ssize(pairs); }
+};
+
+Elements::CellFaces Elements::faces_by_parents(const StepTree& tree) const {
+  CellFaces found;
+  for (const Section& section : sections_) {
+    const Integers parents = section.parents(tree);
+    if (!section.has_polygons() || parents.size() != 2 * section.size()) continue;
+    for (int64_t i = 0; i < parents.size(); heartbeat_at(i++)) {
+      if (parents[i] > 0)
+        found.pairs.emplace_back(parents[i], section.first() + (i % section.size()));
+    }
+  }
+  std::ranges::sort(found.pairs);
+  return found;
+}
+
 Elements::Elements(const Mesh& mesh, const Zone& zone, const MeshCache& cache) : zone_(zone) {
   int highest = 0;
   for (const StoredNode* node : mesh.tree.children(zone.node, "Elements_t")) {
@@ -136,9 +168,17 @@ Elements::Elements(const Mesh& mesh, const Zone& zone, const MeshCache& cache) :
     }
   }
   cell_runs_.emplace_back(cells, 0);
+  if (has_cells() || highest != 2) return;
+  Hasher key;
+  key.add_item("parents");
+  for (const StoredNode* node : mesh.tree.children(zone.node, "Elements_t")) {
+    Section::identify(mesh.tree, node, key);
+  }
+  cell_faces_ = cache.get(key.digest(), [&] { return faces_by_parents(mesh.tree); });
 }
 
 bool Elements::has_cells() const {
+  if (cell_faces_) return cell_faces_->cells() == zone_.cells[0];
   return zone_.is_structured || cell_runs_.back().first == zone_.cells[0];
 }
 
@@ -155,30 +195,41 @@ const Section& Elements::section_of(int64_t number) const {
   return *(after - 1);
 }
 
+void Elements::add_face(int64_t number, std::vector<int64_t>& vertices) const {
+  const Section& section = section_of(number);
+  if (section.has_polyhedra()) {
+    fail<DataError>("in the zone '{}', element {} is a face and a polyhedron",
+                    printable(zone_.node->path), number);
+  }
+  const Element face = section.at(number - section.first());
+  for (int64_t i = 0; i < face.count; ++i) vertices.push_back(section.vertex(face.start + i));
+}
+
 void Elements::vertices_of_element(int64_t number, std::vector<int64_t>& vertices) const {
   vertices.clear();
-  const auto add = [&](const Section& section, const Element& element) {
-    for (int64_t i = 0; i < element.count; ++i)
-      vertices.push_back(section.vertex(element.start + i));
-  };
   const Section& section = section_of(number);
   const Element element = section.at(number - section.first());
-  if (!section.has_polyhedra()) add(section, element);
-  for (int64_t i = 0; section.has_polyhedra() && i < element.count; ++i) {
-    // The sign says which way the face looks.
-    const int64_t face = std::abs(std::max(section.entry(element.start + i), -INT64_MAX));
-    const Section& faces = section_of(face);
-    if (faces.has_polyhedra()) {
-      fail<DataError>("in the zone '{}', element {} is a face and a polyhedron",
-                      printable(zone_.node->path), face);
+  for (int64_t i = element.start; i < element.start + element.count; ++i) {
+    if (section.has_polyhedra()) {
+      // The sign says which way the face looks.
+      add_face(std::abs(std::max(section.entry(i), -INT64_MAX)), vertices);
+    } else {
+      vertices.push_back(section.vertex(i));
     }
-    add(faces, faces.at(face - faces.first()));
   }
-  std::ranges::sort(vertices);
-  vertices.erase(std::ranges::unique(vertices).begin(), vertices.end());
+  sort_distinct(vertices);
 }
 
 void Elements::vertices_of_cell(int64_t cell, std::vector<int64_t>& vertices) const {
+  if (cell_faces_) {
+    vertices.clear();
+    const auto& pairs = cell_faces_->pairs;
+    for (const auto& [parent, face] : std::ranges::equal_range(
+             pairs, pairs[0].first + cell, {}, &std::pair<int64_t, int64_t>::first)) {
+      add_face(face, vertices);
+    }
+    return sort_distinct(vertices);
+  }
   if (!zone_.is_structured) {
     const auto run = std::ranges::upper_bound(cell_runs_, std::pair(cell, INT64_MAX)) - 1;
     return vertices_of_element(run->second + cell - run->first, vertices);

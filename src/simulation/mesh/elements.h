@@ -46,6 +46,10 @@ class Section {
   Element at(int64_t i) const {
     return type_ != nullptr ? Element{type_, i * type_->nodes, type_->nodes} : varying_at(i);
   }
+  /// The cells on one side of each face, and then those on the other. Zero is none.
+  Integers parents(const StepTree& tree) const {
+    return tree.integers(tree.named(node_, "ParentElements"));
+  }
   int64_t entry(int64_t i) const { return entries_[i]; }
   /// That entry as a vertex, counted from zero.
   int64_t vertex(int64_t i) const {
@@ -82,7 +86,8 @@ class Elements {
 
   /// In the order of their elements' numbers.
   const std::vector<Section>& sections() const { return sections_; }
-  /// Whether the elements of the highest dimension are as many as the zone has cells.
+  /// Whether the elements of the highest dimension, or else the parents of its polygons, are as
+  /// many as the zone has cells.
   bool has_cells() const;
 
   /// Each sets `vertices`, ascending and counted from zero. Cells count from zero, as their fields'
@@ -91,12 +96,17 @@ class Elements {
   void vertices_of_element(int64_t number, std::vector<int64_t>& vertices) const;
 
  private:
+  struct CellFaces;
+  CellFaces faces_by_parents(const StepTree& tree) const;
   const Section& section_of(int64_t number) const;
+  void add_face(int64_t number, std::vector<int64_t>& vertices) const;
 
   const Zone& zone_;
   std::vector<Section> sections_;
   /// For each run of cells, its first cell and that one's element. The last has only the count.
   std::vector<std::pair<int64_t, int64_t>> cell_runs_;
+  /// Of polyhedra that are known only as the parents of their faces.
+  std::shared_ptr<const CellFaces> cell_faces_;
 };
 
 }  // namespace shardsmith::mesh

@@ -31,10 +31,12 @@ Match match_where(const Mesh& mesh, const Test& passes) {
   for (size_t zone = 0; zone < mesh.zones.size(); ++zone) {
     for (const ZoneArray& array : mesh.zones[zone].arrays) {
       if ((match.field && array.location > match.field->location) || !passes(array)) continue;
-      if (!match.field || array.location < match.field->location) {
-        match = {Field{array.location, {Field::Channel(mesh.zones.size())}}};
-      }
-      const ZoneArray*& held = match.field->channels[0][zone];
+      if (match.field && array.location < match.field->location) match = {};
+      Field& field =
+          match.field
+              ? *match.field
+              : match.field.emplace(Field{array.location, {Field::Channel(mesh.zones.size())}});
+      const ZoneArray*& held = field.channels[0][zone];
       if (held != nullptr && held->is_usual && !array.is_usual) continue;
       if (held != nullptr && array.location != Location::kElsewhere) match.rivals = {held, &array};
       held = &array;
