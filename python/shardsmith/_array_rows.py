@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._array import Array
 from ._errors import UsageError
 from ._inputs import by_split, is_input, to_inputs
@@ -41,6 +42,8 @@ def _is_one_array(value: Any) -> bool:
     """Whether a mapping's value is one array, or its file, rather than a split's inputs."""
     if isinstance(value, str | os.PathLike):
         path = os.fspath(value)
+        if _is_zarr_array(path):
+            return True
         is_table = re.search(r"\.(csv|tsv|jsonl?|parquet|arrow|tar)(\.\w+)?$", path, re.IGNORECASE)
         return not (is_table or os.path.isdir(path) or "*" in path or path.endswith("/"))
     if isinstance(value, Mapping):
@@ -48,6 +51,12 @@ def _is_one_array(value: Any) -> bool:
             not _is_xarray(value, "Dataset") and bool(value) and value.keys() <= {"bytes", "path"}
         )
     return _is_array(value) or isinstance(value, bytes) or value is None
+
+
+def _is_zarr_array(path: str) -> bool:
+    """Rather than a group, or any other folder."""
+    is_store = any(os.path.isfile(os.path.join(path, name)) for name in (".zarray", "zarr.json"))
+    return is_store and _core.array_names(os.fsencode(path)) == [""]
 
 
 def _as_rows(given: Any, columns: Sequence[str]) -> Any:

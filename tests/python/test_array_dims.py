@@ -57,7 +57,7 @@ def test_hdf5_axes_are_named_by_labels_and_then_by_scales():
     assert ss.open_array("a.h5", "plain").dims is None
 
 
-@pytest.mark.parametrize("path", ["a.b2nd", "a.h5"])
+@pytest.mark.parametrize("path", ["a.b2nd", "a.h5", "a.zarr"])
 def test_names_are_written_and_carry_over(path):
     given = xr.DataArray(np.ones((2, 3)), dims=("time", "x"), attrs={"units": "K"})
     ss.write_array(path, given)
@@ -70,6 +70,9 @@ def test_names_are_written_and_carry_over(path):
     with ss.create_array("filled" + path, (2, 3), "u1", dims=("y", "x")) as out:
         out[0] = 1
     assert ss.open_array("filled" + path).info()["dims"] == ["y", "x"]
+    ss.pack_arrays({"first": path}, "out")
+    [row] = ss.open("out")
+    assert (row["id"], row["array"].dims) == ("first", ("time", "x"))
     shown = subprocess.run(["shardsmith", "info", path], capture_output=True, text=True, check=True)
     assert "dims (time, x)" in shown.stdout
 
