@@ -78,14 +78,6 @@ std::optional<Field> vector_field(const Mesh& mesh, std::string_view name) {
   return joined;
 }
 
-std::vector<const StoredNode*> nodes_in(const Field::Channel& channel) {
-  std::vector<const StoredNode*> nodes;
-  for (const ZoneArray* array : channel) {
-    if (array != nullptr) nodes.push_back(array->node);
-  }
-  return nodes;
-}
-
 void insert_arrays(const Field& field, std::unordered_set<const ZoneArray*>& arrays) {
   for (const Field::Channel& channel : field.channels)
     arrays.insert(channel.begin(), channel.end());
@@ -206,33 +198,6 @@ std::vector<std::string> usual_fields(const Sample& sample) {
     }
   }
   return names.empty() ? solution_array_names(sample) : names;
-}
-
-std::vector<const StoredNode*> field_nodes(const Sample& sample, const std::string& name,
-                                           size_t step) {
-  const mesh::Mesh zones(sample, step);
-  if (const auto field = mesh::one_field(zones, name)) return mesh::nodes_in(field->channels[0]);
-  std::vector<const StoredNode*> nodes;
-  const StoredSample& stored = sample.state().stored;
-  const std::string_view pattern = std::string_view(name).substr(name.starts_with('/') ? 1 : 0);
-  for (const int32_t position : stored.steps[step]) {
-    const StoredNode& node = stored.nodes[position];
-    if (!node.dtype.empty() && !pattern.empty() && ends_like(pattern, node.path)) {
-      nodes.push_back(&node);
-    }
-  }
-  return nodes;
-}
-
-std::vector<std::vector<const StoredNode*>> component_nodes(const Sample& sample,
-                                                            const std::string& name, size_t step) {
-  const mesh::Mesh zones(sample, step);
-  std::vector<std::vector<const StoredNode*>> nodes;
-  const std::optional<mesh::Field> field = mesh::field_named(zones, name);
-  if (field && field->is_vector) {
-    std::ranges::transform(field->channels, std::back_inserter(nodes), mesh::nodes_in);
-  }
-  return nodes;
 }
 
 }  // namespace shardsmith

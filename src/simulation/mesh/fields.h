@@ -14,15 +14,6 @@ namespace shardsmith {
 /// A name for each of the first step's coordinates and solutions' arrays.
 std::vector<std::string> usual_fields(const Sample& sample);
 
-/// The nodes that a field's name stands for in one step, over all zones. There may be none. Throws
-/// UsageError if one zone has two.
-std::vector<const StoredNode*> field_nodes(const Sample& sample, const std::string& name,
-                                           size_t step);
-
-/// The same for each component, if the name is that of a vector and of no array.
-std::vector<std::vector<const StoredNode*>> component_nodes(const Sample& sample,
-                                                            const std::string& name, size_t step);
-
 /// The distinct names of the arrays in the first step's coordinates and solutions, wherever in the
 /// tree those lie.
 std::vector<std::string> solution_array_names(const Sample& sample);
