@@ -8,14 +8,15 @@
 
 namespace shardsmith::cli {
 
-void show_array_info(const std::string& path, const std::optional<std::string>& name, bool json) {
+void show_array_info(const std::string& path, const std::optional<std::string>& name, bool json,
+                     bool decode) {
   const std::vector<std::string> names = name ? std::vector{*name} : array_names(path);
   if (names.empty()) throw DataError(path + " holds no dataset");
   size_t refused = 0;
   for (const std::string& one : names) {
     try {
-      const ArrayInfo found =
-          open_array(path, one.empty() ? std::nullopt : std::optional(one)).info();
+      const Array array = open_array(path, one.empty() ? std::nullopt : std::optional(one));
+      const ArrayInfo found = (decode ? array.decoded() : array).info();
       print(json ? found.to_json() : found.to_text());
     } catch (const DataError& error) {
       if (++refused == names.size()) throw;
@@ -30,6 +31,7 @@ void add_array_commands(CLI::App& app) {
     std::string key;
     std::optional<std::string> name;
     std::optional<std::string> output;
+    bool decode = false;
   };
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command =
@@ -42,10 +44,12 @@ void add_array_commands(CLI::App& app) {
       .add_option("--name", arguments->name,
                   "Of an array in an HDF5 or NetCDF file, or a Zarr group")
       ->type_name("DATASET");
+  command.add_flag("--decode", arguments->decode, "Apply scale, offset and missing values");
   command.add_option("-o,--output", arguments->output, "Save it as .npy")->type_name("FILE");
   command.callback([arguments] {
     const Key key = parse_key(arguments->key);
-    const Array array = open_array(arguments->file, arguments->name);
+    const Array stored = open_array(arguments->file, arguments->name);
+    const Array array = arguments->decode ? stored.decoded() : stored;
     arguments->output ? array.save(key, *arguments->output) : array.print(key, print);
   });
 }

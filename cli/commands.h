@@ -31,7 +31,8 @@ void add_completion_command(CLI::App& app);
 std::string find_mistake(const CLI::App& app, std::span<char* const> arguments);
 
 /// Of the named array or, without a name, of each in the file.
-void show_array_info(const std::string& path, const std::optional<std::string>& name, bool json);
+void show_array_info(const std::string& path, const std::optional<std::string>& name, bool json,
+                     bool decode);
 
 /// For commands that write.
 void prepare_signals();

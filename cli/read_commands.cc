@@ -20,6 +20,7 @@ constexpr int64_t kRowsShown = 10;
 struct ReadArguments {
   std::vector<std::string> paths;
   bool json = false;
+  bool decode = false;
   OpenOptions open;
   std::vector<std::string> columns;
   std::optional<std::string> rows;
@@ -80,9 +81,9 @@ void show(ReadArguments& arguments) {
 }
 
 void show_info(ReadArguments& arguments) {
-  if (arguments.name || std::ranges::all_of(arguments.paths, is_array_file)) {
+  if (arguments.name || arguments.decode || std::ranges::all_of(arguments.paths, is_array_file)) {
     for (const std::string& path : arguments.paths)
-      show_array_info(path, arguments.name, arguments.json);
+      show_array_info(path, arguments.name, arguments.json, arguments.decode);
     return;
   }
   const DatasetInfo found = info(arguments.paths, arguments.open.config);
@@ -137,6 +138,8 @@ void add_read_commands(CLI::App& app) {
       .add_option("--name", described.name,
                   "Of an array in an HDF5 or NetCDF file, or a Zarr group")
       ->type_name("DATASET");
+  describing.add_flag("--decode", described.decode,
+                      "Apply an array's scale, offset and missing values");
   add_config(describing, described);
 
   auto [showing, shown] = add_command(app, "show", "Print rows",

@@ -1,5 +1,6 @@
 #include "shardsmith/detail/netcdf.h"
 
+#include "array/zarr/store.h"
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/json_text.h"
@@ -48,8 +49,9 @@ bool is_netcdf_or_hdf5(const std::string& path) {
 
 std::optional<TextArray> read_text_array(const std::string& path, const std::string& name) {
   const std::string start = start_if_file(path);
-  if (!hdf5::is_hdf5(start)) return std::nullopt;
   try {
+    if (start.empty() && is_zarr({path})) return zarr_texts(path, name);
+    if (!hdf5::is_hdf5(start)) return std::nullopt;
     std::string found;
     const hdf5::Object object =
         hdf5::find_array(hdf5::File::open(path, io::FileBytes(path), start), name, found);

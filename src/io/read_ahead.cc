@@ -12,6 +12,7 @@
 
 #include "base/permutation.h"
 #include "base/thread_pool.h"
+#include "io/read_window.h"
 #include "shardsmith/error.h"
 
 namespace shardsmith::io {
@@ -172,6 +173,21 @@ void read_ends_ahead(std::string_view file) {
     reads.add(file.substr(0, 4 << 10));
     reads.add(file.substr(file.size() - std::min<size_t>(file.size(), 12 << 10)));
   });
+}
+
+void ReadWindow::add(std::string_view part) {
+  starts_.push_back(parts_.empty() ? 0 : starts_.back() + std::ssize(parts_.back()));
+  parts_.push_back(part);
+}
+
+void ReadWindow::reach(size_t part) {
+  constexpr int64_t kWindowBytes = 6 << 20;
+  if (part >= parts_.size()) return;
+  const int64_t end = starts_[part] + std::ssize(parts_[part]) + kWindowBytes;
+  for (size_t next = asked_; next < parts_.size() && starts_[next] < end; next = asked_) {
+    if (asked_.compare_exchange_strong(next, next + 1) && !parts_[next].empty())
+      advise(parts_[next]);
+  }
 }
 
 bool has_waited_lately() { return microseconds_now() - last_wait < 1'000'000; }

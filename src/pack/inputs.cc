@@ -59,7 +59,7 @@ class Expander {
     if (status.kind == io::Kind::kMissing) {
       fail<NotFoundError>("{} does not exist", printable(found.path, 1000));
     }
-    if (status.kind != io::Kind::kFolder) {
+    if (status.kind != io::Kind::kFolder || found.is_store) {
       file.bytes = status.size;
       add_local(std::move(file));
       return;

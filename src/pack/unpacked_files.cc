@@ -56,7 +56,7 @@ std::unordered_set<uint64_t> listed_paths(std::span<const InputFile> lists,
                                           const SourceContext& context) {
   std::unordered_set<uint64_t> listed;
   for (const InputFile& list : lists) listed.insert(hash64(list.relative));
-  bool has_others = false;
+  bool has_others = !lists[0].folder->stores().empty();
   lists[0].folder->for_each([&](std::string_view file) {
     has_others = has_others || (!is_description(file) && !listed.contains(hash64(file)));
   });
@@ -164,6 +164,9 @@ void report_unlisted_files(std::span<const InputFile> inputs, const SourceContex
     input.folder->for_each([&](std::string_view file) {
       if (!is_used(file)) unread.add(file);
     });
+    for (const auto& [store, format] : input.folder->stores()) {
+      if (input.is_row && input.is_row(store) && !is_used(store)) unread.add(store);
+    }
     unread.report(input.folder->path(), *context.warnings);
   }
 }

@@ -32,10 +32,12 @@
 #include "formats/parquet/page.h"
 #include "formats/shard_file.h"
 #include "formats/tar/tar_reader.h"
+#include "formats/vtk/file.h"
 #include "formats/zarr/hierarchy.h"
 #include "io/folder.h"
 #include "pack/kinds/text/chats.h"
 #include "pack/settings.h"
+#include "shardsmith/detail/netcdf.h"
 #include "shardsmith/shardsmith.h"
 #include "simulation/tree_schema.h"
 
@@ -233,11 +235,14 @@ void read_zarr(std::string_view bytes) {
   const std::string store = folder.path("store");
   group_attributes(store);
   for (const std::string& name : array_names(store)) {
+    if (read_text_array(store, name)) return;
     const Array array = open_array(store, name);
     if (volume(array.chunks(), array.item_bytes()) <= kMostBytesRead) read_parts(array);
   }
   open_array(store);
 }
+
+void read_vtu(std::string_view bytes) { vtk::read_contents(bytes); }
 
 void read_adf(std::string_view bytes) {
   if (!cgns::is_adf(bytes)) throw DataError("it is not ADF");
@@ -381,7 +386,8 @@ constexpr auto kTargets = std::to_array<Target>(
      {"slice", read_slice},         {"csv", read_csv},
      {"json", read_json},           {"card", read_card},
      {"chat", read_chat},           {"hdf5", read_hdf5},
-     {"zarr", read_zarr},           {"lz4_rows", read_lz4_rows}});
+     {"zarr", read_zarr},           {"vtu", read_vtu},
+     {"lz4_rows", read_lz4_rows}});
 
 }  // namespace
 

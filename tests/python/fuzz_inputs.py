@@ -29,6 +29,7 @@ from random_tables import tables
 from support import csv_text, files, jsonl_text, picture, run, write
 from test_netcdf import netCDF4
 from trees import base, node, root, save, step
+from vtu_files import fuzz_seeds as vtu
 
 
 def manifest():
@@ -343,6 +344,10 @@ def zarr():
             attributes={"_ARRAY_DIMENSIONS": ["y", "x"], "low": -np.inf},
         )
         yield stored()
+    for version in (2, 3):
+        texts = np.array(["a", "é"] * 3, np.dtypes.StringDType())
+        zarr_stores.save("a.zarr", texts, zarr_format=version, compressors=None)
+        yield stored()
     for dtype in ["f4", *zarr_stores.OTHER_DTYPES]:
         ss.write_array("a.zarr", values.astype("u2").astype(dtype), "g/a", attrs={"_FillValue": 1})
         yield stored()
@@ -358,7 +363,7 @@ def lz4_rows():
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream, "tokenizer_folder": tokenizer_folder}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
-MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat, "zarr": zarr}
+MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat, "zarr": zarr, "vtu": vtu}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

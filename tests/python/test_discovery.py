@@ -272,8 +272,10 @@ def test_a_table_with_a_log_is_refused_by_name(mark, name, path):
 def test_a_format_that_is_not_read_is_refused_by_its_name(name, contents, known_as, pack):
     write(f"in/{name}", contents)
     for path in {f"in/{name.split('/')[0]}", "in"} - ({"in"} if name == "a.dat" else set()):
-        with pytest.raises(ss.Error, match=f"{known_as}.*which shardsmith does not read"):
-            pack(path, "out")
+        is_own = pack is ss.pack_arrays and known_as in ("NIfTI", "Zarr")
+        message = "rejected" if is_own else f"{known_as}.*which shardsmith does not read"
+        with pytest.raises(ss.Error, match=message):
+            pack(path, "out", overwrite=True)
 
 
 @pytest.mark.parametrize("path", ["in", "in/*"])

@@ -4,14 +4,17 @@
 #include "array/zarr/piece_reader.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "array/chunked.h"
+#include "io/read_window.h"
 
 namespace shardsmith {
 namespace {
 
 using zarr::Step;
+
+// A Blosc chunk that is no larger is seldom cut into blocks.
+constexpr int64_t kLeastBlockBytes = 256 << 10;
 
 // Blosc cuts a large chunk into blocks, which threads can share.
 Shape likely_blocks(Shape chunks, int64_t item_bytes) {
@@ -35,13 +38,14 @@ class PieceReader {
         chunk_bytes_(volume(chunks_, item_bytes_)),
         first_(array.steps.all.empty() ? nullptr : array.steps.all.data()) {}
 
-  void read(char* out, int threads) const {
+  void read(char* out, int threads) {
     if (files_.is_mapped())
-      io::read_ahead(positions_.size(), [&](io::MappedReads& reads) { add_chunks(reads); });
+      io::read_ahead(positions_.size(), [&](io::MappedReads& reads) { ask_for_chunks(reads); });
     Selection stored{zarr::reordered(piece_.axes, array_.order), piece_.offset, {}, piece_.bytes};
     const Shape blocks = starts_with(Step::kBlosc) ? likely_blocks(chunks_, item_bytes_) : chunks_;
     const auto open = [this](const Shape& position, OpenChunk& opened, Scratch& scratch) {
       const size_t number = number_of_stored(position);
+      window_.reach(number);
       try {
         open_chunk(number, opened, scratch);
       } catch (const DataError& error) {
@@ -75,34 +79,38 @@ class PieceReader {
     return {first, last + 1};
   }
 
-  void add_chunks(io::MappedReads& reads) const {
-    const auto for_each_chunk = [&](const auto& add) {
-      for (size_t i = 0; i < positions_.size(); i += reads.step()) {
-        if (const auto& bytes = found_.chunks[i]) add(*bytes, wanted_in(i));
-      }
-    };
-    // Below this size, a second round of requests costs more than it saves.
-    constexpr size_t kLeastDivided = 64 << 10;
+  // What reading a chunk will touch, if that can be told from its first bytes.
+  std::string_view touched_part(size_t number) const {
+    const std::string_view bytes = found_.chunks[number].value_or("");
+    const bool is_raw = first_ == nullptr && std::ssize(bytes) == chunk_bytes_;
     const bool is_blosc = starts_with(Step::kBlosc) && array_.steps.all.size() == 1;
-    for_each_chunk([&](std::string_view bytes, blosc::Chunk::Wanted wanted) {
-      if (first_ == nullptr) {
-        reads.add(bytes, wanted.begin * item_bytes_, (wanted.end - wanted.begin) * item_bytes_);
-      } else {
-        reads.add(is_blosc && bytes.size() >= kLeastDivided ? bytes.substr(0, 1024) : bytes);
+    if (!is_raw && (!is_blosc || bytes.empty())) return bytes;
+    const auto [begin, end] = wanted_in(number);
+    if (is_raw) return bytes.substr(begin * item_bytes_, (end - begin) * item_bytes_);
+    return blosc::Chunk(bytes).stored_part(begin * item_bytes_, end * item_bytes_);
+  }
+
+  // Small chunks are waited for. Of large ones only the start is, which shows whether they are
+  // cold, and the rest arrives while others are decoded.
+  void ask_for_chunks(io::MappedReads& reads) {
+    constexpr size_t kLeastDivided = 32 << 10;
+    const bool needs_headers = starts_with(Step::kBlosc) && chunk_bytes_ > kLeastBlockBytes;
+    const auto is_large = [&](size_t i) {
+      return found_.chunks[i].value_or("").size() >= kLeastDivided;
+    };
+    for (size_t i = 0; i < positions_.size(); i += reads.step()) {
+      const std::string_view bytes = found_.chunks[i].value_or("");
+      if (!is_large(i)) {
+        reads.add(bytes);
+      } else if (needs_headers || i % 16 == 0) {
+        reads.add((first_ == nullptr ? touched_part(i) : bytes).substr(0, 1024));
       }
-    });
-    if (!is_blosc) return;
+    }
     reads.wait();
-    for_each_chunk([&](std::string_view bytes, blosc::Chunk::Wanted wanted) {
-      if (bytes.size() < kLeastDivided) return;
-      const blosc::Chunk chunk(bytes);
-      const int64_t block = chunk.block_bytes();
-      if (block == 0 || chunk.size() != chunk_bytes_) return reads.add(bytes);
-      const int64_t first = wanted.begin * item_bytes_ / block;
-      std::vector<int64_t> blocks(divide_up(wanted.end * item_bytes_, block) - first);
-      std::iota(blocks.begin(), blocks.end(), first);
-      chunk.add_blocks(blocks, block, item_bytes_, reads);
-    });
+    if (reads.step() > 1 || !io::has_waited_lately()) return;
+    const bool may_look = needs_headers || first_ == nullptr;
+    for (size_t i = 0; i < positions_.size(); ++i)
+      window_.add(!is_large(i) ? "" : may_look ? touched_part(i) : found_.chunks[i].value_or(""));
   }
 
   void check_size(int64_t bytes) const {
@@ -156,6 +164,7 @@ class PieceReader {
   int64_t item_bytes_;
   int64_t chunk_bytes_;
   const Step* first_;
+  io::ReadWindow window_;
 };
 
 }  // namespace

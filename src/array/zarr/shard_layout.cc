@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "array/layout.h"
-#include "base/fail.h"
+#include "formats/zarr/new_array.h"
 
 namespace shardsmith {
 namespace {
@@ -71,6 +71,7 @@ blosc::Geometry choose_shards(const Shape& shape, const Dtype& dtype, const Arra
   const Shape chunk = layout.blocks ? *layout.blocks : choose_chunk(whole, dtype, layout);
   if (volume(chunk, dtype.bytes) > kLargestWrittenChunk)
     fail<UsageError>("the blocks {} pass the limit of 1 GiB", shape_text(chunk));
+  if (!zarr::can_be_sharded(shape, dtype)) return {shape, chunk, chunk, dtype};
   const Shape grid = grid_of(whole, chunk);
   const int64_t most = std::min<int64_t>(kShardBytes / volume(chunk, dtype.bytes), 4096);
   Shape shard = evened(doubled(Shape(shape.size(), 1), grid, most), grid);

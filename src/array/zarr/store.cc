@@ -5,6 +5,7 @@
 #include "array/pieces.h"
 #include "array/zarr/piece_reader.h"
 #include "formats/zarr/find_array.h"
+#include "formats/zarr/texts.h"
 #include "io/folder.h"
 
 namespace shardsmith {
@@ -88,6 +89,16 @@ Attributes zarr_group_attributes(const ArrayLocation& place, const std::string& 
   const std::optional<zarr::Node> found = zarr::find_below(root, name);
   if (!found || found->is_array) fail<UsageError>("it has no group '{}'", printable(group));
   return zarr::attributes_of(*found);
+}
+
+std::optional<TextArray> zarr_texts(const std::string& path, const std::string& name) {
+  const zarr::Node node = zarr::find_array(path, name).node;
+  std::optional<zarr::TextValues> values = zarr::read_texts(node);
+  if (!values) return std::nullopt;
+  Attributes attributes = zarr::attributes_of(node);
+  attributes.erase(kDimsAttribute);
+  return TextArray{values->shape, std::move(values->texts), std::move(attributes),
+                   zarr::dims_of(node, values->shape.size())};
 }
 
 }  // namespace shardsmith

@@ -43,7 +43,8 @@ BufferPtr encode_shard(const Tile& tile, const Shape& origin, const blosc::Geome
     tile.copy_box(start, end, geometry.blocks, array.fill(), items);
     chunks[number] = array.encode_chunk(items, *scratch);
   });
-  return geometry.shape.empty() ? chunks[0] : zarr::NewArray::encode_shard(chunks);
+  return zarr::can_be_sharded(geometry.shape, geometry.dtype) ? zarr::NewArray::encode_shard(chunks)
+                                                              : chunks[0];
 }
 
 }  // namespace

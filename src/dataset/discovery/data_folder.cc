@@ -33,7 +33,7 @@ DataFolder::DataFolder(std::string path, std::string left_out,
     const std::string_view store = store_format(entries);
     if (folder.empty()) {
       if (!store.empty()) {
-        fail<DataError>("{} is {}, which shardsmith does not read", printable(place, 1000), store);
+        fail<DataError>("{} is {}", printable(place, 1000), as_unread(store));
       }
       if (lists_any(entries, {kCardFile})) read_card(config, warnings);
     } else if (!store.empty()) {
@@ -126,7 +126,7 @@ std::string DataFolder::remark_on_formats() const {
   for (auto entry = extensions_.begin(); format.empty() && entry != extensions_.end(); ++entry) {
     format = other_format_by_extension(entry->first);
   }
-  return format.empty() ? "" : fmt::format(". It has {}, which shardsmith does not read.", format);
+  return format.empty() ? "" : fmt::format(". It has {}.", as_unread(format));
 }
 
 std::vector<std::string> DataFolder::config_names() const {
@@ -158,13 +158,15 @@ std::string DataFolder::features() const {
 void DataFolder::learn(const FileTest& is_data) {
   const bool is_listed = config_ && config_->size() > 0;
   rule_ = SplitRule([&](const SplitRule::Visit& visit) {
-    for_each([&](std::string_view file) {
+    const auto add = [&](std::string_view file) {
       if (!is_data(file) || is_description(file)) return;
       add_partition_fields(partition_of(file), partition_fields_);
       if (!is_listed && is_in_config(file)) {
         visit(file.substr(config_ ? config_->data_dir.size() : 0));
       }
-    });
+    };
+    for_each(add);
+    for (const auto& [store, format] : stores_) add(store);
   });
 }
 

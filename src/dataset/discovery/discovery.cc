@@ -128,10 +128,12 @@ class Finder {
   void add_match(const std::string& path, bool is_a_folder, bool is_from_glob) {
     const size_t first = found_.files.size();
     bool shows_splits = false;
+    const bool is_store = is_a_folder && options_.is_store && options_.is_store(path);
+    is_a_folder = is_a_folder && !is_store;
     if (is_a_folder) {
       shows_splits = add_folder(path);
     } else {
-      found_.files.push_back({.path = path, .order = order_});
+      found_.files.push_back({.path = path, .is_store = is_store, .order = order_});
       if (is_shard_extension(extension_of(path))) check_table(io::parent_of(path), is_from_glob);
     }
     for (FoundFile& file : std::span(found_.files).subspan(first)) file.group = matches_.size();
@@ -202,8 +204,9 @@ class Finder {
     }
     for (const auto& [name, format] : folder.stores()) {
       if (!options_.reports_unread) break;
-      warnings_.add(fmt::format("{} is not packed: it is {}, which shardsmith does not read",
-                                io::join(folder.path(), name), format));
+      if (choice && choice->is_row && choice->is_row(name) && folder.is_in_config(name)) continue;
+      warnings_.add(fmt::format("{} is not packed: it is {}", io::join(folder.path(), name),
+                                as_unread(format)));
     }
     return shows_splits;
   }

@@ -33,6 +33,8 @@ struct DiscoveryOptions {
   FileTest is_preferred;
   /// Whether a folder has a layout that the caller reads by itself.
   FileTest has_own_layout;
+  /// Whether a folder that a path names is taken as if it were one file.
+  FileTest is_store;
   std::optional<std::string> config;
   /// The canonical path of a folder to pass over.
   std::string left_out;
@@ -49,6 +51,8 @@ struct FoundFile {
   bool is_stated = false;
   /// False for a file that the card's config leaves out.
   bool is_in_config = true;
+  /// See DiscoveryOptions.
+  bool is_store = false;
   /// Files of one split are read in this order, and otherwise as they were found.
   size_t order = 0;
   /// The folder that it was found in or is itself, if any, and its path there.

@@ -104,8 +104,14 @@ std::string_view other_format_by_signature(std::string_view head) {
 
 std::string_view store_format(std::span<const io::Entry> entries) {
   const auto has = [&](std::string_view name) { return has_entry(entries, name); };
-  if (has("zarr.json") || has(".zarray") || has(".zgroup")) return "a Zarr store";
+  if (has("zarr.json") || has(".zarray") || has(".zgroup")) return kZarrStore;
   return has("_versions") && has("data") ? "a Lance dataset" : "";
+}
+
+std::string as_unread(std::string_view format) {
+  const bool holds_arrays = is_one_of(format, {kZarrStore, "a NIfTI file", "a NetCDF-3 file"});
+  return fmt::format("{}, which shardsmith does not read{}", format,
+                     holds_arrays ? " as rows. It is for open_array and `pack arrays`" : "");
 }
 
 void refuse_logged_table(const std::string& folder, std::span<const io::Entry> entries) {

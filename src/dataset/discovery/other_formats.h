@@ -14,9 +14,14 @@ namespace shardsmith {
 std::string_view other_format_by_extension(std::string_view extension);
 std::string_view other_format_by_signature(std::string_view head);
 
+constexpr std::string_view kZarrStore = "a Zarr store";
+
 /// Such as "a Zarr store" for a folder with these entries, which is one thing and not a collection
 /// of files; empty for any other.
 std::string_view store_format(std::span<const io::Entry> entries);
+
+/// The format, and that it is not read or what does read it.
+std::string as_unread(std::string_view format);
 
 /// Throws DataError if the folder is a Delta, Iceberg or Hudi table.
 void refuse_logged_table(const std::string& folder, std::span<const io::Entry> entries);

@@ -233,6 +233,26 @@ void Chunk::add_blocks(std::span<const int64_t> blocks, int64_t block_bytes, int
   }
 }
 
+std::string_view Chunk::stored_part(int64_t begin, int64_t end) const {
+  if (special_ != Special::kNo || entangled_ || end > size_) return bytes_;
+  if (copied_) return bytes_.substr(header_bytes_ + begin, end - begin);
+  const auto start_of = [&](int64_t block) {
+    return std::clamp<int64_t>(int32_at(bytes_, header_bytes_ + (4 * block)), 0,
+                               std::ssize(bytes_));
+  };
+  int64_t first = std::ssize(bytes_);
+  int64_t last = 0;
+  for (int64_t block = begin / block_bytes_; block * block_bytes_ < end; ++block) {
+    first = std::min(first, start_of(block));
+    last = std::max(last, start_of(block));
+  }
+  int64_t stop = std::ssize(bytes_);
+  for (int64_t block = 0; block * block_bytes_ < size_; ++block) {
+    if (start_of(block) > last) stop = std::min(stop, start_of(block));
+  }
+  return bytes_.substr(first, stop - first);
+}
+
 void Chunk::decode(char* out, Scratch& scratch) const {
   if (special_ != Special::kNo) {
     const std::string_view value = special_item();

@@ -59,6 +59,9 @@ class Chunk {
   void add_blocks(std::span<const int64_t> blocks, int64_t block_bytes, int64_t item_bytes,
                   io::MappedReads& reads) const;
 
+  /// A part of the stored chunk that holds all blocks with these bytes of the decoded one.
+  std::string_view stored_part(int64_t begin, int64_t end) const;
+
   /// Fills `out`, which has size() bytes and kDecodingSlack more.
   void decode(char* out, Scratch& scratch) const;
 

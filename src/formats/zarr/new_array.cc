@@ -40,8 +40,7 @@ NewArray::NewArray(blosc::Geometry geometry, blosc::Compression compression,
                {"chunk_grid", configured("regular", {{"chunk_shape", geometry_.chunks}})},
                {"chunk_key_encoding", configured("default", {{"separator", "/"}})},
                {"attributes", attributes_document(attributes, geometry_.dtype, fill_)}};
-  // zarr-python cannot read a shard without axes.
-  document_["codecs"] = geometry_.shape.empty()
+  document_["codecs"] = !can_be_sharded(geometry_.shape, geometry_.dtype)
                             ? chunk_codecs()
                             : Document::array({configured("sharding_indexed", sharding)});
   document_["fill_value"] = item_document(fill_, geometry_.dtype);

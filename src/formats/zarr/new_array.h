@@ -10,6 +10,11 @@
 
 namespace shardsmith::zarr {
 
+/// zarr-python cannot read shards without axes, or of raw or structured items.
+inline bool can_be_sharded(const Shape& shape, const Dtype& dtype) {
+  return !shape.empty() && dtype.kind != 'V';
+}
+
 /// An array as we write it: Zarr 3, in shards with a checked index at the end, little-endian.
 class NewArray {
  public:

@@ -28,7 +28,7 @@ struct Opened {
 
 void refuse_by_name(std::string_view format, const InputFile& input) {
   if (format.empty()) return;
-  fail<DataError>("{} is {}, which shardsmith does not read", input.name, format);
+  fail<DataError>("{} is {}", input.name, as_unread(format));
 }
 
 void refuse_foreign(std::string_view head, const InputFile& input) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "columns/blobs.h"
 #include "pack/kinds/arrays/arrays.h"
+#include "pack/kinds/arrays/as_packed.h"
 
 namespace shardsmith {
 namespace {
@@ -120,13 +121,20 @@ class ArraysKind : public Kind {
     DiscoveryOptions result = Kind::discovery(options);
     result.wanted.insert(0, "array, ");
     result.choose = [tables = result.choose](const DataFolder& folder) {
-      return folder.has(is_array_extension) ? row_files(folder, is_array_extension)
-                                            : tables(folder);
+      const std::vector<std::string> stores = zarr_stores_in(folder);
+      if (stores.empty() && !folder.has(is_array_extension)) return tables(folder);
+      FolderChoice choice = row_files(folder, is_array_extension);
+      choice.is_row = [stores = std::make_shared<const std::vector<std::string>>(stores),
+                       is_file = choice.is_row](std::string_view name) {
+        return is_file(name) || std::ranges::binary_search(*stores, name);
+      };
+      return std::optional(choice);
     };
+    result.is_store = [](std::string_view folder) { return is_array_file(std::string(folder)); };
     return result;
   }
   bool is_own_file(const InputFile& input, const Settings& /*settings*/) const override {
-    return is_array_extension(extension_of(input.location)) || is_array_file(input.location);
+    return has_array_extension(input.location) || is_array_file(input.location);
   }
   std::unique_ptr<Source> open(const InputFile& input,
                                const SourceContext& context) const override {
@@ -141,8 +149,11 @@ class ArraysKind : public Kind {
   void identify_file(const Rows& rows, int64_t row, const InputFile& input,
                      const Settings& settings, FileIdentity& identity) const override {
     const auto found = find_array(text_in(*rows.batch, "array", row), input, settings);
-    if (found)
-      identify_array([file = *found] { return open_array(file.path, file.name); }, identity);
+    if (!found) return;
+    const auto open = [file = *found, &options = settings.options] {
+      return as_packed(open_array(file.path, file.name), options);
+    };
+    identify_array(open, identity);
   }
   std::vector<std::string> identity_columns(const Settings& settings) const override {
     return {settings.options.array_column.empty() ? "array" : settings.options.array_column[0]};
@@ -171,6 +182,10 @@ class ArraysKind : public Kind {
 
 bool is_array_name(std::string_view name) {
   return is_one_of(name_key(name), {"array", "arraypath", "npy", "b2nd"});
+}
+
+bool has_array_extension(std::string_view path) {
+  return is_array_extension(extension_of(path)) || ascii_lower(path).ends_with(".nii.gz");
 }
 
 std::optional<FoundArray> find_array(const std::string& written, const InputFile& input,

@@ -7,6 +7,7 @@
 #include "columns/cells.h"
 #include "columns/file_column.h"
 #include "pack/kinds/arrays/arrays.h"
+#include "pack/kinds/arrays/as_packed.h"
 #include "pack/planner.h"
 
 namespace shardsmith {
@@ -65,7 +66,7 @@ void check_array(const std::string& written, const PackedShapes& shapes, const I
   if (!found) return;
   std::string now;
   try {
-    const Array array = open_array(found->path, found->name);
+    const Array array = as_packed(open_array(found->path, found->name), settings.options);
     now = describe_array(array.shape(), array.dtype());
   } catch (const DataError&) {
     now = "unreadable";

@@ -1,5 +1,5 @@
-// Array files, alone or in a folder. Each array gives an `id`, and an `array` that says where it
-// is.
+// Array files and Zarr stores, alone or in a folder. Each array gives an `id`, and an `array` that
+// says where it is.
 
 #include <utility>
 
@@ -21,6 +21,7 @@ class ArraySource : public Source {
       : input_(input), context_(context) {
     if (input.form == InputFile::Form::kFolder) {
       files_.emplace(input, *context.warnings);
+      stores_ = zarr_stores_in(*input.folder);
     } else {
       enter(input.name, input.location);
     }
@@ -38,8 +39,13 @@ class ArraySource : public Source {
       const std::string& name = names_[next_++];
       const std::string suffix = name.empty() ? "" : ":" + name;
       digest.add_item(files_ ? file_ + suffix : suffix);
-      add_to_digest(path_, digest);
-      chunk.bytes += io::status(path_).size / std::ssize(names_);
+      if (const io::Status status = io::status(path_); status.kind == io::Kind::kFolder) {
+        chunk.bytes +=
+            add_store_to_digest(path_, context_.settings.options.name.value_or(name), digest);
+      } else {
+        add_to_digest(path_, digest);
+        chunk.bytes += status.size / std::ssize(names_);
+      }
       ids.append(as_utf8(names_.size() > 1 ? file_ + suffix : file_));
       paths.append(path_ + suffix);
       places.append(true);
@@ -58,6 +64,8 @@ class ArraySource : public Source {
   }
 
   double fraction() const override {
+    if (next_store_ > 0)
+      return static_cast<double>(next_store_ - 1) / static_cast<double>(stores_.size());
     return files_ ? files_->walk().fraction()
                   : static_cast<double>(next_) / static_cast<double>(names_.size());
   }
@@ -78,7 +86,7 @@ class ArraySource : public Source {
 
   bool has_next() {
     const auto is_array = [&](const io::Entry& file) {
-      return file.kind == io::Kind::kFile && (is_array_extension(extension_of(file.name)) ||
+      return file.kind == io::Kind::kFile && (has_array_extension(file.name) ||
                                               is_array_file(io::join(input_.location, file.name)));
     };
     if (next_ == names_.size() && files_) {
@@ -86,6 +94,7 @@ class ArraySource : public Source {
       // A pair's .hdr stands for its .img too.
       while (name && is_nifti_values(io::join(input_.location, *name)))
         name = files_->next_of(is_array);
+      if (!name && next_store_ < stores_.size()) name = stores_[next_store_++];
       if (name) enter(*name, io::join(input_.location, *name));
     }
     return next_ < names_.size();
@@ -94,6 +103,9 @@ class ArraySource : public Source {
   const InputFile& input_;
   const SourceContext& context_;
   std::optional<FolderFiles> files_;
+  /// They come after the folder's files.
+  std::vector<std::string> stores_;
+  size_t next_store_ = 0;
   std::string file_;
   std::string path_;
   std::vector<std::string> names_;
