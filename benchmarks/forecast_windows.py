@@ -126,14 +126,15 @@ def theirs(folder: Path, case: Case, pipeline: str | None) -> Iterable[Any]:
     return torch.utils.data.DataLoader(windows, BATCH, shuffle=True, num_workers=CORES)
 
 
-def ours(folder: Path) -> ss.Loader:
+def ours(folder: Path, block: int = 1) -> ss.Loader:
     paths = sorted(folder.iterdir())
     arrays = {
         name: ss.concat_arrays([ss.open_array(path, name, decode=True) for path in paths])
         for name in VARIABLES
     }
     stats = {name: {"mean": mean, "deviation": each} for name, (mean, each) in VARIABLES.items()}
-    return ss.Loader(ss.windows(arrays, {"time": SIZE}), BATCH, normalize=stats, format="torch")
+    windows = ss.windows(arrays, {"time": SIZE})
+    return ss.Loader(windows, BATCH, block=block, normalize=stats, format="torch")
 
 
 def check(folder: Path, case: Case, pipeline: str | None) -> None:
@@ -144,7 +145,7 @@ def check(folder: Path, case: Case, pipeline: str | None) -> None:
 
 
 def windows_a_second(make: Callable[[], Iterable[Any]], steps: int) -> float:
-    """After the first batch. So few are taken that a cold run seldom meets a step twice."""
+    """After the first batch. A cold run starts evicted, and may meet a chunk again."""
     batches = iter(make())
     next(batches)
     start = time.perf_counter()
@@ -189,10 +190,12 @@ def main() -> None:
             verdicts.append(
                 verdict(f"{case.title}, {state}", ratio, f"{TARGET}×", own >= TARGET * peer)
             )
-        rows.append(row)
-    header = ["Windows a second", "Warm", "xarray", "Ratio", "Cold", "xarray", "Ratio"]
+        bring_into_cache(folder)
+        in_runs = partial(windows_a_second, partial(ours, folder, 8), 40)
+        rows.append([*row, f"{statistics.median(in_child(in_runs) for _ in range(RUNS)):,.0f}"])
+    header = ["Store", "Warm", "xarray", "Ratio", "Cold", "xarray", "Ratio", "`block=8`, warm"]
     machine = describe_machine(["xarray", "zarr", "zarrs", "netCDF4", "torch"])
-    publish(options.report, "forecast_windows", f"{machine}\n\n{markdown_table(header, rows)}")
+    publish(options.report, "forecast-windows", f"{machine}\n\n{markdown_table(header, rows)}")
     print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
 
 

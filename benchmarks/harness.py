@@ -79,6 +79,7 @@ def evict(path: Path) -> None:
         with open(file, "rb") as opened:
             size, deadline = file.stat().st_size, time.monotonic() + 10
             os.fsync(opened.fileno())
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             # Pages that are still being read ahead stay, too.
             while size > 0 and _cached_pages(opened.fileno(), size) > 0:
                 if time.monotonic() > deadline:

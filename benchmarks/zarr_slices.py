@@ -20,7 +20,6 @@ from harness import (
     describe_machine,
     duration,
     evict,
-    files_in,
     markdown_table,
     publish,
     verdict,
@@ -98,20 +97,12 @@ def warm(path: Path, keys: list[Any], values: Any) -> dict[str, float]:
     return {name: statistics.median(times[1:]) for name, times in rounds.items()}
 
 
-def drop_from_cache(path: Path) -> None:
-    """`evict` checks, and would pause for each of the many files that it had to drop itself."""
-    for file in files_in(path):
-        with open(file, "rb") as opened:
-            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    evict(path)
-
-
 def cold(path: Path, keys: list[Any], values: Any) -> dict[str, float]:
     """For each read the store is evicted, and the array opened anew."""
     times: dict[str, list[float]] = {name: [] for name in READERS}
     for key in keys:
         for name, opener in READERS.items():
-            drop_from_cache(path)
+            evict(path)
             times[name].append(seconds_to_read(opener(path), key, values))
     return {name: statistics.median(taken) for name, taken in times.items()}
 
@@ -148,9 +139,9 @@ def main() -> None:
     parts = [
         describe_machine(["zarr", "zarrs", "tensorstore"]),
         markdown_table(["Store", "Reader", *SELECTIONS], lines),
-        markdown_table(["Measure", "Result", "Target", "Met"], verdicts),
     ]
     publish(given.report, "zarr-slices", "\n\n".join(parts))
+    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 #include "array/converted.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <utility>
 
 #include "array/selection_parts.h"
@@ -68,37 +66,10 @@ class ConvertingStore : public ArrayStore {
   Conversion conversion_;
 };
 
-template <size_t kBytes>
-void swap_each(const char* from, int64_t count, char* to) {
-  using Word = std::conditional_t<kBytes == 2, uint16_t, uint32_t>;
-  constexpr size_t kWords = kBytes / sizeof(Word);
-  for (int64_t i = 0; i < count; ++i) {
-    std::array<Word, kWords> words;
-    std::memcpy(words.data(), from + (i * kBytes), kBytes);
-    for (size_t w = 0; w < kWords; ++w) {
-      Word word = words[kWords - 1 - w];
-      if constexpr (kBytes == 2) {
-        word = __builtin_bswap16(word);
-      } else {
-        word = __builtin_bswap32(word);
-      }
-      std::memcpy(to + (i * kBytes) + (w * sizeof word), &word, sizeof word);
-    }
-  }
-}
-
 }  // namespace
 
 bool is_converted(const Array& array) {
   return dynamic_cast<const ConvertingStore*>(&array.store()) != nullptr;
-}
-
-void swap_bytes(const char* from, int64_t count, int64_t number_bytes, char* to) {
-  if (number_bytes == 2) return swap_each<2>(from, count, to);
-  if (number_bytes == 4) return swap_each<4>(from, count, to);
-  if (number_bytes == 8) return swap_each<8>(from, count, to);
-  if (number_bytes == 16) return swap_each<16>(from, count, to);
-  std::memmove(to, from, count * number_bytes);
 }
 
 Array converted(const Array& source, Dtype dtype, Attributes attributes, Conversion conversion) {

@@ -16,9 +16,6 @@ Array converted(const Array& source, Dtype dtype, Attributes attributes, Convers
 
 bool is_converted(const Array& array);
 
-/// Reverses the bytes of each of `count` numbers.
-void swap_bytes(const char* from, int64_t count, int64_t number_bytes, char* to);
-
 /// With float64 and complex128 rounded to half their size, and any other array as it is. Reading a
 /// value that is too large throws DataError.
 Array as_float32(const Array& array);

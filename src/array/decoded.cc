@@ -13,6 +13,7 @@
 #include "array/decoding.h"
 #include "array/title.h"
 #include "base/fail.h"
+#include "formats/numpy/byte_order.h"
 
 namespace shardsmith {
 namespace {
@@ -46,6 +47,10 @@ void mask_run(const Decoding& decoding, const Stored* stored, Real* values, int6
   for (const double missing : decoding.missing) {
     const auto mark = static_cast<Exact>(missing);
     if (mark != missing) continue;
+    // Most runs have no mark, and looking is cheaper than choosing between wider numbers.
+    int matches = 0;
+    for (int64_t i = 0; i < count; ++i) matches += int{static_cast<Exact>(stored[i]) == mark};
+    if (matches == 0) continue;
     if (decoding.result.kind != 'c') {
       for (int64_t i = 0; i < count; ++i)
         values[i] = static_cast<Exact>(stored[i]) == mark ? kNan : values[i];
@@ -96,26 +101,6 @@ auto kernel_for(char kind, int64_t bytes) {
   return by_size(Float16(), float{}, double{});
 }
 
-bool has_big_endian_part(const Dtype& dtype) {
-  return (dtype.big_endian && dtype.bytes > 1 && dtype.kind != 'S' && dtype.kind != 'V') ||
-         std::ranges::any_of(dtype.fields, has_big_endian_part, &Dtype::Field::type);
-}
-
-void swap_items(const Dtype& dtype, const char* from, int64_t count, char* to) {
-  if (dtype.fields.empty()) {
-    const int64_t bytes = dtype.kind == 'U' ? 4 : dtype.bytes / (dtype.kind == 'c' ? 2 : 1);
-    return swap_bytes(from, count * (dtype.bytes / bytes), bytes, to);
-  }
-  std::memmove(to, from, count * dtype.bytes);
-  for (const Dtype::Field& field : dtype.fields) {
-    if (!has_big_endian_part(field.type)) continue;
-    for (int64_t i = 0; i < count; ++i) {
-      char* const place = to + (i * dtype.bytes) + field.offset;
-      swap_items(field.type, place, volume(field.shape), place);
-    }
-  }
-}
-
 Conversion conversion_for(const Decoding& decoding) {
   const Dtype& stored = decoding.stored;
   if (decoding.scale || decoding.offset || !decoding.missing.empty()) {
@@ -133,8 +118,9 @@ Conversion conversion_for(const Decoding& decoding) {
     };
   }
   if (!has_big_endian_part(stored)) return nullptr;
-  return
-      [stored](const char* from, int64_t count, char* to) { swap_items(stored, from, count, to); };
+  return [stored](const char* from, int64_t count, char* to) {
+    to_native_order(stored, from, count, to);
+  };
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/attribute.h"
+#include "formats/numpy/byte_order.h"
 
 namespace shardsmith {
 namespace {
@@ -122,16 +123,10 @@ bool take_boolean_mark(Attributes& attributes) {
   return true;
 }
 
-void make_native(Dtype& dtype) {
-  dtype.big_endian = false;
-  for (Dtype::Field& field : dtype.fields) make_native(field.type);
-}
-
 }  // namespace
 
 Decoding take_decoding(const Dtype& dtype, Attributes& attributes) {
-  Decoding decoding{dtype, dtype};
-  make_native(decoding.result);
+  Decoding decoding{dtype, native_dtype(dtype)};
   if (!is_integer(dtype) && dtype.kind != 'f' && dtype.kind != 'c') return decoding;
   take_sign(attributes, decoding.stored);
   decoding.result.kind = decoding.stored.kind;

@@ -6,6 +6,7 @@
 #include "array/converted.h"
 #include "base/hash.h"
 #include "formats/attribute.h"
+#include "formats/numpy/numbers.h"
 #include "shardsmith/error.h"
 
 namespace shardsmith {
@@ -67,12 +68,7 @@ Array as_float32(const Array& array) {
 Array as_float64(const Array& array) {
   return converted(array, {'f', 8}, array.attributes(),
                    [](const char* from, int64_t count, char* to) {
-                     for (int64_t i = 0; i < count; ++i) {
-                       float narrow = 0;
-                       std::memcpy(&narrow, from + (4 * i), 4);
-                       const double wide = narrow;
-                       std::memcpy(to + (8 * i), &wide, 8);
-                     }
+                     cast_items({from, static_cast<size_t>(4 * count)}, {'f', 4}, {'f', 8}, to);
                    });
 }
 

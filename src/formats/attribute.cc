@@ -1,16 +1,15 @@
 #include "formats/attribute.h"
 
-#include <arrow/util/float16.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "base/hash.h"
 #include "base/json_text.h"
 #include "base/text.h"
 #include "formats/numpy/item_text.h"
+#include "formats/numpy/numbers.h"
 #include "shardsmith/error.h"
 
 namespace shardsmith {
@@ -123,28 +122,18 @@ std::variant<TypedValues, Texts> unpack_attribute(std::string_view bytes) {
 }
 
 std::vector<double> numbers_of(const TypedValues& values) {
-  const char kind = values.dtype.kind;
-  const size_t size = values.dtype.bytes;
-  std::vector<double> all;
-  if ((kind != 'i' && kind != 'u' && kind != 'f') || size > 8) return all;
-  for (size_t at = 0; at < values.bytes.size(); at += size) {
-    std::string item = values.bytes.substr(at, size);
-    if (values.dtype.big_endian) std::ranges::reverse(item);
-    uint64_t bits = 0;
-    item.copy(reinterpret_cast<char*>(&bits), size);
-    const size_t unused = 64 - (8 * size);
-    if (kind == 'u') {
-      all.push_back(static_cast<double>(bits));
-    } else if (kind == 'i') {
-      all.push_back(static_cast<double>(static_cast<int64_t>(bits << unused) >> unused));
-    } else if (size == 2) {
-      all.push_back(arrow::util::Float16::FromBits(bits).ToDouble());
-    } else {
-      all.push_back(size == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
-                              : std::bit_cast<double>(bits));
-    }
-  }
+  if (!is_real_number(values.dtype) || values.dtype.kind == 'b') return {};
+  std::vector<double> all(values.bytes.size() / values.dtype.bytes);
+  cast_items(values.bytes, values.dtype, {'f', 8}, reinterpret_cast<char*>(all.data()));
   return all;
+}
+
+std::vector<double> numbers_in(const Attributes& attributes, const std::string& name) {
+  const auto found = attributes.find(name);
+  if (found == attributes.end()) return {};
+  const auto value = unpack_attribute(found->second);
+  const auto* const typed = std::get_if<TypedValues>(&value);
+  return typed != nullptr ? numbers_of(*typed) : std::vector<double>();
 }
 
 std::string attribute_json(std::string_view bytes) {

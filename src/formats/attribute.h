@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/numpy/dtype.h"
+#include "shardsmith/array.h"
 
 namespace shardsmith {
 
@@ -34,6 +35,8 @@ std::variant<TypedValues, Texts> unpack_attribute(std::string_view bytes);
 
 /// Empty unless they are real numbers of at most 64 bits.
 std::vector<double> numbers_of(const TypedValues& values);
+/// Those of an attribute, if there is one.
+std::vector<double> numbers_in(const Attributes& attributes, const std::string& name);
 
 /// For people to read.
 std::string attribute_json(std::string_view bytes);

@@ -66,4 +66,23 @@ int64_t Reader::file_position() const {
   return static_cast<int64_t>(consumed * static_cast<double>(stream_->file_position()));
 }
 
+Reader reader_of(std::string_view bytes, std::string name) {
+  class ViewStream : public ByteStream {
+   public:
+    explicit ViewStream(std::string_view bytes) : bytes_(bytes) {}
+
+    size_t read_some(std::span<char> buffer) override {
+      const size_t count = bytes_.copy(buffer.data(), buffer.size(), position_);
+      position_ += count;
+      return count;
+    }
+    int64_t file_position() const override { return static_cast<int64_t>(position_); }
+
+   private:
+    std::string_view bytes_;
+    size_t position_ = 0;
+  };
+  return {std::make_unique<ViewStream>(bytes), std::move(name)};
+}
+
 }  // namespace shardsmith::io

@@ -50,6 +50,9 @@ class Reader {
   bool ended_ = false;
 };
 
+/// Over bytes that outlast it.
+Reader reader_of(std::string_view bytes, std::string name);
+
 /// Undoes gzip or zstd if the content starts as one of them, through all of its members or frames.
 /// Reading a stream that is cut off or damaged throws DataError.
 Reader decompressed(Reader reader);

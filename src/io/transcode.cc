@@ -68,23 +68,6 @@ class Transcoder : public ByteStream {
   int64_t line_ = 1;
 };
 
-class MemoryStream : public ByteStream {
- public:
-  explicit MemoryStream(std::string bytes) : bytes_(std::move(bytes)) {}
-
-  size_t read_some(std::span<char> buffer) override {
-    const size_t count = bytes_.copy(buffer.data(), buffer.size(), position_);
-    position_ += count;
-    return count;
-  }
-
-  int64_t file_position() const override { return static_cast<int64_t>(position_); }
-
- private:
-  std::string bytes_;
-  size_t position_ = 0;
-};
-
 struct Detected {
   std::string encoding;  // Empty for UTF-8.
   size_t mark_bytes = 0;
@@ -122,8 +105,7 @@ Reader transcoded(Reader reader, const std::string& encoding) {
 std::string transcoded(std::string text, const std::string& name, const std::string& encoding) {
   const Detected found = detect(std::string_view(text).substr(0, 4), encoding);
   if (found.encoding.empty()) return text.substr(found.mark_bytes);
-  Reader reader =
-      transcoded(Reader(std::make_unique<MemoryStream>(std::move(text)), name), encoding);
+  Reader reader = transcoded(reader_of(text, name), encoding);
   return std::string(reader.peek(SIZE_MAX));
 }
 

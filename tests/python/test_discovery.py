@@ -273,6 +273,7 @@ def test_a_format_that_is_not_read_is_refused_by_its_name(name, contents, known_
     write(f"in/{name}", contents)
     for path in {f"in/{name.split('/')[0]}", "in"} - ({"in"} if name == "a.dat" else set()):
         is_own = pack is ss.pack_arrays and known_as in ("NIfTI", "Zarr")
+        is_own |= pack is ss.pack_cgns and name == "a.vtu"
         message = "rejected" if is_own else f"{known_as}.*which shardsmith does not read"
         with pytest.raises(ss.Error, match=message):
             pack(path, "out", overwrite=True)
@@ -317,8 +318,8 @@ def test_files_that_give_no_row_are_counted_by_extension():
     assert unread(ss.pack_images("in", "listed")) == "2 .json, 2 .txt, 1 .caption, 1 .jpg"
     assert unread(ss.pack_table("in", "table")) == "2 .jpg, 2 .json, 2 .txt, 1 .caption"
     np.save(write("volumes/a.npy", b""), np.ones(2))
-    write("volumes/b.nii.gz", "")
-    assert unread(ss.pack_arrays("volumes", "arrays")) == "1 .nii"
+    write("volumes/b.nrrd.gz", "")
+    assert unread(ss.pack_arrays("volumes", "arrays")) == "1 .nrrd"
 
 
 def test_a_column_that_names_files_which_are_not_packed_is_mentioned():

@@ -125,6 +125,9 @@ def test_marks_of_missing_values_and_scales_that_differ_get_warnings():
     ss.pack_arrays([marked], "marked")
     with pytest.warns(UserWarning, match="marks missing values with -9999.*--decode"):
         ss.open("marked").stats()
+    ss.pack_arrays([marked.drop_attrs().assign_attrs(missing_value=[-1, -9999])], "listed")
+    with pytest.warns(UserWarning, match="marks missing values with -9999"):
+        ss.open("listed").stats()
     with pytest.warns(UserWarning, match="differ in scale_factor"):
         ss.pack_arrays([xr.DataArray([1], attrs={"scale_factor": n}) for n in (2, 3)], "scaled")
     with pytest.warns(UserWarning, match="differ in scale_factor"):

@@ -253,3 +253,39 @@ def test_an_axis_without_a_name_and_a_scale_that_is_not_applied_get_warnings():
     weather()
     with pytest.warns(UserWarning, match="'array' has a scale_factor.*decode=True"):
         ss.windows(ss.open_array("2020.nc", "t2m"), 2)
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_neighbours_that_are_read_as_one_keep_their_own_values(data):
+    shape = data.draw(st.lists(st.integers(2, 7), min_size=1, max_size=3))
+    values = np.arange(np.prod(shape)).reshape(shape).astype(">i2")
+    size = [data.draw(st.integers(1, n)) for n in shape]
+    stride = data.draw(st.integers(1, 3))
+    stored = ss.open_array(ss.write_array(None, values, chunks=[3] * len(shape)))
+    rows = ss.windows(stored, size, stride, remainder="drop")
+    order = data.draw(st.sampled_from([{"shuffle": False}, {"block": 2}, {"block": 5}]))
+    halved = {"array": {"mean": 0, "deviation": 2}}
+    views, seen = sliding_window_view(values, size), set()
+    for batch in ss.Loader(rows, 7, normalize=halved, **order):
+        assert_array_equal(2 * batch["array"], views[tuple(batch["origin"].T)])
+        seen |= set(map(tuple, batch["origin"]))
+    assert len(seen) == len(rows)
+
+
+@pytest.mark.parametrize("normalize", [None, {"array": {"mean": 0, "deviation": 1}}])
+def test_a_step_is_read_once_for_a_batch_of_neighbours(normalize):
+    class Counting:
+        shape, dtype, items = (40, 5), np.dtype("f4"), 0
+
+        def __getitem__(self, key):
+            part = np.ones(self.shape, self.dtype)[key]
+            self.items += part.size
+            return part
+
+    source = Counting()
+    loader = ss.Loader(ss.windows(source, 9), 32, shuffle=False, normalize=normalize)
+    source.items = 0
+    [batch] = loader
+    assert batch["array"].shape == (32, 9, 5)
+    assert source.items < 2 * 40 * 5

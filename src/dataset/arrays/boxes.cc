@@ -2,10 +2,45 @@
 
 #include <algorithm>
 
-#include "dataset/arrays/numbers.h"
+#include "formats/numpy/byte_order.h"
 #include "io/storage.h"
 
 namespace shardsmith {
+namespace {
+
+Box hull_of(Box hull, const Box& other) {
+  for (size_t axis = 0; axis < hull.shape.size(); ++axis) {
+    const int64_t end =
+        std::max(hull.start[axis] + hull.shape[axis], other.start[axis] + other.shape[axis]);
+    hull.start[axis] = std::min(hull.start[axis], other.start[axis]);
+    hull.shape[axis] = end - hull.start[axis];
+  }
+  return hull;
+}
+
+struct SharedRead {
+  std::span<ArrayBox* const> members;
+  Box hull;
+};
+
+// A box joins the one before if that adds no more to the hull than its own items.
+std::vector<SharedRead> plan_shared_reads(std::span<ArrayBox* const> boxes) {
+  std::vector<SharedRead> reads;
+  for (size_t first = 0, end = 0; first < boxes.size(); first = end) {
+    const ArrayStore& store = boxes[first]->array.store();
+    Box hull = boxes[first]->box;
+    for (end = first + 1; end < boxes.size() && &boxes[end]->array.store() == &store; ++end) {
+      Box larger = hull_of(hull, boxes[end]->box);
+      if (volume(larger.shape) - volume(hull.shape) > volume(boxes[end]->box.shape)) break;
+      hull = std::move(larger);
+    }
+    if (end - first > 1 && store.in_memory() == nullptr && volume(hull.shape) > 0)
+      reads.push_back({boxes.subspan(first, end - first), std::move(hull)});
+  }
+  return reads;
+}
+
+}  // namespace
 
 ArrayBox ArrayBox::whole(Array array) {
   Box box{Shape(array.shape().size()), array.shape()};
@@ -19,7 +54,28 @@ void ArrayBox::read(const Box& part, std::span<char> out, int threads) const {
     within.shape[axis + int{drops_first}] = part.shape[axis];
   }
   array.store().read_key(box_key(within.start, within.shape), out, threads);
-  to_native_order(dtype(), out);
+  if (has_big_endian_part(dtype()))
+    to_native_order(dtype(), out.data(), volume(within.shape), out.data());
+}
+
+std::vector<BufferPtr> share_reads(std::span<ArrayBox* const> boxes, int threads) {
+  const std::vector<SharedRead> reads = plan_shared_reads(boxes);
+  std::vector<BufferPtr> copies(reads.size());
+  if (reads.empty()) return copies;
+  parallel_for(reads.size(), threads_for(boxes[0]->array, threads), [&](size_t i) {
+    const auto& [members, hull] = reads[i];
+    const ArrayBox whole{members[0]->array, hull};
+    copies[i] = allocate<char>(volume(hull.shape, whole.dtype().bytes));
+    whole.read({}, copies[i]->mutable_span_as<char>(), thread_count(threads));
+    const Array copy =
+        Array::from_memory(copies[i]->data(), {hull.shape, native_dtype(whole.dtype()).text()});
+    for (ArrayBox* const member : members) {
+      member->array = copy;
+      std::ranges::transform(member->box.start, hull.start, member->box.start.begin(),
+                             std::minus());
+    }
+  });
+  return copies;
 }
 
 Box cell_at(int64_t number, const Shape& shape, const Shape& cell) {

@@ -4,6 +4,7 @@
 
 #include "array/store.h"
 #include "base/thread_pool.h"
+#include "columns/buffers.h"
 
 namespace shardsmith {
 
@@ -26,6 +27,10 @@ struct ArrayBox {
   /// Fills `out` with a part of it, in native_dtype().
   void read(const Box& part, std::span<char> out, int threads) const;
 };
+
+/// Reads boxes of one array that follow each other and overlap or adjoin as one box, so that a
+/// chunk is decoded once for them all. They then refer to that copy, which the result holds.
+std::vector<BufferPtr> share_reads(std::span<ArrayBox* const> boxes, int threads);
 
 /// The box at a position, counted in C order, of the grid that cuts `shape` into cells.
 Box cell_at(int64_t number, const Shape& shape, const Shape& cell);

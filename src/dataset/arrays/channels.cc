@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/units.h"
-#include "dataset/arrays/numbers.h"
+#include "formats/numpy/numbers.h"
 
 namespace shardsmith {
 namespace {

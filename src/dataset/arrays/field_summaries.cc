@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/heartbeat.h"
-#include "dataset/arrays/numbers.h"
 #include "dataset/arrays/summaries.h"
+#include "formats/numpy/numbers.h"
 #include "simulation/field.h"
 #include "simulation/mesh/values.h"
 

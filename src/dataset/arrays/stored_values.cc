@@ -1,25 +1,13 @@
 #include "dataset/arrays/stored_values.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "formats/attribute.h"
 
 namespace shardsmith {
-namespace {
-
-std::optional<double> finite_attribute(const Attributes& attributes, const char* name) {
-  const auto found = attributes.find(name);
-  if (found == attributes.end()) return std::nullopt;
-  std::string text = attribute_json(found->second);
-  std::erase_if(text, [](char c) { return c == '[' || c == ']'; });
-  const std::optional<double> number = parse_number<double>(text);
-  return number && std::isfinite(*number) ? number : std::nullopt;
-}
-
-}  // namespace
 
 Array array_in(const arrow::ArrayData& paths, int64_t row, const std::string& column) {
   if (!is_valid(paths, row)) fail<DataError>("its '{}' is null", printable(column));
@@ -30,7 +18,8 @@ std::optional<std::string> scale_warning(const std::string& column, const Array&
   const Attributes attributes = array.attributes();
   for (const auto& [name, neutral] :
        {std::pair("scale_factor", 1), {"add_offset", 0}, {"scl_slope", 1}, {"scl_inter", 0}}) {
-    if (finite_attribute(attributes, name).value_or(neutral) == neutral) continue;
+    const std::vector<double> given = numbers_in(attributes, name);
+    if (given.empty() || !std::isfinite(given[0]) || given[0] == neutral) continue;
     return fmt::format(
         "'{}' has a {}, which is not applied: its values come as they are stored. Open it with "
         "decode=True.",
@@ -43,7 +32,8 @@ std::vector<double> missing_marks(const Array& array) {
   const Attributes attributes = array.attributes();
   std::vector<double> marks;
   for (const char* name : {"_FillValue", "missing_value"}) {
-    if (const auto mark = finite_attribute(attributes, name)) marks.push_back(*mark);
+    std::ranges::copy_if(numbers_in(attributes, name), std::back_inserter(marks),
+                         [](double mark) { return std::isfinite(mark); });
   }
   return marks;
 }

@@ -4,9 +4,10 @@
 
 #include "base/text.h"
 #include "dataset/arrays/boxes.h"
-#include "dataset/arrays/numbers.h"
 #include "dataset/arrays/stored_values.h"
 #include "dataset/arrays/tensor_columns.h"
+#include "formats/numpy/byte_order.h"
+#include "formats/numpy/numbers.h"
 
 namespace shardsmith {
 void require_real(const std::string& name, const Dtype& dtype) {

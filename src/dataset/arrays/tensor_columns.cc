@@ -10,7 +10,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "dataset/arrays/numbers.h"
+#include "formats/numpy/numbers.h"
 
 namespace shardsmith {
 namespace {
@@ -226,8 +226,8 @@ Items items_of(const Run& items) {
   if (!has_nulls(items)) return result;
   if (!is_real_number(result.dtype)) throw DataError("a value is null");
   const Items wide{{'f', 8}, allocate<double>(items.length)};
-  convert_numbers(result.dtype, result.bytes->data_as<char>(), wide.dtype,
-                  wide.bytes->mutable_data_as<char>(), items.length);
+  cast_items(std::string_view(*result.bytes), result.dtype, wide.dtype,
+             wide.bytes->mutable_data_as<char>());
   for (int64_t i = 0; i < items.length; ++i) {
     if (!is_valid(array, items.start + i)) wide.bytes->mutable_data_as<double>()[i] = std::nan("");
   }

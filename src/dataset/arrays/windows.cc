@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "array/scaling.h"
 #include "base/hash.h"
@@ -109,8 +110,7 @@ class ArrayWindows : public WindowStore {
     int64_t count = 1;
   };
 
-  // Windows that adjoin on the first axis are one box, so that a chunk is decoded once for them
-  // all.
+  // Windows that adjoin on the first axis are one box, which needs no copy.
   std::vector<Read> plan_reads(int column, Windows windows) const {
     const ArrayCut& cut = cuts_.at(column);
     std::vector<Read> reads;
@@ -136,11 +136,21 @@ class ArrayWindows : public WindowStore {
     const int64_t bytes = volume(cuts_.at(column).shape, item_dtype(*type).value_or(Dtype()).bytes);
     const BufferPtr items = allocate<char>(volume(Shape{std::ssize(windows), bytes}));
     const std::vector<Read> reads = plan_reads(column, windows);
+    // Many sources are opened one at a time, since a process may have only so many maps.
+    std::vector<ArrayBox> boxes;
+    if (source().size() == 1) {
+      const Array array = array_at(0, column);
+      for (const Read& read : reads) boxes.push_back({array, read.box});
+    }
+    std::vector<ArrayBox*> places(boxes.size());
+    std::iota(places.begin(), places.end(), boxes.data());
+    const std::vector<BufferPtr> copies = share_reads(places, threads);
     const Threads readers =
         reads.size() < 2 ? 1 : threads_for(array_at(windows[0].source, column), threads);
     parallel_for(reads.size(), readers, [&](size_t i) {
       const auto& [box, first, count] = reads[i];
-      const ArrayBox from{array_at(windows[first].source, column), box};
+      const ArrayBox from =
+          boxes.empty() ? ArrayBox{array_at(windows[first].source, column), box} : boxes[i];
       from.read({}, items->mutable_span_as<char>().subspan(first * bytes, count * bytes),
                 thread_count(threads));
     });

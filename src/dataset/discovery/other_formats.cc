@@ -109,9 +109,11 @@ std::string_view store_format(std::span<const io::Entry> entries) {
 }
 
 std::string as_unread(std::string_view format) {
-  const bool holds_arrays = is_one_of(format, {kZarrStore, "a NIfTI file", "a NetCDF-3 file"});
-  return fmt::format("{}, which shardsmith does not read{}", format,
-                     holds_arrays ? " as rows. It is for open_array and `pack arrays`" : "");
+  const char* remedy = "";
+  if (is_one_of(format, {kZarrStore, "a NIfTI file", "a NetCDF-3 file"}))
+    remedy = " as rows. It is for open_array and `pack arrays`";
+  if (format == "a VTK file") remedy = " as rows. `pack cgns` takes .vtu, .pvtu and .pvd";
+  return fmt::format("{}, which shardsmith does not read{}", format, remedy);
 }
 
 void refuse_logged_table(const std::string& folder, std::span<const io::Entry> entries) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/numpy/dtype.h"
+#include "formats/numpy/byte_order.h"
 
 namespace shardsmith::cgns {
 namespace {
@@ -131,11 +131,10 @@ std::string type_of_dtype(std::string_view dtype) {
 
 BufferPtr swap_bytes(const arrow::Buffer& values, std::string_view dtype) {
   const Dtype type = parse_dtype(dtype);
-  const int64_t width = type.kind == 'c' ? type.bytes / 2 : type.bytes;
+  const int64_t width = word_bytes(type);
   BufferPtr swapped = allocate<char>(values.size());
-  for (int64_t at = 0; at + width <= values.size(); at += width) {
-    std::reverse_copy(values.data() + at, values.data() + at + width, swapped->mutable_data() + at);
-  }
+  shardsmith::swap_bytes(values.data_as<char>(), values.size() / width, width,
+                         swapped->mutable_data_as<char>());
   return swapped;
 }
 

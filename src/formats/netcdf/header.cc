@@ -13,6 +13,7 @@
 #include "base/json_text.h"
 #include "formats/attribute.h"
 #include "formats/checked_bytes.h"
+#include "formats/numpy/byte_order.h"
 
 namespace shardsmith::netcdf {
 namespace {
@@ -99,8 +100,7 @@ class HeaderReader {
         packed = pack_attribute(Texts{{}, {std::move(bytes)}});
         continue;
       }
-      for (auto item = bytes.begin(); item != bytes.end(); item += dtype.bytes)
-        std::reverse(item, item + dtype.bytes);
+      swap_words(bytes, dtype.bytes);
       dtype.big_endian = false;
       packed =
           pack_attribute(TypedValues{dtype, shape[0] == 1 ? Shape() : shape, std::move(bytes)});

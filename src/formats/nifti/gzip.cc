@@ -9,24 +9,8 @@
 namespace shardsmith::nifti {
 namespace {
 
-class ViewStream : public io::ByteStream {
- public:
-  explicit ViewStream(std::string_view bytes) : bytes_(bytes) {}
-
-  size_t read_some(std::span<char> buffer) override {
-    const size_t count = bytes_.copy(buffer.data(), buffer.size(), position_);
-    position_ += count;
-    return count;
-  }
-  int64_t file_position() const override { return static_cast<int64_t>(position_); }
-
- private:
-  std::string_view bytes_;
-  size_t position_ = 0;
-};
-
 io::Reader stream_of(std::string_view stored) {
-  return io::decompressed({std::make_unique<ViewStream>(stored), "it cannot be expanded"});
+  return io::decompressed(io::reader_of(stored, "it cannot be expanded"));
 }
 
 // libdeflate is the faster by far, but it cannot be interrupted, and does not say what is wrong.

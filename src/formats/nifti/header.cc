@@ -255,14 +255,7 @@ void add_extensions(Header& header, std::string_view area) {
 
 std::optional<Placement> placement_of(const Attributes& attributes) {
   if (!attributes.contains("sform_code")) return std::nullopt;
-  const auto numbers = [&](const char* name) {
-    const auto found = attributes.find(name);
-    if (found == attributes.end()) return std::vector<double>();
-    const auto value = unpack_attribute(found->second);
-    const auto* const typed = std::get_if<TypedValues>(&value);
-    return typed != nullptr ? numbers_of(*typed) : std::vector<double>();
-  };
-  Placement placement{numbers("affine"), numbers("spacing")};
+  Placement placement{numbers_in(attributes, "affine"), numbers_in(attributes, "spacing")};
   if (placement.affine.size() != 16 || placement.spacing.empty()) return std::nullopt;
   return placement;
 }

@@ -10,6 +10,7 @@
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "formats/numpy/byte_order.h"
 
 namespace shardsmith::vtk {
 namespace {
@@ -283,9 +284,7 @@ std::string Document::read_values(pugi::xml_node element, const Type& type, int6
   if (type.name == "Bit") return unpack_bits(bytes, count);
   if (type.name == "String") return bytes;
   if (std::ssize(bytes) % type.bytes != 0) fail_cut_off();
-  for (auto at = bytes.begin(); is_big_endian_ && at != bytes.end(); at += type.bytes) {
-    std::reverse(at, at + type.bytes);
-  }
+  if (is_big_endian_) swap_words(bytes, type.bytes);
   return bytes;
 }
 

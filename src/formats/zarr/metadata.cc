@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/zarr/numbers.h"
+#include "formats/numpy/byte_order.h"
 
 namespace shardsmith::zarr {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/hash.h"
 #include "columns/byte_sink.h"
 #include "formats/blosc2/first_version.h"
+#include "formats/numpy/byte_order.h"
 #include "formats/zarr/crc32c.h"
-#include "formats/zarr/numbers.h"
 
 namespace shardsmith::zarr {
 namespace {

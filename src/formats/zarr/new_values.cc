@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "formats/attribute.h"
+#include "formats/numpy/byte_order.h"
 #include "formats/zarr/data_type.h"
 #include "formats/zarr/new_array.h"
 #include "formats/zarr/numbers.h"

@@ -5,6 +5,7 @@
 #include "formats/blosc2/chunk.h"
 #include "formats/checked_bytes.h"
 #include "formats/hdf5/filters.h"
+#include "formats/numpy/byte_order.h"
 #include "formats/zarr/crc32c.h"
 #include "formats/zarr/numbers.h"
 #include "formats/zarr/steps.h"

@@ -43,6 +43,19 @@ RowArray ArrayColumn::at(const Draw& draw, const arrow::ChunkedArray* read, size
   return {ArrayBox::whole(array_in(*value, 0, name())), hash64(bytes_at(*value, 0))};
 }
 
+SharedWindows ArrayColumn::read_together(const Draw& draw) const {
+  SharedWindows shared;
+  if (!is_direct_) return shared;
+  shared.rows.resize(draw.items.size());
+  std::vector<ArrayBox*> boxes(draw.items.size());
+  parallel_for(boxes.size(), {draw.context.threads, Threads::kWhenSlow}, [&](size_t i) {
+    Draw{draw.feed, draw.items.subspan(i, 1)}.for_each_row(
+        [&](size_t) { boxes[i] = &shared.rows[i].emplace(at(draw, nullptr, i)).box; });
+  });
+  shared.copies = share_reads(boxes, draw.context.threads);
+  return shared;
+}
+
 RowArray ArrayColumn::in_memory(const arrow::ArrayData& column, int64_t row) const {
   const std::optional<DenseRow> dense = dense_row(column, row);
   if (!dense) fail<DataError>("its '{}' is null", printable(name()));

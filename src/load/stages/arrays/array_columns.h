@@ -19,6 +19,12 @@ struct RowArray {
   BufferPtr items;
 };
 
+/// A batch's windows, of which neighbours have been read as one.
+struct SharedWindows {
+  std::vector<std::optional<RowArray>> rows;
+  std::vector<BufferPtr> copies;
+};
+
 /// A column of packed arrays or of windows. Thread-safe.
 class ArrayColumn {
  public:
@@ -34,6 +40,8 @@ class ArrayColumn {
 
   /// `read` is the column as the feed gave it, or null if it is direct.
   RowArray at(const Draw& draw, const arrow::ChunkedArray* read, size_t i) const;
+  /// Has no rows unless the column is direct.
+  SharedWindows read_together(const Draw& draw) const;
   Dims dims_of(const RowArray& array) const { return is_packed() ? array.box.array.dims() : dims_; }
 
  private:

@@ -76,12 +76,19 @@ class CropStage : public Stage {
     BatchTensor origins =
         make_tensor("crop_origin", "<i8", {std::ssize(draw.items), std::ssize(options_.crop)});
     Threads threads = draw.context.threads;
+    std::vector<SharedWindows> shared;
+    shared.reserve(columns_.size());
+    const bool has_runs = axes == 0 && (!options_.shuffle || options_.block > 1);
+    for (const ArrayColumn& column : columns_)
+      shared.push_back(has_runs ? column.read_together(draw) : SharedWindows());
     const auto crop = [&](size_t i) {
       Draw{draw.feed, draw.items.subspan(i, 1)}.for_each_row([&](size_t) {
         std::vector<RowArray> arrays;
         arrays.reserve(columns_.size());
-        for (size_t k = 0; k < columns_.size(); ++k)
-          arrays.push_back(columns_[k].at(draw, read[k].get(), i));
+        for (size_t k = 0; k < columns_.size(); ++k) {
+          const auto& known = shared[k].rows;
+          arrays.push_back(known.empty() ? columns_[k].at(draw, read[k].get(), i) : *known[i]);
+        }
         if (i == 0) threads = threads_for(arrays[0].box.array, draw.context.threads);
         std::ranges::copy(crop_row(draw, arrays, i, tensors),
                           origins.bytes->mutable_data_as<int64_t>() + (i * axes));

@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/permutation.h"
-#include "dataset/arrays/numbers.h"
+#include "formats/numpy/numbers.h"
 
 namespace shardsmith {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "base/text.h"
 #include "columns/blobs.h"
-#include "dataset/arrays/numbers.h"
 #include "dataset/arrays/tensor_columns.h"
+#include "formats/numpy/numbers.h"
 #include "load/stages/arrays/array_columns.h"
 #include "load/stages/arrays/normalizer.h"
 

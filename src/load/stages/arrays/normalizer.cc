@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "dataset/arrays/numbers.h"
+#include "formats/numpy/numbers.h"
 
 namespace shardsmith {
 namespace {

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "dataset/arrays/numbers.h"
+#include "formats/numpy/byte_order.h"
+#include "formats/numpy/numbers.h"
 #include "load/stages/arrays/array_columns.h"
 
 namespace shardsmith {
@@ -30,7 +31,7 @@ bool holds_all_of(const Dtype& wide, const Dtype& narrow) {
 void fill_with(std::span<char> out, const Dtype& dtype, double value) {
   std::ranges::fill(out, 0);
   if (value == 0 || out.empty()) return;
-  convert_numbers({'f', 8}, reinterpret_cast<const char*>(&value), dtype, out.data(), 1);
+  cast_items({reinterpret_cast<const char*>(&value), sizeof value}, {'f', 8}, dtype, out.data());
   for (size_t done = dtype.bytes; done < out.size(); done *= 2)
     std::memcpy(&out[done], out.data(), std::min(done, out.size() - done));
 }
@@ -78,7 +79,7 @@ void PatchWriter::write(const ArrayBox& array, const Box& box, const Dtype& dtyp
     normalizer_->apply(stored, items.data(), box.shape, reinterpret_cast<float*>(values.data()),
                        {box.start, array.shape()});
   } else if (converts) {
-    convert_numbers(stored, items.data(), dtype, values.data(), count);
+    cast_items({items.data(), items.size()}, stored, dtype, values.data());
   }
   if (!unpadded) return;
   fill_with(out, dtype, pad_.value_or(0));

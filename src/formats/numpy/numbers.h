@@ -5,7 +5,7 @@
 #include <arrow/util/float16.h>
 
 #include <cstring>
-#include <span>
+#include <string_view>
 
 #include "formats/numpy/dtype.h"
 
@@ -16,7 +16,7 @@ inline bool is_real_number(const Dtype& dtype) {
   return std::string_view("biuf").find(dtype.kind) != std::string_view::npos && dtype.bytes <= 8;
 }
 
-/// Calls visit with a zero of the C++ type. A bool is a byte.
+/// Calls visit with a zero of the C++ type. A bool is a byte, and a time a signed integer.
 template <typename Visit>
 void visit_number_type(const Dtype& dtype, const Visit& visit) {
   const auto by_size = [&](auto one, auto two, auto four, auto eight) {
@@ -25,8 +25,9 @@ void visit_number_type(const Dtype& dtype, const Visit& visit) {
     return dtype.bytes == 4 ? visit(four) : visit(eight);
   };
   if (dtype.kind == 'f') return by_size(float{}, arrow::util::Float16(), float{}, double{});
-  if (dtype.kind == 'i') return by_size(int8_t{}, int16_t{}, int32_t{}, int64_t{});
-  by_size(uint8_t{}, uint16_t{}, uint32_t{}, uint64_t{});
+  if (dtype.kind == 'u' || dtype.kind == 'b')
+    return by_size(uint8_t{}, uint16_t{}, uint32_t{}, uint64_t{});
+  by_size(int8_t{}, int16_t{}, int32_t{}, int64_t{});
 }
 
 template <typename Number>
@@ -40,12 +41,8 @@ auto item_at(const char* items, int64_t i) {
   }
 }
 
-/// The dtype in this machine's byte order. That of a structure or a string is left as it is.
-Dtype native_dtype(Dtype dtype);
-void to_native_order(const Dtype& dtype, std::span<char> items);
-
-/// Both dtypes are native, and `to` holds the values.
-void convert_numbers(const Dtype& from, const char* items, const Dtype& to, char* out,
-                     int64_t count);
+/// NumPy's `astype`, between types that visit_number_type takes, in either byte order. A float that
+/// no integer can hold, for which NumPy defines no result, becomes zero.
+void cast_items(std::string_view items, const Dtype& from, const Dtype& to, char* out);
 
 }  // namespace shardsmith
