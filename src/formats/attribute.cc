@@ -128,7 +128,8 @@ std::vector<double> numbers_of(const TypedValues& values) {
   return all;
 }
 
-std::vector<double> numbers_in(const Attributes& attributes, const std::string& name) {
+std::vector<double> numbers_in(const std::map<std::string, std::string>& attributes,
+                               const std::string& name) {
   const auto found = attributes.find(name);
   if (found == attributes.end()) return {};
   const auto value = unpack_attribute(found->second);

@@ -3,13 +3,13 @@
 // An attribute's value is MessagePack, as python-blosc2 keeps it. A NumPy array or scalar is the
 // extension 46 around a map of `dtype`, `shape` and `data`.
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "formats/numpy/dtype.h"
-#include "shardsmith/array.h"
 
 namespace shardsmith {
 
@@ -36,7 +36,8 @@ std::variant<TypedValues, Texts> unpack_attribute(std::string_view bytes);
 /// Empty unless they are real numbers of at most 64 bits.
 std::vector<double> numbers_of(const TypedValues& values);
 /// Those of an attribute, if there is one.
-std::vector<double> numbers_in(const Attributes& attributes, const std::string& name);
+std::vector<double> numbers_in(const std::map<std::string, std::string>& attributes,
+                               const std::string& name);
 
 /// For people to read.
 std::string attribute_json(std::string_view bytes);

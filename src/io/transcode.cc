@@ -104,7 +104,7 @@ Reader transcoded(Reader reader, const std::string& encoding) {
 
 std::string transcoded(std::string text, const std::string& name, const std::string& encoding) {
   const Detected found = detect(std::string_view(text).substr(0, 4), encoding);
-  if (found.encoding.empty()) return text.substr(found.mark_bytes);
+  if (found.encoding.empty()) return std::move(text.erase(0, found.mark_bytes));
   Reader reader = transcoded(reader_of(text, name), encoding);
   return std::string(reader.peek(SIZE_MAX));
 }

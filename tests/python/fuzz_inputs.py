@@ -142,8 +142,8 @@ def tokenizer_folder():
     config = {"eos_token": entry, "added_tokens_decoder": {"9000": entry}, "legacy": False}
     roles = {"pad_token": "<pad>", "additional_special_tokens": ["<a>", entry]}
     lists = [(config, None, None), ({"extra_ids": 3}, roles, {"text": 9000, "<a>": 9001})]
-    for model, files in itertools.product(tokenizer(), lists):
-        yield "".join(f"{json.dumps(file) if file else ''}\n" for file in files).encode() + model
+    for model, extras in itertools.product(tokenizer(), lists):
+        yield "".join(f"{json.dumps(file) if file else ''}\n" for file in extras).encode() + model
 
 
 def array():

@@ -52,8 +52,8 @@ TypePtr item_type(const Dtype& dtype) {
 }
 
 const arrow::DataType& storage_type(const arrow::DataType& type) {
-  if (type.id() != arrow::Type::EXTENSION) return type;
-  return *storage_of(static_cast<const arrow::ExtensionType&>(type).storage_type());
+  const auto* const extension = dynamic_cast<const arrow::ExtensionType*>(&type);
+  return *(extension == nullptr ? &type : storage_of(extension->storage_type()).get());
 }
 
 bool has_nulls(const Run& run) {

@@ -211,6 +211,7 @@ Dataset packed_array_windows(const Dataset& rows, const std::vector<int>& column
                              const WindowOptions& options, Warnings& warnings) {
   if (rows.size() == 0) throw UsageError("the dataset has no row, so its windows have no shape");
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const int column : columns) names.push_back(rows.schema()->field(column)->name());
   ScalingCheck scaling;
   std::map<int, ArrayCut> cuts;

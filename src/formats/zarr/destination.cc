@@ -11,9 +11,9 @@
 namespace shardsmith::zarr {
 namespace {
 
-const std::string kWritingMarker = ".shardsmith-writing";
-const std::string kConsolidatingMarker = ".shardsmith-consolidating";
-const std::string kCopies = "consolidated_metadata";
+constexpr const char* kWritingMarker = ".shardsmith-writing";
+constexpr const char* kConsolidatingMarker = ".shardsmith-consolidating";
+constexpr const char* kCopies = "consolidated_metadata";
 
 bool is_default_key(std::string_view name) { return name == "c" || name.starts_with("c."); }
 bool is_plain_key(std::string_view name) {

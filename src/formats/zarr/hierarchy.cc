@@ -13,7 +13,7 @@
 namespace shardsmith::zarr {
 namespace {
 
-const std::string kConsolidatedName = ".zmetadata";
+constexpr const char* kConsolidatedName = ".zmetadata";
 constexpr int kDeepestGroups = 64;
 
 struct FoundDocument {
@@ -141,10 +141,11 @@ bool add_members(const Node& root, const std::string& name, int depth,
     }
   });
   for (size_t i = 0; i < entries.size(); ++i) {
-    if (!members[i]) continue;
+    std::optional<Node>& node = members[i];
+    if (!node) continue;
     const std::string own = io::join(name, entries[i].name);
-    if (!members[i]->is_array) add_members(root, own, depth + 1, visited, nodes);
-    nodes[own] = std::move(*members[i]);
+    if (!node->is_array) add_members(root, own, depth + 1, visited, nodes);
+    nodes[own] = std::move(*node);
   }
   return entries.empty();
 }

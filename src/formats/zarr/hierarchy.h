@@ -13,7 +13,7 @@
 
 namespace shardsmith::zarr {
 
-inline const std::string kDocumentName = "zarr.json";
+constexpr const char* kDocumentName = "zarr.json";
 
 struct Node {
   std::string folder;

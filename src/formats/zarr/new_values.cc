@@ -90,7 +90,7 @@ void make_strict(Document& value) {
 
 Document attribute_document(std::string_view packed) {
   // What is not MessagePack, or nests too deep to be parsed, is spelled as a string there.
-  const std::string text = attribute_json(packed);
+  std::string text = attribute_json(packed);
   Document value = text.starts_with('"') ? Document::parse(text, nullptr, false)
                                          : Document::from_msgpack(packed, true, false);
   if (value.is_discarded()) return text;
