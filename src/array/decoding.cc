@@ -1,5 +1,7 @@
 #include "array/decoding.h"
 
+#include <arrow/util/float16.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -63,6 +65,14 @@ void take_sign(Attributes& attributes, Dtype& stored) {
   if (text == "true" || text == "false") stored.kind = text == "true" ? 'u' : 'i';
 }
 
+// Files often give the mark as a double, such as 1e20, which no float32 equals.
+double as_stored(double mark, const Dtype& stored) {
+  if (stored.kind != 'f' || stored.bytes >= 8) return mark;
+  const double rounded =
+      stored.bytes == 4 ? static_cast<float>(mark) : arrow::util::Float16(mark).ToDouble();
+  return std::isinf(rounded) ? mark : rounded;
+}
+
 // Returns whether the array has a mark for missing values, if only NaN.
 bool take_missing(Attributes& attributes, bool changes_sign, Decoding& decoding) {
   std::optional<AttributeNumbers> fill = take_numbers(attributes, "_FillValue");
@@ -78,7 +88,8 @@ bool take_missing(Attributes& attributes, bool changes_sign, Decoding& decoding)
     if (!marks) continue;
     if (marks->values.size() > kMostMissingValues)
       fail<DataError>("it has more than {} marks for missing values", kMostMissingValues);
-    for (const double value : marks->values) {
+    for (const double given : marks->values) {
+      const double value = as_stored(given, decoding.stored);
       if (!std::isnan(value) && std::ranges::count(decoding.missing, value) == 0)
         decoding.missing.push_back(value);
     }

@@ -75,7 +75,7 @@ def test_values_dtype_and_attributes_are_those_of_xarray(dtype):
         (np.int16([0, 1]), {"missing_value": 0.5}),
         (np.int32([-(2**31) + 1, -(2**31) + 2]), {"_FillValue": np.int32(-(2**31) + 1)}),
         (F4([1.1, np.nan]), {"_FillValue": F4("nan"), "scale_factor": np.float64(0.1)}),
-        (F4([1e20, np.inf]), {"missing_value": 1e20, "_FillValue": F4("inf")}),
+        (F4([1e20, np.inf]), {"missing_value": F4(1e20), "_FillValue": F4("inf")}),
         (np.float16([1.5, 2]), {"_FillValue": np.float16(2)}),
         (np.float16([1.5, 2]), {"scale_factor": F4(3)}),
         (np.complex64([1, 1 + 2j]), {"_FillValue": F4(1)}),
@@ -87,6 +87,13 @@ def test_unusual_conventions_are_those_of_xarray(values, attrs):
     array = ss.open_array(ss.write_array(None, values, attrs=attrs), decode=True)
     assert_same(array[...], decoded_by_xarray(values, attrs).values)
     assert array.attrs == {}
+
+
+@pytest.mark.parametrize(("dtype", "mark"), [("f4", 1e20), (">f4", -999.9), ("f2", 0.1)])
+def test_a_mark_is_compared_at_the_precision_of_the_values(dtype, mark):
+    values, attrs = np.array([mark, 2, np.inf], dtype), {"missing_value": [mark, 1e300]}
+    array = ss.open_array(ss.write_array(None, values, attrs=attrs), decode=True)
+    assert_same(array[:], np.array([np.nan, 2, np.inf], dtype[-2:]))
 
 
 def test_an_integer_scale_does_not_truncate_and_a_number_may_be_spelled_out():
