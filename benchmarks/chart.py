@@ -130,6 +130,20 @@ def simulations(page: str) -> Iterator[Measure]:
         yield work, "PLAID at its fastest", state, [best / seconds(times["shardsmith"][heading])]
 
 
+def forecasts(page: str) -> Iterator[Measure]:
+    section = page[page.index("<!-- forecast-windows -->") : page.index("<!-- /forecast-windows -->")]
+    ratios = [float(ratio) for ratio in re.findall(r"([\d.]+)×\s\|", section)]
+    yield "Shuffled forecast windows", "xarray", "warm", ratios[::2]
+    yield "Shuffled forecast windows", "xarray", "cold", ratios[1::2]
+
+
+def zarr_slices(page: str) -> Iterator[Measure]:
+    for state in ("warm", "cold"):
+        cells = re.findall(rf", {state} \| shardsmith .*\n\|  \| TensorStore (.*)", page)
+        ratios = re.findall(r"\(([\d.]+)×\)", " ".join(cells))
+        yield "Planes and crops of Zarr", "TensorStore", state, [float(ratio) for ratio in ratios]
+
+
 def measures(page: str) -> Iterator[Measure]:
     yield "Pack images", "csv2arrow.py's method", "warm", stated(page, "Speed against csv2arrow")
     yield "Pack text", "SAGE's method", "warm", stated(page, "Packing against SAGE")
@@ -143,6 +157,8 @@ def measures(page: str) -> Iterator[Measure]:
     yield from decoding(page)
     yield "Array planes, our layout", "python-blosc2", "warm", stated(page, "Worst axis in our")
     yield "Array planes, its files", "python-blosc2", "warm", stated(page, "Every axis of python")
+    yield from zarr_slices(page)
+    yield from forecasts(page)
     yield from simulations(page)
 
 

@@ -193,7 +193,8 @@ def main() -> None:
         bring_into_cache(folder)
         in_runs = partial(windows_a_second, partial(ours, folder, 8), 40)
         rows.append([*row, f"{statistics.median(in_child(in_runs) for _ in range(RUNS)):,.0f}"])
-    header = ["Store", "Warm", "xarray", "Ratio", "Cold", "xarray", "Ratio", "`block=8`, warm"]
+    header = ["Store", "shardsmith, warm", "xarray", "Ratio", "shardsmith, cold", "xarray", "Ratio"]
+    header.append("`block=8`, warm")
     machine = describe_machine(["xarray", "zarr", "zarrs", "netCDF4", "torch"])
     publish(options.report, "forecast-windows", f"{machine}\n\n{markdown_table(header, rows)}")
     print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))

@@ -132,11 +132,11 @@ def main() -> None:
             other = max(
                 rate(partial(theirs, folder, n), folder / "saved", cold) for n in (0, CORES)
             )
-            case = f"{'One mesh' if shared else 'A mesh each'}, {'cold' if cold else 'cached'}"
+            case = f"{'One mesh' if shared else 'A mesh each'}, {'cold' if cold else 'warm'}"
             rows.append([case, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}×"])
     header = ["Graphs a second", "shardsmith", "PyTorch Geometric, from saved edges", "Ratio"]
     machine = describe_machine(["torch", "torch-geometric"])
-    publish(options.report, "graphs", f"{markdown_table(header, rows)}\n\n{machine}")
+    publish(options.report, "graphs", f"{machine}\n\n{markdown_table(header, rows)}")
 
 
 if __name__ == "__main__":
