@@ -7,7 +7,7 @@ CMAKE_FLAGS ?=
 SANITIZERS ?= asan tsan
 BENCHMARKS ?= pack_images pack_text tokenizer_files pack_chats random_rows huge_table many_shards \
               slice_arrays zarr_slices forecast_windows pack_cgns graphs loaders decode_images \
-              cold_reads hub_parquet foreign_tokens whole_packing edits scale_out growth
+              cold_reads hub_parquet hub_streaming foreign_tokens whole_packing edits scale_out growth
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 

@@ -131,7 +131,9 @@ def simulations(page: str) -> Iterator[Measure]:
 
 
 def forecasts(page: str) -> Iterator[Measure]:
-    section = page[page.index("<!-- forecast-windows -->") : page.index("<!-- /forecast-windows -->")]
+    section = page[
+        page.index("<!-- forecast-windows -->") : page.index("<!-- /forecast-windows -->")
+    ]
     ratios = [float(ratio) for ratio in re.findall(r"([\d.]+)×\s\|", section)]
     yield "Shuffled forecast windows", "xarray", "warm", ratios[::2]
     yield "Shuffled forecast windows", "xarray", "cold", ratios[1::2]
@@ -153,6 +155,10 @@ def measures(page: str) -> Iterator[Measure]:
     yield "Random rows from S3", "Lance", "", stated(page, "Later takes from Arrow")
     yield from large_data(page)
     yield from hub_parquet(page)
+    rates = table(page, heading := "Documents a second, from the Hub")
+    for peer in ("`datasets`", "LitData"):
+        ratio = number(row(rates, "shardsmith")[heading]) / number(row(rates, peer)[heading])
+        yield 'From the Hub, pool="512MB"', peer.strip("`"), "cold", [ratio]
     yield from loaders(page)
     yield from decoding(page)
     yield "Array planes, our layout", "python-blosc2", "warm", stated(page, "Worst axis in our")

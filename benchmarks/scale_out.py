@@ -120,7 +120,7 @@ def on_ray(folder: Path) -> list[list[str]]:
     local, remote = (statistics.median(runs[1:]) for runs in times.values())
     measure = f"{size / 1e9:.1f} GB of images on two Ray workers, and on two threads"
     result = f"{duration(remote)} and {duration(local)}: {remote / local:.2f}×"
-    return [verdict(measure, result, "1.2× or less", remote <= 1.2 * local)]
+    return [verdict(measure, result, "1.1× or less", remote <= 1.1 * local)]
 
 
 def free_port() -> int:
@@ -252,16 +252,18 @@ def from_s3(folder: Path) -> tuple[str, list[list[str]]]:
             "parquet": lambda: ss.open("s3://bench/parquet"),
             "lance": lambda: lance.dataset("s3://bench/lance", storage_options=options),
         }
-        takes: dict[str, list[tuple[float, int, int]]] = {name: [] for name in openers}
+        takes: dict[str, list[tuple[float, ...]]] = {name: [] for name in openers}
         for turn in range(9):
             if turn % 3 == 0:
                 datasets = {name: opener() for name, opener in openers.items()}
             rows = random.choice(ROWS, TAKE, replace=False)
             for name, dataset in datasets.items():
                 counts[:] = 0, 0
-                start = time.perf_counter()
+                start, used = time.perf_counter(), time.process_time()
                 found = dataset.take(rows)
-                takes[name].append((time.perf_counter() - start, *counts))
+                takes[name].append(
+                    (time.perf_counter() - start, *counts, time.process_time() - used)
+                )
                 assert (
                     found["tokens"].combine_chunks().flatten().to_numpy() == tokens[rows].ravel()
                 ).all()
@@ -278,6 +280,7 @@ def from_s3(folder: Path) -> tuple[str, list[list[str]]]:
             duration(later[name][0]),
             f"{later[name][2] / sizes[name]:.2%}",
             f"{later[name][1]:,.0f}",
+            duration(later[name][3] / later[name][1]),
         ]
         for name in takes
     ]
@@ -294,12 +297,13 @@ def from_s3(folder: Path) -> tuple[str, list[list[str]]]:
             verdict(
                 f"Later takes from {name.title()}, against Lance",
                 f"{ratio:.2f}×",
-                "1× or more",
-                ratio >= 1,
+                "1.5× or more",
+                ratio >= 1.5,
             ),
         ]
     return markdown_table(
-        ["", "First take", "Fetched", "Later takes", "Fetched", "Requests"], rows
+        ["", "First take", "Fetched", "Later takes", "Fetched", "Requests", "Client CPU for each"],
+        rows,
     ), targets
 
 

@@ -1,7 +1,7 @@
 include("${PROJECT_SOURCE_DIR}/cmake/Blosc2.cmake")
 
 # These folders arrange work that the others do, so they are optimized less, and compile sooner.
-set(arranging dataset/discovery edit export pack/kinds report simulation/plaid)
+set(arranging dataset/discovery edit export io/hub pack/kinds report simulation/plaid)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(TRANSFORM arranging APPEND "/*.cc")
 file(GLOB_RECURSE arranging_sources CONFIGURE_DEPENDS ${arranging})
@@ -19,7 +19,7 @@ foreach(part shardsmith_working shardsmith_arranging)
   target_compile_definitions(${part} PRIVATE SHARDSMITH_VERSION="${PROJECT_VERSION}")
   target_link_libraries(
     ${part}
-    PUBLIC OpenSSL::Crypto shardsmith::arrow shardsmith_arrow_modules fmt::fmt hwy::hwy
+    PUBLIC CURL::libcurl OpenSSL::Crypto shardsmith::arrow shardsmith_arrow_modules fmt::fmt hwy::hwy
            Threads::Threads
     PRIVATE Blosc2::blosc2_static nlohmann_json::nlohmann_json PkgConfig::hdf5 PkgConfig::lz4
             PkgConfig::jpeg PkgConfig::pcre2 PkgConfig::spng PkgConfig::webp PkgConfig::zstd

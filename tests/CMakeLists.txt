@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS cpp/*.cc)
 add_executable(shardsmith_tests ${sources} "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/targets.cc")
-target_link_libraries(shardsmith_tests PRIVATE shardsmith_objects shardsmith_warnings GTest::gtest_main)
+target_link_libraries(shardsmith_tests PRIVATE shardsmith_objects shardsmith_warnings GTest::gtest_main
+                                              PkgConfig::httplib)
 target_compile_definitions(shardsmith_tests PRIVATE FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings")
 compile_by_folder(shardsmith_tests)
 

@@ -237,6 +237,10 @@ void bind_dataset(nb::module_& module) {
       nb::arg("paths"), nb::arg("split").none(), nb::arg("version").none(),
       nb::arg("config").none(), nb::arg("revision").none());
   module.def("from_arrow", [](nb::handle table) { return from_arrow(table_from(table)); });
+  module.def("pinned", [](const nb::bytes& given) {
+    const std::string path = without_gil([own = paths_of({given})[0]] { return pinned_path(own); });
+    return nb::bytes(path.data(), path.size());
+  });
   module.def("concat", concat);
   module.def(
       "mix",

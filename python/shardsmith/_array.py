@@ -18,6 +18,7 @@ from . import _core
 from ._attributes import parse_dtype, unpack_attributes
 from ._cached import cached
 from ._errors import DataError, RangeError, UsageError
+from ._paths import absolute
 
 # Opening mostly waits, for a disk or a server.
 OPENED_AT_ONCE = 16
@@ -174,11 +175,6 @@ def _index(part: Any) -> Any:
     return np.ascontiguousarray(values, np.int64).reshape(-1), values.shape, None
 
 
-def absolute_location(source: str | os.PathLike[Any]) -> bytes:
-    path = os.fsencode(source)
-    return path if b"://" in path else os.path.join(os.getcwdb(), path)
-
-
 def open_array(source: Any, name: str | None = None, decode: bool = False) -> Array:
     """Open a Blosc2, .npy, HDF5, NetCDF, NIfTI or Zarr array by its path, or a file's contents.
 
@@ -187,7 +183,7 @@ def open_array(source: Any, name: str | None = None, decode: bool = False) -> Ar
     not change while it is open.
     """
     if isinstance(source, str | os.PathLike):
-        array = Array(absolute_location(source), name)
+        array = Array(absolute(source), name)
     else:
         try:
             contents = source.getvalue() if isinstance(source, io.BytesIO) else source

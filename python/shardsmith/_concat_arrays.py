@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import _core
-from ._array import OPENED_AT_ONCE, Array, _Decoded, absolute_location
+from ._array import OPENED_AT_ONCE, Array, _Decoded
 from ._cached import cached
 from ._errors import UsageError
+from ._paths import absolute
 
 
 def concat_arrays(
@@ -42,7 +43,7 @@ def _part(given: Any, name: str | None) -> Array:
     if isinstance(given, Array):
         return given
     if isinstance(given, str | os.PathLike):
-        return Array(absolute_location(given), name)
+        return Array(absolute(given), name)
     raise UsageError(f"a {type(given).__name__} is neither a path nor an array from open_array")
 
 

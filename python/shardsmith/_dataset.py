@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -18,6 +17,7 @@ from . import _core, _formats
 from ._array import Array
 from ._errors import RangeError, UsageError
 from ._functions import BatchCaller, as_mask
+from ._paths import Path, absolute, at_hub_revision, encoded_paths, pinned
 from ._pickling import rebuild, replay, steps_to
 from ._sample import wrap_samples
 from ._stats import Stats, stats_of
@@ -25,7 +25,6 @@ from ._views import ChosenRows, Weights, checked_phases, checked_seed, is_expres
 
 Format = Literal["numpy", "torch", "arrow"] | None
 Columns = str | Iterable[str] | None
-Path = str | os.PathLike[str]
 # A function and its arguments, which make the dataset again after it is pickled.
 Origin = tuple[Callable[..., "Dataset"], tuple[Any, ...]]
 
@@ -444,16 +443,6 @@ def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
 _replay, _rebuild = replay, rebuild
 
 
-def absolute(path: bytes) -> bytes:
-    """For another process, which may have another working folder."""
-    return path if b"://" in path else os.path.join(os.getcwdb(), path)
-
-
-def encoded_paths(path: Path | Iterable[Path]) -> list[bytes]:
-    paths = [path] if isinstance(path, str | bytes | os.PathLike) else path
-    return [os.fsencode(one) for one in paths]
-
-
 def _open(
     paths: list[bytes],
     split: str | None,
@@ -462,6 +451,7 @@ def _open(
     config: str | None = None,
     revision: int | None = None,
 ) -> Dataset:
+    paths = [pinned(path) for path in paths]
     rows, remarks = _core.open(paths, split, version, config, revision)
     if version is None:  # A copy from a pickle has nothing new to say.
         for remark in remarks:
@@ -477,16 +467,19 @@ def open(
     split: str | None = None,
     columns: Columns = None,
     config: str | None = None,
-    revision: int | None = None,
+    revision: int | str | None = None,
 ) -> Dataset:
     """Open a dataset, or any Arrow or Parquet files, folders or globs, in place.
 
     `split` may be left out when there is just one. `config` is one of those in a Hugging Face
-    dataset card. `revision` is one that `history` lists, in place of the newest. The result keeps
-    its rows while other programs append or edit.
+    dataset card. `revision` is a number that `history` lists, in place of the newest, or a branch,
+    tag or commit on the Hub. The result keeps its rows while other programs append or edit.
     """
     names = None if columns is None else _names(columns)
-    return _open(encoded_paths(path), split, names, None, config, revision)
+    paths = encoded_paths(path)
+    if isinstance(revision, str):
+        return _open([at_hub_revision(one, revision) for one in paths], split, names, None, config)
+    return _open(paths, split, names, None, config, revision)
 
 
 def from_arrow(table: Any) -> Dataset:

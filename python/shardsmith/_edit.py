@@ -12,10 +12,11 @@ from typing import Any, TypedDict, Unpack
 import pyarrow as pa
 
 from . import _core
-from ._dataset import Columns, Dataset, Path, _names, absolute, checked_format, from_arrow, open
+from ._dataset import Columns, Dataset, _names, checked_format, from_arrow, open
 from ._errors import UsageError
 from ._functions import BatchCaller, as_table, identity_of
 from ._inspect import info
+from ._paths import Path, absolute
 from ._views import is_expression, row_test
 from ._workers import Summary, check_executor, run_everywhere
 

@@ -7,7 +7,8 @@ import warnings
 
 from . import _core
 from ._buckets import Sizes, as_sizes
-from ._dataset import Dataset, Path
+from ._dataset import Dataset
+from ._paths import Path
 
 
 def export_megatron(

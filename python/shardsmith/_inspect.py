@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _core
-from ._dataset import Path, encoded_paths
+from ._paths import Path, encoded_paths
 
 
 @dataclass(frozen=True)

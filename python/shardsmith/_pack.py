@@ -16,9 +16,10 @@ import pyarrow as pa
 from . import _core
 from ._array_rows import to_array_inputs
 from ._chats import files_of_object, lend_python, to_chat_inputs
-from ._dataset import Dataset, Path, absolute
+from ._dataset import Dataset
 from ._errors import UsageError
 from ._inputs import Converter, to_split_inputs
+from ._paths import Path, absolute
 from ._sample_inputs import to_sample_inputs
 from ._tokenizer import Tokenizer
 from ._view_steps import written_steps
@@ -341,9 +342,7 @@ def _pack(
         return planned
     tokenizer, quiet = ready.get("tokenizer"), bool(options.get("quiet"))
     plan = open_plan(os.fsencode(output), tokenizer, views, quiet=quiet)
-    work = PackWork(
-        absolute(os.fsencode(output)), plan.id(), options.get("threads") or 1, tokenizer, views
-    )
+    work = PackWork(absolute(output), plan.id(), options.get("threads") or 1, tokenizer, views)
     remarks = run_everywhere(executor, work, planned.tasks_left, quiet)
     summary = summarize(plan.commit(), stacklevel=3)
     remarks = [text for text in remarks if text not in summary.warnings]

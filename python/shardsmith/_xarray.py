@@ -21,9 +21,10 @@ from xarray.backends import (
 from xarray.core import indexing
 
 from . import _core
-from ._array import OPENED_AT_ONCE, Array, absolute_location
+from ._array import OPENED_AT_ONCE, Array
 from ._attributes import unpack_attributes
 from ._errors import DataError, UsageError
+from ._paths import absolute
 
 _NIFTI_SCALING = {"scl_slope": "scale_factor", "scl_inter": "add_offset"}
 
@@ -79,7 +80,7 @@ class Backend(BackendEntrypoint):  # type: ignore[misc]
 def _location(source: Any) -> bytes:
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"the engine opens a path or a URL, not a {type(source).__name__}")
-    return absolute_location(os.path.expanduser(source))
+    return absolute(os.path.expanduser(source))
 
 
 def _parts(name: str) -> tuple[str, ...]:

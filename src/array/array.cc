@@ -86,8 +86,8 @@ io::Kind kind_of_place(const std::string& path) {
   try {
     const io::Kind kind = io::status(path).kind;
     return kind == io::Kind::kMissing && holds_arrays() ? io::Kind::kFolder : kind;
-  } catch (const StorageError& error) {
-    if (!io::is_denial(error) || !holds_arrays()) throw;
+  } catch (const io::Denied&) {
+    if (!holds_arrays()) throw;
     return io::Kind::kFolder;
   }
 }
@@ -229,9 +229,10 @@ void Array::save(const Key& key, const std::string& path) const {
 }
 
 Array open_array(const std::string& path, const std::optional<std::string>& name) {
-  const ArrayLocation place = locate_arrays(path);
+  const std::string own = io::pinned(path);
+  const ArrayLocation place = locate_arrays(own);
   return naming_errors(name ? path + ":" + *name : path,
-                       [&] { return make_array(open_container(place, name), path); });
+                       [&] { return make_array(open_container(place, name), own); });
 }
 
 Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<std::string>& name) {
@@ -240,7 +241,12 @@ Array open_array(std::shared_ptr<arrow::Buffer> contents, const std::optional<st
 }
 
 bool is_array_file(const std::string& path) {
-  const io::Kind kind = kind_of_place(path);
+  io::Kind kind{};
+  try {
+    kind = kind_of_place(path);
+  } catch (const io::Denied&) {
+    return false;  // It may be a dataset. If not, opening it says so again.
+  }
   if (kind != io::Kind::kFile) return kind == io::Kind::kFolder && container_of({path}) != nullptr;
   const ArrayLocation place = start_of_file(path);
   const std::string_view bytes = place.bytes();

@@ -18,6 +18,7 @@ struct Footer {
   SchemaPtr schema;
   std::string_view format;
   std::string slowness;
+  io::Status status;
 };
 
 Footer read_footer(ShardEntry& shard, bool wants_slowness) {
@@ -26,7 +27,8 @@ Footer read_footer(ShardEntry& shard, bool wants_slowness) {
   try {
     const std::unique_ptr<ShardFile> file = open_shard_file(contents);
     shard.rows = file->groups().rows();
-    return {file->schema(), file->format(), wants_slowness ? file->slowness() : ""};
+    return {file->schema(), file->format(), wants_slowness ? file->slowness() : "",
+            contents.status()};
   } catch (const DataError& error) {
     fail<DataError>("{} cannot be read: {}", printable(shard.path, 1000), error.what());
   }
@@ -46,10 +48,14 @@ void fail_unknown_split(const std::string& name, const std::string& split,
 
 Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
                      std::vector<std::string>* slow, const SchemaHook& hook) {
+  // With these, a remote file that has been replaced is noticed, also when it is opened again.
+  const auto versions = std::make_shared<std::map<std::string, io::Status>>();
   Catalog catalog{.name = name,
                   .name_of = [](const ShardEntry& shard) { return printable(shard.path, 1000); },
                   .map =
-                      [here = io::canonical(".")](const ShardEntry& shard) {
+                      [here = io::canonical("."), versions](const ShardEntry& shard) {
+                        if (const auto known = versions->find(shard.path); known != versions->end())
+                          return io::FileBytes(shard.path, known->second);
                         return io::FileBytes(
                             io::is_absolute(shard.path) ? shard.path : io::join(here, shard.path));
                       }};
@@ -76,6 +82,7 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
     for (size_t i = 0; i < footers.size(); ++i) {
       const ShardEntry& shard = shards[first + i];
       const Footer& footer = footers[i];
+      if (io::capabilities(shard.path).is_remote) (*versions)[shard.path] = footer.status;
       // The types of a file without rows are often guesses, and hold no value that needs them.
       if (shard.rows == 0 && !of_empty_files) of_empty_files = footer.schema;
       if (shard.rows > 0) {

@@ -156,7 +156,7 @@ Dataset open(const std::string& path, const OpenOptions& options) {
 }
 
 Dataset open(std::span<const std::string> paths, const OpenOptions& options) {
-  const Dataset dataset(store_of(paths, options));
+  const Dataset dataset(store_of(io::pinned(paths), options));
   if (options.version && *options.version != dataset.version()) {
     fail<DataError>("{} has changed since it was first opened", describe_paths(paths));
   }

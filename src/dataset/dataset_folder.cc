@@ -46,7 +46,7 @@ DatasetFolder::DatasetFolder(const std::string& path) : name_(printable(path, 10
     fail<UsageError>("'{}' is not a path", name_);
   }
   io::check_location(path);
-  root_ = io::canonical(path);
+  root_ = io::canonical(io::pinned(path));
 }
 
 std::string DatasetFolder::work_folder(int64_t revision) const {
@@ -57,9 +57,18 @@ std::string DatasetFolder::numbered_manifest(int64_t revision) const {
   return private_file(fmt::format("manifest-{:05}.json", revision));
 }
 
+// Without a listing a reader has only manifest.json, whose version is whole too.
+std::vector<io::Entry> DatasetFolder::private_entries() const {
+  try {
+    return io::list(private_folder());
+  } catch (const io::Denied&) {
+    return {};
+  }
+}
+
 std::vector<int64_t> DatasetFolder::numbered_manifests() const {
   std::vector<int64_t> numbers;
-  for (const io::Entry& entry : io::list(private_folder())) {
+  for (const io::Entry& entry : private_entries()) {
     const std::string_view name = entry.name;
     if (!name.starts_with("manifest-") || !name.ends_with(".json")) continue;
     const auto number = parse_number<int64_t>(name.substr(9, name.size() - 14));
@@ -77,8 +86,8 @@ bool DatasetFolder::holds_dataset() const {
   const auto is_more_than_a_lock = [](const io::Entry& entry) {
     return !entry.name.starts_with("lock");
   };
-  if (std::ranges::any_of(io::list(private_folder()), is_more_than_a_lock)) return true;
-  if (io::status(file(kManifestFile)).kind != io::Kind::kFile) return false;
+  if (std::ranges::any_of(private_entries(), is_more_than_a_lock)) return true;
+  if (!io::is_file(file(kManifestFile))) return false;
   const auto is_ours = [](std::string_view text) {
     return text.find(R"("format_version")") != std::string::npos &&
            text.find(R"("revision")") != std::string::npos;

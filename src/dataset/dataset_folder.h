@@ -79,6 +79,7 @@ class DatasetFolder {
     std::optional<Manifest> manifest;
   };
 
+  std::vector<io::Entry> private_entries() const;
   Newest find_newest() const;
   bool was_copied_over(const Manifest& shown, const Manifest& recorded, bool is_unfinished) const;
 

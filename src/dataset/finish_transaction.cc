@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "base/heartbeat.h"
+#include "base/thread_pool.h"
 #include "dataset/card.h"
 #include "dataset/revisions.h"
 #include "dataset/transaction.h"
@@ -20,12 +20,12 @@ void move_into_place(const DatasetFolder& folder, const Manifest& manifest, io::
   }
   for (const std::string& each : above) io::sync_path(each, sync);
   for (const auto* const files : {&manifest.cleanup.staged, &manifest.cleanup.restored}) {
-    for (const std::string& path : std::views::keys(*files)) {
-      heartbeat();
+    const auto paths = std::views::keys(*files);
+    for_each_file(folder, {paths.begin(), paths.end()}, [&](const std::string& path) {
       if (const std::string now = folder.locate(manifest, path); now != folder.file(path)) {
         io::move_or_copy(now, folder.file(path), sync);
       }
-    }
+    });
   }
   for (const std::string& each : folders) io::sync_path(each, sync);
 }
@@ -51,11 +51,12 @@ void retire_files(const DatasetFolder& folder, const Cleanup& cleanup, io::Sync 
   if (cleanup.retired.empty()) return;
   io::make_folders(folder.retired_folder());
   io::sync_path(folder.private_folder(), sync);
-  for (const auto& [path, checksum] : cleanup.retired) {
-    heartbeat();
+  const auto paths = std::views::keys(cleanup.retired);
+  for_each_file(folder, {paths.begin(), paths.end()}, [&](const std::string& path) {
     if (io::exists(folder.file(path)))
-      io::move_or_copy(folder.file(path), folder.retired_file(path, checksum), sync);
-  }
+      io::move_or_copy(folder.file(path), folder.retired_file(path, cleanup.retired.at(path)),
+                       sync);
+  });
   io::sync_path(folder.retired_folder(), sync);
 }
 
@@ -71,13 +72,10 @@ void remove_old_files(const DatasetFolder& folder, const Manifest& manifest, io:
   }
   if (manifest.revision > 1) files.push_back(folder.places_file(manifest.revision - 1));
   std::set<std::string> folders;
-  for (const std::string& file : files) {
-    heartbeat();
-    io::remove_file(file);
-    folders.insert(io::parent_of(file));
-  }
+  for_each_file(folder, files, io::remove_file);
+  for (const std::string& file : files) folders.insert(io::parent_of(file));
   for (const std::string& each : folders) {
-    if (io::exists(each)) io::sync_path(each, sync);
+    if (io::capabilities(each).renames && io::exists(each)) io::sync_path(each, sync);
   }
   for (std::string at : folders) {
     for (; at.size() > folder.file("").size(); at = io::parent_of(at))
@@ -86,6 +84,14 @@ void remove_old_files(const DatasetFolder& folder, const Manifest& manifest, io:
 }
 
 }  // namespace
+
+void for_each_file(const DatasetFolder& folder, const std::vector<std::string>& paths,
+                   const std::function<void(const std::string&)>& visit) {
+  constexpr int kFilesAtOnce = 32;
+  const bool is_remote = io::capabilities(folder.file("")).is_remote;
+  parallel_for(paths.size(), {is_remote ? kFilesAtOnce : 1, Threads::kBlockingIo},
+               [&](size_t i) { visit(paths[i]); });
+}
 
 std::set<std::string> folders_of_new_files(const DatasetFolder& folder, const Manifest& manifest) {
   std::set<std::string> folders;

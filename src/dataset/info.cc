@@ -73,8 +73,8 @@ DatasetInfo describe(const DatasetFolder& folder, const Manifest& manifest) {
                      .dataset_hash = manifest.dataset_hash,
                      .schema = whole_schema(manifest),
                      .rejected = manifest.rejected,
-                     .unfinished_pack = io::exists(folder.work_folder(manifest.revision)) ||
-                                        io::exists(folder.work_folder(manifest.revision + 1)),
+                     .unfinished_pack = io::is_seen(folder.work_folder(manifest.revision)) ||
+                                        io::is_seen(folder.work_folder(manifest.revision + 1)),
                      .tokenizer = tokenizer_of(manifest)};
   result.revision = manifest.revision;
   for (const ColumnGroup& group : manifest.added)

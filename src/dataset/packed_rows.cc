@@ -82,9 +82,9 @@ struct OpenRevision {
     std::string path = folder.locate(manifest, blob);
     // In a store, looking would take a request for each row. Opening the blob looks in both places.
     const bool looks = continuity && (continuity->is_behind() || !io::capabilities(path).is_remote);
-    if (!looks || io::exists(path)) return path;
+    if (!looks || io::is_seen(path)) return path;
     std::string retired = folder.retired_file(blob, checksum_of_blob(blob));
-    return io::exists(retired) ? retired : path;
+    return io::is_seen(retired) ? retired : path;
   }
 };
 
@@ -110,7 +110,7 @@ StorePtr store_of_shards(const DatasetFolder& folder, const Manifest& manifest,
     fail<DataError>("{} has shards in the format '{}', which this shardsmith does not read",
                     folder.name(), printable(manifest.format));
   }
-  const bool is_unfinished = continuity && io::exists(folder.work_folder(manifest.revision));
+  const bool is_unfinished = continuity && io::is_seen(folder.work_folder(manifest.revision));
   const auto revision = std::make_shared<const OpenRevision>(
       OpenRevision{folder,
                    {.revision = manifest.revision,

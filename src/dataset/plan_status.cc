@@ -11,7 +11,7 @@ namespace shardsmith {
 
 std::optional<PlanStatus> plan_status(const std::string& work_folder) {
   const std::string path = io::join(work_folder, kJobFile);
-  if (!io::exists(path)) return std::nullopt;
+  if (!io::is_file(path)) return std::nullopt;
   const Json head = Json::parse(io::read_file(path), nullptr, false);
   if (!head.contains("tasks") || !head["tasks"].is_number_unsigned() ||
       head["tasks"] > 100'000'000) {

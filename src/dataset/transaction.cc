@@ -228,16 +228,17 @@ void Transaction::prepare() {
 
 const Manifest& Transaction::commit(const io::FileLock& lock) {
   prepare();
+  std::vector<std::string> fresh;
+  for (const auto* const files : {&manifest_.cleanup.staged, &manifest_.cleanup.restored}) {
+    for (const auto& [path, other] : *files) {
+      // A blob's name says what it holds, so replacing one changes nothing, or mends it.
+      if (path != kRejectsFile && checksum_of_blob(path).empty()) fresh.push_back(path);
+    }
+  }
+  for_each_file(folder_, fresh, [this](const std::string& path) {
+    if (io::exists(folder_.file(path))) fail_in_the_way(folder_, path);
+  });
   lock.confirm();
-  for (const auto& [path, staged] : manifest_.cleanup.staged) {
-    // A blob's name says what it holds, so replacing one changes nothing, or mends it.
-    const bool replaces = path == kRejectsFile || !checksum_of_blob(path).empty();
-    if (!replaces && io::exists(folder_.file(path))) fail_in_the_way(folder_, path);
-  }
-  for (const auto& [path, sum] : manifest_.cleanup.restored) {
-    if (checksum_of_blob(path).empty() && io::exists(folder_.file(path)))
-      fail_in_the_way(folder_, path);
-  }
   // One that cannot be made, as behind a link that leads nowhere, is better found now.
   std::ranges::for_each(folders_of_new_files(folder_, manifest_), io::make_folders);
   const std::string scratch = staged_file("manifest.staged");
@@ -246,11 +247,8 @@ const Manifest& Transaction::commit(const io::FileLock& lock) {
     io::replace_file(folder_.numbered_manifest(base_->revision),
                      io::read_file(folder_.file(kManifestFile)), scratch, sync_);
   }
-  io::OutputFile output(scratch, sync_);
-  output.write(to_json(manifest_, WithCleanup::kYes));
-  output.close();
-  io::sync_path(work_, sync_);
-  if (!io::rename_if_absent(scratch, folder_.numbered_manifest(manifest_.revision))) {
+  if (!io::create_if_absent(folder_.numbered_manifest(manifest_.revision),
+                            to_json(manifest_, WithCleanup::kYes), scratch, sync_)) {
     fail_overtaken(folder_);
   }
   return manifest_;

@@ -85,6 +85,10 @@ class Transaction {
   std::vector<ShardEntry> rejects_;
 };
 
+/// In order on a disk. In a store many go at once, since each takes several requests.
+void for_each_file(const DatasetFolder& folder, const std::vector<std::string>& paths,
+                   const std::function<void(const std::string&)>& visit);
+
 /// Those that a commit moves files into.
 std::set<std::string> folders_of_new_files(const DatasetFolder& folder, const Manifest& manifest);
 

@@ -32,7 +32,7 @@ std::string find_problem(const DatasetFolder& folder, const Manifest& manifest,
 
 // A copy of the folder may have only this manifest, so it counts beside the numbered one.
 std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& manifest) {
-  if (io::exists(folder.work_folder(manifest.revision))) return "";
+  if (io::is_seen(folder.work_folder(manifest.revision))) return "";
   const std::string path = folder.file(kManifestFile);
   if (!io::exists(path)) return "missing";
   try {
@@ -53,7 +53,7 @@ std::string find_manifest_problem(const DatasetFolder& folder, const Manifest& m
 // A copy may leave the rejects out, and a later pack may have added to them.
 bool are_rejects_damaged(const DatasetFolder& folder, const Manifest& manifest) {
   const std::string path = folder.locate(manifest, std::string(kRejectsFile));
-  return !manifest.rejects_checksum.empty() && io::exists(path) &&
+  return !manifest.rejects_checksum.empty() && io::is_file(path) &&
          io::checksum_file(path) != manifest.rejects_checksum &&
          folder.manifest().revision == manifest.revision;
 }

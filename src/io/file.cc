@@ -23,6 +23,19 @@ Descriptor create(const std::string& path) {
   return Descriptor::open(path, O_WRONLY | O_CREAT | O_EXCL);
 }
 
+// In a store, a file such as manifest.json may be replaced between two requests.
+std::string of_one_version(const std::string& path,
+                           const std::function<std::string(InputFile)>& read) {
+  constexpr int kMostVersions = 4;
+  for (int tries = 1;; ++tries) {
+    try {
+      return read(InputFile(path));
+    } catch (const Changed&) {
+      if (tries == kMostVersions) throw;
+    }
+  }
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -117,21 +130,24 @@ void OutputFile::rewrite_start(std::string_view bytes) {
 }
 
 std::string read_file(const std::string& path) {
-  InputFile file(path);
-  std::string contents(4096, '\0');
-  size_t size = file.read(contents);
-  while (size == contents.size()) {
-    contents.resize(2 * size);
-    size += file.read(std::span(contents).subspan(size));
-  }
-  contents.resize(size);
-  return contents;
+  return of_one_version(path, [](InputFile file) {
+    std::string contents(4096, '\0');
+    size_t size = file.read(contents);
+    while (size == contents.size()) {
+      contents.resize(2 * size);
+      size += file.read(std::span(contents).subspan(size));
+    }
+    contents.resize(size);
+    return contents;
+  });
 }
 
 std::string read_start(const std::string& path, size_t bytes) {
-  std::string start(bytes, '\0');
-  start.resize(InputFile(path).read(start));
-  return start;
+  return of_one_version(path, [bytes](InputFile file) {
+    std::string start(bytes, '\0');
+    start.resize(file.read(start));
+    return start;
+  });
 }
 
 void read_in_blocks(const std::string& path, const std::function<void(std::string_view)>& take) {

@@ -14,8 +14,6 @@
 namespace shardsmith::io {
 namespace {
 
-using Buffers = std::vector<std::shared_ptr<arrow::Buffer>>;
-
 // Beyond this size, several requests are faster than one.
 constexpr int64_t kLargestRequest = 8 << 20;
 
@@ -34,7 +32,7 @@ std::shared_ptr<arrow::Buffer> cut_out(
 }
 
 Status existing_file(const std::string& path) {
-  const Status found = status(path);
+  Status found = storage_of(path).look_for_file(path);
   // Of a map, opening the file names the cause.
   if (found.kind != Kind::kFile && !capabilities(path).maps) {
     fail<NotFoundError>("{} does not exist", printable(path, 1000));
@@ -47,8 +45,12 @@ Status existing_file(const std::string& path) {
 FileBytes::FileBytes(std::shared_ptr<arrow::Buffer> contents)
     : mapped_(std::move(contents)), status_{Kind::kFile, mapped_->size()} {}
 
-FileBytes::FileBytes(const std::string& path) : path_(path), status_(existing_file(path)) {
-  version_ = std::to_string(status_.modified);
+FileBytes::FileBytes(const std::string& path) : FileBytes(path, existing_file(path)) {}
+
+FileBytes::FileBytes(const std::string& path, Status known)
+    : path_(path), version_(known.tag), status_(std::move(known)) {
+  if (version_.empty() && (status_.modified != 0 || !is_remote()))
+    version_ = std::to_string(status_.modified);
   if (capabilities(path).maps) map();
 }
 
@@ -57,6 +59,11 @@ FileBytes::FileBytes(const std::string& path, int64_t size, std::string version)
   const Capabilities& can = capabilities(path);
   if (can.maps) map();
   if (!can.maps && !can.is_remote) status_ = existing_file(path);
+}
+
+FileBytes FileBytes::without_cache() && {
+  version_.clear();
+  return std::move(*this);
 }
 
 void FileBytes::map() {
@@ -112,6 +119,8 @@ Buffers FileBytes::read(std::span<const ByteRange> ranges) const {
 
 void FileBytes::expect_move(std::string path) {
   if (mapped_) return;
+  // A store gives a copy another tag and time.
+  if (is_remote()) status_ = {Kind::kFile, size()};
   move_ = std::make_shared<Move>();
   move_->path = std::move(path);
 }
@@ -121,10 +130,13 @@ Buffers FileBytes::get_all(std::span<const ByteRange> requests) const {
     return storage_of(path_).get_all(is_moved ? move_->path : path_, status_, requests);
   };
   const bool was_moved = move_ && move_->has_happened;
+  const auto is_at_the_other = [&] { return move_ && is_file(was_moved ? path_ : move_->path); };
   try {
     return from(was_moved);
   } catch (const NotFoundError&) {
-    if (!move_ || !io::exists(was_moved ? path_ : move_->path)) throw;
+    if (!is_at_the_other()) throw;
+  } catch (const Denied&) {
+    if (!is_at_the_other()) throw;
   }
   move_->has_happened = !was_moved;
   return from(!was_moved);

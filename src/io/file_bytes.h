@@ -16,12 +16,17 @@ class FileBytes {
  public:
   explicit FileBytes(std::shared_ptr<arrow::Buffer> contents);
   explicit FileBytes(const std::string& path);
+  /// Of a remote file, any read throws Changed unless it is still that.
+  FileBytes(const std::string& path, Status known);
   /// Saves a request. `version` tells an object's contents from any others that its URL has had.
   FileBytes(const std::string& path, int64_t size, std::string version);
 
   /// If ranges are fetched, they are also looked for at this path, which the file may be moved to.
   void expect_move(std::string path);
 
+  FileBytes without_cache() &&;
+
+  const Status& status() const { return status_; }
   int64_t size() const { return status_.size; }
   int requests_in_flight() const { return capabilities(path_).requests_in_flight; }
   bool is_remote() const { return capabilities(path_).is_remote; }

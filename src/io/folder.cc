@@ -66,6 +66,22 @@ Status status(const std::string& path) {
   return path.find('\0') == std::string::npos ? storage_of(path).status(path) : Status();
 }
 
+bool is_seen(const std::string& path) {
+  try {
+    return exists(path);
+  } catch (const Denied&) {
+    return false;
+  }
+}
+
+bool is_file(const std::string& path) {
+  try {
+    return storage_of(path).look_for_file(path).kind == Kind::kFile;
+  } catch (const Denied&) {
+    return false;
+  }
+}
+
 std::vector<Entry> list(const std::string& folder) {
   std::vector<Entry> entries = storage_of(folder).list(folder);
   std::ranges::sort(entries, {}, &Entry::name);
@@ -130,6 +146,19 @@ void replace_file(const std::string& path, std::string_view contents, const std:
   file.close();
   move_or_copy(scratch, path, sync);
   sync_path(parent_of(path), sync);
+}
+
+// Not inlined, so that the power-loss test can tell its callers apart.
+[[gnu::noinline]] bool create_if_absent(const std::string& path, std::string_view contents,
+                                        const std::string& scratch, Sync sync) {
+  const Storage& storage = storage_of(path);
+  if (!storage.can().renames)
+    return storage.put_if_absent(path, std::make_shared<arrow::Buffer>(contents));
+  OutputFile file(scratch, sync);
+  file.write(contents);
+  file.close();
+  sync_path(parent_of(scratch), sync);
+  return rename_if_absent(scratch, path);
 }
 
 std::string temporary_path() {

@@ -22,6 +22,10 @@ inline std::string canonical(const std::string& path) { return storage_of(path).
 Status status(const std::string& path);
 inline bool exists(const std::string& path) { return status(path).kind != Kind::kMissing; }
 
+/// For what a reader can do without: these take a denial for absence.
+bool is_seen(const std::string& path);
+bool is_file(const std::string& path);
+
 /// A folder's entries in byte order, with links followed. A missing folder has none.
 std::vector<Entry> list(const std::string& folder);
 
@@ -43,7 +47,7 @@ void sync_path(const std::string& path, Sync sync);
 void sync_way_to(const std::string& path, Sync sync);
 
 void rename(const std::string& from, const std::string& to);
-/// Returns false, and changes nothing, if `to` exists. See Capabilities::creates_if_absent.
+/// Returns false, and changes nothing, if `to` exists. See Storage::put_if_absent.
 [[nodiscard]] inline bool rename_if_absent(const std::string& from, const std::string& to) {
   return storage_of(to).rename_if_absent(from, to);
 }
@@ -55,6 +59,12 @@ void move_or_copy(const std::string& from, const std::string& to, Sync sync);
 /// Writes `scratch` and renames it over `path`, which is durable on return.
 void replace_file(const std::string& path, std::string_view contents, const std::string& scratch,
                   Sync sync);
+
+/// The same, but it returns false, and leaves `path` alone, if that exists. The new name is durable
+/// only once its folder is synced. A store is written directly, since writers might share
+/// `scratch`.
+[[nodiscard]] bool create_if_absent(const std::string& path, std::string_view contents,
+                                    const std::string& scratch, Sync sync);
 
 /// None of these minds a path that is already gone.
 inline void remove_file(const std::string& path) { storage_of(path).remove_file(path); }

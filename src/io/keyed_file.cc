@@ -26,9 +26,11 @@ void confirm_absence(const std::string& path) {
 
 std::optional<FileVersion> look_for_file(const std::string& path) {
   const Storage& storage = storage_of(path);
-  if (&storage == &object_storage()) return look_for_object(path);
-  const Status found = status(path);
-  if (found.kind == Kind::kFile) return FileVersion{found.size, std::to_string(found.modified)};
+  const Status found = storage.can().is_remote ? storage.look_for_file(path) : status(path);
+  if (found.kind == Kind::kFile) {
+    const bool has_time = found.tag.empty() && found.modified != 0;
+    return FileVersion{found.size, has_time ? std::to_string(found.modified) : found.tag};
+  }
   if (found.kind != Kind::kMissing) fail<StorageError>("{} is not a file", printable(path, 1000));
   if (!storage.can().is_remote) confirm_absence(path);
   return std::nullopt;

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "io/file_bytes.h"
-#include "shardsmith/error.h"
 
 namespace shardsmith::io {
 
@@ -21,13 +20,6 @@ struct FileVersion {
 /// Nothing only if the storage says that there is no such file. A folder, a link that leads nowhere
 /// and any other failure throw StorageError. It lists nothing, and so needs no right to.
 std::optional<FileVersion> look_for_file(const std::string& path);
-
-/// The same for an object store's URL.
-std::optional<FileVersion> look_for_object(const std::string& url);
-
-/// Whether an object store has refused the right to something. To one who may not list a bucket, S3
-/// says that of every key that it lacks.
-bool is_denial(const StorageError& error);
 
 /// A small local file is read at once, which takes less time than mapping it.
 FileBytes open_found_file(const std::string& path, const FileVersion& version);

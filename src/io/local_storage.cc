@@ -87,7 +87,6 @@ class LocalStorage : public Storage {
   explicit LocalStorage(bool maps)
       : Storage({.maps = maps,
                  .renames = true,
-                 .creates_if_absent = true,
                  .locks = true,
                  .is_remote = false,
                  .requests_in_flight = maps ? 1 : 32,

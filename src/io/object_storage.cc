@@ -1,6 +1,6 @@
-// Object stores, through Arrow's file systems. Each request has a timeout and is tried a few times.
-// Failures are NotFoundError or StorageError, naming the URL. Fork and exit wait for the requests
-// that are under way.
+// Google's and Azure's stores, and S3 Express, through Arrow's file systems. Each request has a
+// timeout and is tried a few times. Failures are NotFoundError or StorageError, naming the URL.
+// Fork and exit wait for the requests that are under way.
 
 #include <arrow/buffer.h>
 #include <arrow/filesystem/filesystem.h>
@@ -29,8 +29,9 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
+#include "io/environment.h"
 #include "io/folder.h"
-#include "io/keyed_file.h"
+#include "io/s3/keys.h"
 
 namespace shardsmith::io {
 namespace {
@@ -39,11 +40,6 @@ namespace {
 constexpr int kRequestsAtOnce = 128;
 constexpr int kTries = 6;
 constexpr std::chrono::milliseconds kFirstPause{50};
-
-std::string environment(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 struct Bucket {
   std::shared_ptr<arrow::fs::FileSystem> files;
@@ -151,6 +147,8 @@ struct Connections {
   RequestExecutor executor;
   std::mutex mutex;
   std::map<std::string, Bucket> buckets;
+  /// Of credentials, for each profile.
+  std::map<std::string, arrow::fs::S3Options> providers;
 };
 
 Connections*& connections() {
@@ -186,13 +184,17 @@ void close_at_exit() {
       nullptr);
 }
 
-arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IOContext& context) {
+arrow::Status start_s3() {
   if (!arrow::fs::IsS3Initialized()) has_started_s3 = true;
-  ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
+  return arrow::fs::EnsureS3Initialized();
+}
+
+arrow::Result<Bucket> connect_to_s3(const std::string& root, const arrow::io::IOContext& context) {
+  ARROW_RETURN_NOT_OK(start_s3());
   Bucket bucket;
   ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(root, &bucket.prefix));
   options.connect_timeout = options.request_timeout =
-      parse_number<double>(environment("SHARDSMITH_STORE_TIMEOUT")).value_or(30);
+      parse_number<double>(environment({"SHARDSMITH_STORE_TIMEOUT"})).value_or(30);
   // The tries are counted here, for every kind of store alike.
   options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(0);
   options.allow_delayed_open = true;
@@ -215,7 +217,7 @@ arrow::Result<Bucket> bucket_at(const std::string& root) {
   for (const char* name :
        {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_ACCESS_KEY_ID",
         "AWS_SECRET_ACCESS_KEY", "SHARDSMITH_STORE_TIMEOUT"}) {
-    key += "\n" + environment(name);
+    key += "\n" + environment({name});
   }
   Connections& known = *connections();
   const std::scoped_lock lock(known.mutex);
@@ -235,13 +237,18 @@ arrow::Result<Bucket> bucket_at(const std::string& root) {
   return known.buckets[key] = bucket;
 }
 
+// Arrow gives no status codes, only words. A key, which it puts in quotes, may have such words too.
 bool mentions(const arrow::Status& status, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(
-      words, [&](auto word) { return status.message().find(word) != std::string::npos; });
+  std::string text = status.message();
+  if (const size_t first = text.find('\''); first != std::string::npos)
+    text.erase(first, text.rfind('\'') - first);
+  return std::ranges::any_of(words,
+                             [&](auto word) { return text.find(word) != std::string::npos; });
 }
 
 bool is_absent(const arrow::Status& status) {
-  return mentions(status, {"Path does not exist", "NO_SUCH_KEY", "NO_SUCH_BUCKET",
+  return arrow::internal::ErrnoFromStatus(status) == ENOENT ||
+         mentions(status, {"Path does not exist", "NO_SUCH_KEY", "NO_SUCH_BUCKET",
                            "RESOURCE_NOT_FOUND", "NOT_FOUND"});
 }
 
@@ -260,9 +267,8 @@ arrow::Status send(const std::string& url, const Request& request) {
 // Arrow's calls cannot be stopped, so another thread makes this one, and is left to it if a
 // heartbeat throws. That is only for reads: a write that was left could land after its lock had
 // been released.
-arrow::Status send_with_heartbeats(const std::string& url, const Request& request) {
-  const auto task = std::make_shared<std::packaged_task<arrow::Status()>>(
-      [url, request] { return send(url, request); });
+arrow::Status send_with_heartbeats(std::function<arrow::Status()> call) {
+  const auto task = std::make_shared<std::packaged_task<arrow::Status()>>(std::move(call));
   std::future<arrow::Status> answer = task->get_future();
   start_or_run([task] { (*task)(); });
   try {
@@ -275,10 +281,12 @@ arrow::Status send_with_heartbeats(const std::string& url, const Request& reques
 }
 
 void attempt(std::string_view action, const std::string& url, const Request& request,
-             decltype(&send) sender = send) {
+             bool is_read = false) {
   const std::string place = canonical(url);
   for (int tries = 1;; ++tries) {
-    const arrow::Status status = sender(place, request);
+    const arrow::Status status =
+        is_read ? send_with_heartbeats([place, request] { return send(place, request); })
+                : send(place, request);
     if (status.ok()) return;
     if (is_absent(status))
       fail<NotFoundError>("cannot {} {}: it does not exist", action, printable(url, 1000));
@@ -288,11 +296,13 @@ void attempt(std::string_view action, const std::string& url, const Request& req
     if (is_final || tries == kTries) {
       std::string reason = status.message();
       for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}) {
-        const std::string secret = environment(name);
+        const std::string secret = environment({name});
         for (size_t at = 0; secret.size() > 7 && (at = reason.find(secret)) != std::string::npos;) {
           reason.replace(at, secret.size(), "***");
         }
       }
+      if (mentions(status, {"ACCESS_DENIED", "PERMISSION_DENIED"}))
+        fail<Denied>("cannot {} {}: {}", action, printable(url, 1000), printable(reason, 1000));
       fail<StorageError>("cannot {} {}{}: {}", action, printable(url, 1000),
                          is_final ? "" : fmt::format(" in {} tries", tries),
                          printable(reason, 1000));
@@ -315,7 +325,7 @@ T attempt_read(std::string_view action, const std::string& url, Read request) {
   const auto keep = [result, request](arrow::fs::FileSystem& files, const std::string& path) {
     return arrow::Result<T>(request(files, path)).Value(result.get());
   };
-  attempt(action, url, keep, send_with_heartbeats);
+  attempt(action, url, keep, true);
   return std::move(*result);
 }
 
@@ -360,6 +370,22 @@ class ObjectStorage : public Storage {
     return {Kind::kFile, info.size(), info.mtime().time_since_epoch().count()};
   }
 
+  // Unlike GetFileInfo, opening a file does not go on to look for a folder of its name.
+  Status look_for_file(const std::string& url) const override {
+    return attempt_read<Status>(
+        "read", url,
+        [](arrow::fs::FileSystem& files, const std::string& path) -> arrow::Result<Status> {
+          const auto file = files.OpenInputFile(path);
+          if (arrow::internal::ErrnoFromStatus(file.status()) == ENOENT) return Status();
+          ARROW_RETURN_NOT_OK(file);
+          Status found{Kind::kFile};
+          ARROW_ASSIGN_OR_RAISE(found.size, (*file)->GetSize());
+          ARROW_ASSIGN_OR_RAISE(const auto headers, (*file)->ReadMetadata());
+          if (headers) found.tag = headers->Get("ETag").ValueOr(headers->Get("etag").ValueOr(""));
+          return found;
+        });
+  }
+
   std::vector<Entry> list(const std::string& url) const override {
     const auto request = [](arrow::fs::FileSystem& files, const std::string& path) {
       arrow::fs::FileSelector selector;
@@ -393,6 +419,15 @@ class ObjectStorage : public Storage {
           return arrow::Status::IOError("it gave ", bytes->size(), " of ", length, " bytes at ",
                                         offset);
         });
+  }
+
+  Buffers get_all(const std::string& url, const Status& known,
+                  std::span<const ByteRange> ranges) const override {
+    Buffers answers(ranges.size());
+    parallel_for(ranges.size(), {kRequestsAtOnce, Threads::kBlockingIo}, [&](size_t i) {
+      answers[i] = get(url, known.size, ranges[i].offset, ranges[i].length);
+    });
+    return answers;
   }
 
   void put(const std::string& url, const std::shared_ptr<arrow::Buffer>& contents) const override {
@@ -432,24 +467,28 @@ class ObjectStorage : public Storage {
 
 }  // namespace
 
-// Unlike GetFileInfo, opening a file does not go on to look for a folder of its name.
-std::optional<FileVersion> look_for_object(const std::string& url) {
-  using Found = std::optional<FileVersion>;
-  return attempt_read<Found>(
-      "read", url,
-      [](arrow::fs::FileSystem& files, const std::string& path) -> arrow::Result<Found> {
-        const auto file = files.OpenInputFile(path);
-        if (arrow::internal::ErrnoFromStatus(file.status()) == ENOENT) return Found();
-        ARROW_RETURN_NOT_OK(file);
-        ARROW_ASSIGN_OR_RAISE(const int64_t size, (*file)->GetSize());
-        ARROW_ASSIGN_OR_RAISE(const auto headers, (*file)->ReadMetadata());
-        if (!headers) return Found({size, ""});
-        return Found({size, headers->Get("ETag").ValueOr(headers->Get("etag").ValueOr(""))});
-      });
-}
-
-bool is_denial(const StorageError& error) {
-  return mentions(arrow::Status::IOError(error.what()), {"ACCESS_DENIED", "PERMISSION_DENIED"});
+s3::Keys s3::keys_from_sdk() {
+  const auto keys = std::make_shared<Keys>();
+  const arrow::Status status = send_with_heartbeats([keys] {
+    return connections()->gate.run([&] {
+      ARROW_RETURN_NOT_OK(start_s3());
+      Connections& known = *connections();
+      const std::scoped_lock lock(known.mutex);
+      const auto [chain, is_new] = known.providers.try_emplace(environment({"AWS_PROFILE"}));
+      if (is_new) chain->second.ConfigureDefaultCredentials();
+      // Only now, so that it runs before the statics that the SDK has created are destroyed.
+      if (is_new) std::ignore = std::atexit(close_at_exit);
+      // Each is a look of its own, between which the keys may be renewed.
+      for (std::string id = chain->second.GetAccessKey(); id != keys->id;) {
+        *keys = {id, chain->second.GetSecretKey(), chain->second.GetSessionToken()};
+        id = chain->second.GetAccessKey();
+      }
+      return arrow::Status::OK();
+    });
+  });
+  if (!status.ok())
+    fail<StorageError>("cannot look for AWS credentials: {}", printable(status.message()));
+  return *keys;
 }
 
 const Storage& object_storage() {

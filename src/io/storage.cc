@@ -10,7 +10,6 @@
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
-#include "base/thread_pool.h"
 #include "io/file_bytes.h"
 #include "io/folder.h"
 
@@ -23,7 +22,10 @@ struct Scheme {
 };
 
 constexpr std::array kSchemes = {
-    Scheme{"s3", object_storage},    //
+    Scheme{"s3", s3_storage},        //
+    Scheme{"hf", hub_storage},       //
+    Scheme{"https", web_storage},    //
+    Scheme{"http", web_storage},     //
     Scheme{"gs", object_storage},    //
     Scheme{"gcs", object_storage},   //
     Scheme{"abfs", object_storage},  //
@@ -41,8 +43,8 @@ std::string_view scheme_of(std::string_view path) {
 // As much of a remote file as is fetched at once when it is read from start to end.
 constexpr int64_t kLargestReadAhead = 32 << 20;
 
-// Without a version, so that what is read once stays out of the disk cache.
-FileBytes uncached(const std::string& path) { return {path, FileBytes(path).size(), ""}; }
+// What is read once stays out of the disk cache.
+FileBytes uncached(const std::string& path) { return FileBytes(path).without_cache(); }
 
 class RangeStream : public ByteStream {
  public:
@@ -79,7 +81,16 @@ class RangeStream : public ByteStream {
 
 const Storage& storage_of(std::string_view path) {
   const auto* const found = std::ranges::find(kSchemes, scheme_of(path), &Scheme::name);
-  return found != kSchemes.end() ? found->storage() : local_storage();
+  if (found == kSchemes.end()) return local_storage();
+  // A directory bucket of S3 Express needs sessions, which the AWS SDK keeps.
+  const bool is_express = found->name == "s3" && s3_storage().root_of(path).ends_with("--x-s3");
+  return is_express ? object_storage() : found->storage();
+}
+
+std::vector<std::string> pinned(std::span<const std::string> paths) {
+  std::vector<std::string> all(paths.begin(), paths.end());
+  for (std::string& path : all) path = pinned(path);
+  return all;
 }
 
 void check_location(std::string_view path) {
@@ -111,13 +122,10 @@ std::string Storage::canonical(const std::string& path) const {
   return result;
 }
 
-std::vector<std::shared_ptr<arrow::Buffer>> Storage::get_all(
-    const std::string& path, const Status& known, std::span<const ByteRange> ranges) const {
-  std::vector<std::shared_ptr<arrow::Buffer>> answers(ranges.size());
-  parallel_for(ranges.size(), {can_.requests_in_flight, Threads::kBlockingIo}, [&](size_t i) {
-    answers[i] = get(path, known.size, ranges[i].offset, ranges[i].length);
-  });
-  return answers;
+std::shared_ptr<arrow::Buffer> Storage::get(const std::string& path, int64_t size, int64_t offset,
+                                            int64_t length) const {
+  const ByteRange range{offset, length};
+  return get_all(path, {Kind::kFile, size}, {&range, 1})[0];
 }
 
 std::unique_ptr<ByteStream> Storage::stream(const std::string& path) const {
@@ -141,6 +149,13 @@ void Storage::put(const std::string& path,
   fail_read_only(path);
 }
 
+bool Storage::put_if_absent(const std::string& path,
+                            const std::shared_ptr<arrow::Buffer>& contents) const {
+  if (exists(path)) return false;
+  put(path, contents);
+  return true;
+}
+
 void Storage::remove_file(const std::string& path) const { fail_read_only(path); }
 
 bool Storage::rename(const std::string& from, const std::string& to) const {
@@ -150,7 +165,11 @@ bool Storage::rename(const std::string& from, const std::string& to) const {
 }
 
 bool Storage::rename_if_absent(const std::string& from, const std::string& to) const {
-  return !exists(to) && rename(from, to);
+  if (!put_if_absent(to, io::map_file(from))) return false;
+  io::remove_file(from);
+  return true;
 }
 
 }  // namespace shardsmith::io
+
+std::string shardsmith::pinned_path(const std::string& path) { return io::pinned(path); }

@@ -164,6 +164,7 @@ std::optional<NamedFile> find_file(const std::string& written, const InputFile& 
   for (const std::string& folder : starting_folders(input, settings)) {
     for (const std::string& spelling : spellings) {
       const std::string path = io::is_absolute(spelling) ? spelling : io::join(folder, spelling);
+      if (io::capabilities(path).is_any_host && io::root_of(path) != io::root_of(folder)) continue;
       if (const io::Status status = io::status(path); status.kind != io::Kind::kMissing)
         return NamedFile{path, status};
     }

@@ -47,7 +47,7 @@ PackSummary Pack::write_job(const WorkFolder& work) {
           .working_folder = working_folder_,
           .sizes = sizes_of(inputs_)};
   const auto absolute = [&](const std::string& path) {
-    return io::is_absolute(path) ? path : io::join(working_folder_, path);
+    return io::is_absolute(path) ? io::pinned(path) : io::join(working_folder_, path);
   };
   for (Input& input : job.inputs) input.path = input.reader ? "" : absolute(input.path);
   PackOptions options = options_;

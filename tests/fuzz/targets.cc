@@ -35,6 +35,11 @@
 #include "formats/vtk/file.h"
 #include "formats/zarr/hierarchy.h"
 #include "io/folder.h"
+#include "io/hub/location.h"
+#include "io/hub/tree.h"
+#include "io/s3/settings.h"
+#include "io/web/requests.h"
+#include "io/web/url.h"
 #include "pack/kinds/text/chats.h"
 #include "pack/settings.h"
 #include "shardsmith/detail/netcdf.h"
@@ -376,6 +381,27 @@ void read_chat(std::string_view bytes) {
     throw std::logic_error("the mask is not valid");
 }
 
+// As each of the small texts that servers and their settings have.
+void read_web_text(std::string_view bytes) {
+  const std::string text(bytes);
+  io::s3::parse_config(text);
+  for (const char* name : {"link", "retry-after", "ratelimit", "content-range", "last-modified"}) {
+    const io::web::Response response{.status = 429, .headers = {{name, text}}};
+    io::web::next_link(response);
+    io::web::stated_wait(response);
+    io::web::status_in(response);
+  }
+  io::hub::Tree tree;
+  if (text.starts_with('[')) tree.add_page(text);
+  if (text.starts_with('{')) tree.add_cached(text);
+  for (const io::Entry& entry : tree.list("")) {
+    if (tree.status(entry.name).kind == io::Kind::kMissing)
+      throw std::logic_error("it is unlisted");
+  }
+  if (text.starts_with("hf://")) io::hub::Location::parse(text);
+  if (text.starts_with('/')) io::web::followed("https://host/a", text);
+}
+
 constexpr auto kTargets = std::to_array<Target>(
     {{"manifest", read_manifest},   {"image", read_image},
      {"pixels", read_pixels},       {"tar", read_tar},
@@ -387,7 +413,7 @@ constexpr auto kTargets = std::to_array<Target>(
      {"json", read_json},           {"card", read_card},
      {"chat", read_chat},           {"hdf5", read_hdf5},
      {"zarr", read_zarr},           {"vtu", read_vtu},
-     {"lz4_rows", read_lz4_rows}});
+     {"lz4_rows", read_lz4_rows},   {"web", read_web_text}});
 
 }  // namespace
 

@@ -360,10 +360,19 @@ def lz4_rows():
         yield pa.Codec("lz4_raw").compress(rows.tobytes(), asbytes=True)
 
 
+def web():
+    yield b"[profile a]\nregion = x\nservices = s\n[services s]\ns3 =\n  endpoint_url = http://h\n"
+    yield from (b'<https://h/a?c=1>; rel="next"', b'"api";r=0;t=55', b"bytes 0-9/100", b"/a/../b?c")
+    yield from (b"Wed, 21 Oct 2026 07:28:00 GMT", b"hf://datasets/a/b@refs/pr/1/c/../d%20e")
+    yield b'[{"type": "file", "path": "a/b", "size": 1, "oid": "a", "lfs": {"oid": "b"}}]'
+    yield b'{"format_version": 1, "files": {"a/b": {"size": 1, "blob_id": "a"}}}'
+
+
 MAKERS = {f.__name__: f for f in (manifest, image, tar, tokenizer, array, adf, arrow, parquet)}
 MAKERS |= {"snappy": snappy, "stream": stream, "tokenizer_folder": tokenizer_folder}
 MAKERS |= {"card": card, "slice": slice, "csv": csv, "json": json_lines, "hdf5": hdf5}
 MAKERS |= {"lz4_rows": lz4_rows, "pixels": pixels, "chat": chat, "zarr": zarr, "vtu": vtu}
+MAKERS |= {"web": web}
 
 if __name__ == "__main__":
     output = Path(sys.argv[1]).resolve()

@@ -13,12 +13,12 @@ KEY, SECRET = "AKIDEXAMPLEKEY", "a/secret/of/the/tests"
 
 
 class Store:
-    def __init__(self):
+    def __init__(self, context=None):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         self._moto = create_backend_app("s3")
         self._one_at_a_time = threading.Lock()
-        self._server = make_server("127.0.0.1", 0, self._answer, threaded=True)
-        self.endpoint = f"http://127.0.0.1:{self._server.port}"
+        self._server = make_server("127.0.0.1", 0, self._answer, threaded=True, ssl_context=context)
+        self.endpoint = f"http{'s' if context else ''}://127.0.0.1:{self._server.port}"
         self.reset()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
         self.client = boto3.client(
@@ -27,11 +27,14 @@ class Store:
             endpoint_url=self.endpoint,
             aws_access_key_id=KEY,
             aws_secret_access_key=SECRET,
+            verify=context and "cert.pem",
         )
 
     def reset(self):
         # Given a request's method and path: None, seconds to wait, "error", "denied" or "short".
         self.fault = lambda method, path: None
+        # Given a WSGI request: None, a status with an error's code, or "lost" for a 500 once done.
+        self.spoil = lambda request: None
         self.log, self.sent, self.open, self.most_open = [], 0, 0, 0
 
     def stop(self):
@@ -40,18 +43,22 @@ class Store:
     def _answer(self, request, respond):
         method, path = request["REQUEST_METHOD"], request["PATH_INFO"]
         fault = self.fault(method, path)
+        spoiled = self.spoil(request)
         self.log.append((method, path))
         if isinstance(fault, float):
             self.open += 1
             self.most_open = max(self.most_open, self.open)
             time.sleep(fault)
             self.open -= 1
-        if fault in ("error", "denied"):
-            status, code = (
-                ("503 Slow Down", "SlowDown") if fault == "error" else ("403 No", "AccessDenied")
-            )
+        spoiled = {"error": (503, "SlowDown"), "denied": (403, "AccessDenied")}.get(fault, spoiled)
+        if spoiled == "lost":
+            with self._one_at_a_time:
+                b"".join(self._moto(request, lambda *_: None))
+            spoiled = 500, "InternalError"
+        if spoiled:
+            status, code, *headers = spoiled
             body = f"<Error><Code>{code}</Code><Message>not {KEY}</Message></Error>".encode()
-            respond(status, [("Content-Length", str(len(body)))])
+            respond(f"{status} No", [("Content-Length", str(len(body))), *headers])
             return [body]
         with self._one_at_a_time:
             body = b"".join(self._moto(request, respond))

@@ -20,7 +20,7 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (PROJECT / "docs")
 # Its examples need transformers, which is installed apart, so framework_checks.py runs them.
 FRAMEWORKS = "docs/frameworks.md"
 # These build the project, or need a cluster or a store, which other tests set up.
-NOT_RUN = re.compile(r'^make |executor="ray"|s3://', re.MULTILINE)
+NOT_RUN = re.compile(r'^make |executor="ray"|s3://|hf://', re.MULTILINE)
 # Runs a job, or each of an array's, where it is.
 SBATCH = """sbatch() {
   if [[ $* == *--wrap* ]]; then eval "${@: -1}"; return; fi

@@ -133,18 +133,19 @@ def test_errors_short_reads_and_stalls_are_tried_again(store, monkeypatch, fault
     assert (dataset[[7, 3000]]["tokens"] == values[[7, 3000]]).all()
 
 
-def test_retries_are_bounded_and_no_credential_is_shown_or_kept(store):
+def test_retries_are_bounded_and_no_credential_is_shown_or_kept(store, monkeypatch):
     from object_store import KEY, SECRET
 
     _, url = tokens(store)
     dataset = ss.open(url)
     dataset[0]
-    for fault, tries in [("error", 6), ("denied", 1)]:
+    monkeypatch.setenv("SHARDSMITH_RETRY_SECONDS", "0.5")
+    for fault, tries in [("error", range(2, 7)), ("denied", [1])]:
         store.reset()
         store.fault = lambda method, path, fault=fault: fault
         with pytest.raises(ss.StorageError, match=r"train/00000\.arrow") as caught:
             dataset[2000]
-        assert len(store.log) == tries
+        assert [method for method, _ in store.log].count("GET") in tries
         assert KEY not in str(caught.value)
     assert not any(text.encode() in pickle.dumps(dataset) for text in (KEY, SECRET, store.endpoint))
     write("a.csv", "a\n1\n")
@@ -372,12 +373,18 @@ next(batches)
 """
 
 
-@pytest.mark.parametrize("first", ["shardsmith", "pyarrow"])
-def test_a_program_forks_and_exits_with_requests_under_way(store, first):
+@pytest.mark.parametrize("first", ["shardsmith", "its SDK", "pyarrow"])
+def test_a_program_forks_and_exits_with_requests_under_way(store, first, monkeypatch):
     _, url = tokens(store)
+    if first == "its SDK":
+        monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+        monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "keys")
+        write("keys", "[default]\naws_access_key_id = a\naws_secret_access_key = b\n")
     store.fault = lambda method, path: 0.05 if method == "GET" and ".arrow" in path else None
     result = subprocess.run([sys.executable, "-c", EXITS, url, first], capture_output=True)
-    assert (result.returncode, result.stderr) == (0, b""), result.stderr.decode()
+    complaints = [line for line in result.stderr.splitlines() if b"FinalizeS3" not in line]
+    assert (result.returncode, complaints) == (0, [])
+    assert first == "pyarrow" or result.stderr == b""
 
 
 def test_the_store_does_what_every_storage_must(store):

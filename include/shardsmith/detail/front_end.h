@@ -23,6 +23,9 @@ SHARDSMITH_API std::string did_you_mean(std::string_view name,
 /// The text with its control characters, other than line breaks, and any bad UTF-8 spelled out.
 SHARDSMITH_API std::string for_terminal(std::string_view text);
 
+/// The path of the same files for ever: one on the Hub gets the commit that its branch is at.
+SHARDSMITH_API std::string pinned_path(const std::string& path);
+
 /// Calls job(0) to job(count - 1) on the threads that reads share, the caller's among them.
 SHARDSMITH_API void run_in_parallel(size_t count, const std::function<void(size_t)>& job);
 

@@ -23,6 +23,19 @@ std::string spelled_in_full(const std::string& path) {
 
 bool is_folder(const std::string& path) { return io::status(path).kind == io::Kind::kFolder; }
 
+// A server that gives no listing shows no folder, but one of our datasets needs none.
+io::Kind kind_of_input(const std::string& path) {
+  const bool may_be_unseen =
+      !io::capabilities(path).lists && !is_table_extension(format_extension(path));
+  if (may_be_unseen && DatasetFolder(path).holds_dataset()) return io::Kind::kFolder;
+  try {
+    return io::status(path).kind;
+  } catch (const io::Denied&) {
+    if (!DatasetFolder(path).holds_dataset()) throw;
+    return io::Kind::kFolder;
+  }
+}
+
 class Finder {
  public:
   Finder(const DiscoveryOptions& options, Warnings& warnings)
@@ -31,7 +44,7 @@ class Finder {
   Discovery find(std::span<const std::string> paths) {
     for (size_t source = 0; source < paths.size(); ++source, ++order_) {
       const size_t first = found_.files.size();
-      add_matches(paths[source]);
+      add_matches(io::pinned(paths[source]));
       for (FoundFile& file : std::span(found_.files).subspan(first)) file.source = source;
     }
     if (options_.config && found_.config.empty()) {
@@ -60,7 +73,7 @@ class Finder {
 
   void add_matches(const std::string& path) {
     io::check_location(path);
-    if (const io::Kind kind = io::status(path).kind; kind != io::Kind::kMissing) {
+    if (const io::Kind kind = kind_of_input(path); kind != io::Kind::kMissing) {
       add_match(path, kind == io::Kind::kFolder, false);
       return;
     }
@@ -142,7 +155,7 @@ class Finder {
 
   // Files that are named one by one may have been chosen with the table's log.
   void check_table(const std::string& folder, bool refuses) {
-    if (!checked_folders_.insert(folder).second) return;
+    if (!io::capabilities(folder).lists || !checked_folders_.insert(folder).second) return;
     const std::string problem = enclosing_table_problem(folder);
     if (problem.empty()) return;
     if (refuses) throw DataError(problem);
@@ -214,7 +227,7 @@ class Finder {
   bool add_dataset(const std::string& path) {
     const DatasetFolder folder(path);
     const Manifest manifest = folder.manifest();
-    const bool is_unfinished = io::exists(folder.work_folder(manifest.revision));
+    const bool is_unfinished = io::is_seen(folder.work_folder(manifest.revision));
     const auto locate = [&](const std::string& file) {
       const std::string now = is_unfinished ? folder.locate(manifest, file) : folder.file(file);
       return now == folder.file(file) ? io::join(path, file)

@@ -29,8 +29,7 @@ std::optional<FoundDocument> find_document(const std::string& folder) {
     const std::string path = io::join(folder, name);
     try {
       if (auto version = io::look_for_file(path)) return FoundDocument{path, std::move(*version)};
-    } catch (const StorageError& error) {
-      if (!io::is_denial(error)) throw;
+    } catch (const io::Denied&) {
       if (!failure) failure = std::current_exception();
     }
   }
@@ -62,8 +61,8 @@ Document read_attributes(const std::string& folder, const std::string& name,
                          const std::function<Document()>& copies) {
   try {
     return read_if_present(io::join(folder, ".zattrs"));
-  } catch (const StorageError& error) {
-    const Document known = io::is_denial(error) ? copies() : Document();
+  } catch (const io::Denied&) {
+    const Document known = copies();
     if (known.empty() || known.contains(io::join(name, ".zattrs"))) throw;
     return {};
   }
