@@ -76,7 +76,7 @@ def lit_data(workers: int) -> Batches:
     return litdata.StreamingDataLoader(rows, batch_size=BATCH, collate_fn=texts_of, **options)
 
 
-# The modules to import first, the way to start, and the numbers of workers, of which the best counts.
+# The modules to import first, the way to start, and numbers of workers, of which the best counts.
 CONTENDERS: dict[str, tuple[list[str], Callable[[int], Batches], list[int]]] = {
     POOLED: (["shardsmith"], ours, [0]),
     DATASETS: (["datasets", "torch"], hugging_face, [0, CORES]),

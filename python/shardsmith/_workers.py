@@ -79,10 +79,26 @@ def check_executor(executor: Any) -> None:
         raise UsageError("executor is 'ray' or a concurrent.futures.Executor")
 
 
+def _calls(tasks: list[int], workers: int) -> Iterator[list[int]]:
+    """Within a call, a task's sync overlaps the next task. Calls shrink, to end together."""
+    least, start = -(-len(tasks) // _MOST_CALLS), 0
+    while start < len(tasks):
+        size = max(min(-(-(len(tasks) - start) // (2 * workers)), 4), least)
+        yield tasks[start : start + size]
+        start += size
+
+
+def _ray_workers(work: Work) -> int:
+    from .ray import _import_ray
+
+    ray = _import_ray()
+    cores = ray.cluster_resources().get("CPU", 0) if ray.is_initialized() else os.cpu_count()
+    return max(int(cores or 0) // work.threads, 1)
+
+
 def run_everywhere(executor: Any, work: Work, tasks: list[int], quiet: bool) -> list[str]:
     """Returns the workers' warnings."""
-    size = max(-(-len(tasks) // _MOST_CALLS), 1)
-    calls = [tasks[i : i + size] for i in range(0, len(tasks), size)]
+    calls = list(_calls(tasks, _ray_workers(work) if executor == "ray" else len(tasks)))
     results = _on_ray(work, calls) if executor == "ray" else _on_executor(executor, work, calls)
     warnings: dict[str, None] = {}
 

@@ -26,6 +26,7 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
     "AWS_REGION": "us-east-1",
     "AWS_DEFAULT_REGION": "us-east-1",
+    "SHARDSMITH_RETRY_SECONDS": "30",
 }
 os.environ.pop("AWS_ENDPOINT_URL_S3", None)
 

@@ -23,6 +23,7 @@ class Files(WebServer):
         if request.query.get("signature") != [f"secret{self.signature}"]:
             return request.reply(403, body=b"<Error><Code>AccessDenied</Code></Error>")
         request.give(self.folder / request.route[1:], {"ETag": '"of-the-store"'})
+        return None
 
 
 class Hub(WebServer):
@@ -89,6 +90,7 @@ class Hub(WebServer):
             files = [name for name, entry in entries.items() if entry["type"] == "file"]
             answer["siblings"] = [{"rfilename": name} for name in files]
         request.reply(200, headers, json.dumps(answer).encode())
+        return None
 
     def page(self, request, entries, folder, headers):
         prefix = folder + "/" if folder else ""
@@ -115,3 +117,4 @@ class Hub(WebServer):
         place = f"{self.files.url}/{blob}?signature=secret{self.files.signature}"
         headers |= {"X-Linked-Etag": f'"{blob}"', "X-Linked-Size": entry["size"]}
         request.reply(302, headers | {"Location": place})
+        return None

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import json
 import os
 import random
 import subprocess
@@ -20,6 +21,7 @@ from botocore.credentials import Credentials
 from certificates import self_signed
 from object_store import KEY, SECRET, Store
 from support import files, run, write
+from web_server import WebServer
 
 BUSY, DENIED = (503, "SlowDown"), (403, "AccessDenied")
 
@@ -91,11 +93,12 @@ def test_a_pack_and_an_epoch_finish_while_one_request_in_ten_fails(store):
 def test_a_store_that_throttles_is_asked_for_less_at_once(store):
     ss.pack_table(noise(30, rows=300), store.url + "/d", quiet=True)
     rows, expected = ss.open(store.url + "/d"), noise(30, rows=300)
-    rows[0]
-    requests, started = itertools.count(), []
+    rows[::50]
+    tries, started = collections.Counter(), []
 
     def note(request):
-        if next(requests) < 200:
+        tries[request["HTTP_RANGE"]] += 1
+        if tries[request["HTTP_RANGE"]] <= 3:
             return BUSY
         started.append(time.monotonic())
         return time.sleep(0.2 if len(started) < 20 else 0)
@@ -113,6 +116,7 @@ def test_a_failed_part_is_sent_again_alone_and_an_upload_that_is_given_up_is_abo
         if number.startswith("partNumber"):
             parts[number[-1]] += 1
             return failure if number.endswith("2") and parts["2"] <= times else None
+        return None
 
     store.spoil = lambda request: spoil(request, BUSY, 2)
     ss.pack_table(noise(17), store.url + "/d", quiet=True)
@@ -131,6 +135,7 @@ def test_a_large_file_is_copied_in_parts(store, writer):
         if is_copy(request) and request["PATH_INFO"].endswith((".arrow", ".bin")):
             ranges.append(request["HTTP_X_AMZ_COPY_SOURCE_RANGE"].split("-")[0])
             return (200, "InternalError") if len(ranges) == 1 else None
+        return None
 
     store.spoil = spoil
     tokens = np.arange(17 << 20, dtype="i4")
@@ -154,6 +159,7 @@ def test_a_store_that_copies_slowly_or_not_at_all_still_publishes(store, monkeyp
         if is_copy(request) and request["PATH_INFO"].endswith(".arrow"):
             copies.append(request)
             return time.sleep(1) if fault == "slow" else fault
+        return None
 
     store.spoil = spoil
     ss.pack_table([{"n": 1}], store.url + "/d", quiet=True)
@@ -262,7 +268,8 @@ def test_a_bucket_in_another_region_is_found(store):
 
 PROFILES = {
     "plain": "[profile work]\nendpoint_url = {0}\nca_bundle = cert.pem\n",
-    "services": "\ufeff# Ours\r\n[ profile  work ]\r\nENDPOINT_URL=http://127.0.0.1:9\r\nservices = s\r\n"
+    "services": "\ufeff# Ours\r\n[ profile  work ]\r\nENDPOINT_URL=http://127.0.0.1:9\r\n"
+    "services = s\r\n"
     "ca_bundle = cert.pem\r\n\r\n[services s]\r\ns3 =\r\n  endpoint_url = {0}/\r\n",
 }
 
@@ -293,6 +300,40 @@ def test_the_endpoint_and_its_certificate_come_from_a_profile_or_the_environment
         assert "manifest.json" in store.files("s3://private/d")
     finally:
         store.stop()
+
+
+RENEWS = """
+import os, signal, sys, shardsmith as ss
+rows = ss.open(sys.argv[1])
+batches = iter(ss.Loader(rows, 1))
+next(batches)
+if os.fork() == 0:
+    signal.alarm(30)
+    open("expired", "w").close()
+    sys.exit(ss.open(sys.argv[1])[7]["n"] != 7)
+assert os.wait()[1] == 0
+assert ss.open(sys.argv[1])[8]["n"] == 8
+"""
+
+
+def test_a_containers_keys_are_renewed_when_they_expire_also_in_a_child(store):
+    ss.pack_table(pa.table({"n": range(50)}), store.url + "/d", quiet=True)
+
+    def valid_key():
+        return "second" if Path("expired").exists() else "first"
+
+    def issue(_):
+        keys = {"AccessKeyId": valid_key(), "SecretAccessKey": "s", "Token": "t"}
+        return 200, {}, json.dumps(keys | {"Expiration": "2020-01-01T00:00:00Z"}).encode()
+
+    store.spoil = lambda r: (
+        None if valid_key() in r["HTTP_AUTHORIZATION"] else (400, "ExpiredToken")
+    )
+    with WebServer() as agent:
+        agent.fault = issue
+        own = {name: value for name, value in os.environ.items() if "_ACCESS_KEY" not in name}
+        own |= {"AWS_CONTAINER_CREDENTIALS_FULL_URI": agent.url + "/keys", "HOME": os.getcwd()}
+        subprocess.run([sys.executable, "-c", RENEWS, store.url + "/d"], check=True, env=own)
 
 
 FORKS = """

@@ -57,6 +57,7 @@ class Request(BaseHTTPRequestHandler):
         if self.command != "HEAD" and end > start:
             with path.open("rb") as file:
                 self.connection.sendfile(file, start, end - start)
+        return None
 
 
 class WebServer(ThreadingHTTPServer):
@@ -93,3 +94,4 @@ class WebServer(ThreadingHTTPServer):
         if self.gives_tags:
             headers["ETag"] = f'"{hashlib.md5(str(path.stat().st_mtime_ns).encode()).hexdigest()}"'
         request.give(path, headers)
+        return None

@@ -124,17 +124,15 @@ void upload(const Object& target, const std::shared_ptr<arrow::Buffer>& contents
 }
 
 bool upload_if_absent(const Object& target, const std::shared_ptr<arrow::Buffer>& contents) {
-  int tries = 0;
-  const web::Response response = target.call(
-      with_body({.method = "PUT", .headers = {{"if-none-match", "*"}}}, contents), &tries);
+  const web::Response response =
+      target.call(with_body({.method = "PUT", .headers = {{"if-none-match", "*"}}}, contents));
   if (is_unsupported(response)) {
     upload(target, contents);
   } else if (response.status != 412) {
     target.check(response);
   } else {
     // It may be our own, from a try whose answer was lost.
-    return tries > 1 &&
-           target.call({.most_bytes = contents->size()}).text() == std::string_view(*contents);
+    return target.call({.most_bytes = contents->size()}).text() == std::string_view(*contents);
   }
   return true;
 }

@@ -191,9 +191,14 @@ bool has_array_extension(std::string_view path) {
 std::optional<FoundArray> find_array(const std::string& written, const InputFile& input,
                                      const Settings& settings) {
   std::optional<std::string> name = settings.options.name;
-  auto found = find_file(written, input, settings);
-  if (!checksum_of_blob(written).empty() && !found)
-    found = find_file("../" + written, input, settings);
+  const bool is_blob = !checksum_of_blob(written).empty();
+  std::optional<NamedFile> found;
+  try {
+    found = find_file(written, input, settings);
+  } catch (const io::Denied&) {
+    if (!is_blob) throw;
+  }
+  if (is_blob && !found) found = find_file("../" + written, input, settings);
   for (size_t colon = written.find(":/"); !found && colon != std::string::npos;
        colon = written.find(":/", colon + 1)) {
     found = find_file(written.substr(0, colon), input, settings);
