@@ -351,7 +351,7 @@ def test_a_newer_copy_is_read_despite_the_hidden_folder_of_an_older_one(store):
 
 
 EXITS = """
-import atexit, os, signal, sys
+import os, signal, sys
 signal.alarm(60)
 url, first = sys.argv[1:]
 if first == "pyarrow":
@@ -363,10 +363,9 @@ batches = iter(ss.Loader(rows, 4, threads=2))
 next(batches)
 if os.fork() == 0:
     signal.alarm(30)
-    if first == "pyarrow":  # Its own SDK would wait at exit for a thread of the parent's.
-        atexit.unregister(pyarrow.fs.ensure_s3_finalized)
     ss.pack_table([{"n": len(rows[2500]["tokens"])}], url + "-child", quiet=True)
-    sys.exit(7)
+    # With or without shardsmith, pyarrow's own SDK hangs or crashes as a forked child exits.
+    (os._exit if first == "pyarrow" else sys.exit)(7)
 assert (status := os.waitstatus_to_exitcode(os.wait()[1])) == 7, status
 ss.pack_table([{"n": 1}], url + "-parent", quiet=True)
 next(batches)
@@ -382,9 +381,7 @@ def test_a_program_forks_and_exits_with_requests_under_way(store, first, monkeyp
         write("keys", "[default]\naws_access_key_id = a\naws_secret_access_key = b\n")
     store.fault = lambda method, path: 0.05 if method == "GET" and ".arrow" in path else None
     result = subprocess.run([sys.executable, "-c", EXITS, url, first], capture_output=True)
-    complaints = [line for line in result.stderr.splitlines() if b"FinalizeS3" not in line]
-    assert (result.returncode, complaints) == (0, [])
-    assert first == "pyarrow" or result.stderr == b""
+    assert (result.returncode, result.stderr) == (0, b""), result.stderr.decode()
 
 
 def test_the_store_does_what_every_storage_must(store):

@@ -34,7 +34,7 @@ std::string find_token() {
 
 // The Hub's own message is left out: nothing says that it does not repeat the token.
 std::string explain_refusal(const web::Response& response) {
-  const std::string code = response.header("x-error-code");
+  std::string code = response.header("x-error-code");
   if (code == "RevisionNotFound") return "The dataset has no such revision.";
   if (code == "GatedRepo")
     return "The dataset is gated: accept its terms on the Hub, and set HF_TOKEN.";

@@ -7,9 +7,10 @@ namespace {
 
 std::mutex mutex_of_memos;
 
+void hold_memos() { mutex_of_memos.lock(); }
+void release_memos() { mutex_of_memos.unlock(); }
 [[maybe_unused]] const int kMemosSurviveFork =
-    pthread_atfork([] { mutex_of_memos.lock(); }, [] { mutex_of_memos.unlock(); },
-                   [] { mutex_of_memos.unlock(); });
+    pthread_atfork(hold_memos, release_memos, release_memos);
 
 }  // namespace
 

@@ -238,19 +238,23 @@ void for_each_loop(const Visit& visit) {
   if (EventLoops* const loops = made_loops) std::ranges::for_each(*loops, visit);
 }
 
-[[maybe_unused]] const int kLoopsRestAtFork = pthread_atfork(
-    [] {
-      making_loops.lock();
-      for_each_loop([](EventLoop& loop) { loop.mutex.lock(); });
-    },
-    [] {
-      for_each_loop([](EventLoop& loop) { loop.mutex.unlock(); });
-      making_loops.unlock();
-    },
-    [] {
-      made_loops = nullptr;
-      making_loops.unlock();
-    });
+void hold_loops() {
+  making_loops.lock();
+  for_each_loop([](EventLoop& loop) { loop.mutex.lock(); });
+}
+
+void release_loops() {
+  for_each_loop([](EventLoop& loop) { loop.mutex.unlock(); });
+  making_loops.unlock();
+}
+
+void abandon_loops() {
+  made_loops = nullptr;
+  making_loops.unlock();
+}
+
+[[maybe_unused]] const int kLoopsRestAtFork =
+    pthread_atfork(hold_loops, release_loops, abandon_loops);
 
 EventLoops& event_loops() {
   if (EventLoops* const loops = made_loops) return *loops;
