@@ -228,6 +228,8 @@ void Transaction::prepare() {
 
 const Manifest& Transaction::commit(const io::FileLock& lock) {
   prepare();
+  // Or else the files of a writer that has taken over would seem to be in the way.
+  lock.confirm();
   std::vector<std::string> fresh;
   for (const auto* const files : {&manifest_.cleanup.staged, &manifest_.cleanup.restored}) {
     for (const auto& [path, other] : *files) {

@@ -479,11 +479,15 @@ s3::Keys s3::keys_from_sdk() {
       // Only now, so that it runs before the statics that the SDK has created are destroyed.
       if (is_new) std::ignore = std::atexit(close_at_exit);
       // Each is a look of its own, between which the keys may be renewed.
-      for (std::string id = chain->second.GetAccessKey(); id != keys->id;) {
-        *keys = {id, chain->second.GetSecretKey(), chain->second.GetSessionToken()};
-        id = chain->second.GetAccessKey();
+      for (int tries = 0; tries < 3; ++tries) {
+        const arrow::fs::S3Options& own = chain->second;
+        *keys = {own.GetAccessKey(), "", ""};
+        if (keys->id.empty()) return arrow::Status::OK();
+        keys->secret = own.GetSecretKey();
+        keys->token = own.GetSessionToken();
+        if (own.GetAccessKey() == keys->id) return arrow::Status::OK();
       }
-      return arrow::Status::OK();
+      return arrow::Status::Invalid("each look gives others, so they seem to expire at once");
     });
   });
   if (!status.ok())

@@ -1,7 +1,6 @@
 """The names of axes, against netCDF4, h5py and xarray."""
 
 import glob
-import subprocess
 
 import h5py
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import shardsmith as ss
 import xarray as xr
 from netcdf_files import netCDF4, variables_in
+from support import run
 
 
 def test_netcdf4_variables_have_their_dimensions():
@@ -73,7 +73,7 @@ def test_names_are_written_and_carry_over(path):
     ss.pack_arrays({"first": path}, "out")
     [row] = ss.open("out")
     assert (row["id"], row["array"].dims) == ("first", ("time", "x"))
-    shown = subprocess.run(["shardsmith", "info", path], capture_output=True, text=True, check=True)
+    shown = run("info", path)
     assert "dims (time, x)" in shown.stdout
 
 

@@ -181,22 +181,29 @@ def test_a_reader_that_opened_during_a_commit_reads_after_it(store):
     np.testing.assert_array_equal([opened[...], unopened[...], rows[1]["array"]], values[[0, 1, 1]])
 
 
-def test_of_two_writers_whose_leases_failed_only_one_commits(store):
-    url, overtaken = store.url + "/d", []
+@pytest.mark.parametrize(
+    ("moment", "message"), [("rows", "has taken over"), ("commit", "committed .* first")]
+)
+def test_of_two_writers_whose_leases_failed_only_one_commits(store, moment, message):
+    url, moments = store.url + "/d", {moment}
     ss.pack_table([{"n": 0}], url, quiet=True)
-    write("other.csv", "n\n2\n")
 
-    def spoil(request):
-        if is_commit(request) and not overtaken:
-            overtaken.append(True)
-            for name in store.files(url + "/.shardsmith"):
-                if name.startswith("lock"):
-                    store.client.delete_object(Bucket=store.url[5:], Key="d/.shardsmith/" + name)
-            run("pack", "table", "other.csv", "-o", url, "--overwrite")
+    def overtake(now):
+        if now not in moments:
+            return
+        moments.clear()
+        for name in store.files(url + "/.shardsmith"):
+            if name.startswith("lock"):
+                store.client.delete_object(Bucket=store.url[5:], Key="d/.shardsmith/" + name)
+        run("pack", "table", write("other.csv", "n\n2\n"), "-o", url, "--overwrite")
 
-    store.spoil = spoil
-    with pytest.raises(ss.ConflictError, match="committed .* first"):
-        ss.pack_table([{"n": 1}], url, overwrite=True, quiet=True)
+    def rows():
+        yield {"n": 1}
+        overtake("rows")
+
+    store.spoil = lambda request: overtake("commit") if is_commit(request) else None
+    with pytest.raises(ss.ConflictError, match=message):
+        ss.pack_table(rows(), url, overwrite=True, quiet=True)
     assert ss.open(url)["n"] == [2]
     assert ss.verify(url)
 

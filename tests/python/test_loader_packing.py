@@ -341,7 +341,7 @@ def test_a_transform_that_fails_names_its_window():
         ({"packing": "whole"}, "needs context"),
         ({"packing": "bfd", "context": 30}, "'whole'"),
         ({"style": "hf", "context": 30}, "'transformers'"),
-        ({"style": "transformers"}, "need context"),
+        ({"style": "transformers"}, "needs context"),
         ({"overlong": "cut", "context": 30}, "overlong needs"),
         ({"group_by_length": True, "context": 30}, "needs packing"),
         ({"group_by_length": True, "packing": "none", "pool": "1MB"}, "pool goes with neither"),

@@ -195,7 +195,9 @@ void Destination::publish_folder() {
   for (const std::string& folder : made_folders_) io::sync_path(folder, sync_);
   const std::string place = io::join(root_, way_[groups_.size()]);
   (old_ ? io::exchange_folder : io::rename)(folder_of(groups_.size()), place);
-  io::sync_path(io::parent_of(place), sync_);
+  // The groups on the way may come from a write whose own sync failed.
+  for (size_t depth = 0; depth <= groups_.size(); ++depth)
+    io::sync_path(io::parent_of(io::join(root_, way_[depth])), sync_);
 }
 
 void Destination::publish_objects(const Document& document) const {
