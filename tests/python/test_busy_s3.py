@@ -181,10 +181,8 @@ def test_a_reader_that_opened_during_a_commit_reads_after_it(store):
     np.testing.assert_array_equal([opened[...], unopened[...], rows[1]["array"]], values[[0, 1, 1]])
 
 
-@pytest.mark.parametrize(
-    ("moment", "message"), [("rows", "has taken over"), ("commit", "committed .* first")]
-)
-def test_of_two_writers_whose_leases_failed_only_one_commits(store, moment, message):
+@pytest.mark.parametrize("moment", ["rows", "commit"])
+def test_of_two_writers_whose_leases_failed_only_one_commits(store, moment):
     url, moments = store.url + "/d", {moment}
     ss.pack_table([{"n": 0}], url, quiet=True)
 
@@ -202,7 +200,7 @@ def test_of_two_writers_whose_leases_failed_only_one_commits(store, moment, mess
         overtake("rows")
 
     store.spoil = lambda request: overtake("commit") if is_commit(request) else None
-    with pytest.raises(ss.ConflictError, match=message):
+    with pytest.raises(ss.ConflictError, match=r"committed .* first"):
         ss.pack_table(rows(), url, overwrite=True, quiet=True)
     assert ss.open(url)["n"] == [2]
     assert ss.verify(url)
