@@ -173,6 +173,10 @@ Manifest DatasetFolder::manifest() const {
 std::string DatasetFolder::locate(const Manifest& manifest, const std::string& path) const {
   if (const auto staged = manifest.cleanup.staged.find(path);
       staged != manifest.cleanup.staged.end()) {
+    // A writer that had lost its lease may stage other rows under the same name after the commit.
+    // Only rejects and blobs can have had an earlier file in their place.
+    const bool is_new = path != kRejectsFile && !path.starts_with("blobs/");
+    if (is_new && !io::capabilities(root_).locks && io::is_file(file(path))) return file(path);
     std::string waiting = io::join(work_folder(manifest.revision), staged->second);
     if (io::exists(waiting)) return waiting;
   }

@@ -203,6 +203,8 @@ def test_of_two_writers_whose_leases_failed_only_one_commits(store, moment):
     with pytest.raises(ss.ConflictError, match=r"committed .* first"):
         ss.pack_table(rows(), url, overwrite=True, quiet=True)
     assert ss.open(url)["n"] == [2]
+    ss.pack_table([{"n": 3}], url, append=True, input_name="more", quiet=True)
+    assert ss.open(url)["n"] == [2, 3]
     assert ss.verify(url)
 
 
