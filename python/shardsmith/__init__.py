@@ -4,6 +4,9 @@
 # the system's. Its libssl does not work with an older libcrypto.
 import hashlib as _hashlib  # noqa: F401
 
+from . import _own_openssl  # noqa: F401
+
+# isort: split
 from . import _core, compat, ray
 from ._array import Array, open_array
 from ._buckets import buckets
