@@ -63,7 +63,7 @@ fuzz: build $(call groups,test)
 	scripts/system-packages clang-19 libclang-rt-19-dev llvm-19
 	cmake --preset fuzz --log-level=WARNING
 	cmake --build --preset fuzz
-	$(venv)/bin/python tests/python/fuzz_inputs.py build/fuzz/inputs
+	$(venv)/bin/python tests/python/helpers/fuzz_inputs.py build/fuzz/inputs
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 clean:

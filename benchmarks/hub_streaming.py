@@ -42,7 +42,7 @@ from hub_parquet import (
     write_documents,
 )
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/python"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/python/helpers"))
 stand_in = importlib.import_module("hub_server")
 DELAY, RUNS = 0.020, 3
 
