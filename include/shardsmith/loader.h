@@ -52,9 +52,9 @@ struct LoaderOptions {
   /// Shuffles pages, and then the rows of about this many decoded bytes, over all ranks together.
   std::optional<int64_t> pool_bytes;
 
-  /// Makes tensors of pictures.
+  /// Makes tensors of images.
   std::optional<Decode> decode;
-  /// For a picture that does not decode: "raise", or "replace" its row with another.
+  /// For an image that does not decode: "raise", or "replace" its row with another.
   std::string on_error = "raise";
 
   /// How documents fill a window: "stream" cuts them anywhere, "whole" fits whole ones into it, and

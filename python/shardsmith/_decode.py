@@ -1,4 +1,4 @@
-"""How a loader turns pictures into tensors."""
+"""How a loader turns images into tensors."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ atexit.register(_core.stop_callbacks)
 
 @dataclass(frozen=True)
 class Decode:
-    """For `Loader(decode=...)`: pictures become one array of (batch, 3, height, width).
+    """For `Loader(decode=...)`: images become one array of (batch, 3, height, width).
 
     docs/decoding.md explains each option.
     """
@@ -71,11 +71,11 @@ def _as_png(file: bytes, max_pixels: int) -> bytes:
     Image.init()
     try:
         # To open an EPS file is to run it.
-        picture = Image.open(io.BytesIO(file), formats=[f for f in Image.ID if f != "EPS"])
-        if picture.width * picture.height > max_pixels:
+        image = Image.open(io.BytesIO(file), formats=[f for f in Image.ID if f != "EPS"])
+        if image.width * image.height > max_pixels:
             raise ValueError(f"it has more than {max_pixels} pixels")
         result = io.BytesIO()
-        _in_png_mode(ImageOps.exif_transpose(picture)).save(result, "PNG", compress_level=0)
+        _in_png_mode(ImageOps.exif_transpose(image)).save(result, "PNG", compress_level=0)
     except MemoryError:
         raise
     except UnidentifiedImageError:
@@ -85,14 +85,14 @@ def _as_png(file: bytes, max_pixels: int) -> bytes:
     return result.getvalue()
 
 
-def _in_png_mode(picture: Any) -> Any:
+def _in_png_mode(image: Any) -> Any:
     from PIL import Image
 
-    if picture.mode in ("1", "L", "LA", "P", "RGB", "RGBA"):
-        return picture
-    if picture.mode[0] not in "IF":
-        return picture.convert("RGBA" if picture.has_transparency_data else "RGB")
-    values = np.asarray(picture)
-    if picture.mode == "F" or values.min() < 0 or values.max() > 65535:
+    if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA"):
+        return image
+    if image.mode[0] not in "IF":
+        return image.convert("RGBA" if image.has_transparency_data else "RGB")
+    values = np.asarray(image)
+    if image.mode == "F" or values.min() < 0 or values.max() > 65535:
         raise ValueError("its values are not integers from 0 to 65535")
     return Image.fromarray(values.astype(np.uint16))

@@ -150,7 +150,7 @@ std::vector<InputFile> expand_inputs(const std::vector<Input>& inputs, const Set
   }
   if (options.input_name && (options.input_name->empty() ||
                              std::ranges::none_of(expander.files, &InputFile::is_one_pass))) {
-    throw UsageError("--input-name gives a name to standard input, a pipe or a program's rows");
+    throw UsageError("--input-name gives a name to standard input, a pipe or a Python iterable");
   }
   return std::move(expander.files);
 }

@@ -112,7 +112,7 @@ Pack::Pack(const Kind& kind, const std::vector<Input>& inputs, const std::string
   };
   if (options.plan_only && !std::ranges::all_of(expanded_, is_shared)) {
     throw UsageError(
-        "other processes cannot read a pipe or a program's rows; plan from files or a dataset");
+        "other processes cannot read a pipe or a Python iterable; plan from files or a dataset");
   }
 }
 

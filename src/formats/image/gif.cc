@@ -34,7 +34,7 @@ ImageInfo walk_gif(Bytes file) {
     has_picture = true;
     at = past_blocks(file, at + 9 + palette_bytes(file.byte(at + 8)) + 1);
   }
-  if (!has_picture) throw Malformed("it holds no picture");
+  if (!has_picture) throw Malformed("it holds no image");
   return sized(width, height);
 }
 

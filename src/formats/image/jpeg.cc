@@ -58,7 +58,7 @@ ImageInfo walk_segments(Bytes file, bool stops_at_scan) {
       }
     }
   }
-  if (!frame || !scanned) throw Malformed("it holds no picture");
+  if (!frame || !scanned) throw Malformed("it holds no image");
   const uint64_t height = frame->big(1, 2);
   ImageInfo info = sized(frame->big(3, 2), height != 0 ? height : late_height);
   info.orientation = chosen_orientation(exif, xmp);

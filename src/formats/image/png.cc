@@ -78,7 +78,7 @@ ImageInfo walk_png(Bytes file) {
       exif = exif_orientation(raw_profile(chunk_text(type, rest)));
     }
   }
-  if (!info || !has_pixels) throw Malformed("it holds no picture");
+  if (!info || !has_pixels) throw Malformed("it holds no image");
   info->orientation = chosen_orientation(exif, xmp);
   return *info;
 }

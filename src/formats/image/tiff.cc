@@ -137,7 +137,7 @@ ImageInfo walk_tiff(Bytes file) {
       if (reduced) waiting.push_back(tiff.value(directory, kSubDirectories));
     }
   }
-  if (!info) throw Malformed("it holds no picture");
+  if (!info) throw Malformed("it holds no image");
   info->orientation = chosen_orientation(exif, xmp);
   return *info;
 }

@@ -17,7 +17,7 @@ ImageInfo picture_size(std::string_view type, Bytes chunk) {
     const uint64_t bits = chunk.little(1, 4);
     return sized(1 + (bits & 0x3FFF), 1 + (bits >> 14 & 0x3FFF));
   }
-  throw Malformed("it does not start with a picture header");
+  throw Malformed("it does not start with an image header");
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ ImageInfo walk_webp(Bytes file) {
     if (type == "EXIF") exif = exif_orientation(chunk.view());
     if (type == "XMP ") xmp = xmp_orientation(chunk.view());
   }
-  if (!info || !has_picture) throw Malformed("it holds no picture");
+  if (!info || !has_picture) throw Malformed("it holds no image");
   info->orientation = chosen_orientation(exif, xmp);
   return *info;
 }

@@ -78,7 +78,7 @@ void check_geometry(const Decode& options, bool has_buckets) {
   const bool is_resized_crop = crop == "random_resized";
   if (has_buckets && (options.resize || is_resized_crop)) {
     throw UsageError(
-        "with buckets, each picture is scaled to cover its bucket, so there is no resize= and no "
+        "with buckets, each image is scaled to cover its bucket, so there is no resize= and no "
         "'random_resized' crop");
   }
   if (!has_buckets && !options.size && (options.resize || crop.starts_with("random"))) {

@@ -23,9 +23,9 @@ std::string usual_picture_column(const std::vector<std::string>& candidates) {
   }
   if (candidates.size() == 1) return candidates[0];
   if (candidates.empty()) {
-    throw UsageError("no column holds pictures. Pack the files with `shardsmith pack images`.");
+    throw UsageError("no column holds images. Pack the files with `shardsmith pack images`.");
   }
-  fail<UsageError>("any of {} may hold the pictures. Name them with Decode(columns=...).",
+  fail<UsageError>("any of {} may hold the images. Name them with Decode(columns=...).",
                    quoted_list(candidates));
 }
 

@@ -45,7 +45,7 @@ void RowDecoder::align(const std::string& name, ImageInfo& companion,
   if (!fits_upright) companion.orientation = first.orientation;
   if (fits_upright && fits_stored) {
     warnings_.add(fmt::format(
-        "EXIF turns or mirrors some pictures in '{}', but not their '{}', which are taken to be "
+        "EXIF turns or mirrors some images in '{}', but not their '{}', which are taken to be "
         "upright already. If they were drawn on the stored pixels, they will not line up.",
         printable(columns_.pictures[0]), printable(name)));
   }

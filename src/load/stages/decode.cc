@@ -192,7 +192,7 @@ std::unique_ptr<Stage> decode_stage(const Dataset& rows, const LoaderOptions& op
     fail<UsageError>("on_error is 'raise' or 'replace', not '{}'", printable(options.on_error));
   }
   if (options.decode) return std::make_unique<DecodeStage>(rows, options, *options.decode);
-  if (options.on_error != "raise") throw UsageError("on_error is for pictures, and needs decode");
+  if (options.on_error != "raise") throw UsageError("on_error is for images, and needs decode");
   return nullptr;
 }
 

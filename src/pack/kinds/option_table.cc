@@ -71,9 +71,9 @@ constexpr auto kOptions = std::to_array<PackOption>({
   {"labels", at<&O::labels>, "images", kFixed, "", "",
    "Add `label`, the number of each image's class folder, or of its cls, label or class.", kIfSet},
   {"max_side", at<&O::max_side>, "images", kFixed, "N", "",
-   "Shrink each picture whose longer side has more pixels than this.", kIfSet},
+   "Shrink each image whose longer side has more pixels than this.", kIfSet},
   {"check_pixels", at<&O::check_pixels>, "images", kRecorded, "", "",
-   "Decode each picture, and reject the damaged.", kIfSet},
+   "Decode each image, and reject the damaged.", kIfSet},
 
   {"sample_column", at<&O::sample_column>, "cgns", kRecorded, "NAME", "by its name",
    "The column of the samples' paths or bytes."},

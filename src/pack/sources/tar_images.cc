@@ -94,7 +94,7 @@ std::optional<size_t> TarImages::choose(Suffixes sample) {
   const std::string_view suffix = sample[*best];
   if (accompanies(suffix)) return std::nullopt;
   if (rank_of(suffix) == Rank::kMask) {
-    warn(suffix, fmt::format("'.{0}' is taken for a mask, so a sample with no other picture has no "
+    warn(suffix, fmt::format("'.{0}' is taken for a mask, so a sample with no other image has no "
                              "image. To make it the image, give --image-column {0}",
                              printable(suffix)));
     return std::nullopt;

@@ -192,9 +192,9 @@ def test_a_mask_shrinks_with_its_values_and_only_along_with_its_image():
     assert (shrunk["seg.png_md5"], shrunk["seg.png_original_width"]) == (md5(mask), 60)
     assert (whole["image"], whole["seg.png"]) == (members["b.jpg"], mask)
     for expected in [
-        "does not shrink the pictures in 'other.png'",
-        "PNG pictures in 'gt.png' whose values --max-side blends",
-        "pictures larger than --max-side that cannot be shrunk, and are kept whole: 1",
+        "does not shrink the images in 'other.png'",
+        "PNG images in 'gt.png' whose values --max-side blends",
+        "images larger than --max-side that cannot be shrunk, and are kept whole: 1",
         "kept whole to match another in their row: 2",
     ]:
         assert expected in "\n".join(summary.warnings)
@@ -230,5 +230,5 @@ def test_formats_that_cannot_be_checked_are_counted():
     summary = ss.pack_images(given, "out", check_pixels=True, shard_rows=1)
     assert summary.rows == 3
     assert summary.warnings == [
-        "pictures that --check-pixels cannot decode, so only their structure is checked: 2"
+        "images that --check-pixels cannot decode, so only their structure is checked: 2"
     ]

@@ -233,7 +233,7 @@ Classes survey_classes(std::span<const InputFile> inputs, const KeptVersion* kep
   if (!classes.names.empty()) return classes;
   if (std::ranges::any_of(inputs, &InputFile::is_one_pass)) {
     throw UsageError(
-        "--labels finds the classes before it packs, and a pipe or a program's rows can be read "
+        "--labels finds the classes before it packs, and a pipe or a Python iterable can be read "
         "only once. Pack from files, or give the rows a ClassLabel feature and leave --labels "
         "out.");
   }

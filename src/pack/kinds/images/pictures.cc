@@ -62,18 +62,17 @@ void StepPictures::keep_row(bool shrinks, Tallies& tallies) {
     if (!picture.source->is_found()) continue;
     used_ += std::ssize(picture.file);
     if (options_.check_pixels && !can_decode(picture.info)) {
-      ++tallies["pictures that --check-pixels cannot decode, so only their structure is checked"];
+      ++tallies["images that --check-pixels cannot decode, so only their structure is checked"];
     }
     if (picture.shrunk && !shrinks) {
       picture.shrunk.reset();
-      ++tallies
-          ["pictures larger than --max-side that are kept whole to match another in their row"];
+      ++tallies["images larger than --max-side that are kept whole to match another in their row"];
     } else if (!picture.shrunk && is_too_large(picture)) {
-      ++tallies["pictures larger than --max-side that cannot be shrunk, and are kept whole"];
+      ++tallies["images larger than --max-side that cannot be shrunk, and are kept whole"];
     } else if (picture.shrunk && !column_.is_main && !is_mask_ && !column_.cells.has_lists() &&
                picture.info.format == "PNG") {
       ++tallies[fmt::format(
-          "PNG pictures in '{}' whose values --max-side blends, since that is not a mask's name",
+          "PNG images in '{}' whose values --max-side blends, since that is not a mask's name",
           printable(column_.name()))];
     }
     picture.stored = picture.shrunk ? probe_image(*picture.shrunk) : picture.info;

@@ -146,10 +146,10 @@ class ImagesRecipe : public Recipe {
       for (int64_t row = 0; row < kept.num_rows(); ++row) {
         const auto bytes = part_at(*kept.column_data()[i], row, "bytes");
         if (!bytes || !has_image_signature(*bytes)) continue;
-        warnings_.add(fmt::format(
-            "--max-side does not shrink the pictures in '{0}'. To shrink them too, give "
-            "--image-column for the image, and again for '{0}'.",
-            printable(kept.column_name(i))));
+        warnings_.add(
+            fmt::format("--max-side does not shrink the images in '{0}'. To shrink them too, give "
+                        "--image-column for the image, and again for '{0}'.",
+                        printable(kept.column_name(i))));
         break;
       }
     }
