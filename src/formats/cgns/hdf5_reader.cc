@@ -68,7 +68,10 @@ class Hdf5Reader {
 
  private:
   LazyValue read_value(const hdf5::Link& member, std::string_view type) const {
-    const auto dataset = std::make_shared<const hdf5::Dataset>(hdf5::Object(file_, member.address));
+    hdf5::Object object(file_, member.address);
+    if (object.has(hdf5::Message::kExternalFiles))
+      throw DataError("a node's value lies in a raw file, which CGNS does not allow");
+    const auto dataset = std::make_shared<const hdf5::Dataset>(std::move(object));
     Dtype dtype = dataset->dtype;
     Shape shape = dataset->shape;
     if (reversed_) std::ranges::reverse(shape);

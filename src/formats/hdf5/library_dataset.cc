@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "formats/hdf5/other_files.h"
 #include "formats/hdf5/types.h"
 #include "io/folder.h"
 
@@ -84,6 +85,8 @@ LibraryDataset::LibraryDataset(const Object& dataset, const Datatype& stored_typ
     : type(stored_type), shape_(std::move(shape)), open_(std::make_unique<Open>()) {
   if (kIsFuzzing) throw DataError("it needs libhdf5");
   const File& file = *dataset.file();
+  if (dataset.has(Message::kExternalFiles) && !file.is_local())
+    fail<DataError>("it takes its values from a raw file, {}", kNeedsLocalFile);
   Open& open = *open_;
   if (!file.is_local())
     open.contents = file.bytes().mapped() ? file.bytes().mapped() : io::map_file(file.path());

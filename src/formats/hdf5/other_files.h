@@ -1,6 +1,6 @@
 #pragma once
 
-// The files that external links and virtual datasets name.
+// The files that external links, virtual datasets and raw storage name.
 
 #include <string>
 #include <vector>
