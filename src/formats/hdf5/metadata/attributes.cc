@@ -59,6 +59,12 @@ std::vector<Attribute> read_attribute_messages(const Object& object,
   return attributes;
 }
 
+std::string_view unpadded(std::string_view text, Datatype::StringPadding padding) {
+  if (padding == Datatype::kNulTerminated) return text.substr(0, text.find('\0'));
+  if (padding == Datatype::kSpacePadded) text = text.substr(0, text.find_last_not_of(' ') + 1);
+  return text.substr(0, text.find_last_not_of('\0') + 1);
+}
+
 uint64_t bits_at(uint64_t word, uint64_t at, uint64_t count) {
   return word << (64 - at - count) >> (64 - count);
 }
@@ -98,8 +104,7 @@ std::optional<Texts> Attribute::texts() const {
     const std::string_view text = is_fixed ? rest.take(type.item.bytes()) : heap.value(rest, 1);
     total += std::ssize(text);
     if (total > kMostBytes) return std::nullopt;
-    found.texts.emplace_back(
-        text.substr(0, is_fixed ? text.find_last_not_of('\0') + 1 : text.find('\0')));
+    found.texts.emplace_back(unpadded(text, is_fixed ? type.padding : Datatype::kNulTerminated));
   }
   expect(std::ssize(found.texts) == volume(space.shape));
   return found;

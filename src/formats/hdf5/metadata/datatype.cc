@@ -59,6 +59,7 @@ class TypeReader {
         return read_float();
       case Datatype::kString:
         dtype().kind = 'S';
+        type_.padding = static_cast<Datatype::StringPadding>(flags_ & 0xF);
         return;
       case Datatype::kOpaque:
         return read_opaque();

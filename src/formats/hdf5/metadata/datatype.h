@@ -48,6 +48,7 @@ struct Datatype {
     /// In the file, this is a kind of kList.
     kText,
   };
+  enum StringPadding : uint8_t { kNulTerminated, kNulPadded, kSpacePadded };
   static constexpr int kDeepest = 16;
 
   Class type_class;
@@ -62,6 +63,8 @@ struct Datatype {
   Class element_class = kInteger;
   /// For kInteger and kFloat.
   BitFields bits;
+  /// For kString.
+  StringPadding padding = kNulPadded;
 
   /// That of an exact type's items. Throws DataError if NumPy cannot have it.
   Dtype dtype() const { return parse_dtype(item.type.text()); }
