@@ -17,6 +17,8 @@ struct ImageInfo {
   int orientation = 1;
   /// Known only for PNG and WebP.
   bool is_animated = false;
+  /// Known only for PNG.
+  bool has_16_bits = false;
 };
 
 struct ImageSize {

@@ -63,7 +63,10 @@ ImageInfo walk_png(Bytes file) {
     file.require(at + 8 + length, 4);
     at += 12 + length;
     if (type == "IEND") break;
-    if (type == "IHDR" && !info && length >= 13) info = sized(chunk.big(0, 4), chunk.big(4, 4));
+    if (type == "IHDR" && !info && length >= 13) {
+      info = sized(chunk.big(0, 4), chunk.big(4, 4));
+      info->has_16_bits = chunk.byte(8) == 16;
+    }
     if (type == "IDAT") has_pixels = true;
     if (type == "acTL" && info && length >= 4) info->is_animated = chunk.big(0, 4) > 1;
     if (type == "eXIf") exif = exif_orientation(chunk.view());

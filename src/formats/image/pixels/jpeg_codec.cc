@@ -62,8 +62,7 @@ struct JpegSession : State {
 // Adobe's files, which are all that there are, store the inks inverted.
 void inks_to_light(const Pixels& pixels) {
   for (uint8_t* pixel = pixels.row(0); pixel != pixels.row(pixels.height); pixel += 4) {
-    for (int c = 0; c < 3; ++c)
-      pixel[c] = static_cast<uint8_t>(((pixel[c] * pixel[3]) + 127) / 255);
+    for (int c = 0; c < 3; ++c) pixel[c] = static_cast<uint8_t>(premultiplied(pixel[c], pixel[3]));
     pixel[3] = 255;
   }
 }

@@ -30,12 +30,14 @@ struct Pixels : Region {
   BufferPtr bytes;
 };
 
+/// The product of two bytes that stand for fractions of 255.
+inline int premultiplied(int value, int alpha) { return ((value * alpha) + 127) / 255; }
+
 /// What a file says of its colours.
 struct Colours {
   bool is_grey = false;
   bool has_alpha = false;
   bool is_lossy = false;
-  int bits = 8;
   /// ICC. It is read only when it is asked for.
   std::string profile;
 };

@@ -95,8 +95,7 @@ Pixels decode_png(const DecodeRequest& request, Colours& colours) {
   spng_trns transparent{};
   colours = {.is_grey = (header.color_type & 2) == 0,
              .has_alpha =
-                 (header.color_type & 4) != 0 || spng_get_trns(png.get(), &transparent) == SPNG_OK,
-             .bits = std::max<int>(header.bit_depth, 8)};
+                 (header.color_type & 4) != 0 || spng_get_trns(png.get(), &transparent) == SPNG_OK};
   if (spng_iccp profile{}; request.wants_profile && spng_get_iccp(png.get(), &profile) == SPNG_OK) {
     colours.profile.assign(profile.profile, profile.profile_len);
   }

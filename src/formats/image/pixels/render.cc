@@ -52,8 +52,6 @@ void change_colours(const Pixels& pixels, const Change& change) {
   }
 }
 
-int premultiplied(int value, int alpha) { return ((value * alpha) + 127) / 255; }
-
 // `is_kept` says whether the result is to be stored again, rather than looked at.
 Pixels decode_and_resample(std::string_view file, const ImageInfo& info, const View& view,
                            Filter filter, bool is_kept, Colours& colours) {

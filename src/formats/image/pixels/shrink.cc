@@ -37,7 +37,8 @@ void check_pixels(std::string_view file, const ImageInfo& info) {
 
 std::optional<std::string> shrink_image(std::string_view file, const ImageInfo& info,
                                         int64_t max_side, bool is_mask) {
-  if (std::max(info.width, info.height) <= max_side || !can_decode(info) || info.is_animated) {
+  if (std::max(info.width, info.height) <= max_side || !can_decode(info) || info.is_animated ||
+      (info.has_16_bits && !is_mask)) {
     return std::nullopt;
   }
   require_few_pixels(info);
@@ -50,7 +51,6 @@ std::optional<std::string> shrink_image(std::string_view file, const ImageInfo& 
   }
   image::Colours colours;
   const image::Pixels pixels = image::resize_stored(file, info, view, colours);
-  if (colours.bits > 8) return std::nullopt;
   if (colours.is_lossy && !colours.has_alpha) {
     return image::encode_jpeg(pixels, colours, kStoredQuality, exif);
   }
