@@ -18,7 +18,7 @@ constexpr std::string_view kPlainTag = "?";
 constexpr std::string_view kQuotedTag = "!";
 
 // yaml-cpp reads the escapes \N and \_ as the single bytes 85 and A0, which are not UTF-8.
-std::string mended_scalar(std::string_view scalar) {
+std::string scalar_as_utf8(std::string_view scalar) {
   std::string text;
   int continuations = 0;
   for (const char c : scalar) {
@@ -35,7 +35,7 @@ std::string yaml_scalar(const YAML::Node& node) {
   const std::string& tag = node.Tag();
   if (tag == kPlainTag && node.Scalar().find('\n') == std::string::npos) return node.Scalar();
   std::string text = tag.size() > 1 ? "!<" + tag + "> " : "";
-  append_json_string(text, mended_scalar(node.Scalar()));
+  append_json_string(text, scalar_as_utf8(node.Scalar()));
   return with_unicode_escapes(text);
 }
 

@@ -5,16 +5,10 @@
 #include <cstring>
 
 #include "base/heartbeat.h"
-#include "columns/byte_sink.h"
 #include "formats/blosc2/library.h"
 
 namespace shardsmith::blosc {
 namespace {
-
-// A chunk's header has one byte for it.
-int stored_item_bytes(int64_t item_bytes) {
-  return item_bytes > 255 ? 1 : static_cast<int>(item_bytes);
-}
 
 void put_int32(char* to, int64_t value) {
   const auto narrow = static_cast<int32_t>(value);
@@ -23,11 +17,9 @@ void put_int32(char* to, int64_t value) {
 
 void put_header(char* to, const ChunkSizes& sizes, const Compression& compression, int flags,
                 int64_t stored_bytes) {
-  constexpr std::array kFormats = {0, 1, 1, 3, 4};
   to[0] = 5;
   to[1] = 1;
-  to[2] = static_cast<char>(kLongHeader | flags |
-                            kFormats.at(static_cast<int>(compression.codec)) << 5);
+  to[2] = static_cast<char>(kLongHeader | flags | compression.codec_flags());
   to[3] = static_cast<char>(stored_item_bytes(sizes.item_bytes));
   put_int32(to + 4, sizes.blocks * sizes.block_bytes);
   put_int32(to + 8, std::max<int64_t>(sizes.block_bytes, 1));
@@ -64,11 +56,15 @@ std::span<char> apply_filters(const Compression& compression, int item_bytes, st
 
 void append_stream(ByteSink& chunk, std::span<const char> stream, const Compression& compression,
                    Codecs& codecs) {
-  if (is_run(stream)) {
-    put_int32(chunk.extend(4), -static_cast<uint8_t>(stream[0]));
-    if (stream[0] != 0) *chunk.extend(1) = 1;
-    return;
-  }
+  if (!is_run(stream)) return append_sized(chunk, stream, compression, codecs);
+  put_int32(chunk.extend(4), -static_cast<uint8_t>(stream[0]));
+  if (stream[0] != 0) *chunk.extend(1) = 1;
+}
+
+}  // namespace
+
+void append_sized(ByteSink& chunk, std::span<const char> stream, const Compression& compression,
+                  Codecs& codecs) {
   const int64_t size = std::ssize(stream);
   char* const to = chunk.extend(4 + size);
   int64_t stored = codecs.encode(compression.codec, compression.level,
@@ -82,7 +78,9 @@ void append_stream(ByteSink& chunk, std::span<const char> stream, const Compress
   chunk.drop(size - stored);
 }
 
-}  // namespace
+int Compression::codec_flags() const {
+  return std::array{0, 1, 1, 3, 4}.at(static_cast<int>(codec)) << 5;
+}
 
 int Compression::codec_number() const {
   return std::array{0, 1, 2, 4, 5}.at(static_cast<int>(codec));

@@ -1,7 +1,6 @@
 #include "formats/blosc2/first_version.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "base/heartbeat.h"
@@ -38,36 +37,22 @@ std::string_view filtered_block(std::string_view block, const ShortHeader& heade
   return {room, block.size()};
 }
 
-void append_sized(ByteSink& chunk, std::string_view stream, const Compression& compression,
-                  Codecs& codecs) {
-  const auto size = static_cast<int32_t>(stream.size());
-  char* const to = chunk.extend(4 + int64_t{size});
-  auto stored = static_cast<int32_t>(
-      codecs.encode(compression.codec, compression.level, stream, {to + 4, stream.size()}));
-  // A raw stream is read where it lies, which is worth a little space.
-  if (stored == 0 || stored >= size - (size / 16))
-    stored = static_cast<int32_t>(stream.copy(to + 4, size));
-  std::memcpy(to, &stored, sizeof stored);
-  chunk.drop(size - stored);
-}
-
 }  // namespace
 
 BufferPtr encode_first_version(std::string_view items, int64_t item_bytes,
                                const Compression& compression, Scratch& scratch) {
   constexpr int64_t kBlockItems = 64 << 10;
-  constexpr std::array kFormats = {0, 1, 1, 3, 4};
   const int64_t size = std::ssize(items);
-  const int64_t width = item_bytes > 255 ? 1 : item_bytes;
+  const int64_t width = stored_item_bytes(item_bytes);
   const int64_t block_bytes = std::min(size, kBlockItems * width);
   const auto has = [&](Filter filter) {
     return std::ranges::count(compression.filters, filter) > 0;
   };
   const bool splits = has(kShuffle) && width <= 16 && block_bytes / width >= 128;
   ShortHeader header{
-      .flags = static_cast<uint8_t>(
-          (has(kShuffle) ? kHasShuffle : 0) | (has(kBitShuffle) ? kHasBitShuffle : 0) |
-          (splits ? 0 : kUnsplit) | kFormats.at(static_cast<int>(compression.codec)) << 5),
+      .flags = static_cast<uint8_t>((has(kShuffle) ? kHasShuffle : 0) |
+                                    (has(kBitShuffle) ? kHasBitShuffle : 0) |
+                                    (splits ? 0 : kUnsplit) | compression.codec_flags()),
       .item_bytes = static_cast<uint8_t>(width),
       .plain_bytes = static_cast<int32_t>(size),
       .block_bytes = static_cast<int32_t>(block_bytes)};

@@ -16,10 +16,7 @@ namespace {
 class DimensionSearch {
  public:
   DimensionSearch(const Object& dataset, size_t rank)
-      : names(rank), ids_(dimension_ids(dataset, rank)) {
-    const std::optional<Attribute> list = find_attribute(dataset, "DIMENSION_LIST");
-    if (list) scales_ = list->first_references();
-    if (scales_.size() != rank) scales_.assign(rank, kUndefined);
+      : names(rank), ids_(dimension_ids(dataset, rank)), scales_(dimension_scales(dataset, rank)) {
     if (is_dimension(dataset) && (rank == 1 || !ids_.empty())) scales_[0] = dataset.address();
   }
 

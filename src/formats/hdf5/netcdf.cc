@@ -18,6 +18,7 @@ namespace {
 constexpr std::string_view kHiddenPrefix = "_nc4_non_coord_";
 constexpr const char* kDimensionId = "_Netcdf4Dimid";
 constexpr const char* kDimensionIds = "_Netcdf4Coordinates";
+constexpr const char* kScales = "DIMENSION_LIST";
 
 bool has_attribute(const Object& object, const char* name) {
   return find_attribute(object, name).has_value();
@@ -93,20 +94,14 @@ class Variables {
     const size_t rank = space.shape.size();
     if (rank == 0) return;
     const uint64_t address = dataset.address();
-    Variable variable{space.shape, ids_of(dataset, kDimensionIds, rank),
-                      std::vector<uint64_t>(rank, kUndefined)};
+    Variable variable{space.shape, dimension_ids(dataset, rank), dimension_scales(dataset, rank)};
     if (is_dimension(dataset)) {
       if (space.limits[0] == kUndefined) unlimited_[address] = 0;
       for (const uint64_t id : ids_of(dataset, kDimensionId, 1)) by_id_[id] = address;
       const bool is_bare = is_bare_dimension(dataset);
       is_netcdf_ = is_netcdf_ || is_bare || !by_id_.empty();
       if (is_bare) return;
-      variable.dimensions[0] = address;
-    }
-    const std::optional<Attribute> list = find_attribute(dataset, "DIMENSION_LIST");
-    const std::vector<uint64_t> scales = list ? list->first_references() : std::vector<uint64_t>();
-    for (size_t axis = 0; scales.size() == rank && axis < rank; ++axis) {
-      if (scales[axis] != kUndefined) variable.dimensions[axis] = scales[axis];
+      if (variable.dimensions[0] == kUndefined) variable.dimensions[0] = address;
     }
     variables_[address] = std::move(variable);
   }
@@ -166,6 +161,13 @@ std::vector<uint64_t> dimension_ids(const Object& dataset, size_t rank) {
   return ids_of(dataset, kDimensionIds, rank);
 }
 
+std::vector<uint64_t> dimension_scales(const Object& dataset, size_t rank) {
+  const std::optional<Attribute> list = find_attribute(dataset, kScales);
+  std::vector<uint64_t> scales = list ? list->first_references() : std::vector<uint64_t>();
+  if (scales.size() != rank) scales.assign(rank, kUndefined);
+  return scales;
+}
+
 bool is_bare_dimension(const Object& dataset) {
   return has_text(dataset, "NAME", "This is a netCDF dimension but not a netCDF variable.") &&
          is_dimension(dataset);
@@ -195,7 +197,7 @@ void drop_netcdf_attributes(Attributes& attributes) {
 std::optional<Padding> padding_of(const Object& dataset, const Shape& stored, const Dtype& dtype) {
   const Dataspace space = read_dataspace(dataset.get(Message::kDataspace));
   if (space.shape != stored || std::ranges::count(space.limits, kUndefined) == 0 ||
-      (!has_attribute(dataset, kDimensionIds) && !has_attribute(dataset, "DIMENSION_LIST") &&
+      (!has_attribute(dataset, kDimensionIds) && !has_attribute(dataset, kScales) &&
        !is_dimension(dataset))) {
     return std::nullopt;
   }

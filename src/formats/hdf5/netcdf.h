@@ -17,6 +17,8 @@ bool is_dimension(const Object& dataset);
 std::optional<uint64_t> id_of_dimension(const Object& object);
 /// Those of a variable's axes. Empty if it does not list them.
 std::vector<uint64_t> dimension_ids(const Object& dataset, size_t rank);
+/// The address of each axis's first dimension scale, or kUndefined.
+std::vector<uint64_t> dimension_scales(const Object& dataset, size_t rank);
 
 /// Whether the dataset only stands for a dimension, and has no values.
 bool is_bare_dimension(const Object& dataset);

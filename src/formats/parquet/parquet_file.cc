@@ -196,13 +196,14 @@ class ParquetFile : public ShardFile {
                            std::span<const RowRange> ranges) const override {
     const auto chunks = std::make_shared<Chunks>();
     translating_errors([&] { collect(manifest_.schema_fields[column], group, *chunks); });
-    const ColumnChunk* dearest = nullptr;
+    const ColumnChunk* costliest = nullptr;
     double row_bytes = 1;
     for (const auto& [number, leaf] : *chunks) {
       row_bytes += leaf->row_bytes();
-      if (dearest == nullptr || leaf->page_cost() > dearest->page_cost()) dearest = leaf.get();
+      if (costliest == nullptr || leaf->page_cost() > costliest->page_cost())
+        costliest = leaf.get();
     }
-    if (dearest == nullptr) throw DataError("a column has no values");
+    if (costliest == nullptr) throw DataError("a column has no values");
 
     // Work is cut only between the pages of the leaf that costs most, so none is expanded twice.
     constexpr int64_t kRowCost = 200;
@@ -223,12 +224,12 @@ class ParquetFile : public ShardFile {
       };
     };
     size_t last_page = SIZE_MAX;
-    for (const auto [page, start, length] : dearest->pages().split(ranges)) {
+    for (const auto [page, start, length] : costliest->pages().split(ranges)) {
       if (page != last_page && cost >= kWorkCost) close();
-      if (std::exchange(last_page, page) != page) cost += dearest->page_cost();
+      if (std::exchange(last_page, page) != page) cost += costliest->page_cost();
       cost +=
           kRowCost + static_cast<int64_t>(std::min(row_bytes * static_cast<double>(length), 1e12));
-      taken.push_back({nullptr, dearest->pages().start(page) + start, length});
+      taken.push_back({nullptr, costliest->pages().start(page) + start, length});
     }
     close();
     return works;

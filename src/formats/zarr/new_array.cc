@@ -65,7 +65,7 @@ Document NewArray::chunk_codecs() const {
       "blosc", {{"cname", blosc::codec_name(compression_.codec_number())},
                 {"clevel", level},
                 {"shuffle", filters.empty() ? "noshuffle" : blosc::filter_name(filters[0])},
-                {"typesize", geometry_.dtype.bytes > 255 ? 1 : geometry_.dtype.bytes},
+                {"typesize", blosc::stored_item_bytes(geometry_.dtype.bytes)},
                 {"blocksize", 0}}));
   return codecs;
 }

@@ -67,8 +67,6 @@ Document nested_items(std::string_view& bytes, const Dtype& dtype, std::span<con
   return list;
 }
 
-Document attribute_document(std::string_view packed);
-
 void make_strict(Document& value) {
   if (value.is_structured()) {
     if (value.is_array() && !value.empty() && value[0] == "__tuple__") value.erase(0);
