@@ -1,5 +1,6 @@
 #include "io/s3/keys.h"
 
+#include "io/cloud_sdk.h"
 #include "io/environment.h"
 #include "io/web/memo.h"
 
@@ -24,12 +25,20 @@ std::shared_ptr<const Keys> current_keys() {
   // To find that there are none can take seconds, so that is asked again only after a refusal.
   std::shared_ptr<const Keys> known = provided_keys().find(profile);
   if (known && known->id.empty()) return known;
-  return provided_keys().get(profile, keys_from_sdk, std::chrono::minutes(1));
+  return provided_keys().get(profile, sdk::default_keys, std::chrono::minutes(1));
 }
 
 bool renew_keys(const std::shared_ptr<const Keys>& refused) {
   provided_keys().forget(environment({"AWS_PROFILE"}), refused);
   return *current_keys() != *refused;
+}
+
+std::string redacted(std::string text, const Keys& keys) {
+  for (const std::string& secret : {keys.id, keys.secret, keys.token}) {
+    for (size_t at = 0; secret.size() > 7 && (at = text.find(secret)) != std::string::npos;)
+      text.replace(at, secret.size(), "***");
+  }
+  return text;
 }
 
 }  // namespace shardsmith::io::s3

@@ -20,7 +20,7 @@ std::shared_ptr<const Keys> current_keys();
 /// Asks again, after a refusal of these. Returns whether there are others now.
 bool renew_keys(const std::shared_ptr<const Keys>& refused);
 
-/// Profiles, single sign-on, web identities, containers and instances, through Arrow.
-Keys keys_from_sdk();
+/// A store's message, which may repeat the keys, with stars in their place.
+std::string redacted(std::string text, const Keys& keys);
 
 }  // namespace shardsmith::io::s3
