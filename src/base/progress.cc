@@ -53,6 +53,11 @@ void run_with_progress(bool quiet, const std::function<void(const ProgressCallba
   work([&](const Progress& now) { meter.show(now); });
 }
 
+void print_warning(std::string_view message) {
+  const char* const clear = isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "";
+  std::fputs(fmt::format("{}shardsmith: warning: {}\n", clear, message).c_str(), stderr);
+}
+
 std::string progress_line(const Progress& progress, double skipped_fraction, double seconds,
                           size_t width) {
   const auto rate = [&](int64_t amount) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/heartbeat.h"
 #include "shardsmith/runtime.h"
@@ -40,6 +41,10 @@ class ProgressMeter {
   ProgressCallback callback_;
   std::optional<HeartbeatScope> scope_;
 };
+
+/// Writes a line to standard error at once, in the place of any bar. For what cannot wait until a
+/// call returns.
+void print_warning(std::string_view message);
 
 /// One line of at most `width` characters.
 std::string progress_line(const Progress& progress, double skipped_fraction, double seconds,

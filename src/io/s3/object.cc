@@ -45,17 +45,11 @@ struct Try {
   bool is_slow;
 };
 
-// A store's message may repeat the keys.
-std::string complaint_in(const web::Response& response) {
+std::string error_in(const web::Response& response) {
   std::string text = element_in(response, "Code");
   if (const std::string message = element_in(response, "Message"); !message.empty())
     text += ": " + message;
-  const std::shared_ptr<const Keys> keys = current_keys();
-  for (const std::string& secret : {keys->id, keys->secret, keys->token}) {
-    for (size_t at = 0; secret.size() > 7 && (at = text.find(secret)) != std::string::npos;)
-      text.replace(at, secret.size(), "***");
-  }
-  return text;
+  return redacted(std::move(text), *current_keys());
 }
 
 web::Verdict judge(const Try& made, const std::string& region_key, web::Response& response) {
@@ -68,7 +62,7 @@ web::Verdict judge(const Try& made, const std::string& region_key, web::Response
   if ((has_failed && code.empty()) ||
       is_one_of(code, {"InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout",
                        "BadDigest", "ConditionalRequestConflict", "OperationAborted"})) {
-    response.failure = code.empty() ? "its answer is cut off" : complaint_in(response);
+    response.failure = code.empty() ? "its answer is cut off" : error_in(response);
     return web::Verdict::kAgainLater;
   }
   if (response.status != 301 && response.status != 400 && response.status != 403)
@@ -117,7 +111,7 @@ void Object::call_all(size_t count, const std::function<Call(size_t)>& make,
     web::Request request{std::move(call.method),  std::move(url),
                          std::move(call.headers), std::move(call.body),
                          call.most_bytes,         call.is_slow ? kPatienceWithSlowCalls : 1,
-                         settings->authorities};
+                         settings->ca_bundle};
     if (!own.keys->id.empty()) sign(request, *own.keys, own.region, std::time(nullptr));
     return request;
   };
@@ -143,7 +137,7 @@ web::Response Object::call(const Call& call, int* tries) const {
 
 void Object::check(const web::Response& response) const {
   if (response.is_success()) return;
-  std::string detail = complaint_in(response);
+  std::string detail = error_in(response);
   if (detail.starts_with("NoSuchKey")) detail.clear();
   if (response.status == 403 && current_keys()->id.empty())
     detail +=

@@ -30,7 +30,7 @@ class Object {
   const std::string& task() const { return task_; }
 
   /// Makes the calls, many at a time, and gives `take` each final answer, be it a refusal. It tries
-  /// again after passing failures, in the bucket's own region, and with renewed keys.
+  /// again after transient failures, in the bucket's own region, and with renewed keys.
   void call_all(size_t count, const std::function<Call(size_t)>& make,
                 const std::function<void(size_t, web::Response&)>& take,
                 int at_once = web::kRequestsAtOnce, bool is_write = false) const;

@@ -27,7 +27,7 @@ Settings with_profile(Settings given, const std::string& path, const std::string
   given.endpoint = web::as_endpoint(given.endpoint);
   fill(given.region, profile["region"]);
   fill(given.region, "us-east-1");
-  fill(given.authorities, profile["ca_bundle"]);
+  fill(given.ca_bundle, profile["ca_bundle"]);
   given.addressing_style = profile["s3.addressing_style"];
   if (web::escaped(given.region) != given.region)
     fail<UsageError>("'{}' is not the name of a region", printable(given.region));
@@ -79,7 +79,7 @@ std::shared_ptr<const Settings> Settings::current() {
   const std::string name = environment({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
   const bool ignores = is_switched_on({"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"});
   return known->get(
-      fmt::format("{}\n{}\n{}\n{}\n{}\n{}", given.endpoint, given.region, given.authorities, path,
+      fmt::format("{}\n{}\n{}\n{}\n{}\n{}", given.endpoint, given.region, given.ca_bundle, path,
                   name, ignores),
       [&] { return with_profile(given, path, name.empty() ? "default" : name, ignores); },
       std::chrono::minutes(1));

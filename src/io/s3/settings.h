@@ -15,7 +15,7 @@ struct Settings {
   /// Empty for Amazon's own.
   std::string endpoint;
   std::string region;
-  std::string authorities;
+  std::string ca_bundle;
   /// "path", "virtual" or anything else, which leaves the choice to us.
   std::string addressing_style;
 };

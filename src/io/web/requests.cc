@@ -1,12 +1,15 @@
 #include "io/web/requests.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <map>
 
 #include "base/fail.h"
 #include "base/heartbeat.h"
-#include "base/permutation.h"
+#include "base/progress.h"
 #include "base/units.h"
+#include "io/backoff.h"
 #include "io/environment.h"
 
 namespace shardsmith::io::web {
@@ -15,9 +18,21 @@ namespace {
 using RetryClock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-bool is_passing(const Response& response) {
-  constexpr std::array kPassing = {0, 408, 429, 500, 502, 503, 504};
-  return std::ranges::count(kPassing, response.status) > 0;
+bool is_transient(const Response& response) {
+  constexpr std::array kTransient = {0, 408, 429, 500, 502, 503, 504};
+  return std::ranges::count(kTransient, response.status) > 0;
+}
+
+double retry_seconds() {
+  return parse_number<double>(environment({"SHARDSMITH_RETRY_SECONDS"})).value_or(600);
+}
+
+// True at most once a minute, for the whole process.
+bool may_warn() {
+  static std::atomic<RetryClock::time_point> next{RetryClock::time_point::min()};
+  const RetryClock::time_point now = RetryClock::now();
+  RetryClock::time_point due = next;
+  return now >= due && next.compare_exchange_strong(due, now + std::chrono::minutes(1));
 }
 
 // One request's failures.
@@ -25,19 +40,36 @@ struct Backoff {
   int tries = 0;
   int tries_at_once = 0;
   RetryClock::time_point since = RetryClock::now();
+  double limit = 0;
+  // Of the last failure. A store's own words are left out, since they may repeat the request.
+  std::string host;
+  std::string symptom;
+
+  double seconds_spent() const { return Seconds(RetryClock::now() - since).count(); }
+
+  // Minutes of tries without a word would look like a hang.
+  void warn_if_long() const {
+    const double spent = seconds_spent();
+    if (tries == 0 || spent < std::min(10.0, limit / 2) || !may_warn()) return;
+    print_warning(
+        fmt::format("{} has been failing for {:g} s ({}); trying for up to {:g} s. "
+                    "SHARDSMITH_RETRY_SECONDS sets that.",
+                    printable(host), std::round(10 * spent) / 10, printable(symptom), limit));
+  }
 
   // Returns the pause before the next try, or throws.
   Seconds after(const std::string& task, const Response& response) {
     // A server that has never answered is more likely misspelled than busy.
-    constexpr int kTriesOfStranger = 6;
+    constexpr int kTriesOfSilentServer = 6;
     constexpr double kLongestStatedWait = 3600;
     ++tries;
-    const double limit =
-        parse_number<double>(environment({"SHARDSMITH_RETRY_SECONDS"})).value_or(600);
-    const double spent = Seconds(RetryClock::now() - since).count();
+    limit = retry_seconds();
+    host = response.host;
+    symptom = response.status == 0 ? response.failure : fmt::format("status {}", response.status);
+    const double spent = seconds_spent();
     const double stated = stated_wait(response).value_or(0);
-    if (response.is_hopeless || spent >= limit || stated > kLongestStatedWait ||
-        (response.is_from_stranger && tries >= kTriesOfStranger)) {
+    if (response.is_permanent || spent >= limit || stated > kLongestStatedWait ||
+        (response.is_from_silent_server && tries >= kTriesOfSilentServer)) {
       const std::string cause = response.failure.empty()
                                     ? fmt::format("the server answers {}", response.status)
                                     : printable(response.failure, 1000);
@@ -45,11 +77,7 @@ struct Backoff {
                          tries > 1 ? fmt::format(" in {} tries", tries) : "", cause,
                          stated > 0 ? fmt::format(", and asks for a pause of {} s", stated) : "");
     }
-    // Random pauses keep many clients from coming back at one moment.
-    const uint64_t seed = scramble(RetryClock::now().time_since_epoch().count());
-    const double longest = std::min(0.05 * (1 << std::min(tries, 10)), 10.0);
-    const double pause = longest * (0.5 + (static_cast<double>(seed % 1024) / 2048));
-    return Seconds(stated + std::min(pause, limit - spent));
+    return Seconds(stated) + std::min(backoff_pause(tries), Seconds(limit - spent));
   }
 };
 
@@ -64,6 +92,7 @@ void send_all(size_t count, const Exchange& exchange) {
   for (size_t started = 0, settled = 0; settled < count;) {
     for (; started < count && std::cmp_less(started - settled, exchange.at_once); ++started)
       transfers.start(started, exchange.make(started));
+    for (const auto& [end, number] : pausing) failing.at(number).warn_if_long();
     while (!pausing.empty() && pausing.begin()->first <= RetryClock::now()) {
       const size_t number = pausing.extract(pausing.begin()).mapped();
       transfers.start(number, exchange.make(number));
@@ -73,7 +102,7 @@ void send_all(size_t count, const Exchange& exchange) {
     if (!pausing.empty()) wait = std::min(wait, pausing.begin()->first - RetryClock::now());
     for (auto& [number, response] : transfers.take(wait)) {
       const Verdict verdict =
-          is_passing(response) ? Verdict::kAgainLater : exchange.settle(number, response);
+          is_transient(response) ? Verdict::kAgainLater : exchange.settle(number, response);
       if (verdict == Verdict::kSettled) {
         failing.erase(number);
         ++settled;

@@ -29,7 +29,9 @@ struct Exchange {
   bool is_write = false;
 };
 
-/// Throws StorageError once a request has been failing for SHARDSMITH_RETRY_SECONDS.
+/// Throws StorageError once a request has been failing for SHARDSMITH_RETRY_SECONDS. After half of
+/// that, or 10 s if that is less, it warns on standard error, at most once a minute for the
+/// process.
 void send_all(size_t count, const Exchange& exchange);
 
 /// For an answer that is no success: NotFoundError, Denied, Changed or StorageError.

@@ -16,7 +16,7 @@ constexpr int64_t kMostErrorBytes = 64 << 10;
 constexpr size_t kMostHeaders = 1000;
 
 // A wheel's libcurl knows only the place that it was built with.
-const char* system_authorities() {
+const char* system_ca_bundle() {
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
     if (access(path, R_OK) == 0) return path;
@@ -90,10 +90,9 @@ void Transfer::attach(CURL* handle) {
   if (!is_one_of(request_.method, {"GET", "HEAD"}))
     set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
   if (request_.url.starts_with("http://")) return;
-  const std::string& given =
-      request_.authorities.empty() ? settings_.authorities : request_.authorities;
-  const std::string& folder = settings_.authorities_folder;
-  set(CURLOPT_CAINFO, given.empty() ? system_authorities() : given.c_str());
+  const std::string& given = request_.ca_bundle.empty() ? settings_.ca_bundle : request_.ca_bundle;
+  const std::string& folder = settings_.ca_folder;
+  set(CURLOPT_CAINFO, given.empty() ? system_ca_bundle() : given.c_str());
   // With a folder, libcurl would parse the whole file again for each connection.
   set(CURLOPT_CAPATH, given.empty() && !folder.empty() ? folder.c_str() : nullptr);
 }
@@ -143,7 +142,7 @@ Response Transfer::finish(CURLcode result) {
                             : result == CURLE_OPERATION_TIMEDOUT ? "the server has stalled"
                             : error_[0] != '\0'                  ? error_.data()
                                                                  : curl_easy_strerror(result);
-  return {.failure = cause, .is_hopeless = would_fail_again(result)};
+  return {.failure = cause, .is_permanent = would_fail_again(result)};
 }
 
 }  // namespace shardsmith::io::web

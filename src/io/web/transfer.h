@@ -14,8 +14,8 @@ struct TransferSettings {
   static TransferSettings from_environment();
 
   std::chrono::duration<double> timeout;
-  std::string authorities;
-  std::string authorities_folder;
+  std::string ca_bundle;
+  std::string ca_folder;
 };
 
 /// One request on one of libcurl's handles. It must stay where it is.

@@ -123,13 +123,14 @@ class EventLoop {
   // random do not shrink it.
   void deliver(Job& job, CURLcode result) const {
     Response response = job.transfer->finish(result);
+    response.host = host_of(job.transfer->request().url);
     job.transfer.reset();
     Server& server = *job.server;
     const bool is_throttled = response.status == 429 || response.status == 503;
     const double change = is_throttled ? -3 : (response.status != 0 ? 0.5 : 0);
     server.window = std::clamp<double>(server.window + change, 1, connections_);
     server.has_answered |= response.status != 0;
-    response.is_from_stranger = !server.has_answered;
+    response.is_from_silent_server = !server.has_answered;
     const std::scoped_lock lock(job.inbox->mutex);
     job.inbox->ended.emplace_back(job.number, std::move(response));
     job.inbox->arrived.notify_one();

@@ -26,7 +26,7 @@ struct Request {
   /// How many times SHARDSMITH_STORE_TIMEOUT the server may be silent.
   int patience = 1;
   /// The certificates to trust, if not the system's.
-  std::string authorities;
+  std::string ca_bundle;
 };
 
 struct Response {
@@ -35,10 +35,12 @@ struct Response {
   /// Why not. It holds no part of the URL but the host.
   std::string failure;
   /// Whether another try would fail too, as for a certificate that is not trusted.
-  bool is_hopeless = false;
+  bool is_permanent = false;
   /// Whether this process has never had an answer from that server.
-  bool is_from_stranger = false;
+  bool is_from_silent_server = false;
   bool is_too_long = false;
+  /// For messages.
+  std::string host;
   Headers headers;
   std::shared_ptr<arrow::Buffer> body;
 

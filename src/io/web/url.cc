@@ -31,6 +31,11 @@ std::string_view origin_of(std::string_view url) {
   return url.substr(0, url.find_first_of("/?#", url.find("://") + 3));
 }
 
+std::string_view host_of(std::string_view url) {
+  const std::string_view origin = origin_of(url);
+  return origin.substr(origin.find_last_of("/@") + 1);
+}
+
 std::string followed(const std::string& base, const std::string& location) {
   const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
   char* text = nullptr;

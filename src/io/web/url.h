@@ -12,6 +12,9 @@ std::string unescaped(std::string_view text);
 /// The scheme, host and any port, as they are written.
 std::string_view origin_of(std::string_view url);
 
+/// The host and any port, without any user or password.
+std::string_view host_of(std::string_view url);
+
 /// Where a Location or a Link leads from `base`. Throws StorageError unless that is a URL of the
 /// web, without a user, that is as secure as `base`.
 std::string followed(const std::string& base, const std::string& location);
