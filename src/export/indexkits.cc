@@ -107,10 +107,8 @@ class IndexWriter {
       npz.close();
       index["indices_file"] = io::name_of(path);
     }
-    io::OutputFile file(new_index.staged(), io::Sync::kYes);
     // Python reads it in the locale's encoding, so it is ASCII.
-    file.write(index.dump(-1, ' ', true) + "\n");
-    file.close();
+    io::write_file(new_index.staged(), index.dump(-1, ' ', true) + "\n", io::Sync::kYes);
     new_arrays ? new_arrays->publish_with(new_index) : new_index.publish();
     written.push_back(stem + ".json");
   }

@@ -78,9 +78,7 @@ std::string SampleExport::file(const std::string& name) const {
 }
 
 void SampleExport::write(const std::string& name, std::string_view contents) const {
-  io::OutputFile output(file(name), io::Sync::kNo);
-  output.write(contents);
-  output.close();
+  io::write_file(file(name), contents, io::Sync::kNo);
 }
 
 void SampleExport::publish() {

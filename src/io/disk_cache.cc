@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "base/permutation.h"
+#include "io/environment.h"
 #include "io/folder.h"
 #include "io/system_error.h"
 #include "shardsmith/runtime.h"
@@ -25,10 +25,10 @@ Digest block_key(std::string_view name, size_t offset) {
 }  // namespace
 
 std::optional<DiskCache> DiskCache::from_environment() {
-  const char* const folder = std::getenv("SHARDSMITH_CACHE_DIR");
-  if (folder == nullptr || *folder == '\0') return std::nullopt;
-  const char* const limit = std::getenv("SHARDSMITH_CACHE_SIZE");
-  const int64_t slots = parse_size(limit != nullptr ? limit : "10GB") / kSlotBytes;
+  const std::string folder = environment({"SHARDSMITH_CACHE_DIR"});
+  if (folder.empty()) return std::nullopt;
+  const std::string limit = environment({"SHARDSMITH_CACHE_SIZE"});
+  const int64_t slots = parse_size(limit.empty() ? "10GB" : limit) / kSlotBytes;
   if (slots == 0) return std::nullopt;
   make_folders(folder);
   const std::string path = join(folder, "shardsmith-blocks");

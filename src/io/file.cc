@@ -51,8 +51,9 @@ Descriptor Descriptor::open(const std::string& path, int flags) {
   }
 }
 
-Descriptor Descriptor::nameless() {
-  const std::string path = temporary_path();
+Descriptor Descriptor::nameless() { return nameless(temporary_path()); }
+
+Descriptor Descriptor::nameless(const std::string& path) {
   Descriptor descriptor = open(path, O_RDWR | O_CREAT | O_EXCL);
   remove_file(path);
   return descriptor;
@@ -64,6 +65,16 @@ void Descriptor::write(std::string_view bytes, const std::string& path) const {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_system("write", path);
     bytes.remove_prefix(count);
+  }
+}
+
+void Descriptor::write_at(int64_t offset, std::string_view bytes, const std::string& path) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(number_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_system("write", path);
+    bytes.remove_prefix(count);
+    offset += count;
   }
 }
 
@@ -111,12 +122,7 @@ void OutputFile::write_through(std::string_view bytes) {
 
 void OutputFile::rewrite_start(std::string_view bytes) {
   write_through(std::exchange(buffer_, {}));
-  for (size_t done = 0; done < bytes.size();) {
-    const ssize_t count =
-        pwrite(descriptor_.get(), &bytes[done], bytes.size() - done, static_cast<off_t>(done));
-    if (count < 0 && errno != EINTR) fail_system("write", path_);
-    done += std::max<ssize_t>(count, 0);
-  }
+  descriptor_.write_at(0, bytes, path_);
 }
 
 // Not inlined, so that the power-loss test can tell its callers apart.

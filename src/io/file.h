@@ -28,9 +28,12 @@ class Descriptor {
   static Descriptor open(const std::string& path, int flags);
   /// A temporary file, which ends with its last descriptor or map.
   static Descriptor nameless();
+  /// The same, on the disk of this new name, which it has for a moment.
+  static Descriptor nameless(const std::string& path);
 
   /// All of them. `path` is for messages.
   void write(std::string_view bytes, const std::string& path) const;
+  void write_at(int64_t offset, std::string_view bytes, const std::string& path) const;
   int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }
 
@@ -84,7 +87,17 @@ class OutputFile {
   int64_t sent_to_disk_ = 0;
 };
 
+/// Always inlined, so that the power-loss test can tell its callers apart.
+[[gnu::always_inline]] inline void write_file(const std::string& path, std::string_view contents,
+                                              Sync sync) {
+  OutputFile file(path, sync);
+  file.write(contents);
+  file.close();
+}
+
 std::string read_file(const std::string& path);
+/// In one read, of a local file whose size is known.
+std::shared_ptr<arrow::Buffer> read_local_file(const std::string& path, int64_t size);
 /// Its first bytes, or all if it has no more.
 std::string read_start(const std::string& path, size_t bytes);
 void read_in_blocks(const std::string& path, const std::function<void(std::string_view)>& take);

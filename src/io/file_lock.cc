@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <future>
 #include <mutex>
 #include <random>
@@ -17,6 +16,7 @@
 #include <thread>
 
 #include "base/units.h"
+#include "io/environment.h"
 #include "io/folder.h"
 #include "io/system_error.h"
 
@@ -52,9 +52,8 @@ bool still_names(const std::string& path, const Descriptor& descriptor) {
 }
 
 std::chrono::milliseconds lease_time() {
-  const char* const given = std::getenv("SHARDSMITH_LEASE_SECONDS");
-  return std::chrono::seconds(
-      std::max(parse_number<int>(given != nullptr ? given : "").value_or(120), 1));
+  const std::string given = environment({"SHARDSMITH_LEASE_SECONDS"});
+  return std::chrono::seconds(std::max(parse_number<int>(given).value_or(120), 1));
 }
 
 }  // namespace

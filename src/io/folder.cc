@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <random>
 
+#include "io/environment.h"
 #include "io/system_error.h"
 
 namespace shardsmith::io {
@@ -40,6 +42,17 @@ void match(const std::string& base, std::string_view pattern, std::vector<std::s
       match(path, rest, found);
     }
   }
+}
+
+bool rename_if_absent(const std::string& from, const std::string& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // NFS lacks that flag, but its links are just as exclusive.
+  if ((errno == EINVAL || errno == ENOSYS) && link(from.c_str(), to.c_str()) == 0) {
+    remove_file(from);
+    return true;
+  }
+  if (errno != EEXIST) fail_system("move a file to", to);
+  return false;
 }
 
 }  // namespace
@@ -141,9 +154,7 @@ void replace_file(const std::string& path, std::string_view contents, const std:
                   Sync sync) {
   const Storage& storage = storage_of(path);
   if (!storage.can().renames) return storage.put(path, std::make_shared<arrow::Buffer>(contents));
-  OutputFile file(scratch, sync);
-  file.write(contents);
-  file.close();
+  write_file(scratch, contents, sync);
   move_or_copy(scratch, path, sync);
   sync_path(parent_of(path), sync);
 }
@@ -154,17 +165,15 @@ void replace_file(const std::string& path, std::string_view contents, const std:
   const Storage& storage = storage_of(path);
   if (!storage.can().renames)
     return storage.put_if_absent(path, std::make_shared<arrow::Buffer>(contents));
-  OutputFile file(scratch, sync);
-  file.write(contents);
-  file.close();
+  write_file(scratch, contents, sync);
   sync_path(parent_of(scratch), sync);
   return rename_if_absent(scratch, path);
 }
 
 std::string temporary_path() {
   std::random_device random;
-  const char* const folder = std::getenv("TMPDIR");
-  return join(folder != nullptr && *folder != '\0' ? folder : "/tmp",
+  const std::string folder = environment({"TMPDIR"});
+  return join(folder.empty() ? "/tmp" : folder,
               fmt::format("shardsmith-{:08x}{:08x}", random(), random()));
 }
 

@@ -47,10 +47,6 @@ void sync_path(const std::string& path, Sync sync);
 void sync_way_to(const std::string& path, Sync sync);
 
 void rename(const std::string& from, const std::string& to);
-/// Returns false, and changes nothing, if `to` exists. See Storage::put_if_absent.
-[[nodiscard]] inline bool rename_if_absent(const std::string& from, const std::string& to) {
-  return storage_of(to).rename_if_absent(from, to);
-}
 
 /// Renames a file or, if `to` lies on another disk, copies it there under a hidden name and renames
 /// that. `from` then stays, since it may be removed only once the folder of `to` is synced.
@@ -62,7 +58,7 @@ void replace_file(const std::string& path, std::string_view contents, const std:
 
 /// The same, but it returns false, and leaves `path` alone, if that exists. The new name is durable
 /// only once its folder is synced. A store is written directly, since writers might share
-/// `scratch`.
+/// `scratch`: see Storage::put_if_absent.
 [[nodiscard]] bool create_if_absent(const std::string& path, std::string_view contents,
                                     const std::string& scratch, Sync sync);
 

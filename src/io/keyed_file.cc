@@ -26,11 +26,10 @@ void confirm_absence(const std::string& path) {
 
 std::optional<FileVersion> look_for_file(const std::string& path) {
   const Storage& storage = storage_of(path);
-  const Status found = storage.can().is_remote ? storage.look_for_file(path) : status(path);
-  if (found.kind == Kind::kFile) {
-    const bool has_time = found.tag.empty() && found.modified != 0;
-    return FileVersion{found.size, has_time ? std::to_string(found.modified) : found.tag};
-  }
+  // A name with a NUL is missing, as it is for status().
+  const Status found =
+      path.find('\0') == std::string::npos ? storage.look_for_file(path) : Status();
+  if (found.kind == Kind::kFile) return FileVersion{found};
   if (found.kind != Kind::kMissing) fail<StorageError>("{} is not a file", printable(path, 1000));
   if (!storage.can().is_remote) confirm_absence(path);
   return std::nullopt;
@@ -38,10 +37,8 @@ std::optional<FileVersion> look_for_file(const std::string& path) {
 
 FileBytes open_found_file(const std::string& path, const FileVersion& version) {
   constexpr int64_t kLargestCopied = 8 << 10;
-  const Storage& storage = storage_of(path);
-  if (storage.can().is_remote || version.size > kLargestCopied)
-    return {path, version.size, version.tag};
-  return FileBytes(storage.get(path, version.size, 0, version.size));
+  if (capabilities(path).is_remote || version.size > kLargestCopied) return {path, version};
+  return FileBytes(read_local_file(path, version.size));
 }
 
 }  // namespace shardsmith::io

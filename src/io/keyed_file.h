@@ -9,19 +9,19 @@
 
 namespace shardsmith::io {
 
-struct FileVersion {
-  int64_t size = 0;
-  /// Changes with the contents. Empty if the storage has no such thing.
-  std::string tag;
-
-  bool operator==(const FileVersion&) const = default;
+struct FileVersion : Status {
+  /// A tag counts for more than a time, which also changes if the same contents are put again.
+  bool operator==(const FileVersion& other) const {
+    return size == other.size && tag == other.tag && (!tag.empty() || modified == other.modified);
+  }
 };
 
 /// Nothing only if the storage says that there is no such file. A folder, a link that leads nowhere
 /// and any other failure throw StorageError. It lists nothing, and so needs no right to.
 std::optional<FileVersion> look_for_file(const std::string& path);
 
-/// A small local file is read at once, which takes less time than mapping it.
+/// A small local file is read at once, which takes less time than mapping it. Reading a remote
+/// one throws Changed unless it is still that version.
 FileBytes open_found_file(const std::string& path, const FileVersion& version);
 
 }  // namespace shardsmith::io

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 
 #include "base/arrow_status.h"
 #include "base/heartbeat.h"
+#include "io/environment.h"
 #include "io/folder.h"
 #include "io/system_error.h"
 
@@ -135,11 +135,6 @@ class LocalStorage : public Storage {
     return entries;
   }
 
-  std::shared_ptr<arrow::Buffer> get(const std::string& path, int64_t /*size*/, int64_t offset,
-                                     int64_t length) const override {
-    return read_range(Descriptor::open(path, O_RDONLY | O_NONBLOCK), {offset, length}, path);
-  }
-
   // No descriptor is kept between reads, since a dataset may have more shards than a process may
   // have files open. So the name may have come to mean another file.
   std::vector<std::shared_ptr<arrow::Buffer>> get_all(
@@ -173,17 +168,6 @@ class LocalStorage : public Storage {
     return false;
   }
 
-  bool rename_if_absent(const std::string& from, const std::string& to) const override {
-    if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-    // NFS lacks that flag, but its links are just as exclusive.
-    if ((errno == EINVAL || errno == ENOSYS) && link(from.c_str(), to.c_str()) == 0) {
-      remove_file(from);
-      return true;
-    }
-    if (errno != EEXIST) fail_system("move a file to", to);
-    return false;
-  }
-
   void make_folders(const std::string& path) const override {
     if (status(path).kind == Kind::kFolder) return;
     if (const std::string parent = parent_of(path); parent != path) make_folders(parent);
@@ -208,8 +192,7 @@ class LocalStorage : public Storage {
 };
 
 bool may_map() {
-  const char* const given = std::getenv("SHARDSMITH_MMAP");
-  const std::string_view value = given != nullptr ? given : "";
+  const std::string value = environment({"SHARDSMITH_MMAP"});
   if (!is_one_of(value, {"", "0", "1"})) {
     fail<UsageError>("SHARDSMITH_MMAP is 0 or 1, not '{}'", printable(value));
   }
@@ -222,6 +205,10 @@ const Storage& local_storage() {
   // Never destroyed, since other threads may still read as the program exits.
   static const Storage* const storage = new LocalStorage(may_map());
   return *storage;
+}
+
+std::shared_ptr<arrow::Buffer> read_local_file(const std::string& path, int64_t size) {
+  return read_range(Descriptor::open(path, O_RDONLY | O_NONBLOCK), {0, size}, path);
 }
 
 InputFile InputFile::standard_input() {

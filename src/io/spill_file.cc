@@ -15,10 +15,7 @@ Descriptor nameless_beside(const std::string& output) {
   const int number = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
   if (number >= 0) return Descriptor(number);
   // NFS and others cannot make a file without a name, so it has one for a moment.
-  const std::string path = join(folder, "." + name_of(temporary_path()));
-  Descriptor descriptor = Descriptor::open(path, O_RDWR | O_CREAT | O_EXCL);
-  remove_file(path);
-  return descriptor;
+  return Descriptor::nameless(join(folder, "." + name_of(temporary_path())));
 }
 
 }  // namespace
@@ -28,12 +25,7 @@ SpillFile::SpillFile(const std::string& output)
 
 ByteRange SpillFile::append(std::string_view bytes) {
   const ByteRange range{size_.fetch_add(std::ssize(bytes)), std::ssize(bytes)};
-  for (int64_t done = 0; done < range.length;) {
-    const ssize_t count =
-        pwrite(descriptor_.get(), &bytes[done], range.length - done, range.offset + done);
-    if (count < 0 && errno != EINTR) fail_system("write", title_);
-    done += std::max<ssize_t>(count, 0);
-  }
+  descriptor_.write_at(range.offset, bytes, title_);
   return range;
 }
 

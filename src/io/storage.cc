@@ -122,12 +122,6 @@ std::string Storage::canonical(const std::string& path) const {
   return result;
 }
 
-std::shared_ptr<arrow::Buffer> Storage::get(const std::string& path, int64_t size, int64_t offset,
-                                            int64_t length) const {
-  const ByteRange range{offset, length};
-  return get_all(path, {Kind::kFile, size}, {&range, 1})[0];
-}
-
 std::unique_ptr<ByteStream> Storage::stream(const std::string& path) const {
   return std::make_unique<RangeStream>(path);
 }
@@ -160,12 +154,6 @@ void Storage::remove_file(const std::string& path) const { fail_read_only(path);
 
 bool Storage::rename(const std::string& from, const std::string& to) const {
   put(to, io::map_file(from));
-  io::remove_file(from);
-  return true;
-}
-
-bool Storage::rename_if_absent(const std::string& from, const std::string& to) const {
-  if (!put_if_absent(to, io::map_file(from))) return false;
   io::remove_file(from);
   return true;
 }

@@ -102,9 +102,6 @@ class Storage {
   virtual Status look_for_file(const std::string& path) const { return status(path); }
   /// In any order.
   virtual std::vector<Entry> list(const std::string& folder) const = 0;
-  /// One request for all of these bytes of a file of this size.
-  virtual std::shared_ptr<arrow::Buffer> get(const std::string& path, int64_t size, int64_t offset,
-                                             int64_t length) const;
   /// A request for each range, many at a time. `known` is what the file was when it was opened.
   virtual Buffers get_all(const std::string& path, const Status& known,
                           std::span<const ByteRange> ranges) const = 0;
@@ -119,7 +116,6 @@ class Storage {
                              const std::shared_ptr<arrow::Buffer>& contents) const;
   /// `to` is its own. Returns false if `from` lies on another disk, and has to be copied.
   virtual bool rename(const std::string& from, const std::string& to) const;
-  virtual bool rename_if_absent(const std::string& from, const std::string& to) const;
   virtual void make_folders(const std::string& /*path*/) const {}
   virtual void remove_folder_if_empty(const std::string& /*path*/) const {}
   virtual void remove_file(const std::string& path) const;

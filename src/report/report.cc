@@ -140,9 +140,7 @@ void write_report(const std::string& path, const std::string& output) {
   const report::Html page =
       is_array_file(path) ? report::page_of_arrays(path) : report::page_of_rows(path);
   io::Replacement replacement(output, io::Sync::kNo);
-  io::OutputFile file(replacement.staged(), io::Sync::kNo);
-  file.write(page.markup());
-  file.close();
+  io::write_file(replacement.staged(), page.markup(), io::Sync::kNo);
   replacement.publish();
 }
 

@@ -28,9 +28,7 @@ class AnyStorage : public testing::Test {
 
   std::string create(std::string_view name, std::string_view contents) const {
     make_folders(parent_of(at(name)));
-    OutputFile file(at(name), Sync::kYes);
-    file.write(contents);
-    file.close();
+    write_file(at(name), contents, Sync::kYes);
     return at(name);
   }
 
@@ -52,9 +50,6 @@ TEST_F(AnyStorage, GivesBackWhatWasWrittenInEveryWayOfReading) {
     EXPECT_EQ(file.mapped() != nullptr, capabilities(path).maps);
     EXPECT_EQ(file.read(size / 3, size / 2)->ToString(), bytes.substr(size / 3, size / 2));
     EXPECT_THROW(file.read(size, 1), DataError);
-    if (size > 0) {
-      EXPECT_EQ(storage_of(path).get(path, size, size - 1, 1)->ToString(), bytes.substr(size - 1));
-    }
   }
 }
 
@@ -93,11 +88,12 @@ TEST_F(AnyStorage, ShowsAFileThatHasAScratchNameOnlyOnceItIsClosed) {
   EXPECT_EQ(list(root).size(), 1);
 }
 
-TEST_F(AnyStorage, RenamesOverAFileOnlyWhenAskedTo) {
-  EXPECT_TRUE(rename_if_absent(create("first", "1"), at("a")));
-  EXPECT_FALSE(rename_if_absent(create("second", "2"), at("a")));
+TEST_F(AnyStorage, ReplacesAFileOnlyWhenAskedTo) {
+  EXPECT_TRUE(create_if_absent(at("a"), "1", at("staged"), Sync::kYes));
+  EXPECT_FALSE(create_if_absent(at("a"), "2", at("staged"), Sync::kYes));
+  remove_file(at("staged"));
   EXPECT_EQ(read_file(at("a")), "1");
-  rename(at("second"), at("a"));
+  rename(create("second", "2"), at("a"));
   EXPECT_EQ(read_file(at("a")), "2");
   move_or_copy(scratch.write("local", "3"), at("a"), Sync::kYes);
   EXPECT_EQ(read_file(at("a")), "3");

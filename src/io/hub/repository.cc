@@ -120,8 +120,7 @@ void Repository::fail_unlisted(const std::string& commit) const {
   const std::string snapshot = join(cache_, "snapshots/" + commit);
   fail<StorageError>(
       "cannot list {}: HF_HUB_OFFLINE is set, and the Hub's local cache has no listing of it, "
-      "which "
-      "`hf download` leaves.{}",
+      "which `hf download` leaves.{}",
       shown(),
       exists(snapshot)
           ? " The files that it has, which may not be all, open as " + printable(snapshot, 1000)
