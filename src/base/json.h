@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/json_text.h"
+#include "shardsmith/error.h"
 
 namespace shardsmith {
 
@@ -43,6 +44,19 @@ template <typename Document = Json>
 Document parse_json(std::string_view text) {
   check_json_depth(text);
   return Document::parse(text);
+}
+
+/// For text that says nothing if it is not JSON, or is nested too deeply.
+inline Json parse_json_or_null(std::string_view text) {
+  if (text.empty()) return {};
+  try {
+    check_json_depth(text);
+  } catch (const DataError&) {
+    return {};
+  }
+  Json json = Json::parse(text, nullptr, false);
+  if (json.is_discarded()) json = nullptr;
+  return json;
 }
 
 /// Compact, with any bytes that are not UTF-8 replaced.

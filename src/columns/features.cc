@@ -23,17 +23,6 @@ std::string metadata_value(const arrow::Schema& schema, const char* key) {
   return schema.HasMetadata() ? schema.metadata()->Get(key).ValueOr("") : "";
 }
 
-// Other programs wrote the text. If it is not JSON, it says nothing.
-Json parsed_or_null(std::string_view text) {
-  try {
-    return text.empty() ? Json() : parse_json(text);
-  } catch (const Json::exception&) {
-    return {};
-  } catch (const DataError&) {
-    return {};
-  }
-}
-
 const Json& member_of(const Json& object, const char* key) {
   static const Json absent;
   const auto found = object.find(key);
@@ -41,7 +30,7 @@ const Json& member_of(const Json& object, const char* key) {
 }
 
 Features features_in(std::string_view text, const arrow::Schema& schema) {
-  const Json json = parsed_or_null(text);
+  const Json json = parse_json_or_null(text);
   Features features;
   for (const auto& [name, feature] : member_of(member_of(json, "info"), "features").items()) {
     if (schema.GetFieldIndex(name) >= 0) features.emplace(name, feature);
@@ -228,7 +217,7 @@ std::optional<FrameIndex> frame_index(const arrow::Schema& schema) {
   const std::string text = metadata_value(schema, "pandas");
   if (text.find(R"("range")") == std::string::npos) return {};
   try {
-    const Json range = parsed_or_null(text).at("index_columns").at(0);
+    const Json range = parse_json_or_null(text).at("index_columns").at(0);
     FrameIndex index{range.at("name"), range.at("start"), range.at("step"), 0};
     const int64_t stop = range.at("stop");
     int64_t span = 0;

@@ -32,7 +32,7 @@ std::vector<io::ByteRange> windows_of(int64_t size) {
 void count_reasons(std::string_view lines, std::map<std::string, Reason>& reasons) {
   for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
        lines.remove_prefix(end + 1)) {
-    const Json reject = Json::parse(lines.substr(0, end), nullptr, false);
+    const Json reject = parse_json_or_null(lines.substr(0, end));
     const auto part = [&](const char* key) {
       const auto value = reject.find(key);
       if (value == reject.end() || !value->is_primitive()) return std::string();
