@@ -8,8 +8,8 @@
 
 namespace shardsmith {
 
-/// Objects that are dear to make, kept for whichever thread needs one next. No lock guards them, so
-/// that none can be held across a fork. Each has a method trim(), to give up unusual amounts of
+/// Objects that are costly to make, kept for whichever thread needs one next. No lock guards them,
+/// so that none can be held across a fork. Each has a method trim(), to give up unusual amounts of
 /// memory.
 template <typename T>
 class ObjectPool {

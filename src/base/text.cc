@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
+
 namespace shardsmith {
 namespace {
 
@@ -19,14 +21,6 @@ bool is_control(std::string_view character) {
   const auto lead = static_cast<unsigned char>(character[0]);
   return lead < 0x20 || lead == 0x7F ||
          (lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0);
-}
-
-// Of one whole character in UTF-8.
-char32_t code_point_of(std::string_view character) {
-  char32_t code = static_cast<unsigned char>(character[0]);
-  if (character.size() > 1) code &= 0x7FU >> character.size();
-  for (const char byte : character.substr(1)) code = (code << 6) | (byte & 0x3F);
-  return code;
 }
 
 // Unicode's Bidi_Control, and its separators of lines and paragraphs, which end a direction's run.
@@ -87,8 +81,8 @@ std::string printable(std::string_view text, size_t limit, Lines lines) {
     const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
     if (length == 0 || (is_control(character) && (character != "\n" || lines == Lines::kEscaped))) {
       for (const char byte : character) result += escape(byte);
-    } else if (length > 1 && sets_direction(code_point_of(character))) {
-      result += unicode_escape(code_point_of(character));
+    } else if (length > 1 && sets_direction(character_at(character, 0).code)) {
+      result += unicode_escape(character_at(character, 0).code);
     } else {
       result += character;
     }
@@ -102,7 +96,7 @@ std::string with_unicode_escapes(std::string_view text) {
   while (!text.empty()) {
     const size_t length = character_length(text);
     const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
-    const char32_t code = length > 0 ? code_point_of(character) : 0;
+    const char32_t code = length > 0 ? character_at(character, 0).code : 0;
     if ((code >= 0x7F && code < 0xA0) || sets_direction(code)) {
       result += unicode_escape(code);
     } else {

@@ -15,7 +15,7 @@ namespace shardsmith {
 bool holds_bytes(const arrow::DataType& type);
 bool holds_paths(const arrow::DataType& type);
 
-/// Whether a word of the name says that a picture's values are classes or measurements, which no
+/// Whether a word of the name says that an image's values are classes or measurements, which no
 /// filter may blend: "mask", "seg.png", "depth".
 bool is_mask_name(std::string_view column);
 /// Those of these words, in lower case, that are for classes.

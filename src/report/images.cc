@@ -40,7 +40,7 @@ std::optional<ImageInfo> image_in(std::optional<std::string_view> bytes) {
   }
 }
 
-// Masks are pictures too, so the names that images usually have come first.
+// Masks are images too, so the names that images usually have come first.
 int rank_as_image(const FieldPtr& field) {
   const std::string name = ascii_lower(field->name());
   if (field->name() == "image") return 0;
@@ -89,7 +89,7 @@ struct Sizes {
   }
 };
 
-Html picture(const ImageInfo& image, std::string_view bytes, int64_t& budget) {
+Html image_element(const ImageInfo& image, std::string_view bytes, int64_t& budget) {
   const char* const blank = R"(<div class="blank">{}</div>)";
   try {
     if (can_decode(image)) {
@@ -148,8 +148,8 @@ Html contact_sheet(const Subject& subject, const SheetColumn& column, Sizes& siz
     }
     figures +=
         Html::of("<figure>{}<small>{} · {}×{} · {}</small><figcaption>{}</figcaption></figure>\n",
-                 picture(*image, bytes, budget), subject.place_of(row), image->width, image->height,
-                 image->format, Html(caption, 240));
+                 image_element(*image, bytes, budget), subject.place_of(row), image->width,
+                 image->height, image->format, Html(caption, 240));
   }
   Html sheet = note("These are " + subject.extent_of(std::ssize(rows)) + ".");
   return sheet += Html::of(R"(<div class="sheet">{}</div>)", figures);
