@@ -1,11 +1,13 @@
+#include "array/float_widths.h"
+
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "array/converted.h"
 #include "base/hash.h"
 #include "formats/attribute.h"
+#include "formats/numpy/byte_order.h"
 #include "formats/numpy/numbers.h"
 #include "shardsmith/error.h"
 
@@ -42,6 +44,22 @@ std::vector<double> round_attributes(Attributes& attributes) {
 
 }  // namespace
 
+void round_to_float32(const char* from, int64_t count, char* to, std::span<const double> marks) {
+  bool has_infinity = false;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto narrow = static_cast<float>(item_at<double>(from, i));
+    has_infinity |= std::isinf(narrow);
+    std::memcpy(to + (4 * i), &narrow, 4);
+  }
+  for (int64_t i = 0; has_infinity && i < count; ++i) {
+    const double wide = item_at<double>(from, i);
+    if (!std::isinf(item_at<float>(to, i)) || std::isinf(wide)) continue;
+    if (std::ranges::count(marks, wide) == 0) throw DataError("a value is too large for float32");
+    const float narrow = rounded_mark(wide);
+    std::memcpy(to + (4 * i), &narrow, 4);
+  }
+}
+
 Array as_float32(const Array& array) {
   const Dtype& dtype = array.store().dtype;
   const int64_t parts = dtype.kind == 'c' ? 2 : 1;
@@ -49,18 +67,9 @@ Array as_float32(const Array& array) {
   Attributes attributes = array.attributes();
   const auto round = [parts, swaps = dtype.big_endian, marks = round_attributes(attributes)](
                          const char* from, int64_t count, char* to) {
-    for (int64_t i = 0; i < count * parts; ++i) {
-      uint64_t bits = 0;
-      std::memcpy(&bits, from + (8 * i), 8);
-      const auto wide = std::bit_cast<double>(swaps ? __builtin_bswap64(bits) : bits);
-      auto narrow = static_cast<float>(wide);
-      if (std::isinf(narrow) && std::isfinite(wide)) {
-        if (std::ranges::count(marks, wide) == 0)
-          throw DataError("a value is too large for float32");
-        narrow = rounded_mark(wide);
-      }
-      std::memcpy(to + (4 * i), &narrow, 4);
-    }
+    std::vector<char> native(swaps ? 8 * count * parts : 0);
+    if (swaps) swap_bytes(from, count * parts, 8, native.data());
+    round_to_float32(swaps ? native.data() : from, count * parts, to, marks);
   };
   return converted(array, {dtype.kind, 4 * parts}, std::move(attributes), round);
 }

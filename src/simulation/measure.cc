@@ -2,9 +2,7 @@
 
 #include <arrow/buffer.h>
 
-#include <cmath>
-#include <cstring>
-
+#include "array/float_widths.h"
 #include "base/fail.h"
 #include "base/heartbeat.h"
 #include "base/text.h"
@@ -15,19 +13,11 @@ namespace {
 
 constexpr size_t kMostKnown = 16'384;
 
-// Of float64 or complex128. A finite number must stay finite.
-BufferPtr round_to_float32(const arrow::Buffer& wide) {
+// Of float64 or complex128.
+BufferPtr float32_copy(const arrow::Buffer& wide) {
   const int64_t count = wide.size() / 8;
   BufferPtr narrow = allocate<float>(count);
-  auto* out = narrow->mutable_data_as<float>();
-  bool overflows = false;
-  for (int64_t i = 0; i < count; ++i) {
-    double value = 0;
-    std::memcpy(&value, wide.data() + i * 8, 8);
-    out[i] = static_cast<float>(value);
-    overflows |= std::isinf(out[i]) && !std::isinf(value);
-  }
-  if (overflows) throw DataError("a value is too large for float32");
+  round_to_float32(wide.data_as<char>(), count, narrow->mutable_data_as<char>());
   return narrow;
 }
 
@@ -70,7 +60,7 @@ MeasuredNode Measurer::measure(const Piece& piece, size_t i, int64_t& held) cons
   std::optional<Known> known = stored.is_in_file() ? recall(original) : std::nullopt;
   const bool is_final = !rounds || !known;
   if (!known) {
-    if (rounds) bytes = round_to_float32(*bytes);
+    if (rounds) bytes = float32_copy(*bytes);
     known = {rounds ? hash_array(stored.dtype, stored.shape, std::string_view(*bytes)) : original,
              moments_of(stored.dtype, std::string_view(*bytes))};
     if (stored.is_in_file()) remember(original, *known);
@@ -82,14 +72,14 @@ MeasuredNode Measurer::measure(const Piece& piece, size_t i, int64_t& held) cons
     stored.data = std::string_view(*bytes);
   } else if (held + bytes->size() <= kHeldBytes) {
     held += bytes->size();
-    result.load = [bytes, is_final] { return is_final ? bytes : round_to_float32(*bytes); };
+    result.load = [bytes, is_final] { return is_final ? bytes : float32_copy(*bytes); };
   } else {
     result.load = [value, original, rounds, path = node.path] {
       BufferPtr again = value.load();
       if (hash_array(value.dtype, value.shape, std::string_view(*again)) != original) {
         fail<DataError>("the value of '{}' changed while it was being packed", printable(path));
       }
-      return rounds ? round_to_float32(*again) : again;
+      return rounds ? float32_copy(*again) : again;
     };
   }
   return result;
