@@ -229,8 +229,7 @@ bool read_by_planes(const ChunkGrid& grid, const Reading& reading, int threads) 
       OpenChunk& opened = (*block.walker).chunk;
       // Planes are decoded at once, so each has its own slack.
       char* room = opened.rooms[0].get(grid.item_bytes * (items + kDecodingSlack)).data();
-      opened.blocks = grid.blocks;
-      opened.blosc.reset();
+      opened.reset(grid.blocks);
       opened.planes.clear();
       for (const auto& [plane, compressed] :
            chunk->streams(numbers[share], items * grid.item_bytes, grid.item_bytes)) {
@@ -259,6 +258,13 @@ bool read_by_planes(const ChunkGrid& grid, const Reading& reading, int threads) 
 }
 
 }  // namespace
+
+void OpenChunk::view_shuffled(std::string_view bytes, int64_t item_bytes) {
+  const int64_t items = std::ssize(bytes) / item_bytes;
+  planes.resize(item_bytes);
+  for (int64_t i = 0; i < item_bytes; ++i) planes[i] = {&bytes[i * items], 0};
+  whole = {.planes = planes};
+}
 
 void read_chunks(const ChunkGrid& grid, const ChunkOpener& open, const Selection& selection,
                  char* out, int threads) {

@@ -14,11 +14,20 @@ namespace shardsmith {
 
 /// A chunk that is ready to give its blocks, on any thread. They lie in C order, each of full size.
 struct OpenChunk {
+  /// Makes it a chunk of one block, whose items the caller then puts in `whole`.
+  void reset(const Shape& extents) {
+    blocks = extents;
+    blosc.reset();
+    run_items = 0;
+  }
+  /// Makes `whole` the byte planes of shuffled items.
+  void view_shuffled(std::string_view bytes, int64_t item_bytes);
+
   Shape blocks;
   /// It is decoded a block at a time.
   std::optional<blosc::Chunk> blosc;
   /// If it is positive, `blocks` is the whole chunk, and Blosc's blocks are runs of this many
-  /// items, which take no heed of the shape.
+  /// items, whatever the shape.
   int64_t run_items = 0;
   /// Or else its items are all here, in the file or in `rooms`, unless they are in `planes`.
   BlockView whole;
@@ -36,7 +45,8 @@ struct ChunkGrid {
   /// What they are likely to be, which only guides how work is shared.
   const Shape& blocks;
   int64_t item_bytes;
-  /// For chunks in a map, so that they can be read ahead: the bytes that opening one starts with.
+  /// For chunks in a memory map, so that they can be read ahead: the bytes that opening one starts
+  /// with.
   std::function<std::string_view(const Shape& position)> start_of;
   /// If those are only the header of a Blosc chunk with such blocks: the chunk.
   std::function<std::optional<blosc::Chunk>(const Shape& position)> blosc_at;

@@ -27,8 +27,7 @@ ArrayStorePtr open_npy(Location place, ArrayName /*name*/) {
 }
 
 hdf5::FilePtr hdf5_file(Location place) {
-  return hdf5::File::open(
-      place.path, place.unmapped ? *place.unmapped : io::FileBytes(place.contents), place.bytes());
+  return hdf5::File::open(place.path, place.file(), place.bytes());
 }
 
 // HDF5's signature may lie anywhere in a file, so those with one at the start come before it.
@@ -79,8 +78,7 @@ const auto& containers() {
   if (!place.contents) {
     throw DataError(
         "it is not a file, nor a Zarr store, which has zarr.json, .zarray or .zgroup. Sparse "
-        "Blosc2 "
-        "frames are not supported.");
+        "Blosc2 frames are not supported.");
   }
   if (is_one_of(io::name_of(place.path), {"zarr.json", ".zarray", ".zgroup", ".zmetadata"}))
     throw DataError("it is the metadata of a Zarr store. Give the folder that holds it.");
@@ -89,10 +87,8 @@ const auto& containers() {
   if (bytes.starts_with("\x1F\x8B")) throw DataError("it is compressed with gzip. Unpack it.");
   if (bytes.starts_with("version https://git-lfs"))
     throw DataError("it is a Git LFS pointer. Run `git lfs pull`.");
-  std::vector<std::string_view> titles;
-  for (const Container& container : containers()) {
-    if (!container.title.empty()) titles.push_back(container.title);
-  }
+  std::vector<std::string_view> titles(containers().size());
+  std::ranges::transform(containers(), titles.begin(), &Container::title);
   fail<DataError>("it is not a {} file", fmt::join(titles, ", "));
 }
 

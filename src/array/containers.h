@@ -20,11 +20,13 @@ struct ArrayLocation {
   std::optional<io::FileBytes> unmapped;
 
   std::string_view bytes() const { return contents ? std::string_view(*contents) : ""; }
+  /// All of the file, whether it is in memory or has to be fetched.
+  io::FileBytes file() const { return unmapped ? *unmapped : io::FileBytes(contents); }
 };
 
 /// A row of the table in containers.cc. Its functions throw DataError without the file's name.
 struct Container {
-  /// What messages call it. Empty for one that is known only to be refused.
+  /// What messages call it.
   std::string_view title;
   /// A file with one of these is an array even if its content says nothing, and so is damaged.
   std::vector<std::string_view> extensions;

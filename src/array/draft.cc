@@ -164,8 +164,7 @@ void DraftStore::read(const Selection& selection, char* out, int threads) const 
   const auto open = [&](const Shape& position, OpenChunk& opened, Scratch& /*scratch*/) {
     char* const items = opened.rooms[0].get(home_->cell_bytes).data();
     cells_[number_of(position, grid_)].replay(*home_, items);
-    opened.blocks = chunks;
-    opened.blosc.reset();
+    opened.reset(chunks);
     opened.whole = {items};
   };
   read_chunks({chunks, chunks, dtype.bytes}, open, selection, out, threads);

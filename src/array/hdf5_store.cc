@@ -159,16 +159,14 @@ class Hdf5Store : public ArrayStore {
   // Gives the chunk memory for all of its items.
   std::span<char> open_room(OpenChunk& opened) const {
     const std::span<char> items = opened.rooms[0].get(cell_bytes_);
-    opened.blocks = cells_;
-    opened.blosc.reset();
+    opened.reset(cells_);
     opened.whole = {items.data()};
     return items;
   }
 
   void open_chunk(const std::optional<hdf5::StoredChunk>& stored, OpenChunk& opened,
                   Scratch& scratch) const {
-    opened.blocks = cells_;
-    opened.blosc.reset();
+    opened.reset(cells_);
     if (stored && dataset_.access == Access::kSlabs) {
       opened.whole = {stored->bytes.data()};
     } else if (stored) {
@@ -204,10 +202,7 @@ class Hdf5Store : public ArrayStore {
     if (filter.id == hdf5::Filter::kShuffle && filter.shuffled_bytes() == dtype.bytes &&
         dtype.bytes > 1) {
       if (std::ssize(bytes) != cell_bytes_) wrong_size();
-      opened.planes.resize(dtype.bytes);
-      for (int64_t i = 0; i < dtype.bytes; ++i)
-        opened.planes[i] = {&bytes[i * (cell_bytes_ / dtype.bytes)], 0};
-      opened.whole = {.planes = opened.planes};
+      opened.view_shuffled(bytes, dtype.bytes);
       return true;
     }
     if (filter.id != hdf5::Filter::kBlosc2) return false;

@@ -88,6 +88,16 @@ void cap_depth(Shape& limits, int64_t items) {
   *first = std::min(*first, std::max(deepest, divide_up(items, volume({first + 1, limits.end()}))));
 }
 
+// A patch counts the last axes, as a crop does, and has all of the others.
+Shape whole_patch(Shape patch, const Shape& shape) {
+  if (patch.size() > shape.size()) {
+    fail<UsageError>("the patch {} has more than the {} axes of the array", shape_text(patch),
+                     shape.size());
+  }
+  patch.insert(patch.begin(), shape.begin(), shape.end() - std::ssize(patch));
+  return patch;
+}
+
 }  // namespace
 
 blosc::Compression compression_of(const ArrayLayout& layout) {
@@ -124,13 +134,13 @@ void check_layout(const ArrayLayout& layout) {
   }
 }
 
-Shape whole_patch(Shape patch, const Shape& shape) {
-  if (patch.size() > shape.size()) {
-    fail<UsageError>("the patch {} has more than the {} axes of the array", shape_text(patch),
-                     shape.size());
+void check_layout_axes(const ArrayLayout& layout, const Shape& shape) {
+  for (const std::optional<Shape>* given : {&layout.chunks, &layout.blocks}) {
+    if (const Shape extents = given->value_or(shape); extents.size() != shape.size()) {
+      fail<UsageError>("{} does not have the {} axes of the array", shape_text(extents),
+                       shape.size());
+    }
   }
-  patch.insert(patch.begin(), shape.begin(), shape.end() - std::ssize(patch));
-  return patch;
 }
 
 blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const ArrayLayout& layout,
@@ -139,11 +149,7 @@ blosc::Geometry choose_geometry(const Shape& shape, const Dtype& dtype, const Ar
   const size_t rank = shape.size();
   if (rank > blosc::kMostFrameAxes)
     fail<UsageError>("Blosc2 allows 16 axes, and the array has {}", rank);
-  for (const std::optional<Shape>* given : {&layout.chunks, &layout.blocks}) {
-    if (const Shape extents = given->value_or(shape); extents.size() != rank) {
-      fail<UsageError>("{} does not have the {} axes of the array", shape_text(extents), rank);
-    }
-  }
+  check_layout_axes(layout, shape);
   Shape whole = shape;
   for (int64_t& extent : whole) extent = std::max<int64_t>(extent, 1);
   const Shape even(rank, 1);

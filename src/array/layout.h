@@ -8,8 +8,8 @@ namespace shardsmith {
 /// Throws UsageError for what is wrong whatever the array.
 void check_layout(const ArrayLayout& layout);
 
-/// A patch counts the last axes, as a crop does, and has all of the others.
-Shape whole_patch(Shape patch, const Shape& shape);
+/// Throws UsageError if its chunks or blocks have another number of axes than the array.
+void check_layout_axes(const ArrayLayout& layout, const Shape& shape);
 
 /// What the layout leaves open is chosen so that every axis slices fast, or its patches do. HDF5
 /// allows no chunk that is larger than its array. Throws UsageError.

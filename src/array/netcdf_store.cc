@@ -12,12 +12,8 @@
 namespace shardsmith {
 namespace {
 
-io::FileBytes file_at(const ArrayLocation& place) {
-  return place.unmapped ? *place.unmapped : io::FileBytes(place.contents);
-}
-
 netcdf::Header header_at(const ArrayLocation& place) {
-  return netcdf::read_header(io::SparseCopy(file_at(place), place.bytes()));
+  return netcdf::read_header(io::SparseCopy(place.file(), place.bytes()));
 }
 
 std::vector<std::string> names_in(const netcdf::Header& header) {
@@ -85,8 +81,7 @@ class Netcdf3Store : public ArrayStore {
           const std::vector<BufferPtr> fetched = file_.read(ranges);
           const auto open = [&](const Shape& position, OpenChunk& opened, Scratch&) {
             const size_t i = std::ranges::lower_bound(positions, position) - positions.begin();
-            opened.blocks = cell;
-            opened.blosc.reset();
+            opened.reset(cell);
             opened.whole = {fetched[i]->data_as<char>()};
           };
           read_chunks({cell, cell, dtype.bytes}, open, piece, out, threads);
@@ -121,7 +116,7 @@ ArrayStorePtr netcdf3_store(const ArrayLocation& place, const std::optional<std:
                      did_you_mean(path, names), quoted_list(names));
   }
   netcdf::Variable& variable = header.variables[found - names.begin()];
-  io::FileBytes file = file_at(place);
+  io::FileBytes file = place.file();
   if (variable.end() > file.size()) {
     fail<DataError>("it is cut off: it has {} bytes, and the variable ends at {}. Copy it again.",
                     file.size(), variable.end());

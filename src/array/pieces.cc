@@ -2,20 +2,9 @@
 
 #include <algorithm>
 
+#include "array/selection_parts.h"
+
 namespace shardsmith {
-namespace {
-
-void add_axis(Selection& piece, const Selection::Axis& axis, int64_t first, int64_t end) {
-  piece.axes.push_back({axis.index(first), axis.step, end - first, axis.stride});
-  piece.bytes = piece.bytes / axis.count * (end - first);
-  if (axis.picks.empty()) {
-    piece.offset += axis.to(first);
-  } else {
-    piece.axes.back().picks.assign(axis.picks.begin() + first, axis.picks.begin() + end);
-  }
-}
-
-}  // namespace
 
 void for_each_piece(const Selection& selection, const Shape& chunks, int64_t most_chunks,
                     const PieceVisit& visit) {
@@ -38,7 +27,7 @@ void for_each_piece(const Selection& selection, const Shape& chunks, int64_t mos
       const int64_t first = at[i] * box[i];
       counts[i] = std::min(box[i], touched[i] - first);
       const IndexSpan& last = spans[i][first + counts[i] - 1];
-      add_axis(piece, selection.axes[i], spans[i][first].first, last.first + last.count);
+      add_axis_part(piece, selection.axes[i], spans[i][first].first, last.first + last.count);
     }
     std::vector<Shape> positions;
     Shape within(rank);

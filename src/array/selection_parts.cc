@@ -6,19 +6,25 @@
 
 namespace shardsmith {
 
-Selection part_of(const Selection& whole, size_t axis, int64_t first, int64_t end) {
-  const Selection::Axis& cut = whole.axes[axis];
-  Selection part{.offset = whole.offset, .bytes = whole.bytes / cut.count * (end - first)};
-  part.axes.reserve(whole.axes.size());
-  for (const Selection::Axis& other : whole.axes) {
-    part.axes.push_back(&other != &cut
-                            ? other
-                            : Selection::Axis{cut.index(first), cut.step, end - first, cut.stride});
-  }
-  if (cut.picks.empty()) {
-    part.offset += cut.to(first);
+void add_axis_part(Selection& part, const Selection::Axis& axis, int64_t first, int64_t end) {
+  part.axes.push_back({axis.index(first), axis.step, end - first, axis.stride});
+  part.bytes = part.bytes / axis.count * (end - first);
+  if (axis.picks.empty()) {
+    part.offset += axis.to(first);
   } else {
-    part.axes[axis].picks.assign(cut.picks.begin() + first, cut.picks.begin() + end);
+    part.axes.back().picks.assign(axis.picks.begin() + first, axis.picks.begin() + end);
+  }
+}
+
+Selection part_of(const Selection& whole, size_t axis, int64_t first, int64_t end) {
+  Selection part{.offset = whole.offset, .bytes = whole.bytes};
+  part.axes.reserve(whole.axes.size());
+  for (size_t i = 0; i < whole.axes.size(); ++i) {
+    if (i == axis) {
+      add_axis_part(part, whole.axes[i], first, end);
+    } else {
+      part.axes.push_back(whole.axes[i]);
+    }
   }
   return part;
 }

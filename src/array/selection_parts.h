@@ -10,6 +10,9 @@ namespace shardsmith {
 /// keeps its place in the result.
 Selection part_of(const Selection& whole, size_t axis, int64_t first, int64_t end);
 
+/// Builds such a part an axis at a time. It starts with the offset and the bytes of the whole.
+void add_axis_part(Selection& part, const Selection::Axis& axis, int64_t first, int64_t end);
+
 /// The same items, placed one after another in the order of the array's axes.
 Selection packed_together(Selection selection, int64_t item_bytes);
 

@@ -69,7 +69,7 @@ ArrayStorePtr remote_b2nd_store(const io::FileBytes& file, const BufferPtr& head
 /// Throws UsageError unless the name, or the lack of one, picks one dataset.
 ArrayStorePtr hdf5_store(const hdf5::FilePtr& file, const std::optional<std::string>& given);
 
-/// Asks the disk for the pages of a map that a selection touches, if they may be cold.
+/// Asks the disk for the pages of a memory map that a selection touches, if they may be cold.
 void read_selection_ahead(const ArrayStore::Strided& items, int64_t item_bytes,
                           const Selection& selection);
 

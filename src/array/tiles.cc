@@ -17,12 +17,10 @@ constexpr int64_t kMostTileBytes = 512 << 20;
 Tile read_tile(const ArrayStore& source, Shape start, Shape extents, int threads) {
   for (size_t i = 0; i < start.size(); ++i)
     extents[i] = std::min(extents[i], source.shape[i] - start[i]);
-  if (const ArrayStore::Strided* items = source.in_memory())
-    return {Shape(start.size()), source.shape, *items};
+  if (const ArrayStore::Strided* items = source.in_memory()) return {Shape(start.size()), *items};
   const BufferPtr buffer = allocate<char>(volume(extents, source.dtype.bytes));
   source.read_key(box_key(start, extents), buffer->mutable_span_as<char>(), threads);
-  return {
-      start, extents, {buffer->data_as<char>(), strides_of(extents, source.dtype.bytes)}, buffer};
+  return {start, {buffer->data_as<char>(), strides_of(extents, source.dtype.bytes)}, buffer};
 }
 
 // In chunks.

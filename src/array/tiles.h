@@ -24,7 +24,6 @@ struct Tile {
                        const blosc::Compression& compression) const;
 
   Shape start;
-  Shape extents;
   ArrayStore::Strided items;
   BufferPtr buffer;
 };

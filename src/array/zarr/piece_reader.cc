@@ -120,9 +120,7 @@ class PieceReader {
 
   // The first step is left undone if blocks or planes can be gathered from as they are.
   void open_chunk(size_t number, OpenChunk& opened, Scratch& scratch) const {
-    opened.blocks = chunks_;
-    opened.blosc.reset();
-    opened.run_items = 0;
+    opened.reset(chunks_);
     const std::optional<std::string_view>& stored = found_.chunks[number];
     if (!stored) {
       opened.whole = {array_.fill.data(), true};
@@ -146,12 +144,8 @@ class PieceReader {
       return;
     }
     check_size(std::ssize(bytes));
+    if (has_planes) return opened.view_shuffled(bytes, item_bytes_);
     opened.whole = {bytes.data()};
-    if (!has_planes) return;
-    opened.planes.resize(item_bytes_);
-    for (int64_t i = 0; i < item_bytes_; ++i)
-      opened.planes[i] = {&bytes[i * (chunk_bytes_ / item_bytes_)], 0};
-    opened.whole = {.planes = opened.planes};
   }
 
   const zarr::Metadata& array_;

@@ -61,11 +61,7 @@ Shape choose_chunk(const Shape& whole, const Dtype& dtype, const ArrayLayout& la
 
 blosc::Geometry choose_shards(const Shape& shape, const Dtype& dtype, const ArrayLayout& layout) {
   check_layout(layout);
-  for (const std::optional<Shape>* given : {&layout.chunks, &layout.blocks}) {
-    if (const Shape extents = given->value_or(shape); extents.size() != shape.size())
-      fail<UsageError>("{} does not have the {} axes of the array", shape_text(extents),
-                       shape.size());
-  }
+  check_layout_axes(layout, shape);
   Shape whole = shape;
   for (int64_t& extent : whole) extent = std::max<int64_t>(extent, 1);
   const Shape chunk = layout.blocks ? *layout.blocks : choose_chunk(whole, dtype, layout);
