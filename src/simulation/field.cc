@@ -56,10 +56,7 @@ std::vector<const StoredNode*> nodes_in_steps(const Sample& sample, const std::s
   for (size_t i = 0; i < steps.size(); ++i) {
     for (const int32_t position : stored.steps[steps[i]]) {
       if (!matches[position]) continue;
-      if (found[i] != nullptr) {
-        fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(path),
-                         printable(found[i]->path), printable(stored.nodes[position].path));
-      }
+      if (found[i] != nullptr) fail_ambiguous_name(path, *found[i], stored.nodes[position]);
       found[i] = &stored.nodes[position];
     }
   }
@@ -136,6 +133,11 @@ bool ends_like(std::string_view pattern, std::string_view path) {
     if (path.empty() || !name_matches(last_name(pattern), last_name(path))) return false;
   }
   return true;
+}
+
+void fail_ambiguous_name(std::string_view name, const StoredNode& one, const StoredNode& other) {
+  fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(name),
+                   printable(one.path), printable(other.path));
 }
 
 void read_fields_ahead(const Sample& sample, std::span<const StoredNode* const> nodes,

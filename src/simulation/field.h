@@ -20,6 +20,10 @@ bool ends_like(std::string_view pattern, std::string_view path);
 std::vector<std::string> component_names(std::string_view name,
                                          const std::function<bool(const std::string&)>& exists);
 
+/// Throws UsageError for a name that matches both nodes.
+[[noreturn]] void fail_ambiguous_name(std::string_view name, const StoredNode& one,
+                                      const StoredNode& other);
+
 /// For each step, the one node that matches, or null. Throws as Sample::field does.
 std::vector<const StoredNode*> find_field(const Sample& sample, const std::string& path,
                                           std::span<const size_t> steps);

@@ -60,8 +60,7 @@ Match match_name(const Mesh& mesh, std::string_view name) {
 std::optional<Field> one_field(const Mesh& mesh, std::string_view name) {
   Match match = match_name(mesh, name);
   if (const auto& [one, other] = match.rivals; one != nullptr) {
-    fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(name),
-                     printable(one->node->path), printable(other->node->path));
+    fail_ambiguous_name(name, *one->node, *other->node);
   }
   return std::move(match.field);
 }

@@ -2,7 +2,6 @@
 
 #include <unordered_set>
 
-#include "base/fail.h"
 #include "base/text.h"
 #include "simulation/field.h"
 
@@ -44,10 +43,7 @@ const StoredNode* find_global(const Sample& sample, std::string_view name, size_
     const StoredNode& node = stored.nodes[position];
     if (!matches(node)) continue;
     if (node.path == name) return &node;
-    if (found != nullptr && !have_one_value(*found, node)) {
-      fail<UsageError>("'{}' could be '{}' or '{}'. Give more of the path.", printable(name),
-                       printable(found->path), printable(node.path));
-    }
+    if (found != nullptr && !have_one_value(*found, node)) fail_ambiguous_name(name, *found, node);
     found = &node;
   }
   if (found != nullptr) return found;

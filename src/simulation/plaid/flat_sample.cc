@@ -1,6 +1,7 @@
 #include "simulation/plaid/flat_sample.h"
 
 #include <arrow/buffer.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -28,6 +29,10 @@ int64_t extent_of(const cgns::LazyValue& value) {
 
 }  // namespace
 
+void cannot_hold(const std::string& path, std::string_view reason) {
+  fail<DataError>("PLAID cannot hold '{}': {}", printable(path, 1000), reason);
+}
+
 Digest digest_of(const cgns::LazyValue& value) {
   return value ? hash_array(value.dtype, value.shape, std::string_view(*value.load())) : Digest();
 }
@@ -43,8 +48,7 @@ Dense FlatPath::values() const {
       fits = i == axis || block.shape[i] == first.shape[i];
     }
     if (!fits) {
-      fail<DataError>("PLAID cannot hold '{}': its type or shape changes between times",
-                      printable(path));
+      cannot_hold(path, "its type or shape changes between times");
     }
     dense.shape[axis] += extent_of(block);
   }
@@ -110,8 +114,8 @@ void FlatSample::add(double time, const cgns::FlatNode& node, const Digest& hash
   }
   FlatPath& flat = paths[position->second];
   if (flat.label != node.label) {
-    fail<DataError>("PLAID cannot hold '{}': it is {} and {}", printable(node.path),
-                    printable(flat.label), printable(node.label));
+    cannot_hold(node.path,
+                fmt::format("it is {} and {}", printable(flat.label), printable(node.label)));
   }
   ++flat.steps;
   flat.is_ever_bare |= !node.value;
@@ -144,13 +148,12 @@ void Surveyor::add(const FlatSample& sample) {
     const auto [label, is_new] = survey.labels.emplace(flat.path, flat.label);
     if (is_new) survey.order.push_back(flat.path);
     if (label->second != flat.label) {
-      fail<DataError>("PLAID cannot hold '{}': it is {} and {}", printable(flat.path),
-                      printable(label->second), printable(flat.label));
+      cannot_hold(flat.path,
+                  fmt::format("it is {} and {}", printable(label->second), printable(flat.label)));
     }
     if (flat.is_made_up) continue;
     if (sample.find(flat.path + "_times") != nullptr) {
-      fail<DataError>("PLAID cannot hold '{}_times': it keeps times under that name",
-                      printable(flat.path));
+      cannot_hold(flat.path + "_times", "it keeps times under that name");
     }
     if (flat.blocks.empty()) {
       count(flat.path, "none");
@@ -167,8 +170,8 @@ void Surveyor::add(const FlatSample& sample) {
     const int64_t rank = std::max<int64_t>(std::ssize(first.shape), 1);
     const auto wider = wider_dtype(feature.dtype.empty() ? dtype : feature.dtype, dtype);
     if (!wider || (!feature.dtype.empty() && feature.rank != rank)) {
-      fail<DataError>("PLAID cannot hold '{}': it is {}-D {} and {}-D {}", printable(flat.path),
-                      feature.rank, feature.dtype, rank, dtype);
+      cannot_hold(flat.path, fmt::format("it is {}-D {} and {}-D {}", feature.rank, feature.dtype,
+                                         rank, dtype));
     }
     feature.dtype = *wider;
     feature.rank = rank;

@@ -11,6 +11,9 @@
 
 namespace shardsmith::plaid {
 
+/// Throws DataError.
+[[noreturn]] void cannot_hold(const std::string& path, std::string_view reason);
+
 /// Loads the value, if there is one.
 Digest digest_of(const cgns::LazyValue& value);
 

@@ -18,10 +18,6 @@
 namespace shardsmith::plaid {
 namespace {
 
-[[noreturn]] void cannot_hold(const std::string& path, std::string_view reason) {
-  fail<DataError>("PLAID cannot hold '{}': {}", printable(path, 1000), reason);
-}
-
 TypePtr element_type(const std::string& dtype) {
   const std::map<std::string, TypePtr> types = {
       {"string", arrow::utf8()}, {"<f4", arrow::float32()}, {"<f8", arrow::float64()},
@@ -84,7 +80,8 @@ HfPlan::HfPlan(std::map<std::string, compat::PlaidSurvey> splits) : splits_(std:
   for (const auto& [split, survey] : splits_) {
     for (const auto& [path, label] : survey.labels) {
       if (labels.emplace(path, label).first->second != label) {
-        cannot_hold(path, fmt::format("it is {} and {}", labels[path], label));
+        cannot_hold(path,
+                    fmt::format("it is {} and {}", printable(labels[path]), printable(label)));
       }
     }
     for (const compat::PlaidFeature& feature : survey.features) {
