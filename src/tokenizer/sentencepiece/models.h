@@ -11,7 +11,8 @@
 namespace shardsmith::tokenizer {
 
 /// Gives `rest` the text as SentencePiece normalizes it, except that marks come out as spaces (see
-/// marks.h). Both this and the model throw DataError for damaged rules.
+/// marks.h). Both this and the model throw DataError for damaged rules, and the model for a text
+/// that grows past most_normalized().
 Model with_normalizer(const SentencePieceFile& file, Model rest);
 
 struct UnigramDefinition {

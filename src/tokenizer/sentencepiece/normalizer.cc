@@ -161,7 +161,10 @@ class Normalizer {
       if (replacement.empty()) continue;
       drops_space = squeezes && replacement.ends_with(' ');
       const size_t needed = length + replacement.size() + (text.size() - at);
-      if (needed > result.size()) result.resize(needed);
+      if (needed > result.size()) {
+        check_normalized(needed, most_normalized(text.size()));
+        result.resize(needed);
+      }
       for (size_t i = 0; i < replacement.size(); ++i) {
         const bool is_mark = replacement[i] == kSpaceMark[0] && has_marks_ &&
                              replacement.substr(i).starts_with(kSpaceMark);
