@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "tokenizer/added_tokens.h"
 #include "tokenizer/huggingface/file.h"
+#include "tokenizer/huggingface/numbering.h"
 #include "tokenizer/pieces/pieces.h"
 
 namespace shardsmith::tokenizer {
@@ -75,15 +76,12 @@ struct Added {
   std::vector<AddedToken> in_normalized_text;
 };
 
-// Like tokenizers, it numbers new tokens in order, whatever ids the file gives them.
-Added read_added(const Json& list, const Stages& stages, bool parse_special, uint32_t next_id,
-                 Vocabulary& tokens) {
+Added read_added(const Json& file, const Stages& stages, bool parse_special, Vocabulary& tokens) {
   Added added;
-  for (const Json& entry : list) {
+  for (const auto& [id, listed] : number_added_tokens(file)) {
+    const Json& entry = *listed;
     const std::string content = entry.at("content");
-    if (content.empty()) continue;
-    const auto id = tokens.find(content).value_or(next_id);
-    if (tokens.put(content, id)) ++next_id;
+    tokens.put(content, id);
     AddedToken token{content, id, flag(entry, "lstrip"), flag(entry, "rstrip"),
                      flag(entry, "special") && !parse_special};
     if (flag(entry, "single_word") && !token.is_plain_text) refuse("a single_word added token");
@@ -125,8 +123,7 @@ Loaded load_huggingface(const Json& file, const Json& config, const TokenizerOpt
 
   TokenizerInfo info{.kind = "huggingface-" + ascii_lower(type)};
   if (const uint32_t id = unknown_of(described, tokens); id != kNoId) info.unk_id = id;
-  Added added = read_added(member(file, "added_tokens"), stages, options.parse_special,
-                           described.at("vocab").size(), tokens);
+  Added added = read_added(file, stages, options.parse_special, tokens);
   for (const auto& [token, id] : tokens)
     info.vocab_size = std::max(info.vocab_size, int64_t{id} + 1);
   read_roles(file, config, tokens, info);
