@@ -1,6 +1,6 @@
-// Text is cut three times. Vectors cut it into words, which the cache usually knows. A new word is
-// split by the model's patterns. What they give is cut again where no token can reach across, and
-// those parts, which for Chinese are often single characters, are cached in turn.
+// Text is cut three times. SIMD code cuts it into words, which the cache usually knows. A new word
+// is split by the model's patterns. What they give is cut again where no token can reach across,
+// and those parts, which for Chinese are often single characters, are cached in turn.
 
 #include "tokenizer/bpe/bpe.h"
 

@@ -86,7 +86,7 @@ class PreTokenizerReader {
     last_type_ = type;
   }
 
-  // Patterns that PCRE2 runs are slow enough to be worth knowing by heart.
+  // PCRE2 is slow, so the safe cuts of some common patterns are listed, and the cache serves them.
   void find_cuts_of_known_expressions() {
     const std::vector<std::string> deepseek = {
         R"(\p{N}{1,3})", "[\u4E00-\u9FA5\u3040-\u309F\u30A0-\u30FF]+",

@@ -1,7 +1,7 @@
 #pragma once
 
 // Finds the places at which a text is cut into the words that the cache holds. A rule looks only at
-// the kinds of the characters around a place, so that vectors can apply it to many places at once.
+// the kinds of the characters around a place, so that SIMD can apply it to many places at once.
 
 #include <array>
 #include <cstddef>
@@ -27,7 +27,7 @@ enum class Kind : uint8_t {
   kSlash,
   kOther,
   kMark,
-  /// White space outside ASCII, late numbers, and the void around the text.
+  /// White space outside ASCII, late numbers, and what lies beyond the ends of the text.
   kUnsure,
 };
 
@@ -76,7 +76,7 @@ using CutList = std::array<uint16_t, kCutWindow + 16>;
 /// many there are. The text is valid UTF-8, and its two ends are no cuts.
 size_t find_cuts(const CutRule& rule, std::string_view text, size_t begin, CutList& cuts);
 
-/// The same without vectors.
+/// The same without SIMD.
 size_t find_cuts_plainly(const CutRule& rule, std::string_view text, size_t begin, CutList& cuts);
 
 }  // namespace shardsmith::tokenizer
