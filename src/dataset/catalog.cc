@@ -105,8 +105,8 @@ Catalog survey_files(std::vector<ShardEntry> shards, const std::string& name,
   for (const auto& [cause, found] : slow_files) {
     const auto& [remark, count] = found;
     const std::string others =
-        count > 1 ? " So it is with " + format_count(count - 1, "more file") + "." : "";
-    slow->push_back(remark + others + " `shardsmith pack table` mends that.");
+        count > 1 ? " The same goes for " + format_count(count - 1, "more file") + "." : "";
+    slow->push_back(remark + others + " `shardsmith pack table` fixes that.");
   }
   if (!catalog.schema) catalog.schema = of_empty_files;
   catalog.shards = std::move(shards);

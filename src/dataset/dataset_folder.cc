@@ -97,17 +97,6 @@ bool DatasetFolder::holds_dataset() const {
          is_ours(io::read_file(file(kManifestFile)));
 }
 
-Manifest DatasetFolder::manifest(int64_t revision) const {
-  if (revision == 0) return manifest();
-  Newest newest = find_newest();
-  const std::string path = numbered_manifest(revision);
-  // After a copy, the shards of the recorded versions may be other files of the same names.
-  if (newest.path != path && newest.path != file(kManifestFile) && io::exists(path)) {
-    return recorded_manifest(*this, revision);
-  }
-  return newest.manifest ? std::move(*newest.manifest) : manifest();
-}
-
 // `shown` is in manifest.json, and is not the highest numbered manifest, `recorded`.
 bool DatasetFolder::was_copied_over(const Manifest& shown, const Manifest& recorded,
                                     bool is_unfinished) const {

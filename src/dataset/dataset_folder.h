@@ -44,12 +44,14 @@ class DatasetFolder {
   /// Whether a pack has been here, as opposed to a folder of other people's files.
   bool holds_dataset() const;
 
-  /// That version if it is still recorded, else the newest.
-  Manifest manifest(int64_t revision) const;
-
-  /// The file that holds the newest version, if there is one: the highest numbered manifest, or a
+  struct Newest {
+    std::string path;
+    std::optional<Manifest> manifest;
+  };
+  /// The newest version, if there is one, and its file: the highest numbered manifest, or a
   /// manifest.json that was copied here since. That one then counts as a later revision than any
   /// that is recorded, and its next shards are numbered above theirs.
+  Newest find_newest() const;
   std::string newest_manifest() const { return find_newest().path; }
   std::optional<Manifest> find_manifest() const { return find_newest().manifest; }
   /// Throws NotFoundError if there is none.
@@ -62,10 +64,10 @@ class DatasetFolder {
   /// and that commit or a later one may move it at any moment.
   template <typename Use>
   auto with_shard(const Manifest& manifest, const ShardEntry& shard, Use use) const {
-    for (const std::string& place : {locate(manifest, shard.path), file(shard.path),
-                                     retired_file(shard.path, shard.checksum)}) {
+    for (int attempt = 0; attempt < 3; ++attempt) {
       try {
-        return use(place);
+        if (attempt == 0) return use(locate(manifest, shard.path));
+        return use(attempt == 1 ? file(shard.path) : retired_file(shard.path, shard.checksum));
       } catch (const NotFoundError&) {
         continue;
       }
@@ -74,13 +76,7 @@ class DatasetFolder {
   }
 
  private:
-  struct Newest {
-    std::string path;
-    std::optional<Manifest> manifest;
-  };
-
   std::vector<io::Entry> private_entries() const;
-  Newest find_newest() const;
   bool was_copied_over(const Manifest& shown, const Manifest& recorded, bool is_unfinished) const;
 
   std::string name_;

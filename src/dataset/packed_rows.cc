@@ -68,12 +68,12 @@ struct OpenRevision {
   std::unique_ptr<const Continuity> continuity;
 
   io::FileBytes open(const ShardEntry& shard) const {
+    const auto retired = [&] { return folder.retired_file(shard.path, shard.checksum); };
     const std::string own = folder.file(shard.path);
-    const std::string retired = folder.retired_file(shard.path, shard.checksum);
     return folder.with_shard(manifest, shard, [&](const std::string& path) {
       io::FileBytes bytes(path, shard.bytes, shard.checksum);
-      if (continuity && path != retired) continuity->check(shard);
-      bytes.expect_move(path == own ? retired : own);
+      if (continuity && (path == own || path != retired())) continuity->check(shard);
+      if (!bytes.mapped()) bytes.expect_move(path == own ? retired() : own);
       return bytes;
     });
   }
@@ -139,14 +139,18 @@ StorePtr store_of_shards(const DatasetFolder& folder, const Manifest& manifest,
 
 StorePtr open_dataset(const DatasetFolder& folder, const OpenOptions& options) {
   auto continuity = std::make_unique<Continuity>(folder);
-  Manifest manifest = folder.manifest();
+  auto [newest_path, found] = folder.find_newest();
+  Manifest manifest = found ? std::move(*found) : folder.manifest();
   const int64_t newest = manifest.revision;
   const std::string version = options.version.value_or("");
   const int64_t earlier = parse_number<int64_t>(version.substr(0, version.find('-'))).value_or(0);
+  // After a copy, the shards of the recorded versions may be other files of the same names.
+  const bool is_copy = newest_path == folder.file(kManifestFile);
   if (options.revision) {
     manifest = kept_manifest(folder, manifest, *options.revision);
-  } else if (earlier > 0 && earlier != newest) {
-    manifest = folder.manifest(earlier);
+  } else if (earlier > 0 && earlier != newest && !is_copy &&
+             io::exists(folder.numbered_manifest(earlier))) {
+    manifest = recorded_manifest(folder, earlier);
   }
   if (manifest.revision != newest) continuity->set_behind();
 

@@ -134,7 +134,7 @@ void shrink_manifest(const DatasetFolder& folder, int64_t revision, const std::s
   try {
     delta = make_delta(older, newer);
   } catch (const DataError&) {
-    return;  // It stays as it is, for whoever wants to mend it.
+    return;  // It stays as it is, for whoever wants to repair it.
   }
   io::replace_file(path, delta, scratch, sync);
 }

@@ -233,7 +233,7 @@ const Manifest& Transaction::commit(const io::FileLock& lock) {
   std::vector<std::string> fresh;
   for (const auto* const files : {&manifest_.cleanup.staged, &manifest_.cleanup.restored}) {
     for (const auto& [path, other] : *files) {
-      // A blob's name says what it holds, so replacing one changes nothing, or mends it.
+      // A blob's name says what it holds, so replacing one changes nothing, or repairs it.
       if (path != kRejectsFile && checksum_of_blob(path).empty()) fresh.push_back(path);
     }
   }

@@ -62,9 +62,9 @@ bool are_rejects_damaged(const DatasetFolder& folder, const Manifest& manifest) 
 
 VerifyReport verify(const std::string& path, const VerifyOptions& options) {
   const DatasetFolder folder(path);
-  const Manifest manifest = folder.manifest();
-  if (const std::string newest = folder.newest_manifest();
-      !has_its_checksum(io::read_file(newest))) {
+  auto [newest, parsed] = folder.find_newest();
+  const Manifest manifest = parsed ? std::move(*parsed) : folder.manifest();
+  if (!has_its_checksum(io::read_file(newest))) {
     fail<DataError>("{} is {}", newest, kChecksumDiffers);
   }
   const DatasetInfo found = describe(folder, manifest);
