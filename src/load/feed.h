@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "dataset/row_store.h"
+#include "load/options.h"
 #include "load/pool/units.h"
 #include "shardsmith/loader.h"
 
@@ -73,16 +74,6 @@ Dataset item_rows(const Dataset& dataset);
 
 /// Its batches lack the columns that are `unread`.
 std::unique_ptr<Feed> row_feed(const Dataset& dataset, const std::vector<std::string>& unread = {});
-
-/// Whether the options ask for batches of tokens.
-inline bool makes_windows(const LoaderOptions& options) {
-  return options.context || options.packing != "stream";
-}
-
-/// How much of a mix's length an item takes: a window counts its tokens, and a row one.
-inline int64_t mix_unit(const LoaderOptions& options) {
-  return options.packing == "none" ? 1 : options.context.value_or(1);
-}
 
 /// Null unless the options ask for windows. Throws UsageError if the data has no tokens, and
 /// DataError for an example that is too long.

@@ -6,10 +6,11 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/permutation.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "columns/file_column.h"
 #include "load/buckets.h"
-#include "load/pictures/picture.h"
+#include "load/images/encoded_image.h"
 #include "load/plan.h"
 
 namespace shardsmith {
@@ -26,7 +27,15 @@ Batch make_batch(const Loader::Plan& plan, Draw draw, std::optional<Batch> read 
     draw.seeds = {&seed, 1};
   }
   Batch batch = read ? std::move(*read) : plan.feed->read(draw.items, draw.context);
-  for (const auto& stage : plan.stages) stage->apply(draw, batch);
+  std::vector<int64_t> with_stand_ins;
+  for (const auto& stage : plan.stages) {
+    stage->apply(draw, batch);
+    if (batch.replacements.empty() || !with_stand_ins.empty()) continue;
+    // A later stage may read a column by the items' numbers.
+    with_stand_ins.assign(draw.items.begin(), draw.items.end());
+    for (const Replacement& one : batch.replacements) with_stand_ins[one.index] = one.stand_in;
+    draw.items = with_stand_ins;
+  }
   if (borrows_row) {
     batch.table = batch.table->Slice(0, 0);
     batch.replacements.clear();
@@ -36,10 +45,19 @@ Batch make_batch(const Loader::Plan& plan, Draw draw, std::optional<Batch> read 
   return batch;
 }
 
-bool has_files_without_sizes(const arrow::Schema& schema) {
-  return !(schema.GetFieldByName("height") && schema.GetFieldByName("width")) &&
-         std::ranges::any_of(schema.fields(),
-                             [](const FieldPtr& field) { return holds_bytes(*field->type()); });
+// Rows with a `height` and a `width`.
+Dataset image_sizes(const Dataset& rows, const LoaderOptions& options,
+                    std::vector<std::string>& warnings) {
+  const arrow::Schema& schema = *rows.schema();
+  if (schema.GetFieldByName("height") && schema.GetFieldByName("width")) return rows;
+  if (std::ranges::none_of(schema.fields(),
+                           [](const FieldPtr& field) { return holds_bytes(*field->type()); })) {
+    fail<UsageError>(
+        "buckets needs a column of images, or the columns 'height' and 'width'. The columns are "
+        "{}.",
+        quoted_list(schema.field_names()));
+  }
+  return sizes_from_headers(rows, options, warnings);
 }
 
 // Reads the items one by one, to say which of them fails.
@@ -62,16 +80,12 @@ template <typename Failure>
 
 Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
   const ThreadBudget budget(options.threads);
-  if (options.min_size != 0 && options.buckets.empty()) throw UsageError("min_size needs buckets");
   std::vector<std::string> warnings;
+  check_loader_options(dataset, options, warnings);
   std::vector<std::unique_ptr<Stage>> stages;
   for (MakeStage* const make : kStages) {
     if (auto stage = make(dataset, options)) stages.push_back(std::move(stage));
   }
-  if (makes_windows(options) && !stages.empty()) {
-    throw UsageError("context, which makes windows, and the options for rows exclude each other");
-  }
-  check_phases(dataset, options, warnings);
   std::unique_ptr<Feed> feed = window_feed(dataset, options, warnings);
   if (!feed) {
     std::vector<std::string> unread;
@@ -85,9 +99,8 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options) {
   scheduling.shuffle = options.shuffle && !phases;
   FilledBuckets buckets;
   if (!options.buckets.empty()) {
-    const bool reads_headers = has_files_without_sizes(*dataset.schema());
-    buckets = fill_buckets(reads_headers ? sizes_from_headers(dataset, options, warnings) : dataset,
-                           options.buckets, options.min_size, Turning::kAll);
+    buckets = fill_buckets(image_sizes(dataset, options, warnings), options.buckets,
+                           options.min_size, Turning::kAll);
     sizes.resize(buckets.rows.size());
     std::ranges::transform(buckets.rows, sizes.begin(), &RowSet::size);
   }

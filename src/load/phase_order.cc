@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "load/block_shuffle.h"
-#include "shardsmith/error.h"
 
 namespace shardsmith {
 
@@ -43,19 +42,6 @@ std::string PhaseOrder::fingerprint(int64_t epoch, int64_t drawn) const {
 bool is_phased_mix(const Dataset& dataset) {
   const Mixture* const mixture = dataset.store()->mixture();
   return mixture != nullptr && mixture->has_phases();
-}
-
-void check_phases(const Dataset& dataset, const LoaderOptions& options,
-                  std::vector<std::string>& warnings) {
-  if (is_phased_mix(dataset)) {
-    if (options.buckets.empty() && !options.group_by_length) return;
-    throw UsageError("a mix with phases goes with neither buckets nor group_by_length");
-  }
-  if (dataset.store()->has_phases() && options.shuffle) {
-    warnings.emplace_back(
-        "this is a view of a mix with phases, so the loader shuffles all its phases together. Make "
-        "the views of the mix's sources instead, or give shuffle=False.");
-  }
 }
 
 std::unique_ptr<const PhaseOrder> phase_order(const Dataset& dataset, const Feed& feed,

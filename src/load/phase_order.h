@@ -33,10 +33,6 @@ class PhaseOrder {
 
 bool is_phased_mix(const Dataset& dataset);
 
-/// Throws UsageError for options that do not go with phases, and warns if a view hides them.
-void check_phases(const Dataset& dataset, const LoaderOptions& options,
-                  std::vector<std::string>& warnings);
-
 /// Null unless the dataset is a mix with phases.
 std::unique_ptr<const PhaseOrder> phase_order(const Dataset& dataset, const Feed& feed,
                                               const LoaderOptions& options);

@@ -63,18 +63,8 @@ void warn_if_slow(const Feed& feed, const LoaderOptions& options, const PageCost
 
 PoolPtr choose_pool(const Feed& feed, const Dataset& dataset, const LoaderOptions& options,
                     std::vector<std::string>& warnings) {
-  if (options.pool_bytes && *options.pool_bytes < 1)
-    throw UsageError("pool must be at least 1 byte");
-  if (options.pool_bytes && (options.block != 1 || !options.buckets.empty())) {
-    throw UsageError("pool goes with neither block nor buckets");
-  }
-  const bool has_own_order = options.group_by_length || is_phased_mix(dataset);
-  if (options.pool_bytes && has_own_order) {
-    throw UsageError(
-        "pool goes with neither group_by_length nor a mix with phases. If the files are slow to "
-        "shuffle, convert them with `shardsmith pack table`.");
-  }
-  const bool takes_pool = options.buckets.empty() && !has_own_order;
+  const bool takes_pool =
+      options.buckets.empty() && !options.group_by_length && !is_phased_mix(dataset);
   if (feed.size() == 0) return nullptr;
   if (options.pool_bytes && options.shuffle) {
     return shuffling_pool(feed, *options.pool_bytes, options.batch_size * options.world_size,

@@ -189,8 +189,7 @@ Units row_units(const Dataset& rows, int64_t pool_bytes) {
                  if (rows.size() <= kMostScatteredRows) return;
                  fail<UsageError>(
                      "pool= takes at most 2^28 rows from a view that changes their order, and this "
-                     "has {}. Leave "
-                     "the shuffling to the loader, and sort any list of rows.",
+                     "has {}. Leave the shuffling to the loader, and sort any list of rows.",
                      rows.size());
                });
   if (!segments.are_scattered()) return cut_segments(segments.all, rows, pool_bytes);

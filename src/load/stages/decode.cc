@@ -1,4 +1,4 @@
-// Turns columns of pictures and masks into tensors, and lets other rows stand in for the bad.
+// Turns columns of images and masks into tensors, and lets other rows stand in for the bad.
 
 #include <arrow/table.h>
 
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/image/pixels/planes.h"
-#include "load/pictures/row_decoder.h"
+#include "load/images/row_decoder.h"
 #include "load/stages/stage.h"
 
 namespace shardsmith {
@@ -46,19 +46,19 @@ PlaneFormat plane_format(const Decode& options) {
 }
 
 // A batch's tensors, which threads fill a row at a time. The first to come gives them their shapes.
-class PictureTensors {
+class ImageTensors {
  public:
-  PictureTensors(const PictureColumns& columns, const PlaneFormat& format, const Draw& draw)
+  ImageTensors(const ColumnsToDecode& columns, const PlaneFormat& format, const Draw& draw)
       : columns_(columns), format_(format), draw_(draw) {}
 
-  void put(size_t i, const DecodedPictures& row) {
+  void put(size_t i, const DecodedImages& row) {
     constexpr std::array kDtypes = {"|u1", "<f2", "<f4"};
     size_t tensor = 0;
-    for (size_t k = 0; k < row.pictures.size(); ++k) {
-      const image::Pixels& pixels = row.pictures[k];
+    for (size_t k = 0; k < row.images.size(); ++k) {
+      const image::Pixels& pixels = row.images[k];
       const Shape shape = {3, pixels.height, pixels.width};
       write_planes(pixels, format_,
-                   room(tensor++, i, columns_.pictures[k], kDtypes[format_.type], shape));
+                   room(tensor++, i, columns_.images[k], kDtypes[format_.type], shape));
     }
     const auto integers = [&](const std::string& name, const Shape& shape) {
       return reinterpret_cast<int64_t*>(room(tensor++, i, name, "<i8", shape));
@@ -94,7 +94,7 @@ class PictureTensors {
     }
   }
 
-  const PictureColumns& columns_;
+  const ColumnsToDecode& columns_;
   const PlaneFormat& format_;
   const Draw& draw_;
   std::mutex mutex_;
@@ -107,14 +107,13 @@ struct StandIn {
 
 class DecodeStage : public Stage {
  public:
-  DecodeStage(const Dataset& rows, const LoaderOptions& options, const Decode& decode)
-      : decode_(decode),
-        decoder_(*rows.schema(), options),
-        format_(plane_format(decode)),
+  DecodeStage(const Dataset& rows, const LoaderOptions& options)
+      : decoder_(*rows.schema(), options),
+        format_(plane_format(decoder_.options())),
         replaces_(options.on_error == "replace") {}
 
   void apply(const Draw& draw, Batch& batch) const override {
-    PictureTensors result(decoder_.columns(), format_, draw);
+    ImageTensors result(decoder_.columns(), format_, draw);
     std::vector<StandIn> stand_ins(draw.items.size());
     parallel_for(draw.items.size(), draw.context.threads, [&](size_t i) {
       heartbeat();
@@ -129,17 +128,16 @@ class DecodeStage : public Stage {
           {batch.table->Slice(0, i), stand_in.row, batch.table->Slice(i + 1)}));
       batch.replacements.push_back(std::move(stand_in.replacement));
     }
-    for (const auto* names : {&decoder_.columns().pictures, &decoder_.columns().masks}) {
+    for (const auto* names : {&decoder_.columns().images, &decoder_.columns().masks}) {
       for (const std::string& name : *names) {
         batch.table = unwrap(batch.table->RemoveColumn(batch.table->schema()->GetFieldIndex(name)));
       }
     }
   }
 
-  // Neither on_error nor max_pixels changes a batch that was given, so a run may resume with
-  // others.
+  // Neither on_error nor max_pixels changes a past batch, so a run may resume with others.
   void add_options(Hasher& hasher) const override {
-    const Decode& d = decode_;
+    const Decode& d = decoder_.options();
     const auto size = d.size.value_or(std::array<int64_t, 2>());
     hasher.add_item(fmt::format("decode {} {} {} {} {} {} {}", size[0], size[1],
                                 d.crop.value_or(""), d.resize.value_or(0), d.flip, d.dtype,
@@ -151,9 +149,9 @@ class DecodeStage : public Stage {
   }
 
  private:
-  DecodedPictures decode_or_replace(const Draw& draw, const arrow::Table& rows, size_t i,
-                                    StandIn& stand_in) const {
-    // A bucket may hold nothing but bad rows, and any picture can be cropped to it.
+  DecodedImages decode_or_replace(const Draw& draw, const arrow::Table& rows, size_t i,
+                                  StandIn& stand_in) const {
+    // A bucket may hold nothing but bad rows, and any image can be cropped to it.
     constexpr int kTriesInBucket = 20;
     constexpr int kTries = 100;
     std::string cause;
@@ -179,7 +177,6 @@ class DecodeStage : public Stage {
     fail<DataError>("{}. Nor can any of {} rows that were tried in its place.", cause, kTries);
   }
 
-  Decode decode_;
   RowDecoder decoder_;
   PlaneFormat format_;
   bool replaces_;
@@ -188,12 +185,7 @@ class DecodeStage : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> decode_stage(const Dataset& rows, const LoaderOptions& options) {
-  if (!is_one_of(options.on_error, {"raise", "replace"})) {
-    fail<UsageError>("on_error is 'raise' or 'replace', not '{}'", printable(options.on_error));
-  }
-  if (options.decode) return std::make_unique<DecodeStage>(rows, options, *options.decode);
-  if (options.on_error != "raise") throw UsageError("on_error is for images, and needs decode");
-  return nullptr;
+  return options.decode ? std::make_unique<DecodeStage>(rows, options) : nullptr;
 }
 
 }  // namespace shardsmith

@@ -200,9 +200,7 @@ class GraphStage : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> graph_stage(const Dataset& rows, const LoaderOptions& options) {
-  if (!options.graph) return nullptr;
-  if (options.points) throw UsageError("graph takes whole meshes, so it excludes points");
-  return std::make_unique<GraphStage>(rows, options);
+  return options.graph ? std::make_unique<GraphStage>(rows, options) : nullptr;
 }
 
 }  // namespace shardsmith

@@ -173,9 +173,8 @@ class SampleFieldsStage : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> sample_fields_stage(const Dataset& rows, const LoaderOptions& options) {
-  const bool is_asked =
-      options.steps || options.points || (!options.fields.empty() && !makes_windows(options));
-  return is_asked && !options.graph ? std::make_unique<SampleFieldsStage>(rows, options) : nullptr;
+  if (!reads_samples(options) || options.graph) return nullptr;
+  return std::make_unique<SampleFieldsStage>(rows, options);
 }
 
 }  // namespace shardsmith

@@ -21,13 +21,15 @@ double time_of_step(const mesh::Mesh& mesh) { return mesh.tree.sample().times()[
 
 SampleColumn::SampleColumn(const Dataset& rows, const LoaderOptions& options)
     : steps_(options.steps) {
-  if (find_sample_column(*rows.schema()) < 0) {
-    fail<UsageError>("{} a column of samples, as `pack cgns` makes",
-                     options.graph ? "graph needs" : "steps, points and fields need");
-  }
-  if (steps_.value_or(1) < 1 || options.points.value_or(1) < 1) {
-    throw UsageError("steps and points must be at least 1");
-  }
+  if (find_sample_column(*rows.schema()) >= 0) return;
+  const auto need = [](const char* option) {
+    return fmt::format("{} needs a column of samples, as `pack cgns` makes", option);
+  };
+  if (options.graph) throw UsageError(need("graph"));
+  if (options.steps || options.points) throw UsageError(need(options.steps ? "steps" : "points"));
+  throw UsageError(
+      need("fields") +
+      ", or else context or packing=\"none\" for tokens. To choose columns, use select_columns.");
 }
 
 Sample SampleColumn::at(const arrow::RecordBatch& rows, int64_t row) const {

@@ -17,7 +17,7 @@ namespace shardsmith {
 /// Thread-safe.
 class SampleColumn {
  public:
-  /// Throws UsageError if the rows have none, or if `steps` or `points` is below 1.
+  /// Throws UsageError if the rows have none.
   SampleColumn(const Dataset& rows, const LoaderOptions& options);
 
   /// Both throw DataError for a null.

@@ -32,7 +32,8 @@ std::string token_column_of(const arrow::Schema& schema) {
   const int found = find_id_column(schema);
   if (found < 0) {
     fail<UsageError>(
-        "context needs a column of token ids called 'tokens' or 'input_ids'. The columns are {}.",
+        "context and packing need a column of token ids called 'tokens' or 'input_ids', as `pack "
+        "text` makes. The columns are {}.",
         quoted_list(schema.field_names()));
   }
   return schema.field(found)->name();

@@ -211,34 +211,6 @@ class WindowFeed : public Feed {
   std::map<const Packing*, int64_t> first_rows_;
 };
 
-void check_choice(const char* option, const std::string& value,
-                  const std::vector<std::string>& choices) {
-  if (std::ranges::count(choices, value) > 0) return;
-  fail<UsageError>("{} is one of {}, not '{}'", option, quoted_list(choices), printable(value));
-}
-
-void check_window_options(const LoaderOptions& options) {
-  check_choice("packing", options.packing, {"stream", "whole", "none"});
-  check_choice("style", options.style, {"shifted", "transformers"});
-  check_choice("overlong", options.overlong, {"error", "cut", "drop"});
-  if (options.context && (*options.context < 1 || *options.context > INT32_MAX)) {
-    throw UsageError("context must be from 1 to 2^31 - 1");
-  }
-  if (!options.context && options.packing == "whole")
-    throw UsageError("packing=\"whole\" needs context");
-  if (!makes_windows(options) && options.style != "shifted")
-    throw UsageError("style is for tokens, so it needs context or packing=\"none\"");
-  if (!makes_windows(options) && options.crop.empty() && !options.pad.empty()) {
-    throw UsageError("pad is for tokens or crops, so it needs context, packing=\"none\" or crop");
-  }
-  if (options.overlong != "error" && (options.packing == "stream" || !options.context)) {
-    throw UsageError("overlong needs context, and packing=\"whole\" or \"none\"");
-  }
-  if (options.group_by_length && options.packing != "none") {
-    throw UsageError("group_by_length needs packing=\"none\"");
-  }
-}
-
 // A pack of pairs has several columns of tokens, none of which is the main one.
 void warn_of_other_tokens(const arrow::Schema& schema, const WindowFields& fields,
                           std::vector<std::string>& warnings) {
@@ -260,7 +232,6 @@ void warn_of_other_tokens(const arrow::Schema& schema, const WindowFields& field
 
 std::unique_ptr<Feed> window_feed(const Dataset& dataset, const LoaderOptions& options,
                                   std::vector<std::string>& warnings) {
-  check_window_options(options);
   if (!makes_windows(options)) return nullptr;
   const WindowFields fields(dataset, options);
   warn_of_other_tokens(*dataset.schema(), fields, warnings);

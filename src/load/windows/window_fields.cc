@@ -123,14 +123,14 @@ WindowFields::WindowFields(const Dataset& dataset, const LoaderOptions& options)
       tensors.push_back({FieldKind::kCarried, TokenValues::of(*column)});
     } else if (column) {
       fail<UsageError>(
-          "a window has no '{}', since that column is not a list with a number for each token. "
+          "fields names '{}', but that column is not a list with a number for each token. "
           "With packing=\"none\", a batch can hold any column.",
           printable(name));
     } else {
       const std::string own = quoted_list(known);
       std::ranges::copy(schema.field_names(), std::back_inserter(known));
-      fail<UsageError>("a window has no '{}', but {}, and any per-token column.{}", printable(name),
-                       own, did_you_mean(name, known));
+      fail<UsageError>("fields names '{}', but a window has only {}, and any per-token column.{}",
+                       printable(name), own, did_you_mean(name, known));
     }
   }
   for (const auto& [name, value] : options.pad) set_pad(name, value, tensors);

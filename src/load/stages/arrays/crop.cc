@@ -203,7 +203,6 @@ class CropStage : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> crop_stage(const Dataset& rows, const LoaderOptions& options) {
-  if (options.foreground && options.crop.empty()) throw UsageError("foreground needs crop");
   std::vector<ArrayColumn> columns = ArrayColumn::find(rows, options);
   if (options.crop.empty() && columns.empty()) return nullptr;
   return std::make_unique<CropStage>(std::move(columns), options);

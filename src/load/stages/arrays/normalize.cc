@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "columns/blobs.h"
+#include "columns/file_column.h"
 #include "dataset/arrays/tensor_columns.h"
 #include "formats/numpy/numbers.h"
 #include "load/stages/arrays/array_columns.h"
@@ -17,6 +18,17 @@
 namespace shardsmith {
 namespace {
 
+void require_numbers(const std::string& name, const arrow::DataType& type) {
+  if (holds_numbers(type)) return;
+  fail<UsageError>("normalize names '{}', which does not hold numbers", printable(name));
+}
+
+// Whether an earlier stage may put a tensor in this column's place.
+bool may_become_tensor(const arrow::Field& field, const LoaderOptions& options) {
+  return holds_arrays(field) || holds_windows(field) || reads_samples(options) ||
+         (options.decode && holds_bytes(*field.type()));
+}
+
 class NormalizeStage : public Stage {
  public:
   NormalizeStage(const Dataset& rows, const LoaderOptions& options) : options_(options) {
@@ -24,13 +36,17 @@ class NormalizeStage : public Stage {
     std::vector<std::string> strangers;
     for (const auto& [name, stats] : options_.normalize) {
       normalizers_.try_emplace(&stats, name, stats);
-      if (rows.schema()->GetFieldIndex(name) < 0) strangers.push_back(name);
+      const FieldPtr field = rows.schema()->GetFieldByName(name);
+      if (!field) strangers.push_back(name);
+      if (field && !may_become_tensor(*field, options)) require_numbers(name, *field->type());
     }
     // Statistics are often of all the fields of samples, and a batch of some.
-    if (strangers.empty() || find_sample_column(*rows.schema()) >= 0) return;
+    if (strangers.empty() || reads_samples(options)) return;
     const std::string message =
         fmt::format("normalize names {}, which the dataset lacks.{}", quoted_list(strangers),
-                    did_you_mean(strangers[0], rows.column_names()));
+                    find_sample_column(*rows.schema()) < 0
+                        ? did_you_mean(strangers[0], rows.column_names())
+                        : " The fields of samples need steps, points, fields or graph.");
     if (strangers.size() == options.normalize.size()) throw UsageError(message);
     warnings_.add(message);
   }
@@ -96,8 +112,7 @@ class NormalizeStage : public Stage {
   BatchTensor normalized(const Normalizer& normalizer, const arrow::ChunkedArray& column,
                          const Draw& draw) const {
     const std::string& name = normalizer.name();
-    if (!holds_numbers(*column.type()))
-      fail<UsageError>("'{}' does not hold numbers, so it cannot be normalized", printable(name));
+    require_numbers(name, *column.type());
     note(name, item_dtype(*column.type()).value_or(Dtype()));
     BatchTensor tensor{name};
     auto chunk = column.chunks().begin();

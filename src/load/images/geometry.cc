@@ -1,4 +1,4 @@
-#include "load/pictures/geometry.h"
+#include "load/images/geometry.h"
 
 #include <algorithm>
 #include <cmath>
@@ -27,40 +27,40 @@ class RandomNumbers {
 };
 
 // By torchvision's rule: ten tries, and then the middle, with the nearest ratio that is allowed.
-image::View random_resized_view(const Decode& options, ImageSize picture, ImageSize size,
+image::View random_resized_view(const Decode& options, ImageSize image, ImageSize size,
                                 RandomNumbers& random) {
   const auto view_of = [&](int64_t left, int64_t top, int64_t width, int64_t height) {
     const auto axis = [](int64_t extent, int64_t first, int64_t count, int64_t pixels) {
       return ViewAxis{extent, static_cast<double>(first), static_cast<double>(first + count),
                       pixels, true};
     };
-    return image::View{axis(picture.width, left, width, size.width),
-                       axis(picture.height, top, height, size.height)};
+    return image::View{axis(image.width, left, width, size.width),
+                       axis(image.height, top, height, size.height)};
   };
-  const auto all_width = static_cast<double>(picture.width);
-  const auto all_height = static_cast<double>(picture.height);
+  const auto all_width = static_cast<double>(image.width);
+  const auto all_height = static_cast<double>(image.height);
   const auto [narrowest, widest] = options.ratio;
   for (int attempt = 0; attempt < 10; ++attempt) {
     const double area = all_width * all_height * random.between(options.scale[0], options.scale[1]);
     const double ratio = std::exp(random.between(std::log(narrowest), std::log(widest)));
     const int64_t width = std::lrint(std::sqrt(area * ratio));
     const int64_t height = std::lrint(std::sqrt(area / ratio));
-    if (width < 1 || width > picture.width || height < 1 || height > picture.height) continue;
-    const int64_t top = random.below(picture.height - height + 1);
-    return view_of(random.below(picture.width - width + 1), top, width, height);
+    if (width < 1 || width > image.width || height < 1 || height > image.height) continue;
+    const int64_t top = random.below(image.height - height + 1);
+    return view_of(random.below(image.width - width + 1), top, width, height);
   }
-  const int64_t width = std::clamp<int64_t>(std::lrint(all_height * widest), 1, picture.width);
-  const int64_t height = std::clamp<int64_t>(std::lrint(all_width / narrowest), 1, picture.height);
-  return view_of((picture.width - width) / 2, (picture.height - height) / 2, width, height);
+  const int64_t width = std::clamp<int64_t>(std::lrint(all_height * widest), 1, image.width);
+  const int64_t height = std::clamp<int64_t>(std::lrint(all_width / narrowest), 1, image.height);
+  return view_of((image.width - width) / 2, (image.height - height) / 2, width, height);
 }
 
-// The least size with the picture's proportions that covers `least`. Like torchvision, it rounds
+// The least size with the image's proportions that covers `least`. Like torchvision, it rounds
 // the other side down.
-ImageSize covering(ImageSize picture, ImageSize least) {
-  if (least.width * picture.height >= least.height * picture.width) {
-    return {least.width, least.width * picture.height / picture.width};
+ImageSize covering(ImageSize image, ImageSize least) {
+  if (least.width * image.height >= least.height * image.width) {
+    return {least.width, least.width * image.height / image.width};
   }
-  return {least.height * picture.width / picture.height, least.height};
+  return {least.height * image.width / image.height, least.height};
 }
 
 }  // namespace
@@ -80,6 +80,9 @@ void check_geometry(const Decode& options, bool has_buckets) {
     throw UsageError(
         "with buckets, each image is scaled to cover its bucket, so there is no resize= and no "
         "'random_resized' crop");
+  }
+  if (has_buckets && options.size && options.size != Decode().size) {
+    throw UsageError("with buckets, each image gets its bucket's size, so Decode takes no size");
   }
   if (!has_buckets && !options.size && (options.resize || crop.starts_with("random"))) {
     throw UsageError("a random crop or a resize= needs a size");
@@ -101,21 +104,21 @@ void check_geometry(const Decode& options, bool has_buckets) {
   }
 }
 
-Geometry choose_geometry(const Decode& options, ImageSize picture, std::optional<Bucket> bucket,
+Geometry choose_geometry(const Decode& options, ImageSize image, std::optional<Bucket> bucket,
                          uint64_t seed) {
-  ImageSize size = picture;
+  ImageSize size = image;
   if (options.size) size = {(*options.size)[1], (*options.size)[0]};
   if (bucket) size = {bucket->width, bucket->height};
   RandomNumbers random(seed);
   const bool is_flipped = random.below(2) == 1 && options.flip;
   Geometry geometry;
   if (options.crop == "random_resized") {
-    geometry.view = random_resized_view(options, picture, size, random);
+    geometry.view = random_resized_view(options, image, size, random);
   } else {
     ImageSize resized = size;
     if (options.crop) {
       resized =
-          covering(picture, options.resize ? ImageSize{*options.resize, *options.resize} : size);
+          covering(image, options.resize ? ImageSize{*options.resize, *options.resize} : size);
     }
     const auto axis = [&](int64_t extent, int64_t scaled, int64_t pixels, int64_t& first) {
       // A half is rounded to even, as in torchvision.
@@ -126,8 +129,8 @@ Geometry choose_geometry(const Decode& options, ImageSize picture, std::optional
       };
       return ViewAxis{extent, place(first), place(first + pixels), pixels};
     };
-    geometry.view.y = axis(picture.height, resized.height, size.height, geometry.origin[0]);
-    geometry.view.x = axis(picture.width, resized.width, size.width, geometry.origin[1]);
+    geometry.view.y = axis(image.height, resized.height, size.height, geometry.origin[0]);
+    geometry.view.x = axis(image.width, resized.width, size.width, geometry.origin[1]);
     if (is_flipped) geometry.origin[1] = resized.width - size.width - geometry.origin[1];
   }
   geometry.view.x.is_reversed = is_flipped;

@@ -1,4 +1,4 @@
-#include "load/pictures/picture.h"
+#include "load/images/encoded_image.h"
 
 #include <arrow/table.h>
 
@@ -17,47 +17,68 @@
 namespace shardsmith {
 namespace {
 
-std::string usual_picture_column(const std::vector<std::string>& candidates) {
+std::string usual_image_column(const std::vector<std::string>& candidates) {
   for (const char* usual : {"image", "img", "pixel_values", "jpg", "jpeg", "png", "webp"}) {
     if (const auto found = find_name(candidates, usual)) return candidates[*found];
   }
   if (candidates.size() == 1) return candidates[0];
   if (candidates.empty()) {
-    throw UsageError("no column holds images. Pack the files with `shardsmith pack images`.");
+    throw UsageError(
+        "decode needs a column of images. Pack the files with `shardsmith pack images`.");
   }
   fail<UsageError>("any of {} may hold the images. Name them with Decode(columns=...).",
                    quoted_list(candidates));
 }
 
-void hold(Picture& picture, std::string file) {
-  picture.owner = std::make_shared<const std::string>(std::move(file));
-  picture.file = *picture.owner;
+void hold(EncodedImage& image, std::string file) {
+  image.owner = std::make_shared<const std::string>(std::move(file));
+  image.file = *image.owner;
 }
 
-Picture find_file(const arrow::ArrayData& column, int64_t row) {
-  if (const auto bytes = part_at(column, row, "bytes")) return {*bytes};
-  const std::string path(part_at(column, row, "path").value_or(""));
+// Of a row that has no bytes.
+std::string local_path_at(const arrow::ArrayData& column, int64_t row) {
+  std::string path(part_at(column, row, "path").value_or(""));
   if (path.empty()) throw DataError("it is null");
   // Other people's rows may not make us contact a server, or read a device.
   if (io::capabilities(path).is_remote || io::status(path).kind != io::Kind::kFile) {
     fail<DataError>("it has no bytes, and its path {} is not a local file", printable(path));
   }
-  Picture picture;
-  hold(picture, io::read_file(path));
-  return picture;
+  return path;
+}
+
+EncodedImage find_file(const arrow::ArrayData& column, int64_t row) {
+  if (const auto bytes = part_at(column, row, "bytes")) return {*bytes};
+  EncodedImage image;
+  hold(image, io::read_file(local_path_at(column, row)));
+  return image;
+}
+
+// Unset unless the file is a JPEG whose header is short. Other formats are walked to their ends.
+std::optional<ImageInfo> jpeg_header_in(const std::string& path) {
+  constexpr size_t kHeaderBytes = 64 << 10;
+  const std::string start = io::read_start(path, kHeaderBytes);
+  if (!start.starts_with("\xFF\xD8")) return std::nullopt;
+  try {
+    return probe_header(start);
+  } catch (const BadImage&) {
+    return std::nullopt;
+  }
 }
 
 ImageInfo header_at(const arrow::ArrayData& column, int64_t row, const Decode& options) {
-  const Picture picture = find_file(column, row);
-  return has_image_signature(picture.file) ? probe_header(picture.file)
-                                           : open_picture(column, row, options).info;
+  if (!part_at(column, row, "bytes")) {
+    if (const auto info = jpeg_header_in(local_path_at(column, row))) return *info;
+  }
+  const EncodedImage image = find_file(column, row);
+  return has_image_signature(image.file) ? probe_header(image.file)
+                                         : open_image(column, row, options).info;
 }
 
 }  // namespace
 
-PictureColumns find_picture_columns(const arrow::Schema& schema, const Decode& options) {
-  PictureColumns found{options.columns, options.masks.value_or(std::vector<std::string>())};
-  std::vector<std::string> named = found.pictures;
+ColumnsToDecode find_columns_to_decode(const arrow::Schema& schema, const Decode& options) {
+  ColumnsToDecode found{options.columns, options.masks.value_or(std::vector<std::string>())};
+  std::vector<std::string> named = found.images;
   named.insert(named.end(), found.masks.begin(), found.masks.end());
   std::vector<std::string> others;
   for (const FieldPtr& field : schema.fields()) {
@@ -76,36 +97,36 @@ PictureColumns find_picture_columns(const arrow::Schema& schema, const Decode& o
                                                    : "it does not hold one file in each row");
     }
   }
-  if (found.pictures.empty()) found.pictures = {usual_picture_column(others)};
+  if (found.images.empty()) found.images = {usual_image_column(others)};
   return found;
 }
 
-Picture open_picture(const arrow::ArrayData& column, int64_t row, const Decode& options) {
-  Picture picture = find_file(column, row);
+EncodedImage open_image(const arrow::ArrayData& column, int64_t row, const Decode& options) {
+  EncodedImage image = find_file(column, row);
   const auto probe = [&] {
-    picture.info = probe_image(picture.file);
-    require_few_pixels(picture.info, options.max_pixels);
-    return can_decode(picture.info);
+    image.info = probe_image(image.file);
+    require_few_pixels(image.info, options.max_pixels);
+    return can_decode(image.info);
   };
-  if ((!options.convert || has_image_signature(picture.file)) && probe()) return picture;
+  if ((!options.convert || has_image_signature(image.file)) && probe()) return image;
   if (options.convert) {
     try {
-      hold(picture, options.convert(picture.file));
+      hold(image, options.convert(image.file));
     } catch (const Error&) {
       // What a stray file is, such as a page of HTML, says more than that it was not converted.
-      probe_image(picture.file);
+      probe_image(image.file);
       throw;
     }
-    if (probe()) return picture;
+    if (probe()) return image;
   }
   fail<UsageError>("only JPEG, PNG and still WebP are built in, and there is a {} file to decode",
-                   picture.info.format);
+                   image.info.format);
 }
 
 Dataset sizes_from_headers(const Dataset& rows, const LoaderOptions& options,
                            std::vector<std::string>& warnings) {
   const Decode decode = options.decode.value_or(Decode());
-  const std::string name = find_picture_columns(*rows.schema(), decode).pictures[0];
+  const std::string name = find_columns_to_decode(*rows.schema(), decode).images[0];
   ValueColumn<uint32_t> heights;
   ValueColumn<uint32_t> widths;
   int64_t unread = 0;

@@ -11,17 +11,17 @@
 
 namespace shardsmith {
 
-/// The names of the columns that are to be decoded. There is at least one of pictures.
-struct PictureColumns {
-  std::vector<std::string> pictures;
+/// The names of the columns that are to be decoded. There is at least one of images.
+struct ColumnsToDecode {
+  std::vector<std::string> images;
   std::vector<std::string> masks;
 };
 
 /// Throws UsageError.
-PictureColumns find_picture_columns(const arrow::Schema& schema, const Decode& options);
+ColumnsToDecode find_columns_to_decode(const arrow::Schema& schema, const Decode& options);
 
 /// A file that the engine can decode, within the limit of pixels.
-struct Picture {
+struct EncodedImage {
   std::string_view file;
   ImageInfo info;
   /// Holds the file, unless that lies in the row.
@@ -30,9 +30,9 @@ struct Picture {
 
 /// A row's bytes or, where Hugging Face's struct has only a path, that local file. Throws
 /// DataError.
-Picture open_picture(const arrow::ArrayData& column, int64_t row, const Decode& options);
+EncodedImage open_image(const arrow::ArrayData& column, int64_t row, const Decode& options);
 
-/// The `height` and `width` of each row's upright picture, by its header. With on_error "replace",
+/// The `height` and `width` of each row's upright image, by its header. With on_error "replace",
 /// they are null for a row that has none, and a warning counts those. Otherwise it is a DataError.
 Dataset sizes_from_headers(const Dataset& rows, const LoaderOptions& options,
                            std::vector<std::string>& warnings);

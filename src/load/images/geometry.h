@@ -1,6 +1,6 @@
 #pragma once
 
-// Which part of a picture a row's seed chooses. The results for a seed may never change.
+// Which part of an image a row's seed chooses. The results for a seed may never change.
 
 #include <array>
 #include <cstdint>
@@ -16,19 +16,19 @@ namespace shardsmith {
 void check_geometry(const Decode& options, bool has_buckets);
 
 struct Geometry {
-  /// Of the upright picture.
+  /// Of the upright image.
   image::View view;
-  /// The crop's top and left, in the picture once it is resized and flipped.
+  /// The crop's top and left, in the image once it is resized and flipped.
   std::array<int64_t, 2> origin{};
 };
 
-Geometry choose_geometry(const Decode& options, ImageSize picture, std::optional<Bucket> bucket,
+Geometry choose_geometry(const Decode& options, ImageSize image, std::optional<Bucket> bucket,
                          uint64_t seed);
 
 /// Whether one is the other at another scale, to within a pixel.
 bool has_same_proportions(ImageSize a, ImageSize b);
 
-/// The same view of such a picture.
+/// The same view of such an image.
 image::View view_at_size(const image::View& view, ImageSize size);
 
 }  // namespace shardsmith
