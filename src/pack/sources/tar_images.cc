@@ -67,7 +67,7 @@ void TarImages::warn(std::string_view suffix, const std::string& message) {
 void TarImages::learn(Suffixes sample) {
   const std::optional<size_t> best = best_of(sample);
   if (!best) return;
-  has_pictures_ = true;
+  has_images_ = true;
   ++samples_;
   ++counts_of(sample[*best]).best;
   for (const std::string_view suffix : sample) {

@@ -12,7 +12,7 @@
 namespace shardsmith {
 
 /// Tells which member of a tar's sample is its image, from the members' suffixes in lower case and
-/// from what the archive's other samples hold. A picture that accompanies the image elsewhere, or
+/// from what the archive's other samples hold. An image that accompanies the image elsewhere, or
 /// is named as a mask, does not stand in for an image that is missing.
 class TarImages {
  public:
@@ -28,13 +28,13 @@ class TarImages {
   bool is_plain(Suffixes sample) const;
   std::optional<size_t> choose(Suffixes sample);
 
-  /// Whether any sample so far has had a picture, or with `asked`, that one.
-  bool has_pictures() const { return has_pictures_; }
+  /// Whether any sample so far has had an image, or with `asked`, that one.
+  bool has_images() const { return has_images_; }
 
  private:
   enum class Rank : uint8_t { kCertain, kBare, kPhoto, kOther, kDerived, kMask, kNone };
   struct Counts {
-    /// Samples in which it was the best picture, and those in which another was.
+    /// Samples in which it was the best image, and those in which another was.
     int64_t best = 0;
     int64_t beside = 0;
     bool was_chosen = false;
@@ -54,7 +54,7 @@ class TarImages {
   /// Shared by the suffixes that come once `counts_` is full.
   Counts uncounted_;
   int64_t samples_ = 0;
-  bool has_pictures_ = false;
+  bool has_images_ = false;
 };
 
 }  // namespace shardsmith

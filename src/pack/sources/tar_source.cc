@@ -35,7 +35,7 @@ struct Sample {
   std::string problem;
   /// The member that becomes `image`.
   std::optional<size_t> image;
-  /// Whether it has none, in an archive that holds pictures.
+  /// Whether it has none, in an archive that holds images.
   bool lacks_image = false;
 };
 
@@ -205,7 +205,7 @@ class TarSource : public Source {
     Sample sample = std::move(ahead_.front());
     ahead_.pop_front();
     sample.image = images_.choose(suffixes_of(sample));
-    sample.lacks_image = !sample.image && images_.has_pictures();
+    sample.lacks_image = !sample.image && images_.has_images();
     return sample;
   }
 

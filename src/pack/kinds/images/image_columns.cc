@@ -1,4 +1,4 @@
-// Which of an input's columns have pictures.
+// Which of an input's columns have images.
 
 #include <arrow/type_traits.h>
 

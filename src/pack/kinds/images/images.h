@@ -7,7 +7,7 @@
 
 namespace shardsmith {
 
-/// A column of some rows that names or holds pictures.
+/// A column of some rows that names or holds images.
 struct ImageColumn {
   /// Among the rows' columns, or -1 if they lack it.
   int position;

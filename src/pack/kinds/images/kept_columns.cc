@@ -26,7 +26,7 @@ std::set<std::string> outputs_of_main(const PackOptions& options) {
 }
 
 // What an earlier pack, or csv2arrow, added for this column is made again. The hash and size of a
-// shrunk picture's original cannot be, so those stay.
+// shrunk image's original cannot be, so those stay.
 std::set<std::string> remade_columns(const std::vector<std::string>& names,
                                      const ImageColumn& column) {
   if (column.position < 0 || names[column.position] != column.name() ||

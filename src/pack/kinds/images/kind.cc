@@ -1,10 +1,10 @@
 #include "base/md5.h"
 #include "formats/image/image.h"
-#include "formats/image/pixels/shrink.h"
 #include "pack/asked_columns.h"
 #include "pack/column_names.h"
 #include "pack/kinds/images/classes.h"
 #include "pack/kinds/images/images.h"
+#include "pack/kinds/images/step_images.h"
 
 namespace shardsmith {
 namespace {
@@ -91,9 +91,7 @@ class ImagesKind : public Kind {
     if (!options.check_pixels && !options.max_side) return false;
     const std::string image = io::read_file(path);
     try {
-      const ImageInfo info = probe_image(image);
-      if (options.check_pixels && can_decode(info)) check_pixels(image, info);
-      if (options.max_side) shrink_image(image, info, *options.max_side, false);
+      check_and_shrink(image, probe_image(image), options, false);
       return false;
     } catch (const BadImage&) {
       return true;

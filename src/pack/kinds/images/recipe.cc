@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "columns/file_column.h"
 #include "pack/kinds/images/classes.h"
-#include "pack/kinds/images/pictures.h"
+#include "pack/kinds/images/step_images.h"
 
 namespace shardsmith {
 namespace {
@@ -156,7 +156,7 @@ class ImagesRecipe : public Recipe {
   }
 
   Rows run(const ImageWork& work, int64_t begin, int64_t end) const {
-    std::vector<StepPictures> columns;
+    std::vector<StepImages> columns;
     columns.reserve(work.images.size());
     for (const ImageColumn& column : work.images) {
       columns.emplace_back(column, settings_.options,
@@ -171,7 +171,8 @@ class ImagesRecipe : public Recipe {
       for (size_t i = 0; i < columns.size() && !fault; ++i) {
         if (const auto bad = columns[i].read_row(row))
           fault = with_column_named(*bad, work.images[i]);
-        shrinks = shrinks && (work.images[i].cells.has_lists() || !columns[i].has_rigid_picture());
+        shrinks =
+            shrinks && (work.images[i].cells.has_lists() || !columns[i].has_unshrinkable_image());
       }
       if (fault) {
         fault->line = work.lines[row];
