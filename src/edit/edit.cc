@@ -9,18 +9,14 @@
 #include "base/units.h"
 #include "pack/appending/history.h"
 #include "pack/kind.h"
+#include "pack/writer_lock.h"
 
 namespace shardsmith {
 namespace {
 
-io::FileLock lock_dataset(const DatasetFolder& folder) {
+io::FileLock lock_dataset(const DatasetFolder& folder, Warnings& warnings) {
   if (!folder.holds_dataset()) folder.manifest();  // Throws, with the cause.
-  io::make_folders(folder.private_folder());
-  std::optional<io::FileLock> lock = io::FileLock::try_acquire(folder.private_file("lock"));
-  if (!lock)
-    fail<ConflictError>("another pack or edit is writing to {}. Wait for it to end.",
-                        folder.name());
-  return std::move(*lock);
+  return lock_for_writing(folder, warnings);
 }
 
 // A kind would check the options, but for that a text needs its tokenizer.
@@ -89,13 +85,8 @@ Edit::Edit(std::string action, const std::string& path, const EditOptions& optio
       meter_(options.quiet, options.on_progress),
       budget_(options.threads),
       folder_(path),
-      lock_(lock_dataset(folder_)),
-      draft_(folder_, finished_manifest(folder_, warnings_)) {
-  if (!lock_.is_exclusive()) {
-    warnings_.add(folder_.name() +
-                  " lies on a file system without locks. Run one pack or edit at a time in it.");
-  }
-}
+      lock_(lock_dataset(folder_, warnings_)),
+      draft_(folder_, finished_manifest(folder_, warnings_)) {}
 
 Edit::~Edit() {
   if (!has_staged_) return;
@@ -107,13 +98,6 @@ Edit::~Edit() {
   } catch (const std::exception&) {
     return;  // The next writer clears it.
   }
-}
-
-Manifest Edit::finished_manifest(const DatasetFolder& folder, Warnings& warnings) {
-  Manifest manifest = folder.manifest();
-  if (io::exists(folder.work_folder(manifest.revision)))
-    finish_transaction(folder, manifest, io::Sync::kYes, warnings);
-  return manifest;
 }
 
 void Edit::begin() {

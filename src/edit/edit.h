@@ -74,7 +74,6 @@ class Edit {
   EditSummary unchanged() const;
 
  private:
-  static Manifest finished_manifest(const DatasetFolder& folder, Warnings& warnings);
   EditSummary summary_of(const Manifest& manifest) const;
 
   std::string action_;

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "edit/edit.h"
-#include "pack/shard_writer.h"
+#include "pack/part_writer.h"
 
 namespace shardsmith {
 
@@ -17,26 +17,6 @@ std::optional<size_t> part_with(const Manifest& manifest, const std::string& col
 
 /// Is given rows and the first one's number, and returns what is to be written for them.
 using BatchEdit = std::function<BatchPtr(int64_t, const BatchPtr&)>;
-
-/// Stages rows as one file, or as one for each run of batches that have the same schema.
-class PartWriter {
- public:
-  /// No other writer of the work folder has this name.
-  PartWriter(const WorkFolder& work, const std::string& format, const std::string& name);
-
-  /// With `is_compact`, a large batch is written as it is.
-  void write(const BatchPtr& rows, bool is_compact = false);
-  std::vector<ShardEntry> finish() { return writer_.finish(); }
-  /// How many rows have a value in any column.
-  int64_t filled() const { return filled_; }
-
- private:
-  Settings settings_;
-  ShardWriter writer_;
-  int64_t filled_ = 0;
-};
-
-bool has_value(const arrow::RecordBatch& rows, int64_t row);
 
 /// Stages what `edit` makes of a part, and puts that in `entry`, unless it has the same bytes. Any
 /// rows that it gives are compact.

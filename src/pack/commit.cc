@@ -12,7 +12,7 @@
 #include "columns/widen.h"
 #include "dataset/shard_store.h"
 #include "pack/kind.h"
-#include "pack/shard_writer.h"
+#include "pack/part_writer.h"
 #include "shardsmith/dataset.h"
 
 namespace shardsmith {
@@ -106,13 +106,11 @@ void refuse_added_names(const Staged& staged, const Manifest& manifest) {
 // Other readers pair side files with shards by position, so each new shard gets its own, of nulls.
 void add_empty_sides(const Staged& staged, const Manifest& manifest, ShardEntry& shard) {
   constexpr int64_t kRowsAtOnce = 4096;
-  const Settings settings = unlimited_shards(staged.settings.format);
   for (const ColumnGroup& group : manifest.added) {
-    ShardWriter writer(staged.work, settings,
-                       fmt::format("side{}-{}", group.number, checksum(shard.path)), "empty", 1,
-                       [](io::OutputFile file) { file.close(); });
+    PartWriter writer(staged.work, staged.settings.format,
+                      fmt::format("side{}-{}", group.number, checksum(shard.path)));
     for (int64_t done = 0; done < shard.rows; done += kRowsAtOnce) {
-      writer.write(null_rows(group.schema, std::min(kRowsAtOnce, shard.rows - done)), false);
+      writer.write(null_rows(group.schema, std::min(kRowsAtOnce, shard.rows - done)));
     }
     const ShardEntry file = writer.finish().at(0);
     shard.sides.push_back({file.path, file.bytes, file.checksum, 0});

@@ -30,7 +30,6 @@ class Pack {
  private:
   bool has_one_pass_input() const;
   std::string root_place() const;
-  io::FileLock lock_folder() const;
   void check_shards_are_there(const Manifest& manifest) const;
 
   // Matches the inputs with those of `kept`, the version whose rows stay.

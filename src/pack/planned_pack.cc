@@ -9,6 +9,7 @@
 #include "dataset/plan_status.h"
 #include "dataset/views/views.h"
 #include "pack/pack_call.h"
+#include "pack/writer_lock.h"
 
 namespace shardsmith {
 namespace {
@@ -172,7 +173,7 @@ PackSummary Pack::run_planned(const Job& job, std::vector<int64_t> tasks, bool r
 PackSummary Pack::commit_planned(const Job& job) {
   const HeartbeatScope reporting = meter_.listen();
   const ThreadBudget budget(options_.threads);
-  const io::FileLock lock = lock_folder();
+  const io::FileLock lock = lock_for_writing(folder_, warnings_);
   const WorkFolder work = work_folder();
   if (const std::optional<Job> now = work.job(); !now || now->id != job.id) {
     fail<ConflictError>("the plan in {} has just been committed or replaced", folder_.name());
@@ -199,7 +200,7 @@ PackSummary Pack::commit_planned(const Job& job) {
     limit.check_at_end(kept_schema_ != nullptr);
   } catch (const TooManyRejects& error) {
     fail<DataError>(
-        "{}\nMend the files and `run --redo-rejects`, or `commit` with a higher --max-rejects.",
+        "{}\nFix the files and `run --redo-rejects`, or `commit` with a higher --max-rejects.",
         error.what());
   }
   return commit(work, stager, limit, lock);
