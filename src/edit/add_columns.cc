@@ -291,6 +291,7 @@ EditSummary add_columns(const std::string& path, const BatchFunction& function,
                         const ComputeOptions& options) {
   if (options.batch_size < 1) throw UsageError("batch_size is 1 or more");
   if (!options.on.empty()) throw UsageError("on is for a table; a function is given its rows");
+  refuse_text_options(options);
   Edit edit("add_columns", path, options);
   const Draft& draft = edit.draft();
   require_rows(draft);

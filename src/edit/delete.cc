@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.h"
 #include "edit/blobs.h"
 #include "edit/given_table.h"
 #include "edit/rewrite.h"
@@ -46,10 +47,19 @@ EditSummary delete_rows(const std::string& path, const EditTable& keys,
   Edit edit("delete", path, options);
   const Dataset table = read_given_table(edit, keys, options);
   const std::vector<std::string> on = options.on.empty() ? table.column_names() : options.on;
+  for (const std::string& name : on) {
+    if (!options.on.empty() || part_with(edit.draft().base, name)) continue;
+    fail<UsageError>(
+        "the table's columns are taken for the key, but the dataset has no '{}'. Name the key with "
+        "on= or --on.",
+        printable(name));
+  }
   return delete_at(edit, matched_rows(match_rows(edit, table, on, Repeats::kAllowed)));
 }
 
 EditSummary delete_rows(const std::string& path, const RowTest& test, const EditOptions& options) {
+  if (!options.on.empty()) throw UsageError("on is for a table or a list of keys");
+  refuse_text_options(options);
   Edit edit("delete", path, options);
   const Dataset rows = edit.draft().rows();
   return delete_at(edit,

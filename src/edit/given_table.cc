@@ -107,13 +107,23 @@ std::string key_at(const Dataset& keys, int64_t row) {
 
 }  // namespace
 
+void refuse_text_options(const EditOptions& options) {
+  if (options.delimiter) throw UsageError("delimiter= or --delimiter is for a table in a CSV file");
+  if (options.encoding) throw UsageError("encoding= or --encoding is for a table in a text file");
+}
+
 Dataset read_given_table(Edit& edit, const EditTable& table, const EditOptions& options) {
   const std::string* const path = std::get_if<std::string>(&table);
-  if (path == nullptr) return std::get<Dataset>(table);
-  if (is_shard_extension(extension_of(*path)) || DatasetFolder(*path).holds_dataset())
-    return open(*path);
-  if (extension_of(*path) == "txt" && options.on.size() == 1 && edit.action() == "delete")
+  if (path == nullptr || is_shard_extension(extension_of(*path)) ||
+      DatasetFolder(*path).holds_dataset()) {
+    refuse_text_options(options);
+    return path == nullptr ? std::get<Dataset>(table) : open(*path);
+  }
+  // With a delimiter it is a table, whatever its name.
+  if (extension_of(*path) == "txt" && options.on.size() == 1 && edit.action() == "delete" &&
+      !options.delimiter) {
     return read_key_lines(edit.draft(), *path, options);
+  }
   return read_rows_of_file(edit, *path, options);
 }
 
@@ -122,10 +132,15 @@ Dataset value_columns(const Dataset& table, const EditOptions& options) {
   std::vector<std::string> names = options.columns.value_or(table.column_names());
   std::erase_if(names,
                 [&](const std::string& name) { return std::ranges::count(options.on, name) > 0; });
-  if (names.empty()) throw UsageError("the table has no column beside its key");
+  if (names.empty()) {
+    throw UsageError(options.columns ? "columns= or --columns names no column beside the key"
+                                     : "the table has no column beside its key");
+  }
   for (const std::string& name : names) {
     if (std::ranges::count(names, name) > 1)
-      fail<UsageError>("the table has several columns called '{}'", printable(name));
+      fail<UsageError>("{} several columns called '{}'",
+                       options.columns ? "columns= or --columns names" : "the table has",
+                       printable(name));
   }
   return table_columns(table, names);
 }

@@ -6,6 +6,9 @@
 
 namespace shardsmith {
 
+/// For rows that come from no text file. Throws UsageError if an option says how to read one.
+void refuse_text_options(const EditOptions& options);
+
 /// A file's columns get the types that the dataset has for them.
 Dataset read_given_table(Edit& edit, const EditTable& table, const EditOptions& options);
 

@@ -127,6 +127,26 @@ void expand_column(Rows& rows, int position, const InputFile& input, const Setti
 
 }  // namespace
 
+void check_expanded_columns(const Settings& settings) {
+  const std::span<const std::string> all = settings.options.expand_json;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const std::string name = without_mark(all[i]);
+    if (is_asked_for(name, all.first(i)))
+      fail<UsageError>("--expand-json names '{}' twice", printable(name));
+    if (is_asked_for(name, settings.options.file_column)) {
+      fail<UsageError>("--expand-json replaces '{}' by its keys, so --file-column cannot name it",
+                       printable(name));
+    }
+    // Declared as text, it is read as JSON whatever its objects hold.
+    const TypePtr declared = settings.declared_type(name);
+    if (declared && !arrow::is_string(declared->id())) {
+      fail<UsageError>(
+          "--expand-json replaces '{}' by its keys, so give --column-type for those instead",
+          printable(name));
+    }
+  }
+}
+
 void expand_json(Rows& rows, const InputFile& input, const Settings& settings, bool starts_input) {
   for (const std::string& asked : settings.options.expand_json) {
     if (rows.lines.empty()) return;

@@ -1,6 +1,6 @@
 #pragma once
 
-// All that the course of a pack knows about a kind of data. Each lives in pack/kinds/.
+// All that the rest of a pack knows about a kind of data. Each lives in pack/kinds/.
 
 #include <functional>
 #include <map>
@@ -50,6 +50,9 @@ class Kind {
   virtual PackOptions defaults() const;
   /// Checks its own options, and gives them their usual form. Throws UsageError.
   virtual void complete(PackOptions& options) const;
+  /// Warns of the caller's own options that the others, or the inputs, leave without effect.
+  virtual void warn_of_unused(const PackOptions& given, std::span<const InputFile> inputs,
+                              const SourceContext& context) const;
   /// Adds what the manifest says of an option, if anything.
   virtual void record(const PackOption& option, const Json& value, const PackOptions& options,
                       Json& recorded) const;

@@ -191,6 +191,7 @@ WorkFolder Pack::work_folder() const { return {folder_, base_ ? base_->revision 
 
 PackSummary Pack::write_version(const io::FileLock& lock) {
   kept_schema_ = prepare_inputs();
+  kind_.warn_of_unused(options_, inputs_, context_);
   check_room(folder_, base_.get(), context_.settings.format, shard_folders());
   if (!options_.plan_only) {
     for (const InputFile& input : inputs_) survey_csv_types(input, context_);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "dataset/info.h"
+#include "pack/asked_columns.h"
 #include "pack/commit.h"
 #include "pack/pack_call.h"
 #include "pack/writer_lock.h"
@@ -56,6 +57,7 @@ PackSummary Pack::commit(const WorkFolder& work, const Stager& stager, const Rej
                          const io::FileLock& lock) {
   if (!stager.schema()) fail_without_rows();
   for (const auto& [column, type] : options_.column_type) {
+    if (is_asked_for(column, context_.settings.options.expand_json)) continue;
     kind_.check_declared(column, stager.schema()->field_names(), context_.settings);
   }
   warn_of_alike_columns(stager.schema()->field_names(), warnings_);

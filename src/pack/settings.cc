@@ -8,6 +8,7 @@
 #include "columns/type_names.h"
 #include "io/reader.h"
 #include "pack/asked_columns.h"
+#include "pack/expand_json.h"
 #include "pack/file_columns.h"
 #include "pack/kind.h"
 
@@ -89,6 +90,7 @@ void check_settings(const Settings& settings, const PackOptions& given) {
     throw UsageError("--validation and --test are shares from 0 to 1, and together at most 1");
   }
   check_file_columns(settings);
+  check_expanded_columns(settings);
   if (!given.split) return;
   if (!is_split_name(settings.split)) {
     fail<UsageError>(

@@ -17,6 +17,17 @@ void Kind::complete(PackOptions& options) const {
   if (options.tokenizer) throw UsageError("a tokenizer is for `pack text`");
 }
 
+void Kind::warn_of_unused(const PackOptions& given, std::span<const InputFile> /*inputs*/,
+                          const SourceContext& context) const {
+  const Settings& settings = context.settings;
+  if (given.id_column.value_or("").empty()) return;
+  if (!settings.split.empty()) {
+    context.warnings->add("--id-column has no effect, since --split puts every row in one split");
+  } else if (settings.validation + settings.test == 0) {
+    context.warnings->add("--id-column has no effect without --validation or --test");
+  }
+}
+
 // Format 1 has the options of images in the manifest of every kind, and one column as a string.
 void Kind::record(const PackOption& option, const Json& value, const PackOptions& /*options*/,
                   Json& recorded) const {

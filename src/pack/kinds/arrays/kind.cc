@@ -62,6 +62,14 @@ void identify_array(const std::function<Array()>& open, FileIdentity& identity) 
   };
 }
 
+// No array could have these, so no row is to blame.
+void check_blocks_fit(const ArrayLayout& layout) {
+  if (!layout.blocks || !layout.chunks) return;
+  if (std::ranges::equal(*layout.blocks, *layout.chunks, std::less_equal())) return;
+  fail<UsageError>("--blocks {} must have the axes of --chunks {}, and be no larger on any",
+                   shape_text(*layout.blocks), shape_text(*layout.chunks));
+}
+
 class ArraysKind : public Kind {
  public:
   ArraysKind()
@@ -71,6 +79,7 @@ class ArraysKind : public Kind {
   void complete(PackOptions& options) const override {
     Kind::complete(options);
     check_layout(options.layout);
+    check_blocks_fit(options.layout);
     std::set<std::string> seen;
     for (const std::string& column : options.array_column) {
       if (!seen.insert(name_key(column)).second || name_key(column) == "id") {
@@ -80,6 +89,13 @@ class ArraysKind : public Kind {
     auto& filters = options.layout.filters;
     if (filters && filters->empty()) filters = {"none"};
   }
+  void warn_of_unused(const PackOptions& given, std::span<const InputFile> inputs,
+                      const SourceContext& context) const override {
+    Kind::warn_of_unused(given, inputs, context);
+    if (given.layout.patch && context.settings.options.layout.blocks)
+      context.warnings->add("--patch has no effect, since --blocks sets the shape of a block");
+  }
+
   void record(const PackOption& option, const Json& value, const PackOptions& options,
               Json& recorded) const override {
     if (option.kinds == summary.name) recorded["arrays"] = true;

@@ -50,6 +50,15 @@ class CgnsKind : public Kind {
     if (is_one_of(unit, {"", "file", "folder"})) return;
     fail<UsageError>("--sample-per must be file or folder, not '{}'", printable(unit));
   }
+  void warn_of_unused(const PackOptions& given, std::span<const InputFile> inputs,
+                      const SourceContext& context) const override {
+    Kind::warn_of_unused(given, inputs, context);
+    if (given.sample_per &&
+        std::ranges::count(inputs, InputFile::Form::kFolder, &InputFile::form) == 0) {
+      context.warnings->add("--sample-per has no effect, since no input is a folder of samples");
+    }
+  }
+
   void record(const PackOption& option, const Json& value, const PackOptions& options,
               Json& recorded) const override {
     if (option.kinds == summary.name) recorded["samples"] = true;

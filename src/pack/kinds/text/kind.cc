@@ -85,6 +85,19 @@ class TextKind : public Kind {
     check_text_columns(options);
     if (options.messages_column) find_chat_template(options);
   }
+  void warn_of_unused(const PackOptions& given, std::span<const InputFile> inputs,
+                      const SourceContext& context) const override {
+    Kind::warn_of_unused(given, inputs, context);
+    const PackOptions& options = context.settings.options;
+    const auto origin = tokenizer_in(options).origin();
+    // A chat template adds these tokens itself.
+    if (!origin || options.messages_column) return;
+    if (origin->options.bos_token && !options.bos)
+      context.warnings->add("--bos-token is added to no document without --bos");
+    if (origin->options.eos_token && !options.eos)
+      context.warnings->add("--eos-token is added to no document without --eos");
+  }
+
   // In place of how the tokenizer was made, the manifest has what it turned out to be.
   void record(const PackOption& option, const Json& value, const PackOptions& options,
               Json& recorded) const override {

@@ -82,6 +82,8 @@ TextRecipe::TextRecipe(const RecipeContext& context, Tokenizer tokenizer)
 
 std::vector<Step> TextRecipe::prepare(Rows& rows, const InputFile& input, bool starts_input) const {
   if (rows.lines.empty()) return {};
+  if (starts_input && settings_.options.lines && !rows.names_own_files)
+    warnings_.add("--lines cuts only plain text files, so each row of a table is one document");
   copy_arrays(rows, input);
   const BatchPtr batch = with_usual_names(rows.batch, input, starts_input);
   std::vector<DataPtr> texts;
