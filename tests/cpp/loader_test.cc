@@ -1,32 +1,25 @@
 #include "shardsmith/loader.h"
 
-#include <arrow/array/array_primitive.h>
 #include <arrow/table.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <numeric>
 #include <thread>
+
+#include "tables.h"
 
 namespace shardsmith {
 namespace {
 
 Dataset counting_rows(int64_t count) {
-  std::vector<int64_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  const arrow::ArrayVector columns = {
-      std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(std::move(numbers)))};
-  return from_arrow(
-      arrow::Table::Make(arrow::schema({arrow::field("n", arrow::int64())}), columns));
+  return from_arrow(table_of_numbers("n", numbers_below(count)));
 }
 
 std::vector<int64_t> drain_stream(BatchStream stream) {
   std::vector<int64_t> rows;
   while (const std::optional<Batch> batch = stream.next()) {
-    for (const auto& chunk : batch->table->column(0)->chunks()) {
-      const auto* const values = chunk->data()->GetValues<int64_t>(1);
-      rows.insert(rows.end(), values, values + chunk->length());
-    }
+    const Numbers more = values_in(*batch->table);
+    rows.insert(rows.end(), more.begin(), more.end());
   }
   return rows;
 }

@@ -12,13 +12,13 @@
 #include "shardsmith/error.h"
 #include "shardsmith/inspect.h"
 #include "support.h"
+#include "tables.h"
 
 namespace shardsmith {
 namespace {
 
 class Transactions : public testing::Test {
  protected:
-  using Numbers = std::vector<int64_t>;
   using Paths = std::vector<std::string>;
 
   // Version 1 has the shards {1, 2}, {3} and {4}.
@@ -49,26 +49,16 @@ class Transactions : public testing::Test {
   ShardEntry stage(const Transaction& transaction, const Numbers& numbers) const {
     const std::string name = std::to_string(numbers[0]) + ".staged";
     const std::string path = transaction.staged_file(name);
-    arrow::Int64Builder column;
-    EXPECT_TRUE(column.AppendValues(numbers).ok());
-    const auto batch =
-        arrow::RecordBatch::Make(schema, std::ssize(numbers), {unwrap(column.Finish())});
     const auto file = unwrap(arrow::io::FileOutputStream::Open(path));
     const auto writer = unwrap(arrow::ipc::MakeFileWriter(file, schema));
-    EXPECT_TRUE(writer->WriteRecordBatch(*batch).ok() && writer->Close().ok() &&
+    EXPECT_TRUE(writer->WriteTable(*table_of_numbers("n", numbers)).ok() && writer->Close().ok() &&
                 file->Close().ok());
     return {name, "train", std::ssize(numbers), io::status(path).size, io::checksum_file(path)};
   }
 
   Numbers rows() const {
     const Dataset dataset = open(folder.name());
-    const auto table = dataset.slice(0, dataset.size());
-    Numbers numbers;
-    for (const auto& chunk : table->column(0)->chunks()) {
-      const int64_t* const values = chunk->data()->GetValues<int64_t>(1);
-      numbers.insert(numbers.end(), values, values + chunk->length());
-    }
-    return numbers;
+    return values_in(*dataset.slice(0, dataset.size()));
   }
 
   Paths files() const {
