@@ -76,7 +76,7 @@ def test_every_structure_reads_as_h5py_reads_it(version, options):
     + [("latest", limits) for limits in [None, (None, 400), (700, None), (None, None)]],
     ids=str,
 )
-def test_deep_and_paged_indexes_with_gaps(version, limits, gzip):
+def test_deep_and_paged_indexes_with_gaps_find_every_chunk(version, limits, gzip):
     """An extensible array is paged from 131,060 chunks on."""
     rng = np.random.default_rng(0)
     expected = np.full((700, 400), -1, "i4")
@@ -115,7 +115,7 @@ def test_a_vast_group_is_listed_and_searched(version, compressed):
 
 
 @pytest.mark.parametrize("version", ["earliest", "latest"])
-def test_many_and_large_attributes(version):
+def test_many_and_large_attributes_read_as_in_h5py(version):
     with new_file("a.h5", version) as file:
         structures.add_attributes(file, 700)
         file["attributed"].attrs["many texts"] = [str(i) * 40 for i in range(3000)]
@@ -124,7 +124,7 @@ def test_many_and_large_attributes(version):
     assert_reads_as_h5py("a.h5")
 
 
-def test_the_complex_class_of_hdf5_2():
+def test_the_complex_class_of_hdf5_2_is_read():
     values = np.complex64([1 + 2j, -3j])
     kind = h5py.h5t.typewrap(
         ctypes.c_int64.in_dll(structures.LIBRARY, "H5T_COMPLEX_IEEE_F32LE_g").value
@@ -151,7 +151,7 @@ def test_attributes_of_unusual_bits_are_widened():
     assert {name: list(value) for name, value in ss.open_array("a.h5").attrs.items()} == wanted
 
 
-def test_a_user_block_that_was_added_afterwards():
+def test_a_user_block_that_was_added_afterwards_is_skipped():
     with new_file("a.h5", "latest") as file:
         structures.add_layouts(file)
     Path("b.h5").write_bytes(bytes(2048) + Path("a.h5").read_bytes())
@@ -246,7 +246,8 @@ def test_files_that_are_not_mapped_read_the_same():
         "from test_hdf5_structures import *; assert_reads_as_h5py('a.h5');"
         "assert_reads_as_h5py('a.h5', ['large', 'pieces'], 30)"
     )
-    environment = os.environ | {"SHARDSMITH_MMAP": "0", "PYTHONPATH": str(HELPERS)}
+    folders = f"{HELPERS}:{Path(__file__).parent}"
+    environment = os.environ | {"SHARDSMITH_MMAP": "0", "PYTHONPATH": folders}
     subprocess.run([sys.executable, "-c", check], env=environment, check=True)
 
 
