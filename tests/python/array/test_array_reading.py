@@ -2,7 +2,6 @@
 
 import io
 import json
-import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,14 +23,14 @@ from random_arrays import (
     random_array,
     random_cell,
 )
-from support import run, write
+from support import exit_code_of_fork, run, write
 
 VALUES = np.random.default_rng(0).integers(0, 10_000, (12, 30, 40))
 F = blosc2.Filter
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_npy(seed):
+def test_npy_reads_as_numpy_wrote_it(seed):
     rng = np.random.default_rng(seed)
     for _ in range(5):
         values = random_array(rng)
@@ -44,7 +43,7 @@ def test_npy(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_b2nd(seed):
+def test_b2nd_reads_as_python_blosc2_wrote_it(seed):
     rng = np.random.default_rng(seed)
     for _ in range(8):
         values = random_array(rng)
@@ -80,7 +79,7 @@ def test_b2nd(seed):
     ],
     ids=lambda cparams: str(next(iter(cparams.values()))),
 )
-def test_what_only_the_library_decodes(cparams):
+def test_rare_filters_and_codecs_read_as_in_python_blosc2(cparams):
     values = np.add.outer(np.arange(200) // 7, np.arange(160) % 9).astype(np.float32) / 3
     values = values.astype("u1") if cparams.get("codec") == blosc2.Codec.NDLZ else values
     stored = blosc2.asarray(values, chunks=(128, 160), blocks=(16, 32), cparams=cparams)
@@ -88,7 +87,7 @@ def test_what_only_the_library_decodes(cparams):
 
 
 @pytest.mark.parametrize("dtype", ["<f4", "<f8"])
-def test_chunks_that_are_not_stored(dtype):
+def test_chunks_that_are_not_stored_give_their_one_value(dtype):
     layout = {"shape": (9, 7), "dtype": dtype, "chunks": (4, 4), "blocks": (2, 3)}
     for stored in (
         blosc2.zeros(**layout),
@@ -117,7 +116,7 @@ HDF5_FILTERS = [
 
 @pytest.mark.parametrize("filters", range(len(HDF5_FILTERS)))
 @pytest.mark.parametrize("version", ["earliest", "v108", "v110", "latest"])
-def test_hdf5_with_chunks_that_may_be_unwritten(filters, version):
+def test_hdf5_chunks_read_as_h5py_wrote_them_or_as_the_fill_value(filters, version):
     rng = np.random.default_rng([filters, len(version), ord(version[-1])])
     for _ in range(5):
         values = random_array(rng, HDF5_DTYPES, least_rank=1, least_extent=1)
@@ -139,7 +138,7 @@ def test_hdf5_with_chunks_that_may_be_unwritten(filters, version):
         assert_reads_as(ss.open_array(source, choose(rng, [None, "g/d", "/g/d"])), expected, rng, 4)
 
 
-def test_hdf5_of_other_kinds():
+def test_hdf5_of_other_layouts_and_types_reads_as_in_h5py():
     rng = np.random.default_rng(0)
     narrow = h5py.h5t.STD_I32LE.copy()
     narrow.set_precision(17)
@@ -167,7 +166,7 @@ def test_hdf5_of_other_kinds():
 
 
 @pytest.mark.parametrize("library", ["blosc2:lz4", "blosc2:zstd", "blosc:lz4", "zlib"])
-def test_pytables(library):
+def test_hdf5_reads_as_pytables_wrote_it(library):
     for values in (VALUES, VALUES.ravel()):
         with tables.open_file("a.h5", "w") as file:
             file.create_carray("/", "a", obj=values, filters=tables.Filters(5, library))
@@ -242,9 +241,7 @@ def test_handles_serve_threads_forks_pickles_and_dask(path):
     array = ss.open_array(path)
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(array.__getitem__, range(12))), VALUES)
-    child = multiprocessing.get_context("fork").Process(target=lambda: np.save("child", array))
-    child.start()
-    child.join()
+    assert exit_code_of_fork(np.save, "child", array) == 0
     assert_same(np.load("child.npy"), VALUES)
     for handle in (array, ss.open_array(Path(path).read_bytes())):
         assert_same(np.asarray(pickle.loads(pickle.dumps(handle))), VALUES)
@@ -363,7 +360,7 @@ def test_info_shows_the_ratio_and_flags_scaling():
 
 @pytest.mark.parametrize("codec", [blosc2.Codec.LZ4, blosc2.Codec.ZSTD, blosc2.Codec.ZLIB])
 @pytest.mark.parametrize("dtype", ["<i8", ">f4", "u1"])
-def test_a_few_large_padded_blocks_on_any_number_of_threads(codec, dtype):
+def test_a_few_large_padded_blocks_read_right_on_any_number_of_threads(codec, dtype):
     rng = np.random.default_rng(0)
     values = rng.integers(0, 10_000, (100, 60, 50)).astype(dtype)
     values[:50, :32, :32] = 3

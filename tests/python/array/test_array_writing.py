@@ -231,3 +231,16 @@ def test_what_cannot_be_written_is_refused(options, cause):
     with pytest.raises(ss.UsageError, match=cause):
         ss.write_array(**{"path": "a.b2nd", "data": VALUES, **options})
     assert os.listdir() == []
+
+
+@pytest.mark.parametrize("part", [np.array([0.5, 1]), np.ma.array(np.int16([1, 2]), mask=[1, 0])])
+def test_an_array_that_gives_other_values_than_it_declares_is_refused(part):
+    class Scaled:
+        shape, dtype = (2,), np.dtype("i2")
+
+        def __getitem__(self, key):
+            return part[key]
+
+    with pytest.raises(ss.UsageError, match="float64|masked"):
+        ss.write_array("a.b2nd", Scaled())
+    assert not os.listdir()

@@ -1,6 +1,5 @@
 """`create_array`, against NumPy's assignments, read back by python-blosc2 and h5py."""
 
-import multiprocessing
 import os
 import pickle
 import resource
@@ -27,6 +26,7 @@ from random_arrays import (
     random_key,
     random_layout,
 )
+from support import exit_code_of_fork
 
 
 def read_back(path, name="data"):
@@ -263,12 +263,8 @@ def test_an_exception_or_a_kill_leaves_the_old_file_and_nothing_else(path):
     assert scratch_bytes() == 0
     with pytest.raises(ss.UsageError, match="discarded"):
         kept[0].close()
-    process = multiprocessing.get_context("fork").Process(
-        target=fill_and_then, args=[path, lambda _: os.kill(os.getpid(), signal.SIGKILL)]
-    )
-    process.start()
-    process.join()
-    assert process.exitcode == -signal.SIGKILL
+    killed = exit_code_of_fork(fill_and_then, path, lambda _: os.kill(os.getpid(), signal.SIGKILL))
+    assert killed == -signal.SIGKILL
     assert (os.listdir(), read_back(path).tolist()) == ([path], [1])
 
 
@@ -310,10 +306,7 @@ def test_another_process_is_refused_and_does_no_harm():
                 action()
 
     def fork(out):
-        process = multiprocessing.get_context("fork").Process(target=in_child, args=[out])
-        process.start()
-        process.join()
-        assert process.exitcode == 0
+        assert exit_code_of_fork(in_child, out) == 0
 
     fill_and_then("a.b2nd", fork)
     assert_same(read_back("a.b2nd"), np.arange(360_000).reshape(600, 600))

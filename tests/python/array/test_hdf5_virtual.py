@@ -50,7 +50,7 @@ def random_selection(rng, shape, lengths):
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("seed", range(4))
-def test_random_mappings(version, seed):
+def test_random_mappings_read_as_in_h5py(version, seed):
     rng = np.random.default_rng(seed)
     for _ in range(12):
         mappings = []
@@ -72,7 +72,7 @@ def test_random_mappings(version, seed):
         assert_as_h5py(rng)
 
 
-def test_a_selection_that_is_no_grid():
+def test_a_selection_that_is_no_grid_reads_as_in_h5py():
     with h5py.File("a.h5", "w") as file:
         file["x"] = np.arange(23)
     place = h5s.create_simple((6, 7))
@@ -85,7 +85,7 @@ def test_a_selection_that_is_no_grid():
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("block", [1, 2])
-def test_sources_that_grow_and_take_turns(version, block):
+def test_sources_that_grow_and_take_turns_read_as_in_h5py(version, block):
     mappings = []
     for i, length in enumerate([7, 4, 0]):
         with h5py.File(f"{i}.h5", "w", libver=version) as file:
@@ -100,7 +100,7 @@ def test_sources_that_grow_and_take_turns(version, block):
 
 
 @pytest.mark.parametrize("dtype", ["(2,3)<i2", "?", [("a", "f4"), ("b", "S3")]])
-def test_elements_of_any_type(dtype):
+def test_elements_of_any_type_read_as_in_h5py(dtype):
     with h5py.File("all.h5", "w", libver="latest") as file:
         source = file.create_dataset("source", (4,), dtype)
         source[...] = (
@@ -121,7 +121,7 @@ def test_a_source_that_does_not_convert_is_refused():
         ss.open_array("all.h5")
 
 
-def test_frames_that_are_laid_out_as_a_scan():
+def test_frames_that_are_laid_out_as_a_scan_keep_their_places():
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("x", (300 * 200, 512, 512), "u2", chunks=(1, 512, 512))[403, 5] = 7
     scan, frames = (300, 200, 512, 512), (300 * 200, 512, 512)

@@ -85,9 +85,9 @@ def test_generated_files_agree_with_netcdf4(seed):
 
 
 def test_public_files_agree_with_netcdf4(public_data):
-    for path in sorted((public_data / "arrays/netcdf4").glob("*.nc")):
-        if not h5py.is_hdf5(path):
-            continue
+    paths = sorted(filter(h5py.is_hdf5, (public_data / "arrays/netcdf4").glob("*.nc")))
+    assert paths
+    for path in paths:
         with netCDF4.Dataset(path) as file:
             for name, variable in variables_in(file):
                 if variable.dtype is not str:

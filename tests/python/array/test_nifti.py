@@ -88,7 +88,7 @@ def test_random_files_read_as_in_nibabel():
         "standard.nii.gz",
     ],
 )
-def test_the_scans_that_come_with_nibabel(name):
+def test_the_scans_that_come_with_nibabel_read_as_in_it(name):
     assert_as_nibabel(
         str(Path(nib.__file__).parent / "tests/data" / name), np.random.default_rng(0)
     )
@@ -172,7 +172,8 @@ def test_damaged_or_vast_gzip_is_refused():
 
 def test_pairs_in_capitals_open_and_analyze_is_refused():
     nib.save(nib.Nifti1Pair(np.full((2, 2), 0x8B1F, "u2"), AFFINE), "A.HDR")
-    assert ss.open_array("A.HDR")[0, 0] == pickle.loads(pickle.dumps(ss.open_array("A.IMG")))[0, 0]
+    for array in (ss.open_array("A.HDR"), pickle.loads(pickle.dumps(ss.open_array("A.IMG")))):
+        assert array[...].tolist() == [[0x8B1F] * 2] * 2
     nib.save(nib.AnalyzeImage(np.ones((2, 2), "u1"), np.eye(4)), "old.hdr")
     with pytest.raises(ss.DataError, match=r"Analyze 7\.5"):
         ss.open_array("old.img")

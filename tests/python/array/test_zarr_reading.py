@@ -62,7 +62,7 @@ def test_version_3_reads_as_tensorstore_reads_it(seed):
 
 
 @pytest.mark.parametrize("dtype", OTHER_DTYPES, ids=str)
-def test_zarr_pythons_own_types_of_version_3(dtype):
+def test_zarr_pythons_own_types_of_version_3_are_read(dtype):
     rng = np.random.default_rng(0)
     values = random_array(rng, [dtype], least_rank=1, least_extent=1)
     save("a.zarr", values)
@@ -82,7 +82,7 @@ def test_large_chunks_are_read_in_part_wherever_their_blocks_end(compressor, ord
     assert_reads_as(ss.open_array("a.zarr"), values, rng, keys=40)
 
 
-def test_zstd_frames_without_their_size():
+def test_zstd_frames_without_their_size_are_read():
     values = np.arange(300_000, dtype="i4")
     metadata = {"shape": [300_000], "chunks": [200_000], "dtype": "<i4"}
     store = with_tensorstore("a.zarr", "zarr", compressor={"id": "zstd"}, **metadata)
@@ -114,7 +114,7 @@ def test_filters_give_what_numcodecs_gives(dtype, filters):
     assert_same(ss.open_array("a.zarr")[...], theirs[...])
 
 
-def test_numcodecs_in_version_3():
+def test_numcodecs_in_version_3_give_what_zarr_python_gives():
     codecs = zarr.codecs.numcodecs
     theirs = save(
         "a.zarr",
@@ -125,7 +125,7 @@ def test_numcodecs_in_version_3():
     assert_same(ss.open_array("a.zarr")[...], theirs[...])
 
 
-def test_a_shard_that_is_compressed_as_a_whole():
+def test_a_shard_that_is_compressed_as_a_whole_is_read():
     inner = zarr.codecs.ShardingCodec(chunk_shape=(1, 3, 2))
     save(
         "a.zarr", serializer=inner, compressors=[zarr.codecs.GzipCodec(), zarr.codecs.Crc32cCodec()]
@@ -133,7 +133,7 @@ def test_a_shard_that_is_compressed_as_a_whole():
     assert_reads_as(ss.open_array("a.zarr"), CUBE, np.random.default_rng(0))
 
 
-def test_gzip_of_several_members():
+def test_gzip_of_several_members_is_read_whole():
     save("a.zarr", np.zeros(4, "u1"), chunks=(4,), compressors=zarr.codecs.GzipCodec())
     write("a.zarr/c/0", gzip.compress(b"\1\2") + gzip.compress(b"\3\4"))
     assert ss.open_array("a.zarr")[:].tolist() == [1, 2, 3, 4]
@@ -182,7 +182,7 @@ def test_a_fill_value_that_does_not_fit_is_refused(fill):
         ss.open_array("a.zarr")
 
 
-def test_nested_keys_that_the_metadata_does_not_state():
+def test_nested_keys_are_found_though_the_metadata_does_not_state_them():
     save("a.zarr", zarr_format=2, chunk_key_encoding={"name": "v2", "separator": "/"})
     metadata = json.loads(Path("a.zarr/.zarray").read_text())
     del metadata["dimension_separator"]

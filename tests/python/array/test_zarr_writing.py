@@ -47,7 +47,7 @@ def test_zarr_python_and_tensorstore_read_what_we_write(seed):
 
 @pytest.mark.parametrize("filters", ["shuffle", "bitshuffle", []])
 @pytest.mark.parametrize("count", [65_536 * 2 + 1000, 65_536 + 77])
-def test_a_chunk_of_several_blosc_blocks(filters, count):
+def test_zarr_python_reads_a_chunk_of_several_blosc_blocks(filters, count):
     values = np.arange(count, dtype="f4")
     ss.write_array("a.zarr", values, blocks=[count], codec="lz4", filters=filters)
     assert_same(zarr.open_array("a.zarr")[:], values)

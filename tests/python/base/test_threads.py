@@ -133,25 +133,3 @@ def later():
 threading.Thread(target=later).start()
 """
     assert output_of(program) == "36"
-
-
-def test_concat_in_a_loop_keeps_the_order_of_rows():
-    random = np.random.default_rng(0)
-    parts = [ss.from_arrow(pa.table({"x": pa.array(range(n), pa.int64())})) for n in range(4)]
-    chain, expected = parts[1], [0]
-    for size, is_first in random.integers(0, [4, 2], (12_000, 2)).tolist():
-        chain = ss.concat([parts[size], chain] if is_first else [chain, parts[size]])
-        at = 0 if is_first else len(expected)
-        expected[at:at] = range(size)
-    assert chain[:]["x"] == expected
-    chosen = random.integers(0, len(expected), 300).tolist()
-    assert chain[chosen]["x"] == [expected[row] for row in chosen]
-
-
-def test_a_chain_of_views_is_read_until_it_is_refused():
-    view = ss.from_arrow(pa.table({"x": range(20_000)}))
-    for _ in range(10_000):
-        view = view.select(slice(1, None))
-    with pytest.raises(ss.UsageError, match="too many views"):
-        view.shuffle()
-    assert view[0] == {"x": 10_000}

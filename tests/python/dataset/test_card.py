@@ -113,7 +113,7 @@ def test_any_layout_keeps_its_meaning(seed):
     assert text().endswith("---\nWords")
 
 
-def test_a_card_that_the_hubs_library_has_saved():
+def test_a_card_that_the_hubs_library_has_saved_keeps_its_additions():
     pack(0)
     card = DatasetCard.load(CARD)
     card.data.license = "mit"

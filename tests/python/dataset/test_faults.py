@@ -28,7 +28,7 @@ def disturb(*arguments):
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-def test_a_failure_at_any_call_is_reported_leaves_a_whole_version_and_is_mended_by_a_rerun(writer):
+def test_a_failure_at_any_call_is_reported_leaves_a_whole_version_and_is_fixed_by_a_rerun(writer):
     disturb(writer)
 
 

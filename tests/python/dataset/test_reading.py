@@ -1,7 +1,6 @@
 import base64
 import gc
 import json
-import multiprocessing
 import os
 import random
 import shutil
@@ -12,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import shardsmith as ss
-from support import FROZEN, manifest, packed, run, write
+from support import FROZEN, exit_code_of_fork, manifest, packed, run, write
 
 ROWS = [
     {
@@ -130,10 +129,7 @@ def test_threads_and_forked_children_share_a_dataset(dataset):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(check, range(40)))
-    child = multiprocessing.get_context("fork").Process(target=check, args=[0])
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    assert exit_code_of_fork(check, 0) == 0
 
 
 def test_a_reader_keeps_its_version_and_its_folder(dataset):
@@ -219,11 +215,6 @@ def test_info_and_show_print_the_dataset(dataset):
         "flag",
         "true",
     ]
-
-
-def test_show_keeps_control_characters_off_the_terminal():
-    out = packed([{"a\x1b[2J": "\x1b]0;x\x07\x9b"}])
-    assert not set(run("show", out).stdout + run("info", out).stdout) & set("\x1b\x07\x9b")
 
 
 @pytest.mark.parametrize("name", ["version-1", "version-1-parquet"])

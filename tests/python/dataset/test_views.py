@@ -8,13 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import shardsmith as ss
+from loaders import numbers
 from support import manifest, packed, run
 from tokenizers_for_tests import write_sentencepiece
 from trees import contents, pack, run_of
-
-
-def numbers(count, start=0):
-    return ss.from_arrow(pa.table({"n": np.arange(start, start + count)}))
 
 
 def order(view):
@@ -176,7 +173,8 @@ def test_integer_keys_match_by_value():
 @pytest.mark.parametrize(("length", "counts"), [(None, [150, 50, 0, 100]), (60, [30, 10, 0, 20])])
 def test_a_mix_follows_its_weights_in_every_prefix_and_reports_repeats(length, counts):
     sizes = [40, 50, 9, 7]
-    view = ss.mix([numbers(n, 1000 * i) for i, n in enumerate(sizes)], [3, 1, 0, 2], length)
+    tables = [pa.table({"n": 1000 * i + np.arange(n)}) for i, n in enumerate(sizes)]
+    view = ss.mix(list(map(ss.from_arrow, tables)), [3, 1, 0, 2], length)
     rows = order(pickle.loads(pickle.dumps(view)))
     assert view.repeats == [count / size for count, size in zip(counts, sizes, strict=True)]
     for source, (count, size) in enumerate(zip(counts, sizes, strict=True)):
@@ -240,3 +238,25 @@ def test_an_extension_of_dictionaries_that_differ_is_gathered_into_one_array():
     (taken,) = ss.from_arrow(table).with_format("arrow")[[2, 0, 3, 1]]["label"].chunks
     assert taken.type == kind
     assert taken.storage.to_pylist() == ["c", "a", None, "b"]
+
+
+def test_concat_in_a_loop_keeps_the_order_of_rows():
+    random = np.random.default_rng(0)
+    parts = [ss.from_arrow(pa.table({"x": pa.array(range(n), pa.int64())})) for n in range(4)]
+    chain, expected = parts[1], [0]
+    for size, is_first in random.integers(0, [4, 2], (12_000, 2)).tolist():
+        chain = ss.concat([parts[size], chain] if is_first else [chain, parts[size]])
+        at = 0 if is_first else len(expected)
+        expected[at:at] = range(size)
+    assert chain[:]["x"] == expected
+    chosen = random.integers(0, len(expected), 300).tolist()
+    assert chain[chosen]["x"] == [expected[row] for row in chosen]
+
+
+def test_a_chain_of_views_is_read_until_it_is_refused():
+    view = ss.from_arrow(pa.table({"x": range(20_000)}))
+    for _ in range(10_000):
+        view = view.select(slice(1, None))
+    with pytest.raises(ss.UsageError, match="too many views"):
+        view.shuffle()
+    assert view[0] == {"x": 10_000}

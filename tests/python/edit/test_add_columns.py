@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from random_tables import tables
 from support import files, manifest, packed, run, write
 from tokenizers_for_tests import write_sentencepiece
@@ -70,12 +70,9 @@ def test_no_shard_is_rewritten_and_reads_views_packs_and_the_loader_see_one_tabl
 @settings(max_examples=25)
 @given(tables())
 def test_any_columns_come_back_as_a_pack_stores_them(table):
-    if table.num_rows == 0 or any(field.type == pa.null() for field in table.schema):
-        return
+    assume(pa.null() not in table.schema.types)
     expected = ss.open(packed(table)).to_arrow()
     out = packed(pa.table({" row": range(table.num_rows)}), shard_rows=3)
-    if len(set(table.column_names)) < table.num_columns or expected.num_rows < table.num_rows:
-        return
     ss.add_columns(out, table)
     assert str(ss.open(out).remove_columns(" row").to_arrow().to_pylist()) == str(
         expected.to_pylist()

@@ -17,7 +17,7 @@ import shardsmith as ss
 from recipes import RECIPES, write_input
 from support import FROZEN, files, image_list, jsonl_text, manifest, picture, run, write
 from tokenizers_for_tests import write_sentencepiece
-from trees import contents, pressure, save, step
+from trees import plain_row, pressure, save, step
 
 
 def numbers(count=10, path="out", **options):
@@ -26,15 +26,9 @@ def numbers(count=10, path="out", **options):
     return rows
 
 
-def plain(value):
-    if isinstance(value, ss.Sample):
-        return contents(value)
-    return value[...].tolist() if isinstance(value, ss.Array) else value
-
-
 def all_rows(path="out", **options):
     splits = (ss.open(path, split, **options) for split in ss.info(path)["splits"])
-    return [{name: plain(value) for name, value in row.items()} for s in splits for row in s]
+    return [plain_row(row) for s in splits for row in s]
 
 
 def paths(path="out"):
@@ -63,7 +57,7 @@ def test_every_kind_takes_every_edit_and_an_append_brings_no_row_back(recipe, pl
     ss.delete(out, [gone], on=key)
     expected = [r | {"size": -1} if r[key] == changed else r for r in expected if r[key] != gone]
     assert all_rows(out) == expected
-    assert [{n: plain(v) for n, v in row.items()} for rows in readers for row in rows] == first
+    assert [plain_row(row) for rows in readers for row in rows] == first
     assert all_rows(out, revision=1) == first
 
     run("pack", *arguments, "-o", out, "--append")

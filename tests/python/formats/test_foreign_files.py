@@ -1,7 +1,6 @@
 """Arrow and Parquet that other programs wrote, read in place."""
 
 import json
-import multiprocessing
 import os
 import pickle
 import random
@@ -21,14 +20,7 @@ import shardsmith as ss
 from hypothesis import given
 from hypothesis import strategies as st
 from random_tables import assert_takes_equal, public_tables, tables
-from support import files, run, write
-
-
-def write_ipc(table, path, new=pa.ipc.new_file, rows=None, **options):
-    Path(path).parent.mkdir(exist_ok=True)
-    with new(path, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
-        writer.write_table(table, max_chunksize=rows)
-    return path
+from support import exit_code_of_fork, files, run, write, write_ipc
 
 
 def test_every_public_file_is_taken_as_pyarrow_reads_it(public_data):
@@ -56,7 +48,7 @@ def test_every_public_file_is_taken_as_pyarrow_reads_it(public_data):
         }
     ),
 )
-def test_parquet_of_any_schema_and_layout(table, options):
+def test_parquet_of_any_schema_and_layout_gives_its_rows(table, options):
     pq.write_table(table, "a.parquet", **options)
     assert_takes_equal(ss.open("a.parquet"), table)
 
@@ -64,7 +56,7 @@ def test_parquet_of_any_schema_and_layout(table, options):
 @given(
     tables(), st.sampled_from([pa.ipc.new_file, pa.ipc.new_stream]), st.sampled_from([None, "lz4"])
 )
-def test_arrow_of_any_schema_in_files_and_in_memory(table, new, compression):
+def test_arrow_of_any_schema_gives_its_rows_from_files_and_from_memory(table, new, compression):
     assert_takes_equal(ss.open(write_ipc(table, "a.arrow", new, 7, compression=compression)), table)
     parts = [table.slice(0, 0), table.slice(0, 5), table.slice(5)]
     assert_takes_equal(ss.from_arrow(pa.concat_tables(parts)), table)
@@ -96,7 +88,7 @@ LARGE = pa.table(
         lambda path: duckdb.from_arrow(LARGE).write_parquet(path),
     ],
 )
-def test_large_files_of_several_writers(save):
+def test_large_files_of_several_writers_give_their_rows(save):
     save("data")
     dataset = ss.open("data")
     order = random.Random(0).choices(range(60_000), k=5000)
@@ -244,13 +236,10 @@ def test_parquet_is_read_on_all_cores_after_fork():
         assert dataset.take(range(0, 60_000, 2)).equals(LARGE[::2])
 
     check()
-    child = multiprocessing.get_context("fork").Process(target=check)
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    assert exit_code_of_fork(check) == 0
 
 
-def test_info_says_when_a_file_is_slow_and_what_mends_it():
+def test_info_says_when_a_file_is_slow_and_what_fixes_it():
     pq.write_table(LARGE, "a.parquet")
     assert "a.parquet is slow to read at random" in run("info", "a.parquet").stdout
     assert "pack table" in run("info", write_ipc(LARGE, "a.arrow", compression="zstd")).stdout

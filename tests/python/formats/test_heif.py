@@ -17,7 +17,7 @@ def pack(files):
 
 
 @pytest.mark.parametrize("brand", [b"heic", b"avif"])
-def test_size_and_orientation_give_the_picture_that_the_boxes_describe(brand):
+def test_size_and_orientation_give_the_image_that_the_boxes_describe(brand):
     pixels = np.arange(48 * 64, dtype=np.int32).reshape(48, 64)
 
     def middle(values, width, height):
@@ -42,7 +42,7 @@ def test_size_and_orientation_give_the_picture_that_the_boxes_describe(brand):
         assert np.array_equal(ImageOps.exif_transpose(stored), expected)
 
 
-def test_a_crop_is_rounded_and_kept_within_the_picture():
+def test_a_crop_is_rounded_and_kept_within_the_image():
     crops = [clap(41, 31, -11.5, -8.5), clap(39.5, 30), clap(100, 30), clap(40, 30, 22, -19)]
     found = pack([heif([crop]) for crop in crops])
     assert [(row["width"], row["height"]) for row in found] == [

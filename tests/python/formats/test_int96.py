@@ -81,7 +81,7 @@ def test_far_dates_beside_nanoseconds_are_refused():
     assert ss.open("a.parquet", columns=["n"])[1] == {"n": 2}
 
 
-def test_sparks_own_file(public_data):
+def test_sparks_own_file_gives_its_published_values(public_data):
     path = public_data / "tables/parquet/int96_from_spark.parquet"
     # As parquet-testing lists them. The last is in the year 290000, which DuckDB misreads.
     expected = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000]

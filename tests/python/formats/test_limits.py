@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import resource
 import struct
 from pathlib import Path
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
-from support import rejects, run, write
+from support import rejects, run, write, write_ipc
 from tokenizers_for_tests import write_json
 from trees import base, node, root, save
 
@@ -37,13 +38,13 @@ def endless_line(name, start):
     ("name", "start", "limit", "gibibytes"),
     [("a.csv.gz", b"a,b\n1,2\n3,", "128 MiB", 1), ("a.jsonl.gz", b'{"a": "', "1 GiB", 2)],
 )
-def test_an_endless_line(name, start, limit, gibibytes):
+def test_an_endless_line_is_refused(name, start, limit, gibibytes):
     error = refusal("pack", "table", endless_line(name, start), "-o", "out", gibibytes=gibibytes)
     assert f"{name}:" in error
     assert limit in error
 
 
-def test_an_endless_document():
+def test_an_endless_document_is_refused():
     arguments = ["--tokenizer", write_json(), "--max-rejects", "0", "-o", "out"]
     path = write("a.txt.gz", gzip.compress(b"a" * (8 << 20)) * 1024)
     assert "1 GiB" in refusal("pack", "text", path, *arguments)
@@ -52,25 +53,25 @@ def test_an_endless_document():
 DEEP = "[" * 1_000_000 + "]" * 1_000_000
 
 
-def test_nesting_in_a_row():
+def test_a_row_that_is_nested_too_deep_is_a_reject():
     ss.pack_table(write("a.jsonl", f'{{"a": 1}}\n{{"a": {DEEP}}}\n'), "out")
     assert "60" in rejects()[0]["reason"]
 
 
 @pytest.mark.parametrize("key", ["options", "trees", "shards", "format_version"])
-def test_nesting_in_a_manifest(key):
+def test_a_manifest_that_is_nested_too_deep_is_refused(key):
     write("out/manifest.json", f'{{"revision": 1, "format_version": 1, "{key}": {DEEP}}}')
     assert "deeper than the limit of 100" in refusal("info", "out")
 
 
-def test_nesting_in_a_tokenizer():
+def test_a_tokenizer_that_is_nested_too_deep_is_refused():
     nested = '{"type": "Sequence", "normalizers": [' * 100_000 + "]}" * 100_000
     text = Path(write_json(normalizer="here")).read_text().replace('"here"', nested)
     with pytest.raises(ss.DataError, match="t.json.*nested deeper than the limit of 100"):
         ss.Tokenizer(write("t.json", text))
 
 
-def test_nesting_in_plaids_yaml():
+def test_plaids_yaml_that_is_nested_too_deep_is_refused():
     write("in/infos.yaml", "a: " + DEEP)
     Path("in/data").mkdir()
     assert "infos.yaml is not YAML" in refusal("pack", "cgns", "in", "-o", "out")
@@ -81,7 +82,7 @@ def npy(descr, shape):
     return write("a.npy", b"\x93NUMPY\2\0" + struct.pack("<I", len(header)) + header + bytes(8))
 
 
-def test_rank():
+def test_too_many_axes_are_refused():
     assert ss.open_array(npy("'<i8'", (1,) * 64)).ndim == 64
     assert "64" in refusal("info", npy("'<i8'", (1,) * 65))
     with pytest.raises(ss.Error, match="16"):
@@ -90,12 +91,12 @@ def test_rank():
         ss.open_array(npy("'<i8'", (1,)))[(None,) * 100_000]
 
 
-def test_nesting_in_a_dtype_or_a_key():
+def test_a_dtype_or_a_key_that_is_nested_too_deep_is_refused():
     assert "a.npy" in refusal("info", npy(DEEP, (1,)))
     run("slice", npy("'<i8'", (1,)), "[" * 50_000 + "]" * 50_000, status=2)
 
 
-def test_a_shape_that_the_file_cannot_fill():
+def test_a_shape_that_the_file_cannot_fill_is_refused():
     assert "a.npy" in refusal("slice", npy("'<i8'", (10**6, 10**6)), ":")
 
 
@@ -103,14 +104,14 @@ def pack_cgns(path, **limit):
     return refusal("pack", "cgns", path, "-o", "out", "--max-rejects", "0", **limit)
 
 
-def test_the_depth_of_a_tree():
+def test_a_tree_that_is_too_deep_is_refused():
     tree = node("leaf")
     for _ in range(70):
         tree = node("a", children=[tree])
     assert "64" in pack_cgns(save("a.cgns", root(base(tree))))
 
 
-def test_links_in_a_loop():
+def test_links_in_a_loop_are_refused():
     links = [["", "", f"/Base_2_2/{to}", f"/Base_2_2/{at}"] for at, to in ["ab", "ba"]]
     assert "loop" in pack_cgns(save("a.cgns", root(base()), links))
     with h5py.File("a.h5", "w") as file:
@@ -118,7 +119,7 @@ def test_links_in_a_loop():
     run("slice", "a.h5", ":", "--name", "a", status=1)
 
 
-def test_links_that_double_a_tree_forty_times():
+def test_links_that_double_a_tree_forty_times_are_refused():
     levels = [node(f"n{i}") for i in range(41)]
     links = [
         ["", "", f"/Base_2_2/n{i + 1}", f"/Base_2_2/n{i}/{side}"]
@@ -128,18 +129,16 @@ def test_links_that_double_a_tree_forty_times():
     assert "nodes" in pack_cgns(save("a.cgns", root(base(*levels)), links), gibibytes=1)
 
 
-def test_a_folder_that_links_to_itself():
+def test_a_folder_that_links_to_itself_is_read_once():
     write("in/a.jsonl", json.dumps({"a": 1}))
     Path("in/again").symlink_to(".")
     assert ss.pack_table("in", "out").rows == 1
 
 
 @pytest.mark.parametrize("command", [["show"], ["pack", "table", "-o", "out"]])
-def test_a_compressed_arrow_buffer_that_claims_gigabytes(command):
+def test_a_compressed_arrow_buffer_that_claims_gigabytes_is_refused(command):
     table = pa.table({"a": np.zeros(12_345, np.int64)})
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_file("a.arrow", table.schema, options=options) as writer:
-        writer.write_table(table)
+    write_ipc(table, "a.arrow", compression="zstd")
     claim = struct.pack("<q", 8 * 12_345)
     write("a.arrow", Path("a.arrow").read_bytes().replace(claim, struct.pack("<q", 10**10)))
     assert "claims that one buffer holds 10 GB" in refusal(*command, "a.arrow")
@@ -148,9 +147,32 @@ def test_a_compressed_arrow_buffer_that_claims_gigabytes(command):
 def test_data_that_compresses_as_well_as_any_can_is_read():
     table = pa.table({"a": [bytes(80 << 20)]})
     pq.write_table(table, "a.parquet", compression="zstd", use_dictionary=False)
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_file("a.arrow", table.schema, options=options) as writer:
-        writer.write_table(table)
+    write_ipc(table, "a.arrow", compression="zstd")
     for path in ("a.parquet", "a.arrow"):
         assert ss.open(path).take([0]).equals(table)
         assert ss.pack_table(path, path + ".out", format="parquet", no_sync=True).rows == 1
+
+
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_a_sound_file_past_the_limit_on_expansion_is_refused_with_a_setting_that_reads_it(
+    use_dictionary, monkeypatch
+):
+    text = "a" * 70_000_000
+    options = {"compression": "brotli", "compression_level": 4, "use_dictionary": use_dictionary}
+    pq.write_table(pa.table({"text": [text]}), "a.parquet", **options)
+
+    def packed():
+        ss.pack_table("a.parquet", "out", no_sync=True, overwrite=True)
+        return ss.open("out")[0]
+
+    for read in (lambda: ss.open("a.parquet")[0], packed):
+        for setting, cause in [
+            ("lots", "'lots' is not a size"),
+            ("68MB", "limit of 68"),
+            ("", "limit"),
+        ]:
+            monkeypatch.setenv("SHARDSMITH_MAX_EXPANSION", setting)
+            with pytest.raises(ss.DataError, match=f"a.parquet.*{cause}") as refusal:
+                read()
+        monkeypatch.setenv(*re.search(r"(SHARDSMITH_\w+)=(\w+)", str(refusal.value)).groups())
+        assert read() == {"text": text}

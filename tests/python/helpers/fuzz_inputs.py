@@ -25,9 +25,10 @@ from array_seeds import array_seeds
 from heif_boxes import box, clap, heif
 from hypothesis import HealthCheck, given, settings
 from netcdf_files import netCDF4
+from pictures import exif_with
 from PIL import Image
 from random_tables import tables
-from support import FROZEN, csv_text, files, jsonl_text, picture, run, write
+from support import FROZEN, csv_text, files, jsonl_text, picture, run, tar_bytes, write
 from trees import base, node, root, save, step
 from vtu_files import fuzz_seeds as vtu
 
@@ -43,8 +44,7 @@ def manifest():
 
 
 def image():
-    exif = Image.Exif()
-    exif[0x0112] = 6
+    exif = exif_with(6)
     frames = {"save_all": True, "append_images": [Image.new("RGB", (8, 6))]}
     for name in ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"]:
         yield picture(size=(8, 6), format=name)
@@ -65,13 +65,8 @@ def pixels():
 
 def tar():
     for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
-        file = io.BytesIO()
-        with tarfile.open(fileobj=file, mode="w", format=kind) as archive:
-            for name in ("a.txt", "long/" * 25 + "é.json"):
-                member = tarfile.TarInfo(name)
-                member.size = 3
-                archive.addfile(member, io.BytesIO(b"abc"))
-        yield file.getvalue().rstrip(b"\0") + bytes(509 + 1024)
+        members = dict.fromkeys(["a.txt", "long/" * 25 + "é.json"], b"abc")
+        yield tar_bytes(members, format=kind).rstrip(b"\0") + bytes(509 + 1024)
     with write("sparse.bin", b"").open("r+b") as file:
         file.seek(20_000)
         file.write(b"abc")

@@ -4,8 +4,10 @@ import io
 
 import numpy as np
 import pyarrow as pa
+import pytest
 import shardsmith as ss
 from PIL import Image, ImageOps
+from support import picture
 
 
 def scene(size=(96, 64), seed=0):
@@ -16,10 +18,15 @@ def scene(size=(96, 64), seed=0):
     return Image.fromarray(np.clip(np.asarray(shapes) + grain, 0, 255).astype(np.uint8))
 
 
+def exif_with(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
 def saved(image, format="PNG", orientation=None, **options):
     if orientation:
-        options["exif"] = Image.Exif()
-        options["exif"][0x0112] = orientation
+        options["exif"] = exif_with(orientation)
     file = io.BytesIO()
     image.save(file, format, **options)
     return file.getvalue()
@@ -61,3 +68,23 @@ def apart(planes, image):
     expected = np.asarray(image).transpose(2, 0, 1)
     assert planes.shape == expected.shape
     return np.abs(planes.astype(int) - expected)
+
+
+def pack_turned_images():
+    """Into `out`, stored 24 wide and 16 high, in each orientation. Returns the files."""
+    images = [
+        picture(0, (24, 16), format, exif=exif_with(orientation))
+        for format in ("JPEG", "PNG", "WEBP", "TIFF", "AVIF")
+        for orientation in range(1, 9)
+    ]
+    ss.pack_images([{"text_zh": "猫", "image": image} for image in images], "out", quiet=True)
+    return images
+
+
+def damaged_png():
+    """Its chunks are whole, but its pixels do not decode."""
+    contents = bytearray(picture(format="PNG"))
+    contents[50:70] = bytes(20)
+    with pytest.raises((OSError, SyntaxError)):
+        Image.open(io.BytesIO(contents)).load()
+    return bytes(contents)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import multiprocessing
 import random
 import subprocess
 import tarfile
@@ -32,6 +33,14 @@ def run(*arguments, status=0, stdin=None, **options):
     return result
 
 
+def exit_code_of_fork(function, *arguments):
+    child = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    child.start()
+    child.join(60)
+    child.kill()
+    return child.exitcode
+
+
 def write(path, contents):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -47,6 +56,13 @@ def csv_text(rows, **dialect):
 
 def jsonl_text(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def write_ipc(table, path, new=pa.ipc.new_file, rows=None, **options):
+    Path(path).parent.mkdir(exist_ok=True)
+    with new(path, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table, max_chunksize=rows)
+    return path
 
 
 def picture(seed=0, size=(24, 16), format="JPEG", **options):

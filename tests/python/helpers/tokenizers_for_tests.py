@@ -113,18 +113,35 @@ def corpus(public_data):
         return [json.loads(line)["text"] for line in lines]
 
 
-@functools.cache
-def hub_folder(repository):
-    """The files of a model's tokenizer, or else the test is skipped."""
+def _download(function, repository, **options):
+    """Calls huggingface_hub's function in a process that is online, or else skips the test."""
     if not os.environ.get("SHARDSMITH_TEST_HUB"):
         pytest.skip("SHARDSMITH_TEST_HUB does not allow downloads")
-    wanted = f"{repository!r}, allow_patterns=['*token*.json', 'spiece.model', 'config.json']"
-    program = f"import huggingface_hub as h; print(h.snapshot_download({wanted}))"
+    program = f"import huggingface_hub as h; print(h.{function}({repository!r}, **{options!r}))"
     online = {**os.environ, "HF_HUB_OFFLINE": "0"}
     fetched = subprocess.run([sys.executable, "-c", program], env=online, capture_output=True)
     if fetched.returncode != 0:
         pytest.skip(f"the hub does not serve {repository}")
     return Path(fetched.stdout.decode().strip())
+
+
+@functools.cache
+def hub_folder(repository):
+    """The files of a model's tokenizer."""
+    wanted = ["*token*.json", "spiece.model", "config.json"]
+    return _download("snapshot_download", repository, allow_patterns=wanted)
+
+
+def hub_file(repository, name):
+    return _download("hf_hub_download", repository, filename=name)
+
+
+def transformers_environment():
+    """For a process that finds transformers, which is installed apart, or else skips the test."""
+    packages = Path(sys.prefix, "transformers")
+    if not packages.exists():
+        pytest.skip("transformers is not installed")
+    return os.environ | {"PYTHONPATH": str(packages)}
 
 
 @functools.cache
@@ -212,6 +229,14 @@ def write_json(path="t.json", by_bytes=True, model=(), without=(), **parts):
 
 def stage(kind, **members):
     return {"type": kind, **members}
+
+
+def replace(old, new, kind="String"):
+    return stage("Replace", pattern={kind: old}, content=new)
+
+
+def metaspace(scheme="always", splits=True, mark=MARK):
+    return stage("Metaspace", replacement=mark, prepend_scheme=scheme, split=splits)
 
 
 def bert_normalizer(clean=True, chinese=True, accents=None, lower=True):

@@ -83,6 +83,17 @@ def contents(sample, ordered=True):
     return {time: listing(tree, ordered) for time, tree in sample.items()}
 
 
+def plain_row(row):
+    """With its samples and arrays read, so that == compares their values."""
+
+    def plain(value):
+        if isinstance(value, ss.Sample):
+            return contents(value)
+        return value[...].tolist() if isinstance(value, ss.Array) else value
+
+    return {name: plain(value) for name, value in row.items()}
+
+
 def samples(folder="out", split=None):
     return list(ss.open(folder, split=split)["sample"])
 

@@ -12,7 +12,7 @@ import shardsmith as ss
 from chat_models import chat, write_model
 from support import files, image_list, jsonl_text, picture, write
 from tokenizers_for_tests import write_sentencepiece
-from trees import contents, step
+from trees import plain_row, step
 
 OUT = "disk/new/out"
 SMALL = {"shard_rows": 2, "threads": 1, "quiet": True}
@@ -25,17 +25,7 @@ def dataset_version():
     except ss.NotFoundError:
         return None
     assert report.ok, report
-    return [
-        {name: _plain(value) for name, value in row.items()}
-        for split in ss.info(OUT)["splits"]
-        for row in ss.open(OUT, split=split)
-    ]
-
-
-def _plain(value):
-    if isinstance(value, ss.Sample):
-        return contents(value)
-    return value[...].tolist() if isinstance(value, ss.Array) else value
+    return [plain_row(row) for split in ss.info(OUT)["splits"] for row in ss.open(OUT, split=split)]
 
 
 def visible_files():

@@ -229,7 +229,7 @@ def test_a_foreign_file_that_is_replaced_is_noticed(store):
         rows[0]
 
 
-def test_a_listing_has_many_pages(store):
+def test_a_listing_of_many_pages_is_read_whole(store):
     for i in range(5):
         pq.write_table(pa.table({"n": [i]}), write(f"in/a+b {i}/%41.parquet", ""))
     url = store.upload("in", store.url + "/in")
@@ -254,7 +254,7 @@ def test_one_of_our_datasets_opens_without_the_right_to_list(store):
         ss.open(store.url + "/other")
 
 
-def test_anonymous_access(store, monkeypatch):
+def test_anonymous_requests_are_not_signed(store, monkeypatch):
     pq.write_table(pa.table({"n": [1]}), "a.parquet")
     data = Path("a.parquet").read_bytes()
     store.client.put_object(Bucket=store.url[5:], Key="a.parquet", Body=data, ACL="public-read")

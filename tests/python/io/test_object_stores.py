@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
 from recipes import RECIPES, write_input
-from support import PROJECT, files, packed, run, write
+from support import PROJECT, files, packed, run, write, write_ipc
 from trees import contents, pack, run_of
 
 
@@ -43,20 +43,15 @@ def varied(count=3000):
     )
 
 
-def save_ipc(table, path, **options):
-    with pa.ipc.new_file(path, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as file:
-        file.write_table(table, 1700)
-
-
 WRITERS = {
     "arrow": lambda table: ss.pack_table(table, "in", shard_rows=1700, quiet=True),
     "parquet": lambda table: ss.pack_table(
         table, "in", shard_rows=1700, format="parquet", quiet=True
     ),
-    "their arrow": lambda table: save_ipc(table, "in/a.arrow"),
-    "compressed": lambda table: save_ipc(table, "in/a.arrow", compression="zstd"),
-    "dictionary": lambda table: save_ipc(
-        table.append_column("d", table["text"].dictionary_encode()), "in/a.arrow"
+    "their arrow": lambda table: write_ipc(table, "in/a.arrow", rows=1700),
+    "compressed": lambda table: write_ipc(table, "in/a.arrow", rows=1700, compression="zstd"),
+    "dictionary": lambda table: write_ipc(
+        table.append_column("d", table["text"].dictionary_encode()), "in/a.arrow", rows=1700
     ),
     "their parquet": lambda table: pq.write_table(table, "in/a.parquet", 1700, data_page_size=999),
     "indexed": lambda table: pq.write_table(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import HELPERS, packed, run
+from support import HELPERS, packed, run, write_ipc
 
 TABLE = pa.table(
     {
@@ -41,11 +41,9 @@ def write_rows(kind):
     table = TABLE
     if "dictionary" in kind:
         table = TABLE.set_column(1, "text", TABLE["text"].dictionary_encode())
-    options = pa.ipc.IpcWriteOptions(compression="lz4" if "lz4" in kind else None)
+    compression = "lz4" if "lz4" in kind else None
     start = pa.ipc.new_stream if "stream" in kind else pa.ipc.new_file
-    with start("a", table.schema, options=options) as writer:
-        writer.write_table(table, 400)
-    return "a"
+    return write_ipc(table, "a", start, 400, compression=compression)
 
 
 KINDS = ["arrow", "parquet", "pyarrow", "file lz4", "stream", "stream lz4", "stream dictionary"]

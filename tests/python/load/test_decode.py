@@ -58,11 +58,14 @@ def test_public_files_have_pillows_colours(public_data):
 
 
 def test_scaled_decoding_of_public_photographs_is_near_pillows(public_data):
+    count = 0
     for path, file, image in public_pictures(public_data):
         if path.endswith(".jpg") and min(image.size) >= 336:
             off = apart(decoded([file], 112)["image"][0], centre_crop(image, 112, 112))
             assert off.mean() < 1, path
             assert np.quantile(off, 0.99) <= 5, path
+            count += 1
+    assert count > 0
 
 
 @given(sides, sides, sides, sides, st.sampled_from(list(FILTERS)), st.integers(1, 8))
@@ -218,7 +221,7 @@ def test_a_mask_keeps_its_values(mode, format):
 
 
 @pytest.mark.parametrize("drawn_on", ["stored", "upright", "tagged", "half"])
-def test_a_mask_lines_up_with_a_turned_picture(drawn_on):
+def test_a_mask_lines_up_with_a_turned_image(drawn_on):
     grey = scene((32, 20)).convert("L").resize((64, 40), Image.NEAREST)
     file = saved(grey, orientation=6)
     mask = {

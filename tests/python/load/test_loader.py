@@ -195,3 +195,14 @@ def test_the_examples_run(name, last):
     assert (
         last in subprocess.check_output([sys.executable, script, "."], text=True).splitlines()[-1]
     )
+
+
+@pytest.mark.parametrize("format", ["numpy", "arrow"])
+def test_large_values_come_whole_and_outlive_their_dataset(format):
+    images = [np.random.default_rng(i).bytes(90_000 + i) for i in range(40)]
+    ss.pack_table(pa.table({"n": range(41), "image": [*images, None]}), "out", quiet=True)
+    batches = list(ss.Loader(ss.open("out"), 16, format=format))
+    shutil.rmtree("out")
+    for batch in batches:
+        batch = batch.to_pydict() if format == "arrow" else batch
+        assert list(batch["image"]) == [[*images, None][n] for n in batch["n"]]

@@ -74,7 +74,7 @@ def test_a_state_is_for_one_augmentation_but_any_on_error():
 @pytest.mark.parametrize(
     ("row", "cause"), [(3, "cut off"), (10, "HTML page"), (11, "null"), (20, "does not decode")]
 )
-def test_a_bad_picture_is_an_error_with_its_row(row, cause):
+def test_a_bad_image_is_an_error_with_its_row(row, cause):
     loader = ss.Loader(with_bad_rows().select([0, row, 1]), decode=ss.Decode(16))
     with pytest.raises(ss.DataError, match=f"row {row} .*'image'.*{cause}.*on_error"):
         list(loader)
@@ -185,7 +185,7 @@ def test_every_format_has_the_pixels_and_a_rank_without_rows_has_their_shape(for
     assert len(none["image"]) == 0
 
 
-def test_pictures_of_their_own_sizes_must_agree():
+def test_images_of_their_own_sizes_must_agree():
     with pytest.raises(ss.DataError, match="row . .*its 'image' gives .* of shape"):
         decoded(PHOTOS[:2])
 

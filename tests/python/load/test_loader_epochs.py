@@ -6,24 +6,8 @@ import warnings
 from itertools import islice
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
-import shardsmith as ss
-
-STEPS = 3
-
-
-def make(**options):
-    return ss.Loader(ss.from_arrow(pa.table({"n": range(22)})), 4, rank=1, world_size=2, **options)
-
-
-def rows(batches):
-    return [batch["n"].tolist() for batch in batches]
-
-
-def unbroken(count):
-    loader = make()
-    return [rows(loader) for _ in range(count)]
+from small_loader import STEPS, make, rows, unbroken
 
 
 @pytest.fixture(params=["to the end", "counting", "counting, with its iterator alive"])

@@ -113,7 +113,7 @@ def test_a_batch_is_its_examples_laid_out_by_hand(packing, style, form):
         ("none", "transformers", [*SHIFTED[:3], "attention_mask"]),
     ],
 )
-def test_the_default_fields(packing, style, names):
+def test_each_packing_and_style_has_its_default_fields(packing, style, names):
     table = examples().append_column("embedding", pa.array([[0.5, 1.5]] * 60))
     batch = next(iter(ss.Loader(ss.from_arrow(table), context=24, packing=packing, style=style)))
     assert list(batch) == names

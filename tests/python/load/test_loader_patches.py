@@ -180,3 +180,27 @@ def test_a_state_knows_these_options():
 def test_options_that_do_not_fit_are_refused(options, message):
     with pytest.raises(ss.UsageError, match=message):
         ss.Loader(ss.windows(np.ones((2, 3))), **options)
+
+
+def test_a_rows_arrays_share_one_seeded_crop():
+    random = np.random.default_rng(0)
+    volumes = [random.random((2, 9 + i, 12, 6)).astype(">f4") for i in range(6)]
+    rows = [{"n": i, "scan": v, "mask": v[0] > 0.5} for i, v in enumerate(volumes)]
+    ss.pack_arrays(rows, "out", array_column=["scan", "mask"], quiet=True)
+    loader = ss.Loader(ss.open("out"), 6, crop=(4, 11, None))
+    epochs = [batch for _ in range(8) for batch in loader]
+    for batch in epochs:
+        for i, (z, y, x) in enumerate(batch["crop_origin"]):
+            expected = volumes[batch["n"][i]][:, z : z + 4, y : y + 11, x:]
+            np.testing.assert_array_equal(batch["scan"][i], expected)
+            np.testing.assert_array_equal(batch["mask"][i], expected[0] > 0.5)
+    assert {y for batch in epochs for y in batch["crop_origin"][:, 1]} == {0, 1}
+    parts = [
+        ss.Loader(ss.open("out"), 1, crop=(4, 11, None), rank=i, world_size=7, remainder="short")
+        for i in range(7)
+    ]
+    np.testing.assert_array_equal(
+        np.concatenate([next(iter(p))["scan"] for p in parts]), epochs[0]["scan"]
+    )
+    with pytest.raises(ss.DataError, match=r"row 0 of .*'scan'.*smaller than the crop"):
+        list(ss.Loader(ss.open("out"), 6, crop=(10, 4, 4)))

@@ -1,4 +1,4 @@
-"""Points from several zones, and from cells beside vertices."""
+"""Points and steps of samples: from several zones, and from cells beside vertices."""
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ from meshes import (
     unstructured,
 )
 from numpy.testing import assert_allclose, assert_array_equal
-from trees import node, pack, root
+from trees import node, pack, pressure, root, run_of
 
 
 def test_cell_fields_come_at_cells_of_their_own_with_their_centres():
@@ -132,3 +132,30 @@ def test_plaids_older_layout_loads_with_default_fields(public_data):
     pack(public_data / "cgns/plaid/legacy_0.1.9")
     [batch] = ss.Loader(ss.open("out").select([0]), points=4)
     assert {"OriginalIds", "CellCenter/OriginalIds", "cell_pos"} <= batch.keys()
+
+
+def test_a_samples_fields_share_a_window_of_steps_and_a_subset_of_points():
+    velocity = np.arange(150.0).reshape(50, 3)
+    pack([{"n": i, "sample": run_of(i, times=range(6), velocity=velocity)} for i in range(5)])
+    loader = ss.Loader(ss.open("out"), 5, steps=3, points=20)
+    batches = [batch for _ in range(6) for batch in loader]
+    for batch in batches:
+        assert batch["CoordinateX"].shape == (5, 3, 20)
+        for i, (times, points) in enumerate(zip(batch["times"], batch["points"], strict=True)):
+            assert np.diff(times).tolist() == [1, 1]
+            assert len(set(points)) == 20
+            expected = [pressure(batch["n"][i], time)[points] for time in times]
+            np.testing.assert_array_equal(batch["pressure"][i], expected)
+            np.testing.assert_array_equal(batch["velocity"][i], [velocity[points]] * 3)
+    assert {time for batch in batches for time in batch["times"][:, 0]} == {0, 1, 2, 3}
+    [whole] = ss.Loader(ss.open("out"), 5, fields="velocity")
+    assert (list(whole), whole["velocity"].shape) == (
+        ["id", "n", "velocity", "times"],
+        (5, 6, 50, 3),
+    )
+    for options, reason in [
+        ({"steps": 7}, "6 steps"),
+        ({"points": 9, "fields": ["pressure", "ElementConnectivity"]}, "share"),
+    ]:
+        with pytest.raises(ss.DataError, match=f"row . of .*{reason}"):
+            list(ss.Loader(ss.open("out"), **options))

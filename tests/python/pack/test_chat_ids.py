@@ -19,18 +19,16 @@ from chat_models import (
     write_model,
 )
 from support import HELPERS, jsonl_text, write
+from tokenizers_for_tests import hub_folder, transformers_environment
 
 ROWS = [{"messages": messages} for messages in random_chats(120)]
 
 
 @pytest.fixture(scope="module")
 def reference():
-    packages = Path(sys.prefix, "transformers")
-    if not packages.exists():
-        pytest.skip("transformers is not installed")
     with subprocess.Popen(
         [sys.executable, HELPERS / "chat_reference.py"],
-        env=os.environ | {"PYTHONPATH": str(packages)},
+        env=transformers_environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -89,7 +87,7 @@ def test_tools_and_calls_keep_their_order_and_types(reference, marked):
     assert stored("dicts") == stored("again") == expected
 
 
-def test_reasoning_and_a_rows_own_arguments(reference):
+def test_reasoning_and_a_rows_own_arguments_reach_the_template(reference):
     rows = [{"messages": chat("a", "<think>b</think>c", "d", "e")} for _ in range(3)]
     rows[0]["messages"][-1]["reasoning_content"] = "first name"
     rows[1]["messages"][-1]["thinking"] = "second name"
@@ -98,7 +96,7 @@ def test_reasoning_and_a_rows_own_arguments(reference):
     assert_same(ours(write_model("model", "thinking"), rows), expected, rows)
 
 
-def test_a_saved_folder_with_named_templates_and_the_object_itself(reference):
+def test_a_saved_folder_with_named_templates_and_the_object_itself_give_the_same_ids(reference):
     named = {"default": "headers", "tool_use": "tools", "other": "chatml"}
     named = [{"name": name, "template": template(kind, True)} for name, kind in named.items()]
     rows = [*ROWS[:5], {"messages": chat_with_call({"a": 1}), "tools": [TOOL]}]
@@ -110,18 +108,8 @@ def test_a_saved_folder_with_named_templates_and_the_object_itself(reference):
     assert ours("saved/tokenizer.json", ROWS[:5], chat_template="other") == other != expected[:5]
 
 
-def test_a_model_from_the_hub(reference):
-    if not os.environ.get("SHARDSMITH_TEST_HUB"):
-        pytest.skip("SHARDSMITH_TEST_HUB does not allow downloads")
-    program = (
-        "import huggingface_hub as h; print(h.snapshot_download("
-        "'HuggingFaceTB/SmolLM2-135M-Instruct', allow_patterns=['*token*.json', 'config.json']))"
-    )
-    online = {**os.environ, "HF_HUB_OFFLINE": "0"}
-    fetched = subprocess.run([sys.executable, "-c", program], env=online, capture_output=True)
-    if fetched.returncode != 0:
-        pytest.skip("the hub does not serve SmolLM2")
-    model = fetched.stdout.decode().strip()
+def test_a_model_from_the_hub_gives_the_ids_of_transformers(reference):
+    model = hub_folder("HuggingFaceTB/SmolLM2-135M-Instruct")
     rows = [{"messages": messages} for messages in random_chats(500, seed=1)]
     found = ours(model, rows)
     assert_same([[ids] for ids, _ in found], [[ids] for ids, _ in reference(model, rows)], rows)

@@ -113,7 +113,7 @@ def test_every_way_to_save_chats_gives_the_same_tokens():
         assert result(pack(pa.table({"messages": column}))) == expected, column.type
 
 
-def test_calls_in_parquet_and_in_sharegpts_form():
+def test_calls_in_a_table_and_in_sharegpts_form_give_the_same_tokens():
     write_model(chat_template="tools")
     arguments = [{"city": "Oslo"}, {"days": 2}]
     rows = [{"messages": chat_with_call(one), "tools": [TOOL]} for one in arguments]
@@ -281,7 +281,7 @@ def test_the_template_is_found_where_models_keep_it_or_named():
         pack([HELLO], chat_template="absent.jinja")
 
 
-def test_a_sentencepiece_model_and_an_object_of_tokenizers():
+def test_a_sentencepiece_model_and_an_object_of_tokenizers_encode_chats():
     text = template("plain_words")
     row = pack([chat("a</s>", "the")], write_sentencepiece(), chat_template=text)[0]
     assert row["tokens"] == [

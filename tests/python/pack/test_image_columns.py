@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import shardsmith as ss
+from pictures import damaged_png, exif_with, saved
 from PIL import Image
 from support import files, jsonl_text, manifest, picture, rejects, rows, run, tar_bytes, write
 
@@ -19,22 +20,8 @@ def opened(contents):
     return Image.open(io.BytesIO(contents))
 
 
-def saved(image, format="PNG", **options):
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()
-
-
 def md5(contents):
     return hashlib.md5(contents).hexdigest()
-
-
-def damaged_png(size=(24, 16)):
-    contents = bytearray(picture(size=size, format="PNG"))
-    contents[50:70] = bytes(20)
-    with pytest.raises((OSError, SyntaxError)):
-        opened(contents).load()
-    return bytes(contents)
 
 
 @pytest.mark.parametrize("column", ["mask", "mask_path"])
@@ -102,7 +89,7 @@ def test_a_mistyped_or_clashing_column_is_refused():
             ss.pack_images(given, "out", image_column=columns)
 
 
-def test_a_folders_list_gives_splits_by_the_image_and_accounts_for_every_picture():
+def test_a_folders_list_gives_splits_by_the_image_and_accounts_for_every_image():
     for path in ("train/a.jpg", "test/b.jpg", "masks/a.png", "views/1.jpg", "views/2.jpg"):
         write(f"in/{path}", picture(path))
     listed = [
@@ -137,9 +124,7 @@ def test_a_pil_image_is_stored_without_loss(mode):
 
 
 def test_a_pil_image_keeps_its_file_only_while_it_is_unchanged():
-    turned = Image.Exif()
-    turned[0x0112] = 6
-    path = write("a.jpg", picture(1, (64, 48), exif=turned))
+    path = write("a.jpg", picture(1, (64, 48), exif=exif_with(6)))
     webp = picture(format="WEBP")
     painted, drafted = Image.open(path), Image.open(path)
     painted.putpixel((0, 0), (1, 2, 3))
@@ -156,12 +141,13 @@ def test_a_pil_image_keeps_its_file_only_while_it_is_unchanged():
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
-def test_a_large_picture_shrinks_as_in_pillow_and_keeps_its_originals_facts(format):
-    turned = Image.Exif()
-    turned[0x0112] = 6
+def test_a_large_image_shrinks_as_in_pillow_and_keeps_its_originals_facts(format):
     ramp = Image.linear_gradient("L")
     colours = Image.merge("RGB", [ramp, ramp.rotate(90), Image.radial_gradient("L")])
-    large, small = saved(colours.resize((400, 300)), format, exif=turned), picture(size=(100, 9))
+    large, small = (
+        saved(colours.resize((400, 300)), format, exif=exif_with(6)),
+        picture(size=(100, 9)),
+    )
     ss.pack_images(pa.table({"image": [large, small]}), "out", max_side=100)
     first, second = rows()
     names = ["md5", "original_width", "original_height", "width", "height", "orientation"]

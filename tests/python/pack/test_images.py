@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 import shardsmith as ss
 import support
+from pictures import exif_with
 from PIL import Image
 from support import csv_text, image_list, jsonl_text, picture, rejects, rows, run, tar_bytes, write
 
@@ -72,12 +73,7 @@ def test_a_file_is_known_by_content_and_no_prefix_of_it_passes(format):
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
 def test_orientation_is_recorded_and_the_size_stays_as_stored(format):
-    def turned(orientation):
-        exif = Image.Exif()
-        exif[0x0112] = orientation
-        return picture(0, (13, 7), format, exif=exif)
-
-    found = pack_bytes([turned(orientation) for orientation in range(1, 9)])
+    found = pack_bytes([picture(0, (13, 7), format, exif=exif_with(i)) for i in range(1, 9)])
     assert [(row["orientation"], row["width"], row["height"]) for row in found] == [
         (i, 13, 7) for i in range(1, 9)
     ]
@@ -251,13 +247,6 @@ def test_webdataset_samples_become_rows(options):
         ("1.tar", 2, "3"),
         ("1.tar", 3, "4.jpg"),
     ]
-
-
-@pytest.mark.parametrize("length", [700, 1024, 1100, 2048])
-def test_a_cut_off_tar_is_an_error(length):
-    write("a.tar", tar_bytes({"1.txt": bytes(300), "2.txt": bytes(300)})[:length])
-    with pytest.raises(ss.DataError, match="a.tar: .*cut off"):
-        ss.pack_table("a.tar", "out")
 
 
 def test_hugging_face_structs_are_taken_by_bytes_or_by_path():

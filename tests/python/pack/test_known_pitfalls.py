@@ -20,7 +20,7 @@ import shardsmith as ss
 import tables
 import xxhash
 from PIL import Image
-from support import COMMAND, jsonl_text, manifest, picture, rejects, rows, write
+from support import COMMAND, jsonl_text, manifest, picture, rejects, rows, write, write_ipc
 from tokenizers_for_tests import added, write_json, write_sentencepiece
 from trees import base, node, pressure, root, save, solution, step, zone
 
@@ -38,7 +38,7 @@ def in_a_process(code):
 # Arrays
 
 
-def test_a_step_that_divides_its_axis():
+def test_a_step_that_divides_its_axis_gives_the_right_shape():
     blosc2.zeros((614, 4, 360, 640), np.uint8, urlpath="a.b2nd")
     assert ss.open_array("a.b2nd")[:, :, ::4].shape == (614, 4, 90, 640)
 
@@ -59,7 +59,7 @@ def test_big_endian_items_keep_their_dtype():
     assert (read.dtype.str, read.tolist()) == (">i4", values[::3].tolist())
 
 
-def test_an_empty_array_before_and_after_it_is_resized():
+def test_an_empty_array_is_read_before_and_after_it_is_resized():
     made = blosc2.zeros((0, 4), np.int32, chunks=(2, 4), blocks=(1, 4), urlpath="a.b2nd")
     assert ss.open_array("a.b2nd")[:].shape == (0, 4)
     made.resize((3, 4))
@@ -79,7 +79,7 @@ def test_a_chunk_past_two_gibibytes_is_refused_counting_its_padding(layout):
     assert not os.listdir()
 
 
-def test_blosc2_with_a_checksum_in_pytables():
+def test_blosc2_with_a_checksum_from_pytables_is_read():
     values = np.arange(6, dtype=np.int8).reshape(2, 3)
     with tables.open_file("a.h5", "w") as file:
         filters = tables.Filters(1, "blosc2", fletcher32=True)
@@ -87,7 +87,7 @@ def test_blosc2_with_a_checksum_in_pytables():
     assert ss.open_array("a.h5")[:].tolist() == values.tolist()
 
 
-def test_a_shuffle_of_bytes_that_are_not_whole_items():
+def test_a_shuffle_of_bytes_that_are_not_whole_items_is_undone():
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     properties.set_chunk((64,))
     properties.set_fletcher32()
@@ -101,7 +101,7 @@ def test_a_shuffle_of_bytes_that_are_not_whole_items():
     assert ss.open_array("a.h5")[:].tolist() == values.tolist()
 
 
-def test_steps_and_many_indices_in_a_large_hdf5_dataset():
+def test_a_large_hdf5_dataset_takes_steps_and_many_indices():
     values = np.arange(4_000_000, dtype=np.int32).reshape(-1, 2)
     with h5py.File("a.h5", "w", libver="earliest") as file:
         file.create_dataset(
@@ -155,7 +155,7 @@ def test_hundreds_of_steps_store_their_mesh_once():
     assert ss.open("out")[0]["sample"].field("pressure").shape == (300, 500)
 
 
-def test_a_plaid_dataset_as_downloaded_from_a_hub_is_explained():
+def test_a_plaid_dataset_as_downloaded_from_a_hub_is_read():
     ss.pack_cgns([step(0), step(1)], "samples")
     ss.export_plaid("samples", "in")
     table = pa.ipc.open_stream("in/data/train/data-00000.arrow").read_all()
@@ -186,7 +186,7 @@ def test_many_files_of_samples_need_few_descriptors():
     assert len(os.listdir("/proc/self/fd")) <= before
 
 
-def test_an_array_past_32_bit_offsets():
+def test_an_array_past_32_bit_offsets_is_read_to_its_end():
     large = np.zeros(2**31 + 1000, np.int8)
     large[-1] = 7
     ss.pack_cgns([root(base(node("large", large)))], "out", no_sync=True)
@@ -194,7 +194,7 @@ def test_an_array_past_32_bit_offsets():
     shutil.rmtree("out")
 
 
-def test_zones_of_any_name_and_fields_with_an_axis_of_one():
+def test_zones_may_have_any_name_and_fields_keep_an_axis_of_one():
     zones = [zone(solution(u=np.ones((50, 1))), mesh=i) for i in range(2)]
     zones[0][0], zones[1][0] = "inlet", "dom-2"
     ss.pack_cgns(save("a.cgns", root(base(*zones))), "out")
@@ -213,7 +213,7 @@ def test_opening_touches_only_the_manifest_and_a_row_only_its_shard():
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
-def test_wide_rows_in_many_shards(shuffle):
+def test_wide_rows_in_many_shards_all_come_once(shuffle):
     values = np.arange(16 * 512 * 300, dtype=np.int32).reshape(-1, 300)
     ss.pack_table(
         pa.table({f"c{i}": values[:, i] for i in range(300)}), "out", shard_rows=512, no_sync=True
@@ -248,7 +248,7 @@ def test_readers_in_several_processes_share_no_state_that_a_kill_could_spoil():
     assert ss.open("out")[0] == {"a": 5}
 
 
-def test_five_rows_on_eight_ranks():
+def test_five_rows_give_each_of_eight_ranks_a_batch():
     ss.pack_table(pa.table({"a": range(5)}), "out")
     loaders = [
         ss.Loader(ss.open("out"), 1, rank=r, world_size=8, remainder="pad") for r in range(8)
@@ -258,7 +258,7 @@ def test_five_rows_on_eight_ranks():
     assert {row for own in steps for row in own[0]} == set(range(5))
 
 
-def test_large_batches_of_short_strings():
+def test_large_batches_of_short_strings_keep_their_order():
     texts = [f"{i:0500}" for i in range(50_000)]
     ss.pack_table(pa.table({"text": texts}), "out", no_sync=True)
     chosen = np.random.default_rng(0).integers(0, 50_000, 2048).tolist()
@@ -316,10 +316,9 @@ def test_an_empty_first_document_still_ends_and_lengths_fill_the_file():
     assert 2 * lengths.sum() == Path("m/train_text_document.bin").stat().st_size
 
 
-def test_a_megatron_index_past_two_gibibytes():
+def test_a_megatron_index_past_two_gibibytes_has_the_right_offsets():
     ids = pa.ListArray.from_arrays([0, 1 << 24], np.zeros(1 << 24, np.uint8))
-    with pa.ipc.new_file("a.arrow", pa.schema({"tokens": ids.type})) as writer:
-        writer.write_table(pa.table({"tokens": ids}))
+    write_ipc(pa.table({"tokens": ids}), "a.arrow")
     for i in range(34):
         os.link("a.arrow", f"part-{i}.arrow")
     ss.export_megatron("part-*.arrow", "m")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
-from support import jsonl_text, manifest, run, write
+from support import jsonl_text, manifest, run, write, write_ipc
 
 LARGE = ["a" * 100_000, "b" * 100_000]
 # The large values come to 300 MB, after many small ones.
@@ -48,9 +48,7 @@ def write_prefixes():
 
 
 def write_arrow(column, compression=None):
-    table, options = pa.table({"a": column}), pa.ipc.IpcWriteOptions(compression=compression)
-    with pa.ipc.new_file("in", table.schema, options=options) as writer:
-        writer.write_table(table)
+    write_ipc(pa.table({"a": column}), "in", compression=compression)
 
 
 def write_run_ends():

@@ -3,7 +3,6 @@
 import io
 import pickle
 import shutil
-import tarfile
 from pathlib import Path
 
 import blosc2
@@ -13,7 +12,7 @@ import numpy as np
 import pytest
 import shardsmith as ss
 from random_arrays import assert_same, random_array
-from support import FROZEN, csv_text, files, manifest, rejects, rows, run, write
+from support import FROZEN, csv_text, files, manifest, rejects, rows, run, tar_bytes, write
 
 
 def volume(seed):
@@ -132,10 +131,7 @@ def test_a_programs_arrays_keep_any_dtype():
 def test_a_tars_npy_members_are_arrays():
     file = io.BytesIO()
     np.save(file, volume(0))
-    with tarfile.open("in.tar", "w") as archive:
-        member = tarfile.TarInfo("sample.npy")
-        member.size = file.tell()
-        archive.addfile(member, io.BytesIO(file.getvalue()))
+    write("in.tar", tar_bytes({"sample.npy": file.getvalue()}))
     pack("in.tar")
     assert ss.open("out")[0]["id"] == "sample"
     assert_same(ss.open("out")[0]["array"][...], volume(0))
@@ -167,7 +163,7 @@ def test_equal_arrays_share_a_blob_and_bytes_do_not_depend_on_threads():
     assert len(blobs()) == 3
 
 
-def test_verify_names_a_damaged_blob_and_an_overwrite_mends_it():
+def test_verify_names_a_damaged_blob_and_an_overwrite_fixes_it():
     pack([volume(0), volume(1)])
     assert "2 blobs" in run("verify", "out").stdout
     changed, removed = blobs()

@@ -1,7 +1,6 @@
 """Packs that stop: killed, interrupted, out of space, or past their rejects."""
 
 import os
-import pty
 import resource
 import shutil
 import signal
@@ -112,7 +111,7 @@ def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_version_and_a_rerun_finis
     assert kills >= 10
 
 
-def test_a_full_disk_is_an_error_that_a_rerun_mends():
+def test_a_full_disk_is_an_error_that_a_rerun_fixes():
     write("a.jsonl", jsonl_text([{"text": "x" * n} for n in (10, 10, 300_000)]))
     arguments = ["pack", "table", "a.jsonl", "--shard-rows", "1", "-o"]
     limited = run(
@@ -156,22 +155,6 @@ def test_ctrl_c_stops_python(source):
         assert process.stderr.read().endswith(b"KeyboardInterrupt\n")
 
 
-@pytest.mark.parametrize("quiet", [[], ["--quiet"]])
-def test_a_terminal_gets_a_progress_bar(quiet):
-    write("a.csv", "n\n" + "1\n" * 2000)
-    controller, terminal = pty.openpty()
-    with subprocess.Popen(
-        [COMMAND, "pack", "table", "a.csv", "-o", "out", *quiet], stderr=terminal
-    ):
-        os.close(terminal)
-        with open(controller, "rb", buffering=0) as screen:
-            try:
-                shown = screen.read(4096)
-            except OSError:
-                shown = b""
-    assert (b"rows" in shown and b"/s" in shown) == (not quiet)
-
-
 @pytest.mark.parametrize(
     ("count", "bad", "limit", "passes"),
     [
@@ -208,7 +191,7 @@ def test_raising_the_limit_resumes():
     assert len(rejects()) == 15
 
 
-def test_restoring_the_missing_files_mends_a_pack_that_had_too_many():
+def test_restoring_the_missing_files_fixes_a_pack_that_had_too_many():
     image_list(60, missing=range(10, 60, 3))
     with pytest.raises(ss.DataError):
         ss.pack_images("list.csv", "out", shard_rows=10)

@@ -2,10 +2,8 @@
 
 import gzip
 import hashlib
-import io
 import json
 import random
-import tarfile
 from pathlib import Path
 
 import datasets
@@ -17,7 +15,7 @@ import pytest
 import shardsmith as ss
 from hypothesis import given
 from hypothesis import strategies as st
-from support import csv_text, files, jsonl_text, manifest, packed, rejects, run, write
+from support import csv_text, files, jsonl_text, manifest, packed, rejects, run, tar_bytes, write
 from tokenizers_for_tests import (
     random_texts,
     reference_ids,
@@ -136,7 +134,7 @@ def test_the_bytes_do_not_depend_on_threads_and_large_inputs_fill_several_row_gr
 
 
 @pytest.mark.parametrize("format", ["arrow", "parquet"])
-def test_bos_eos_and_drop_text(format):
+def test_bos_and_eos_are_added_and_the_text_is_dropped_on_request(format):
     write("in.jsonl", jsonl_text([{"text": ""}, {"text": "a </s> b\0"}]))
     flags = ["--bos", "--eos", "--drop-text", "--split", "dev", "--format", format]
     run("pack", "text", "in.jsonl", "-o", "out", "--tokenizer", MODEL, *flags)
@@ -263,11 +261,7 @@ def test_a_missing_column_lists_the_others_and_clashing_ones_are_kept():
 def test_every_source_gives_the_same_text():
     texts = ["007", "two\nlines, one row", "é"]
     pq.write_table(pa.table({"text": texts}), "in.parquet")
-    with tarfile.open("in.tar", "w") as archive:
-        for i, text in enumerate(texts):
-            member = tarfile.TarInfo(f"{i}.txt")
-            member.size = len(text.encode())
-            archive.addfile(member, io.BytesIO(text.encode()))
+    write("in.tar", tar_bytes({f"{i}.txt": text.encode() for i, text in enumerate(texts)}))
     table = csv_text([["ID", "Text"], *enumerate(texts)], delimiter=";")
     for path in ("in.parquet", "in.tar", write("in.csv", table), write("no extension", table)):
         assert texts_of(path) == texts

@@ -202,3 +202,11 @@ def test_ray_packs_the_same_files_though_a_worker_is_killed_and_reads_them_by_sh
     write("bad.jsonl", '{"n": 1}\n{"n": "a"}\n')
     with pytest.raises(ss.DataError, match="column 'n'"):
         ss.pack_table("bad.jsonl", "bad", executor="ray", quiet=True)
+
+
+def test_a_damaged_plan_is_refused():
+    ss.pack_table(write("a.csv", "n\n1\n"), "out", plan_only=True)
+    [job] = Path("out").rglob("*.job")
+    job.write_bytes(job.read_bytes().replace(b"a.csv", b"b.csv"))
+    with pytest.raises(ss.DataError, match="the plan in .* is damaged"):
+        ss.run("out")

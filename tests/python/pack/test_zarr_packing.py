@@ -43,7 +43,7 @@ def test_stores_in_a_folder_have_its_splits_and_partitions():
     assert ss.open("out", split="test")[0]["year"] == 2
 
 
-def test_stores_that_are_named_for_splits():
+def test_stores_that_are_named_for_splits_go_to_them():
     for number, split in enumerate(["train", "test"]):
         save(f"{split}.zarr", CUBE + number)
     pack("*.zarr")
@@ -97,7 +97,7 @@ def test_other_kinds_say_what_takes_a_store():
         ss.pack_table("a.zarr", "out")
 
 
-def test_a_remote_store(store):
+def test_a_remote_store_is_packed(store):
     save("in/a.zarr", CUBE + 1, chunks=CUBE.shape)
     ss.pack_arrays(store.upload("in", f"{store.url}/in"), "out", no_sync=True)
     assert firsts() == {"a.zarr": 1}

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import shardsmith as ss
 from support import PROJECT, write
 
@@ -52,36 +51,7 @@ def test_the_package_shows_only_its_documented_names():
             assert member.startswith("_") or re.search(rf"\b{member}\b", reference), (name, member)
 
 
-def test_the_layer_check_refuses_an_include_from_above_or_beside():
-    write("src/io/a.cc", '#include "base/a.h"\n#include "dataset/b.h"\n#include "columns/c.h"\n')
-    write("cli/a.cc", '#include "shardsmith/a.h"\n#include "base/b.h"\n')
-    assert call(sys.executable, PROJECT / "scripts/check-layers", status=1).stderr.splitlines() == [
-        "src/io/a.cc may not include from dataset/",
-        "src/io/a.cc may not include from columns/",
-        "cli/a.cc may not include from base/",
-    ]
-
-
-@pytest.mark.parametrize("header", ["pack.h", "unheard_of.h"])
-def test_the_layer_check_refuses_a_public_header_from_above(header):
-    write("src/io/a.cc", f'#include "shardsmith/error.h"\n#include "shardsmith/{header}"\n')
-    assert call(sys.executable, PROJECT / "scripts/check-layers", status=1).stderr == (
-        f"src/io/a.cc may not include shardsmith/{header}, which is of a higher layer\n"
-    )
-
-
 def test_the_example_in_the_cpp_reference_compiles():
     [code] = re.findall(r"```cpp\n(.*?)```", (PROJECT / "docs/cpp.md").read_text(), re.DOTALL)
     folders = [f"-I{PROJECT / 'include'}", f"-I{PROJECT / '.venv/arrow/pyarrow/include'}"]
     call("c++", "-std=c++20", "-fsyntax-only", *folders, write("a.cc", code))
-
-
-@pytest.mark.parametrize(
-    "line", ['if (recipe == "cgns") {}', '#include "pack/kinds/shared.h"', "f(options.drop_text);"]
-)
-def test_the_spine_of_a_pack_may_not_name_a_kind(line):
-    write("src/pack/kinds/cgns/a.cc", line)
-    write("src/pack/a.cc", f"// {line}\nf(options.append);\n{line}\n")
-    assert call(sys.executable, PROJECT / "scripts/check-layers", status=1).stderr == (
-        "src/pack/a.cc:3 names a kind of data; ask the pack's Kind instead\n"
-    )

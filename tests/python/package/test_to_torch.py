@@ -12,24 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import shardsmith as ss
+from small_loader import STEPS, make, rows, unbroken
 
 torch = pytest.importorskip("torch")
-
-STEPS = 3
-
-
-def make(size=22, batch_size=4, **options):
-    options = {"rank": 1, "world_size": 2} | options
-    return ss.Loader(ss.from_arrow(pa.table({"n": range(size)})), batch_size, **options)
-
-
-def rows(batches):
-    return [batch["n"].tolist() for batch in batches]
-
-
-def unbroken(count):
-    loader = make()
-    return [rows(loader) for _ in range(count)]
 
 
 def test_only_to_torch_imports_torch():

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardsmith as ss
-from PIL import Image, ImageOps
+from pictures import damaged_png, exif_with, upright
+from PIL import Image
 from playwright.sync_api import sync_playwright
 from support import image_list, jsonl_text, picture, run, write
 from tokenizers_for_tests import reference_ids, write_sentencepiece
@@ -72,9 +73,8 @@ def embedded(image):
 
 def looks_like(shown, original):
     """Two pictures of noise are not correlated."""
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(original)))
     first, second = (
-        np.asarray(one.convert("L")) for one in (Image.open(io.BytesIO(shown)), upright)
+        np.asarray(one.convert("L")) for one in (Image.open(io.BytesIO(shown)), upright(original))
     )
     return first.shape == second.shape and np.corrcoef(first.ravel(), second.ravel())[0, 1] > 0.8
 
@@ -88,12 +88,10 @@ def test_the_contact_sheet_shows_the_images_and_not_their_masks(mask, image):
     assert not looks_like(base64.b64decode(shown), picture(1, format="PNG"))
 
 
-def test_a_thumbnail_is_small_and_a_damaged_picture_is_named(report):
+def test_a_thumbnail_is_small_and_a_damaged_image_is_named(report):
     large = Image.linear_gradient("L").resize((1600, 1200))
-    damaged = bytearray(picture(format="PNG"))
-    damaged[50:70] = bytes(20)
     gif = picture(format="GIF")
-    ss.pack_table([{"pages": [None, one]} for one in (large, bytes(damaged), gif)], "out")
+    ss.pack_table([{"pages": [None, one]} for one in (large, damaged_png(), gif)], "out")
     first, second, third = report().locator(".sheet figure").all()
     assert Image.open(io.BytesIO(embedded(first.locator("img")))).size == (336, 252)
     assert "1600×1200" in first.inner_text()
@@ -131,9 +129,7 @@ def test_images_have_a_contact_sheet_sizes_splits_and_rejects(report):
     write("images/5.jpg", "<html>")
     write("images/6.jpg", picture(6, (60, 20), "PNG"))
     write("images/7.jpg", picture(7, (24, 16), "TIFF"))
-    turned = Image.Exif()
-    turned[0x0112] = 6
-    write("images/8.jpg", picture(8, exif=turned))
+    write("images/8.jpg", picture(8, exif=exif_with(6)))
     summary = ss.pack_images("list.csv", "out", test=0.4)
     page = report()
     assert {row[0]: int(row[1]) for row in cells(page, "Splits")} == summary.splits
@@ -206,7 +202,7 @@ def test_arrays_show_a_middle_plane_for_each_axis(report, dtype):
         assert np.allclose(shades, 1 + 254 * (plane - plane.min()) / np.ptp(plane), atol=0.51)
 
 
-def test_array_files_of_any_shape_and_values(report):
+def test_array_files_of_any_shape_and_values_have_a_page(report):
     arrays = {
         "scalar": np.float64(3),
         "line": np.array([1, np.nan, -np.inf, 1e308, -1e308]),

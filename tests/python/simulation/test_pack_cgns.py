@@ -380,3 +380,9 @@ def test_the_frozen_dataset_opens_and_grows():
     run("verify", "out")
     assert [contents(sample) for sample in samples()] == [contents(frozen)] * 2
     assert len(stored_arrays()) == 3
+
+
+def test_a_declared_column_beside_a_sample_that_comes_in_parts():
+    sample = ((time, step(0, time, points=400_000)) for time in (0.0, 1.0))
+    ss.pack_cgns([{"n": 1, "sample": sample}], "out", column_type={"n": "int8"}, no_sync=True)
+    assert ss.open("out").schema.field("n").type == pa.int8()

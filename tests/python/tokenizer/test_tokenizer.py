@@ -1,7 +1,5 @@
 """ss.Tokenizer's interface, and the files that it refuses."""
 
-import json
-import multiprocessing
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +12,7 @@ import sentencepiece
 import shardsmith as ss
 import tokenizers
 from sentencepiece import sentencepiece_model_pb2
-from support import write
+from support import exit_code_of_fork, write
 from tokenizers_for_tests import (
     added,
     byte_level,
@@ -174,12 +172,11 @@ def test_threads_forks_and_pickles_give_the_same_ids():
     expected = reference_ids("t.json", texts)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(tokenizer.encode, texts)) == expected
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: write("ids", json.dumps(tokenizer.encode_batch(texts).to_pylist()))
-    )
-    child.start()
-    child.join()
-    assert json.loads(Path("ids").read_text()) == expected
+
+    def check():
+        assert tokenizer.encode_batch(texts).to_pylist() == expected
+
+    assert exit_code_of_fork(check) == 0
     pickled = pickle.dumps(tokenizer)
     assert pickle.loads(pickled).encode_batch(texts).to_pylist() == expected
     write_json(normalizer={"type": "NFC"})

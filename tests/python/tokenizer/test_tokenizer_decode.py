@@ -21,7 +21,9 @@ from tokenizers_for_tests import (
     corpus,
     decoders,
     hub_folder,
+    metaspace,
     random_texts,
+    replace,
     tiktoken_encoding,
     write_json,
     write_ranks,
@@ -29,7 +31,7 @@ from tokenizers_for_tests import (
 )
 
 END = "<|endoftext|>"
-METASPACE = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "first", "split": False}
+METASPACE = metaspace("first", False)
 ADDED = [
     added(END, special=True),
     added("<s>", special=True, normalized=True),
@@ -76,7 +78,7 @@ def check(path, pattern=None, texts=None):
             )
 
 
-def test_public_models(public_data):
+def test_public_models_decode_alike(public_data):
     models = sorted((public_data / "text/models").iterdir())
     assert models
     for path in models:
@@ -92,7 +94,7 @@ def test_public_models(public_data):
         "FacebookAI/roberta-base",
     ],
 )
-def test_models_from_the_hub(public_data, repository):
+def test_models_from_the_hub_decode_alike(public_data, repository):
     texts = corpus(public_data)[::300] + random_texts(150)
     check(hub_folder(repository) / "tokenizer.json", texts=texts)
 
@@ -111,26 +113,23 @@ def test_models_from_the_hub(public_data, repository):
     ],
     ids=str,
 )
-def test_sentencepiece_options(options):
+def test_sentencepiece_models_with_any_options_decode_alike(options):
     write("rules.tsv", "74 68\t54 48 21\n61\tE4\n")
     check(write_sentencepiece(**options))
 
 
-def test_a_rank_file():
+def test_a_rank_file_decodes_alike():
     check(write_ranks(), "cl100k_base")
 
 
 @pytest.mark.parametrize("decoder", [None, *DECODERS], ids=str)
-def test_each_decoder(decoder):
+def test_each_decoder_decodes_alike(decoder):
     check(write_json(by_bytes=False, pre_tokenizer=METASPACE, decoder=decoder, added_tokens=ADDED))
 
 
-def test_sequences_of_decoders():
+def test_sequences_of_decoders_decode_alike():
     rng = random.Random(0)
-    marks = [
-        {"type": "Prepend", "prepend": MARK},
-        {"type": "Replace", "pattern": {"String": " "}, "content": MARK},
-    ]
+    marks = [{"type": "Prepend", "prepend": MARK}, replace(" ", MARK)]
     parts = {"normalizer": {"type": "Sequence", "normalizers": marks}, "added_tokens": ADDED}
     for _ in range(12):
         first, *rest = rng.sample(DECODERS, rng.choice([2, 4]))
@@ -138,12 +137,12 @@ def test_sequences_of_decoders():
 
 
 @pytest.mark.parametrize("decoder", [None, byte_level()])
-def test_tokens_of_bytes(decoder):
+def test_tokens_of_bytes_decode_alike(decoder):
     check(write_json(decoder=decoder, added_tokens=ADDED))
 
 
 @pytest.mark.parametrize("decoder", [byte_level(), {"type": "BPEDecoder", "suffix": "</w>"}])
-def test_an_end_of_word_suffix_on_bytes_as_in_clip(decoder):
+def test_an_end_of_word_suffix_on_bytes_as_in_clip_decodes_alike(decoder):
     letters = list(json.loads(Path(write_json()).read_text())["model"]["vocab"])[:256]
     vocab = {token: i for i, token in enumerate(letters + [f"{c}</w>" for c in letters])}
     model = {"vocab": vocab, "merges": [], "end_of_word_suffix": "</w>"}
@@ -203,10 +202,6 @@ def test_what_is_no_sequence_of_ids_is_refused(ids, error, message):
     for tokenizer in (*map(ss.Tokenizer, models), ss.Tokenizer("t.tiktoken", pattern="gpt2")):
         with pytest.raises(error, match=message):
             tokenizer.decode(ids)
-
-
-def replace(found, content):
-    return {"type": "Replace", "pattern": {"String": found}, "content": content}
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ from tokenizers_for_tests import (
     bert_normalizer,
     byte_level,
     hub_folder,
+    metaspace,
     random_texts,
+    replace,
     sequence,
     split,
     stage,
@@ -32,7 +34,7 @@ from tokenizers_for_tests import (
 )
 
 END = "<|endoftext|>"
-METASPACE = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always", "split": True}
+METASPACE = metaspace()
 
 
 def pack(folder, tokenizer, text="one two", **options):
@@ -123,10 +125,7 @@ def test_a_tokenizer_json_is_the_same_however_it_is_saved(make):
     ],
 )
 def test_steps_that_tokenizers_rewrites_when_it_saves_are_the_same(steps):
-    marks = [
-        {"type": "Prepend", "prepend": MARK},
-        {"type": "Replace", "pattern": {"String": " "}, "content": MARK},
-    ]
+    marks = [{"type": "Prepend", "prepend": MARK}, replace(" ", MARK)]
     parts = {"pre_tokenizer": sequence(*steps)}
     parts = parts if steps else {"normalizer": {"type": "Sequence", "normalizers": marks}}
     write_json(by_bytes="ByteLevel" in str(steps), **parts)

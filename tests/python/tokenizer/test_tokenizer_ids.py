@@ -2,8 +2,6 @@
 
 import os
 import random
-import subprocess
-import sys
 import unicodedata
 
 import pytest
@@ -18,7 +16,10 @@ from tokenizers_for_tests import (
     assert_same_ids,
     byte_level,
     corpus,
+    hub_file,
+    metaspace,
     random_texts,
+    replace,
     sequence,
     split,
     write_json,
@@ -64,20 +65,13 @@ def corpus_texts(public_data):
 
 
 @pytest.mark.parametrize("name", PUBLIC_MODELS)
-def test_public_models_on_the_corpus_and_on_generated_text(public_data, name):
+def test_public_models_give_the_same_ids_on_the_corpus_and_on_generated_text(public_data, name):
     check(public_data / "text/models" / name, corpus_texts(public_data) + random_texts())
 
 
 @pytest.mark.parametrize(("repository", "name"), HUB_MODELS)
-def test_models_from_the_hub(public_data, repository, name):
-    if not os.environ.get("SHARDSMITH_TEST_HUB"):
-        pytest.skip("SHARDSMITH_TEST_HUB does not allow downloads")
-    program = f"import huggingface_hub as h; print(h.hf_hub_download({repository!r}, {name!r}))"
-    online = {**os.environ, "HF_HUB_OFFLINE": "0"}
-    fetched = subprocess.run([sys.executable, "-c", program], env=online, capture_output=True)
-    if fetched.returncode != 0:
-        pytest.skip(f"the hub does not serve {repository}")
-    path = fetched.stdout.decode().strip()
+def test_models_from_the_hub_give_the_same_ids(public_data, repository, name):
+    path = hub_file(repository, name)
     check(path, corpus_texts(public_data) + random_texts())
     if name.endswith(".json"):
         check(path, parse_special=True)
@@ -109,7 +103,7 @@ SENTENCEPIECE_OPTIONS = [
 
 @pytest.mark.parametrize("options", SENTENCEPIECE_OPTIONS, ids=",".join)
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
-def test_sentencepiece_options(algorithm, options):
+def test_sentencepiece_models_with_any_options_give_the_same_ids(algorithm, options):
     texts = random_texts()
     check(write_sentencepiece(model_type=algorithm, **options), [*texts, "".join(texts)])
 
@@ -128,7 +122,7 @@ def test_every_character_and_every_pair_that_composes_is_normalized_alike(rules)
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
-def test_sentencepiece_models_that_were_edited_after_training(algorithm, seed):
+def test_sentencepiece_models_that_were_edited_after_training_give_the_same_ids(algorithm, seed):
     path = write_sentencepiece(model_type=algorithm, byte_fallback=seed % 2 == 1)
     with open(path, "rb") as file:
         model = sentencepiece_model_pb2.ModelProto.FromString(file.read())
@@ -148,16 +142,8 @@ def digits(individual):
     return {"type": "Digits", "individual_digits": individual}
 
 
-def metaspace(scheme, splits):
-    return {"type": "Metaspace", "replacement": MARK, "prepend_scheme": scheme, "split": splits}
-
-
 def normalizers(*members):
     return {"type": "Sequence", "normalizers": members}
-
-
-def replace(old, new):
-    return {"type": "Replace", "pattern": {"String": old}, "content": new}
 
 
 LLAMA2 = normalizers({"type": "Prepend", "prepend": MARK}, replace(" ", MARK))
@@ -225,7 +211,7 @@ JSON_FILES = {
 
 
 @pytest.mark.parametrize("name", JSON_FILES)
-def test_tokenizer_json(name):
+def test_each_kind_of_tokenizer_json_gives_the_same_ids(name):
     check(write_json(**JSON_FILES[name]))
     path = write_json(added_tokens=ADDED, **JSON_FILES[name])
     check(path, random_texts(400))
@@ -234,7 +220,7 @@ def test_tokenizer_json(name):
 
 
 @pytest.mark.parametrize("pattern", ["r50k_base", "cl100k_base", "o200k_base", "llama3", "qwen2"])
-def test_rank_files(pattern):
+def test_rank_files_give_the_same_ids(pattern):
     check(write_ranks(), pattern=pattern)
 
 
@@ -243,7 +229,7 @@ def test_special_tokens_of_a_rank_file_are_parsed_on_request():
 
 
 @pytest.mark.parametrize("unit", ["a", " ", "-", "\n", "7", "你", "\u0301", "A", "ab ", "\t "])
-def test_long_runs(unit):
+def test_long_runs_give_the_same_ids(unit):
     # The reference libraries' regular expressions give up on a mebibyte.
     texts = [unit * 30_001, unit * 5_000 + "x"]
     check(write_json(normalizer={"type": "NFC"}), texts)

@@ -1,10 +1,8 @@
 """Other libraries' tokenizer objects give the ids that their files do."""
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -15,6 +13,7 @@ from tokenizers_for_tests import (
     added,
     reference_ids,
     tiktoken_encoding,
+    transformers_environment,
     write_json,
     write_ranks,
     write_sentencepiece,
@@ -39,15 +38,10 @@ def test_a_tokenizers_object_neither_cuts_nor_pads(parse):
     assert {len(model.compile().encode(text).ids) for text in TEXTS} == {8}
 
 
-def test_objects_of_transformers_and_of_older_tokenizers():
-    packages = Path(sys.prefix, "transformers")
-    if not packages.exists():
-        pytest.skip("transformers is not installed")
+def test_objects_of_transformers_and_of_older_tokenizers_give_the_ids_of_their_files():
     write_with_added_tokens()
-    environment = {"PYTHONPATH": str(packages), "HF_HUB_OFFLINE": "1"}
-    environment["HF_HUB_DISABLE_TELEMETRY"] = "1"
     script = HELPERS / "transformers_checks.py"
-    subprocess.run([sys.executable, script], env=os.environ | environment, check=True)
+    subprocess.run([sys.executable, script], env=transformers_environment(), check=True)
 
 
 def test_parse_special_is_followed_and_recorded_or_else_refused():

@@ -48,7 +48,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_patterns_of_real_models(name):
+def test_patterns_of_real_models_split_alike(name):
     splitters = [split(pattern) for pattern in MODELS[name]]
     for path in (
         write_spelling("words.json", splitters=splitters),
@@ -99,7 +99,7 @@ def random_pattern(rng, depth=0):
 
 
 @pytest.mark.parametrize("syntax", ["oniguruma", "fancy_regex"])
-def test_generated_patterns(syntax):
+def test_generated_patterns_split_alike_or_are_refused(syntax):
     rng = random.Random(0)
     texts = ["".join(rng.choices(LETTERS, k=rng.randrange(12))) for _ in range(150)]
     compared = 0

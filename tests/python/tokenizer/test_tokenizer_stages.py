@@ -14,9 +14,11 @@ from tokenizers_for_tests import (
     assert_same_ids,
     bert_normalizer,
     byte_level,
+    metaspace,
     precompiled,
     random_texts,
     reference_ids,
+    replace,
     sequence,
     split,
     stage,
@@ -42,14 +44,6 @@ def check(path, texts=None, **options):
     assert_same_ids(ss.Tokenizer(path, **options), path, texts or random_texts(300), **options)
 
 
-def replace(old, new, kind="Regex"):
-    return stage("Replace", pattern={kind: old}, content=new)
-
-
-def metaspace(scheme="always", splits=True, mark=MARK):
-    return stage("Metaspace", replacement=mark, prepend_scheme=scheme, split=splits)
-
-
 def random_normalizer(rng):
     def flip():
         return rng.random() < 0.5
@@ -63,9 +57,9 @@ def random_normalizer(rng):
             precompiled(),
             stage("Strip", strip_left=flip(), strip_right=flip()),
             stage("Prepend", prepend=rng.choice([MARK, " ", ""])),
-            replace(" {2,}", rng.choice([" ", MARK])),
-            replace(r"\s+", " "),
-            replace(*rng.choice([(" ", MARK), ("''", '"'), ("", "x")]), "String"),
+            replace(" {2,}", rng.choice([" ", MARK]), "Regex"),
+            replace(r"\s+", " ", "Regex"),
+            replace(*rng.choice([(" ", MARK), ("''", '"'), ("", "x")])),
         ]
     )
 
@@ -96,7 +90,7 @@ def random_splitters(rng):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_any_stages_before_any_model(seed):
+def test_any_stages_before_any_model_give_the_same_ids(seed):
     rng = random.Random(seed)
     normalizers = [random_normalizer(rng) for _ in range(rng.randrange(4))]
     splitters = random_splitters(rng)
@@ -125,7 +119,7 @@ def test_any_stages_before_any_model(seed):
 @pytest.mark.parametrize("behavior", BEHAVIORS)
 @pytest.mark.parametrize("invert", [False, True])
 @pytest.mark.parametrize("pattern", [r"[ -]", r"\s*", r"\b"])
-def test_split_behaviors(pattern, invert, behavior):
+def test_each_behavior_of_split_gives_the_same_ids(pattern, invert, behavior):
     check(write_spelling(splitters=[split(pattern, behavior, invert)]), random_texts(100))
 
 
@@ -154,8 +148,8 @@ def write_affixed(prefix, suffix, by_bytes, model=(), **parts):
     return write_model("t.json", **file)
 
 
-def test_clip():
-    normalizers = [stage("NFC"), replace(r"\s+", " "), stage("Lowercase")]
+def test_clips_stages_give_the_same_ids():
+    normalizers = [stage("NFC"), replace(r"\s+", " ", "Regex"), stage("Lowercase")]
     parts = {
         "normalizer": stage("Sequence", normalizers=normalizers),
         "pre_tokenizer": sequence(split(CLIP, "Removed", invert=True), byte_level()),
@@ -173,12 +167,12 @@ def test_clip():
     ],
     ids=str,
 )
-def test_bpe_with_a_prefix_or_suffix(model, affixes):
+def test_bpe_with_a_prefix_or_suffix_gives_the_same_ids(model, affixes):
     check(write_affixed(*affixes, False, model, pre_tokenizer=stage("WhitespaceSplit")))
 
 
 @pytest.mark.parametrize("each", [False, True])
-def test_digits_after_byte_level_as_in_falcon(each):
+def test_digits_after_byte_level_as_in_falcon_give_the_same_ids(each):
     splitters = [
         stage("Punctuation", behavior="Contiguous"),
         byte_level(),
@@ -200,7 +194,7 @@ def test_unigram_ties_fall_as_the_rounding_of_tokenizers_has_them(seed):
 
 
 @pytest.mark.parametrize("unit", ["a", " ", "-", "\n", "你", "\u0301", "ab "])
-def test_long_runs(unit):
+def test_long_runs_give_the_same_ids(unit):
     texts = [unit * 70_001, unit * 5_000 + "x"]
     check(write_wordpiece(model={"max_input_chars_per_word": None}, **BERT), texts)
     check(write_unigram(normalizer=precompiled(), pre_tokenizer=metaspace()), texts)
@@ -246,7 +240,7 @@ def test_bos_and_eos_are_what_the_post_processor_adds(processor):
         assert ids == list(reference.compile().encode("the token").ids)
 
 
-def test_what_a_tokenizer_says_of_itself():
+def test_a_tokenizer_knows_its_kind_size_and_special_ids():
     specials = [added(name, special=True) for name in ("[PAD]", "[UNK]", "<new>")]
     ours = ss.Tokenizer(write_wordpiece(added_tokens=specials))
     [[new]] = reference_ids("t.json", ["<new>"], parse_special=True)
@@ -277,6 +271,6 @@ def test_a_wrong_file_is_refused_with_its_cause(parts, message):
 
 
 def test_normalizers_that_blow_a_text_up_are_stopped():
-    doubling = stage("Sequence", normalizers=[replace("a", "aa", "String")] * 60)
+    doubling = stage("Sequence", normalizers=[replace("a", "aa")] * 60)
     with pytest.raises(ss.DataError, match="longer than the limit"):
         ss.Tokenizer(write_unigram(normalizer=doubling)).encode("a")

@@ -90,7 +90,7 @@ def test_twins_in_adf_and_hdf5_are_equal(public_data, adf, hdf5):
     assert first == second
 
 
-def test_a_folder_per_sample_with_a_file_per_step():
+def test_each_folder_is_a_sample_and_its_files_are_the_steps():
     expected = [save_run(f"runs/train/run_{seed}", seed) for seed in (9, 10)]
     tested = save_run("runs/Test/a/b", 1)
     write("runs/train/run_9/solver.log", "done")
@@ -235,3 +235,11 @@ def test_an_export_names_the_node_that_cgns_cannot_hold_and_leaves_nothing(bad):
     with pytest.raises(ss.DataError, match=f"row 1 of train.*{bad[0]}"):
         ss.export_cgns("out", "files")
     assert [path.name for path in Path().iterdir()] == ["out"]
+
+
+def test_an_export_that_is_named_twice_moves_no_other_input_to_its_split():
+    ss.pack_cgns({"test": [step(0)]}, "first")
+    ss.export_cgns("first", "files")
+    with pytest.warns(UserWarning, match="more than once"):
+        summary = ss.pack_cgns(["files", save("a.cgns", step(1)), "files"], "out")
+    assert summary.splits == {"train": 1, "test": 1}
