@@ -15,7 +15,7 @@ venv := .venv
 packages = $(shell $(venv)/bin/python -c 'import site; print(site.getsitepackages()[0])')
 groups = $(addprefix $(venv)/group-,$(1))
 
-.PHONY: build wheel demo test bench lint format sanitize fuzz clean
+.PHONY: build wheel demo docs test bench lint format sanitize fuzz clean
 .NOTPARALLEL:
 
 # Leaves the package and the command installed in .venv.
@@ -31,6 +31,18 @@ wheel: $(call groups,wheel) $(venv)/arrow
 
 demo: build $(call groups,demo)
 	$(venv)/bin/python examples/demo.py build/demo
+
+# Rewrites the references, the output of the examples, and the README's picture of a report.
+docs: demo $(call groups,test torch) $(venv)/transformers
+	scripts/system-packages chromium
+	$(venv)/bin/python scripts/write-references docs
+	$(venv)/bin/python examples/sample_files.py build/samples
+	for page in README.md docs/*.md; do \
+	  PYTHONPATH=$$([ $$page != docs/frameworks.md ] || realpath $(venv)/transformers) \
+	    $(venv)/bin/python scripts/run-examples --write build/samples $$page || exit; \
+	done
+	chromium --headless --no-sandbox --host-resolver-rules="MAP * ~NOTFOUND" --hide-scrollbars \
+	  --window-size=1100,900 --screenshot=docs/report.jpg build/demo/dataset.html
 
 test: build $(call groups,test $(EXTRA_GROUPS)) $(venv)/transformers
 	scripts/system-packages chromium

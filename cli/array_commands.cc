@@ -37,15 +37,21 @@ void add_array_commands(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("slice", "Print or save a part of an N-dimensional array");
   command.footer("Example: shardsmith slice field.b2nd '5,:,::2' -o plane.npy");
-  command.add_option("FILE", arguments->file, "Blosc2, .npy, HDF5, NetCDF, NIfTI or a Zarr store")
+  command
+      .add_option("FILE", arguments->file,
+                  "A Blosc2, .npy, HDF5, NetCDF or NIfTI file, or a Zarr store.")
       ->required();
-  command.add_option("KEY", arguments->key, "As in NumPy")->required();
+  command.add_option("KEY", arguments->key, "The slice, as in NumPy.")->required();
   command
       .add_option("--name", arguments->name,
-                  "Of an array in an HDF5 or NetCDF file, or a Zarr group")
-      ->type_name("DATASET");
-  command.add_flag("--decode", arguments->decode, "Apply scale, offset and missing values");
-  command.add_option("-o,--output", arguments->output, "Save it as .npy")->type_name("FILE");
+                  "The array in an HDF5 or NetCDF file, or a Zarr group. Default: the only one.")
+      ->type_name("ARRAY");
+  command.add_flag("--decode", arguments->decode,
+                   "Apply the array's scale, offset and missing values.");
+  command
+      .add_option("-o,--output", arguments->output,
+                  "Save the slice as a .npy file. Default: print it.")
+      ->type_name("FILE");
   command.callback([arguments] {
     const Key key = parse_key(arguments->key);
     const Array stored = open_array(arguments->file, arguments->name);

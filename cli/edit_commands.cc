@@ -24,11 +24,13 @@ std::pair<CLI::App&, EditArguments&> add_edit(CLI::App& app, const std::string& 
   const auto arguments = std::make_shared<EditArguments>();
   CLI::App& command = *app.add_subcommand(name, help);
   command.footer("Example: shardsmith " + name + " dataset" + example);
-  command.add_option("DIR", arguments->folder, "The dataset's folder")->required();
-  command.add_option("--threads", arguments->options.threads, "By default every core")
+  command.add_option("DIR", arguments->folder, "The dataset's folder.")->required();
+  command
+      .add_option("--threads", arguments->options.threads,
+                  "The most threads to use. Default: one for each core.")
       ->type_name("N");
-  command.add_flag("-q,--quiet", arguments->options.quiet, "No progress bar or summary");
-  command.add_flag("--json", arguments->json, "Print the summary as JSON");
+  command.add_flag("-q,--quiet", arguments->options.quiet, "Show no progress bar and no summary.");
+  command.add_flag("--json", arguments->json, "Print the summary as JSON.");
   command.callback([arguments, action = std::move(action)] {
     prepare_signals();
     const EditSummary summary = action(*arguments);
@@ -49,24 +51,32 @@ void add_table_edit(CLI::App& app, const std::string& name, const char* help, co
       });
   const bool deletes = name == "delete";
   command
-      .add_option("FILE", given.table,
-                  deletes ? "A table of keys, or a .txt file with a key on each line"
-                          : "A table in CSV, JSON Lines, Parquet or Arrow")
+      .add_option(
+          "FILE", given.table,
+          deletes ? "A table of keys, a .txt file with a key on each line, or - for standard input."
+                  : "A table in CSV, JSON Lines, Parquet or Arrow, or - for standard input.")
       ->required();
-  command.add_option("--on", given.options.on, "The columns that rows are matched by")
+  std::string keys = "The key columns, by which rows are matched.";
+  if (deletes) keys += " Default: all of the table's.";
+  if (name == "add-columns") keys += " Default: by position, in a dataset with one split.";
+  command.add_option("--on", given.options.on, keys)
       ->type_name("A,B")
       ->delimiter(',')
       ->allow_extra_args(false);
   if (!deletes) {
-    command.add_option("--columns", given.columns, "Only these of the table")
+    command.add_option("--columns", given.columns, "The table's columns to use. Default: all.")
         ->type_name("A,B")
         ->delimiter(',')
         ->allow_extra_args(false);
   }
-  command.add_option("--encoding", given.options.encoding, "Of a text file, as for a pack")
+  command
+      .add_option("--encoding", given.options.encoding,
+                  "The encoding of a text file without a byte-order mark. Default: UTF-8.")
       ->type_name("NAME");
-  command.add_option("--delimiter", given.options.delimiter, "Of a CSV file, as for a pack")
-      ->type_name("C");
+  command
+      .add_option("--delimiter", given.options.delimiter,
+                  "The delimiter of a CSV file: one character, or 'tab'. Default: detected.")
+      ->type_name("CHAR");
 }
 
 void add_history(CLI::App& app) {
@@ -74,8 +84,8 @@ void add_history(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("history", "List a dataset's revisions, and what each did");
   command.footer("Example: shardsmith history dataset");
-  command.add_option("DIR", arguments->folder, "The dataset's folder")->required();
-  command.add_flag("--json", arguments->json, "Print JSON");
+  command.add_option("DIR", arguments->folder, "The dataset's folder.")->required();
+  command.add_flag("--json", arguments->json, "Print JSON.");
   command.callback([arguments] {
     const std::vector<Revision> revisions = history(arguments->folder);
     print(arguments->json ? to_json(revisions) : to_text(revisions));
@@ -91,9 +101,10 @@ void add_edit_commands(CLI::App& app) {
       add_edit(app, "drop-columns", "Remove columns", " score", [](const EditArguments& given) {
         return drop_columns(given.folder, given.columns, given.options);
       });
-  dropping.add_option("COLUMN", dropped.columns, "Their names")->required();
-  add_table_edit(app, "update", "Give rows the values of a table", " captions.csv --on id", update);
-  add_table_edit(app, "delete", "Delete the rows whose keys a file has", " takedown.txt --on id",
+  dropping.add_option("COLUMN", dropped.columns, "The columns to remove.")->required();
+  add_table_edit(app, "update", "Replace values in the rows that a table's keys match",
+                 " captions.csv --on id", update);
+  add_table_edit(app, "delete", "Delete the rows whose keys are in a file", " takedown.txt --on id",
                  delete_rows);
   add_edit(app, "compact", "Move added columns into the shards, and join small shards", "",
            [](const EditArguments& given) { return compact(given.folder, given.options); });
@@ -102,11 +113,11 @@ void add_edit_commands(CLI::App& app) {
                                         " 3", [](const EditArguments& given) {
                                           return restore(given.folder, given.number, given.options);
                                         });
-  restoring.add_option("REVISION", restored.number, "One that `history` lists")->required();
+  restoring.add_option("REVISION", restored.number, "A revision that `history` lists.")->required();
   auto [freeing, freed] = add_edit(
-      app, "vacuum", "Delete earlier revisions and their files for good", "",
+      app, "vacuum", "Permanently delete earlier revisions and their files", "",
       [](const EditArguments& given) { return vacuum(given.folder, given.number, given.options); });
-  freeing.add_option("--keep", freed.number, "How many of the newest revisions stay (1)")
+  freeing.add_option("--keep", freed.number, "How many of the newest revisions stay. Default: 1.")
       ->type_name("N");
 }
 

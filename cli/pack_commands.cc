@@ -49,15 +49,17 @@ void add_kind(CLI::App& pack, const KindSummary& kind) {
   const std::string name(kind.name);
   CLI::App& command = *pack.add_subcommand(name, std::string(kind.help));
   command.footer("Example: shardsmith pack " + name + " " + std::string(kind.example));
-  command.add_option("INPUT", call->inputs, "Files, folders, globs, or - for standard input")
+  command
+      .add_option("INPUT", call->inputs, "Files, folders, globs, URLs, or - for standard input.")
       ->type_name("")
       ->required();
-  command.add_option("-o,--output", call->output, "The dataset's folder")
+  command.add_option("-o,--output", call->output, "The dataset's folder.")
       ->type_name("DIR")
       ->required();
   for (const PackOption& option : pack_options()) {
     if (!option.is_for(name)) continue;
     std::string help(option.help);
+    if (option.scope == PackOption::kFixed) help += " An append cannot change it.";
     if (!option.default_text.empty())
       help.append(" Default: ").append(option.default_text).append(".");
     std::visit([&](auto* value) { return add_flag(command, option, value); },
@@ -82,11 +84,14 @@ void add_csv2arrow(CLI::App& app) {
     int threads = 0;
   };
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& command = *app.add_subcommand("csv2arrow", "Stand in for HunyuanDiT's csv2arrow.py");
+  CLI::App& command =
+      *app.add_subcommand("csv2arrow", "Pack images as HunyuanDiT's csv2arrow.py does");
   command.footer("Example: shardsmith csv2arrow captions.csv arrows 8");
-  command.add_option("CSV", arguments->csv, "With the columns img_path and text_zh")->required();
-  command.add_option("DIR", arguments->folder, "Where 00000.arrow and the rest go")->required();
-  command.add_option("POOL_NUM", arguments->threads, "Worker threads")
+  command.add_option("CSV", arguments->csv, "A list with the columns img_path and text_zh.")
+      ->required();
+  command.add_option("DIR", arguments->folder, "The folder for 00000.arrow and the rest.")
+      ->required();
+  command.add_option("POOL_NUM", arguments->threads, "The number of threads.")
       ->required()
       ->check(CLI::Range(1, 1 << 20));
   command.callback([arguments] {

@@ -103,15 +103,17 @@ std::pair<CLI::App&, ReadArguments&> add_command(CLI::App& app, const char* name
   CLI::App& command = *app.add_subcommand(name, help)->footer("Example: shardsmith " + example);
   command
       .add_option("PATH", arguments->paths,
-                  "A dataset, or Arrow or Parquet files, folders or globs")
+                  "A dataset, or Arrow or Parquet files, folders or globs.")
       ->required();
-  command.add_flag("--json", arguments->json, "Print JSON");
+  command.add_flag("--json", arguments->json, "Print JSON.");
   command.callback([arguments, action] { action(*arguments); });
   return {command, *arguments};
 }
 
 void add_config(CLI::App& command, ReadArguments& arguments) {
-  command.add_option("--config", arguments.open.config, "One of a dataset card's configs")
+  command
+      .add_option("--config", arguments.open.config,
+                  "A config in a Hugging Face dataset card. Default: the card's default.")
       ->type_name("NAME");
 }
 
@@ -120,9 +122,12 @@ void add_report(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("report", "Write a page that shows what a dataset holds");
   command.footer("Example: shardsmith report dataset -o page.html");
   command
-      .add_option("PATH", paths->first, "A dataset, other Arrow or Parquet files, or an array file")
+      .add_option("PATH", paths->first,
+                  "A dataset, other Arrow or Parquet files, or an array file.")
       ->required();
-  command.add_option("-o,--output", paths->second, "The page")->type_name("PAGE.html")->required();
+  command.add_option("-o,--output", paths->second, "The HTML file to write.")
+      ->type_name("PAGE.html")
+      ->required();
   command.callback([paths] { write_report(paths->first, paths->second); });
 }
 
@@ -133,44 +138,54 @@ void add_read_commands(CLI::App& app) {
       add_command(app, "info", "Show a dataset's splits, columns and size, or an array's layout",
                   "info dataset", show_info);
   describing.get_option("PATH")->description(
-      "A dataset; Arrow or Parquet files, folders or globs; or array files or Zarr stores");
+      "A dataset; Arrow or Parquet files, folders or globs; or array files or Zarr stores.");
   describing
       .add_option("--name", described.name,
-                  "Of an array in an HDF5 or NetCDF file, or a Zarr group")
-      ->type_name("DATASET");
+                  "The array in an HDF5 or NetCDF file, or a Zarr group. Default: all.")
+      ->type_name("ARRAY");
   describing.add_flag("--decode", described.decode,
-                      "Apply an array's scale, offset and missing values");
+                      "Apply an array's scale, offset and missing values.");
   add_config(describing, described);
 
   auto [showing, shown] = add_command(app, "show", "Print rows",
                                       "show dataset --rows 100:103 --columns caption,width", show);
-  showing.add_option("--split", shown.open.split, "Needed if there are several")->type_name("NAME");
+  showing.add_option("--split", shown.open.split, "The split to show. Default: the only one.")
+      ->type_name("NAME");
   add_config(showing, shown);
-  showing.add_option("--revision", shown.open.revision, "An earlier one, as `history` lists them")
+  showing
+      .add_option("--revision", shown.open.revision,
+                  "A revision that `history` lists. Default: the newest.")
       ->type_name("N");
-  showing.add_option("--rows", shown.rows, "A row, or a range without its end (0:10)")
+  showing
+      .add_option("--rows", shown.rows,
+                  "A row, or a slice as in Python; --rows=-5: is the last five. Default: 0:10.")
       ->type_name("A:B");
-  showing.add_option("--columns", shown.columns, "Only these")
+  showing.add_option("--columns", shown.columns, "The columns to show. Default: all.")
       ->type_name("A,B")
       ->delimiter(',')
       ->allow_extra_args(false);
   auto* const decode =
       showing
-          .add_option("--decode", shown.tokenizer, "Show tokens as text, by this file or folder")
+          .add_option("--decode", shown.tokenizer,
+                      "Show tokens as text, with this tokenizer file or model folder.")
           ->type_name("TOKENIZER");
   showing
-      .add_option("--pattern", shown.tokenizer_options.pattern, "The encoding of a tiktoken file")
+      .add_option("--pattern", shown.tokenizer_options.pattern,
+                  "The encoding of a tiktoken rank file, such as cl100k_base.")
       ->type_name("NAME")
       ->needs(decode);
 
   auto [checking, checked] =
-      add_command(app, "verify", "Check every shard against its checksum", "verify dataset", check);
+      add_command(app, "verify", "Check every file against its checksum", "verify dataset", check);
   checking.get_option("PATH")
-      ->description("The dataset's folder")
+      ->description("The dataset's folder.")
       ->expected(1)
       ->allow_extra_args(false);
-  checking.add_option("--threads", checked.verify.threads, "Shards read at once")->type_name("N");
-  checking.add_flag("-q,--quiet", checked.verify.quiet, "No progress bar");
+  checking
+      .add_option("--threads", checked.verify.threads,
+                  "The files that are read at once. Default: one for each core.")
+      ->type_name("N");
+  checking.add_flag("-q,--quiet", checked.verify.quiet, "Show no progress bar.");
 
   add_report(app);
 }

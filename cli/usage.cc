@@ -101,7 +101,8 @@ void add_completion_command(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("completion", "Print a script that completes commands in bash");
   command.footer("Example: source <(shardsmith completion)");
-  command.add_option("SHELL", "Only bash")->check(CLI::IsMember({"bash"}));
+  command.add_option("SHELL", "The shell, which must be bash. Default: bash.")
+      ->check(CLI::IsMember({"bash"}));
   command.callback([&app] { print(bash_completion(app)); });
 }
 

@@ -18,11 +18,14 @@ struct WorkerArguments {
 
 std::shared_ptr<WorkerArguments> add_worker_options(CLI::App& command) {
   auto arguments = std::make_shared<WorkerArguments>();
-  command.add_option("DIR", arguments->folder, "The output of `pack ... --plan-only`")->required();
-  command.add_option("--threads", arguments->options.threads, "By default every core")
+  command.add_option("DIR", arguments->folder, "The output folder of `pack --plan-only`.")
+      ->required();
+  command
+      .add_option("--threads", arguments->options.threads,
+                  "The most threads to use. Default: one for each core.")
       ->type_name("N");
-  command.add_flag("-q,--quiet", arguments->options.quiet, "No progress bar or summary");
-  command.add_flag("--json", arguments->json, "Print the summary as JSON");
+  command.add_flag("-q,--quiet", arguments->options.quiet, "Show no progress bar and no summary.");
+  command.add_flag("--json", arguments->json, "Print the summary as JSON.");
   return arguments;
 }
 
@@ -52,20 +55,23 @@ void run_share(const WorkerArguments& arguments) {
 }  // namespace
 
 void add_worker_commands(CLI::App& app) {
-  CLI::App& run = *app.add_subcommand("run", "Do one worker's share of a planned pack");
+  CLI::App& run = *app.add_subcommand("run", "Do one worker's tasks of a planned pack");
   run.footer("Example: shardsmith run dataset --worker 3/100");
   const auto running = add_worker_options(run);
-  run.add_option("--worker", running->worker, "Which of how many, counted from 0")
+  run.add_option("--worker", running->worker,
+                 "This is worker K of N, counted from 0. Default: 0/1.")
       ->type_name("K/N");
   run.add_flag("--redo-rejects", running->options.redo_rejects,
-               "Also redo tasks that rejected rows");
+               "Also repeat the tasks that rejected rows.");
   run.callback([running] { run_share(*running); });
 
   CLI::App& commit =
       *app.add_subcommand("commit", "Publish a planned pack whose tasks are all done");
   commit.footer("Example: shardsmith commit dataset");
   const auto committing = add_worker_options(commit);
-  commit.add_option("--max-rejects", committing->options.max_rejects, "In place of the plan's")
+  commit
+      .add_option("--max-rejects", committing->options.max_rejects,
+                  "Fail if more rows than this were rejected. Default: the plan's.")
       ->type_name("N|P%");
   commit.callback([committing] {
     prepare_signals();

@@ -1,10 +1,8 @@
 """Packs data that comes with Python and scikit-image, and reads it back."""
 
-import csv
 import io
 import json
 import random
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -17,20 +15,7 @@ import sentencepiece
 import shardsmith as ss
 import skimage.data
 from PIL import Image
-
-CAPTIONS = {
-    "astronaut.png": "An astronaut in an orange suit, beside a flag",
-    "camera.png": "A man behind a camera on a tripod",
-    "chelsea.png": "A tabby cat, close up",
-    "coffee.png": "A cup of coffee on a red saucer",
-    "coins.png": "Old coins in four rows",
-    "hubble_deep_field.jpg": "Thousands of galaxies,\nas a space telescope saw them",
-    "moon.png": "Craters on the Moon",
-    "motorcycle_left.png": "A red motorcycle in a garage",
-    "retina.jpg": "The back of a human eye",
-    "rocket.jpg": "A rocket on its launch pad at dusk",
-    "not_there.jpg": "A row whose file is missing, to show a reject",
-}
+from sample_files import write_captions
 
 
 def shardsmith(*arguments: str, folder: Path) -> None:
@@ -38,20 +23,8 @@ def shardsmith(*arguments: str, folder: Path) -> None:
     subprocess.run([sys.executable, "-m", "shardsmith", *arguments], cwd=folder, check=True)
 
 
-def write_list(folder: Path) -> None:
-    shipped = Path(skimage.__file__).parent / "data"
-    (folder / "photos").mkdir(parents=True, exist_ok=True)
-    with open(folder / "captions.csv", "w", newline="", encoding="utf-8") as file:
-        rows = csv.writer(file)
-        rows.writerow(["img_path", "caption"])
-        for name, caption in CAPTIONS.items():
-            if (shipped / name).exists():
-                shutil.copyfile(shipped / name, folder / "photos" / name)
-            rows.writerow([f"photos/{name}", caption])
-
-
 def images(folder: Path) -> None:
-    write_list(folder)
+    write_captions(folder)
     shardsmith(
         "pack",
         "images",

@@ -3,28 +3,17 @@
 Usage: fine_tune_chats.py FOLDER
 """
 
-import json
-import random
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 import shardsmith as ss
-import tokenizers
 import torch
 import transformers
+from sample_files import write_chats, write_tokenizer
 
 BATCH, CONTEXT, STEPS, STOP = 4, 128, 80, 50
-TEMPLATE = (
-    "{% for message in messages %}<start>{{ message.role }}\n{{ message.content }}<end>\n"
-    "{% endfor %}{% if add_generation_prompt %}<start>assistant\n{% endif %}"
-)
-
-
-class Trainer(transformers.Trainer):
-    def _get_dataloader(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.accelerator.prepare(dataset)
 
 
 class Stop(transformers.TrainerCallback):
@@ -32,32 +21,11 @@ class Stop(transformers.TrainerCallback):
         control.should_training_stop = True
 
 
-def write_chats(path: Path) -> None:
-    rng = random.Random(0)
-    with path.open("w") as file:
-        for _ in range(400):
-            messages = []
-            for _ in range(rng.randint(1, 3)):
-                last = rng.randint(1, 9)
-                answer = ", ".join(str(n + 1) for n in range(last))
-                messages.append({"role": "user", "content": f"Count to {last}."})
-                messages.append({"role": "assistant", "content": answer})
-            print(json.dumps({"messages": messages}), file=file)
-
-
-def write_model(folder: Path, chats: Path) -> None:
-    """Stands for a model's folder from the Hub: weights, a tokenizer and a chat template."""
-    backend = tokenizers.ByteLevelBPETokenizer()
-    backend.train(str(chats), 300, show_progress=False, special_tokens=["<start>", "<end>"])
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizers.Tokenizer.from_str(backend.to_str()),
-        eos_token="<end>",
-        chat_template=TEMPLATE,
-    )
-    tokenizer.save_pretrained(folder)
+def write_model(folder: Path) -> None:
+    """Stands for a model's folder from the Hub: weights beside a tokenizer and a chat template."""
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
+        vocab_size=ss.Tokenizer(folder).vocab_size,
         hidden_size=32,
         intermediate_size=64,
         num_hidden_layers=2,
@@ -66,7 +34,7 @@ def write_model(folder: Path, chats: Path) -> None:
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
 
 
-def train(folder: Path, name: str, stop: bool = False, resume: bool = False) -> Trainer:
+def train(folder: Path, name: str, stop: bool = False, resume: bool = False) -> Any:
     arguments = transformers.TrainingArguments(
         folder / name,
         max_steps=STEPS,
@@ -81,7 +49,7 @@ def train(folder: Path, name: str, stop: bool = False, resume: bool = False) -> 
     chats = ss.open(folder / "chats", "train")
     loader = ss.Loader(chats, BATCH, context=CONTEXT, packing="whole", style="transformers")
     model = transformers.AutoModelForCausalLM.from_pretrained(folder / "model")
-    trainer = Trainer(model, arguments, train_dataset=loader.to_torch(), callbacks=[Stop] * stop)
+    trainer = ss.compat.Trainer(model, arguments, train_dataset=loader, callbacks=[Stop] * stop)
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train(resume_from_checkpoint=resume)
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
@@ -98,8 +66,9 @@ def main(folder: Path) -> None:
     for name in ("unbroken", "resumed"):
         shutil.rmtree(folder / name, ignore_errors=True)
     source, model = folder / "chats.jsonl", folder / "model"
-    write_chats(source)
-    write_model(model, source)
+    write_chats(folder)
+    write_tokenizer(folder)
+    write_model(model)
     print(ss.pack_text(source, folder / "chats", model, messages_column="messages", overwrite=True))
 
     unbroken = train(folder, "unbroken").model.state_dict()

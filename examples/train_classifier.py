@@ -1,4 +1,4 @@
-"""From folders of pictures, one for each class, to a trained classifier.
+"""From folders of images, one for each class, to a trained classifier.
 
 Usage: train_classifier.py FOLDER
 """
@@ -6,28 +6,10 @@ Usage: train_classifier.py FOLDER
 import sys
 from pathlib import Path
 
-import numpy as np
 import shardsmith as ss
-import skimage.data
-import skimage.io
 import torch
+from sample_files import write_textures
 from torch import nn
-
-CLASSES = ["brick", "chelsea", "coffee", "grass", "gravel"]
-
-
-def write_folders(folder: Path) -> None:
-    """Patches of scikit-image's photographs. Those for validation are from the bottom of each."""
-    random = np.random.default_rng(0)
-    for name in CLASSES:
-        photograph = getattr(skimage.data, name)()
-        parts = {"train": (photograph[:-100], 200), "val": (photograph[-100:], 40)}
-        for split, (part, count) in parts.items():
-            (folder / split / name).mkdir(parents=True, exist_ok=True)
-            for i in range(count):
-                top, left = random.integers(np.subtract(part.shape[:2], 80))
-                patch = part[top : top + 80, left : left + 80]
-                skimage.io.imsave(folder / split / name / f"{i}.jpg", patch, check_contrast=False)
 
 
 def small_network(classes: int) -> nn.Module:
@@ -38,7 +20,7 @@ def small_network(classes: int) -> nn.Module:
 
 
 def main(folder: Path) -> None:
-    write_folders(folder / "textures")
+    write_textures(folder)
     packed = folder / "packed"
     print(ss.pack_images(folder / "textures", packed, labels=True, overwrite=True))
     train, validation = ss.open(packed, "train"), ss.open(packed, "validation")
@@ -62,7 +44,7 @@ def main(folder: Path) -> None:
         model.eval()
         with torch.no_grad():
             right = sum(int((model(b["image"]).argmax(1) == b["label"]).sum()) for b in held_out)
-        print(f"Epoch {epoch}: {right} of {len(validation)} held-out pictures are right.")
+        print(f"Epoch {epoch}: {right} of {len(validation)} held-out images are right.")
     if right < 0.7 * len(validation):
         sys.exit("The classifier is poor.")
     print("It has learnt to tell apart " + ", ".join(train.class_names()) + ".")

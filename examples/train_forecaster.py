@@ -6,25 +6,10 @@ Usage: train_forecaster.py FOLDER
 import sys
 from pathlib import Path
 
-import numpy as np
 import shardsmith as ss
 import torch
-import xarray as xr
+from sample_files import write_weather
 from torch import nn
-
-
-def write_year(path: Path, seed: int) -> Path:
-    """Waves of temperature that drift east, packed into int16 as a reanalysis is."""
-    random = np.random.default_rng(seed)
-    time, lat, lon = np.ogrid[:365, :16, :32]
-    waves = [
-        np.sin(2 * np.pi * (k * (lon - time) / 32 + random.random() * lat / 8 + random.random()))
-        for k in range(1, 6)
-    ]
-    year = xr.Dataset({"t2m": (("time", "lat", "lon"), 285 + 4 * sum(waves), {"units": "K"})})
-    packing = {"dtype": "int16", "scale_factor": 0.001, "add_offset": 285.0, "_FillValue": -32767}
-    year.to_netcdf(path, encoding={"t2m": packing})
-    return path
 
 
 def windows_of(paths: list[Path]) -> ss.Dataset:
@@ -34,8 +19,8 @@ def windows_of(paths: list[Path]) -> ss.Dataset:
 
 
 def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [write_year(folder / f"{year}.nc", year) for year in range(2020, 2024)]
+    write_weather(folder)
+    paths = sorted(folder.glob("weather/*.nc"))
     train, test = windows_of(paths[:-1]), windows_of(paths[-1:])
     stats = train.stats()
     batches = ss.Loader(train, 32, normalize=stats).to_torch()

@@ -12,7 +12,7 @@ from ._array import Array, open_array
 from ._buckets import buckets
 from ._concat_arrays import concat_arrays
 from ._create_array import create_array
-from ._dataset import Dataset, concat, from_arrow, mix, open
+from ._dataset import Dataset
 from ._decode import Decode
 from ._edit import (
     EditSummary,
@@ -37,6 +37,7 @@ from ._errors import (
 from ._export import export_cgns, export_indexkits, export_megatron, export_plaid
 from ._inspect import VerifyReport, info, verify, write_report
 from ._loader import Loader
+from ._open import concat, from_arrow, mix, open
 from ._pack import (
     PackSummary,
     commit,
@@ -111,10 +112,18 @@ __all__ = [
 
 
 def set_cache_size(size: int | str) -> None:
-    """Set the size of the cache that all reads share, such as "2GB". Zero restores 160 MiB."""
+    """Set the size of the cache of footers, page indexes and decoded batches that all reads share.
+
+    Args:
+        size: A number of bytes, or a text such as `"2GB"`. Zero restores the default of 160 MiB.
+    """
     _core.set_cache_size(_core.parse_size(size) if isinstance(size, str) else size)
 
 
 def set_threads(count: int) -> None:
-    """Set how many threads work is spread over. Zero restores the default: every usable core."""
+    """Set how many threads reads and packs use.
+
+    Args:
+        count: The number of threads. Zero restores the default, which is every usable core.
+    """
     _core.set_threads(count)

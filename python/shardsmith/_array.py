@@ -26,7 +26,10 @@ _PLAIN_INDICES = (int, slice, type(None), type(Ellipsis))
 
 
 class Array:
-    """An array from `open_array`, indexed like NumPy's. Safe across threads and `fork`."""
+    """An N-dimensional array in a file, indexed as in NumPy. `open_array` returns one.
+
+    It pickles, and is safe across threads and `fork`.
+    """
 
     def __init__(self, source: bytes | pa.Buffer, name: str | None = None) -> None:
         """`source` is an absolute path, or the contents. It is opened when it is first used."""
@@ -39,10 +42,12 @@ class Array:
 
     @cached
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return tuple(self._native.shape())
 
     @cached
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of the values."""
         try:
             return parse_dtype(self._native.dtype())
         except TypeError as error:
@@ -50,32 +55,36 @@ class Array:
 
     @cached
     def dims(self) -> tuple[str, ...] | None:
-        """The name of each axis, or None if it has none. An unnamed axis among them has ''."""
+        """The name of each axis, or `None` if none is named. An unnamed one among them is `""`."""
         return tuple(self._native.dims()) or None
 
     @property
     def chunks(self) -> tuple[int, ...] | None:
-        """None if it is not stored in chunks."""
+        """The shape of a chunk, or `None` if it is not stored in chunks."""
         return tuple(self._native.chunks()) or None
 
     @property
     def attrs(self) -> dict[str, Any]:
+        """Its attributes, as a dict."""
         return unpack_attributes(self._native.attributes())
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of values."""
         return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """Their size, uncompressed."""
         return self.size * self.dtype.itemsize
 
     def decoded(self) -> Array:
-        """The array with its scale, offset and missing values applied, as xarray and nibabel do.
+        """Return the array with its scale, offset and missing values applied, as xarray does.
 
         Nothing is read until it is indexed. The attributes that it applies are not in its `attrs`.
         """
@@ -84,14 +93,21 @@ class Array:
         return array
 
     def info(self) -> dict[str, Any]:
-        """What `shardsmith info --json` prints."""
+        """Return what `shardsmith info --json` prints.
+
+        For an attribute over 1 MiB it gives only the size.
+        """
         described: dict[str, Any] = json.loads(self._native.info_json())
         return described
 
     def read(self, key: Any = (), out: npt.NDArray[Any] | None = None) -> Any:
-        """The same as indexing. It fills and returns `out`, if that is given.
+        """Read a slice, as indexing does.
 
-        `out` has the result's shape and dtype, and is filled without a copy if it is in C order.
+        Args:
+            key: Integers, slices, `...`, `None`, and one index array or flat mask. Default:
+                everything.
+            out: An array of the result's shape and dtype to fill and return. One in C order is
+                filled without a copy.
         """
         parts = key_parts(key)
         if out is None:
@@ -176,11 +192,12 @@ def _index(part: Any) -> Any:
 
 
 def open_array(source: Any, name: str | None = None, decode: bool = False) -> Array:
-    """Open a Blosc2, .npy, HDF5, NetCDF, NIfTI or Zarr array by its path, or a file's contents.
+    """Open a Zarr, NetCDF, HDF5, NIfTI, Blosc2 or `.npy` array. It must not change while open.
 
-    `name` chooses among several arrays. `decode` applies scale, offset and missing values, as
-    `Array.decoded` does. Bytes and other buffers are contents, and are not copied. The file must
-    not change while it is open.
+    Args:
+        source: A path, a URL, or a file's contents in any buffer, which is not copied.
+        name: The array in a file or group that has several. Default: the only one.
+        decode: Apply its scale, offset and missing values, as `Array.decoded` does.
     """
     if isinstance(source, str | os.PathLike):
         array = Array(absolute(source), name)

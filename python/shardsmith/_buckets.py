@@ -13,7 +13,14 @@ Sizes = Iterable[str | Sequence[int]]
 def buckets(
     base: int, step: int | None = None, *, ratios: Iterable[str] | None = None, align: int = 1
 ) -> list[tuple[int, int]]:
-    """HunyuanDiT's (height, width) around a square, by `step` or for `ratios` such as "3:4"."""
+    """Return HunyuanDiT's aspect-ratio buckets as `(height, width)`, for `Loader(buckets=)`.
+
+    Args:
+        base: The side of the square bucket.
+        step: The difference in pixels between neighbouring buckets. Give this or `ratios`.
+        ratios: Heights to widths, such as `"3:4"`, with a bucket for each.
+        align: With `ratios`, the sides are multiples of this.
+    """
     if step is not None and ratios is None:
         return _core.buckets_by_step(base, step)
     if step is None and ratios is not None:

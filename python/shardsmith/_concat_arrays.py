@@ -22,10 +22,13 @@ def concat_arrays(
     name: str | None = None,
     decode: bool = False,
 ) -> Array:
-    """Join arrays, in the order given, along an axis that is given by its number or name.
+    """Join arrays along an axis, without a copy. A slice reads only the files that it touches.
 
-    Nothing is read until the result is indexed. A path is opened as by `open_array(path, name)`.
-    `decode` decodes each array with its own attributes, which joins those whose scales differ.
+    Args:
+        arrays: `Array`s or paths, in order. Their coordinates are not compared.
+        axis: The axis to join along, by number or name.
+        name: The array to open in each path. Default: the only one.
+        decode: Decode each array with its own attributes, which lets their scales differ.
     """
     if isinstance(arrays, str | os.PathLike | Array) or not isinstance(arrays, Iterable):
         raise UsageError("arrays is a list of arrays or paths, such as sorted(glob.glob(...))")

@@ -37,8 +37,15 @@ def create_array(
 ) -> ArrayWriter:
     """Start an array of zeros, to be filled in any order with `out[key] = values`.
 
-    Use it in a `with` statement. The file appears when that ends, unless it ends with an exception.
-    The array need not fit in memory. The options are those of `write_array`.
+    Use it in a `with` statement, or call `out.close()`. The file appears then, unless an exception
+    ends the statement. The array need not fit in memory.
+
+    Args:
+        path: The file to write. Its extension chooses the format, as for `write_array`.
+        shape: The length of each axis.
+        dtype: A NumPy dtype.
+        name, chunks, blocks, codec, level, filters, patch, dims, attrs, threads, no_sync: As for
+            `write_array`.
     """
     if not isinstance(path, str | bytes | os.PathLike):
         raise UsageError(f"a {type(path).__name__} is not a path")

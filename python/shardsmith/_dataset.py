@@ -1,118 +1,87 @@
-"""Reading rows."""
+"""A dataset, and the views that can be made of it."""
 
 from __future__ import annotations
 
 import math
 import operator
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Literal, SupportsIndex
+from importlib import import_module
+from typing import Any, Literal
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
-from . import _core, _formats
-from ._array import Array
-from ._errors import RangeError, UsageError
+from . import _core
+from ._errors import UsageError
 from ._functions import BatchCaller, as_mask
-from ._paths import Path, absolute, at_hub_revision, encoded_paths, pinned
 from ._pickling import rebuild, replay, steps_to
-from ._sample import wrap_samples
+from ._readable import Columns, Format, Readable, as_names, checked_format
 from ._stats import Stats, stats_of
-from ._views import ChosenRows, Weights, checked_phases, checked_seed, is_expression, row_test
+from ._views import ChosenRows, Weights, checked_seed, is_expression, row_test
 
-Format = Literal["numpy", "torch", "arrow"] | None
-Columns = str | Iterable[str] | None
 # A function and its arguments, which make the dataset again after it is pickled.
 Origin = tuple[Callable[..., "Dataset"], tuple[Any, ...]]
 
-_MOST_COLUMNS_SHOWN = 20
-_FORMAT_NAMES: dict[str | None, Format] = {
-    None: None,
-    "python": None,
-    "numpy": "numpy",
-    "np": "numpy",
-    "torch": "torch",
-    "pt": "torch",
-    "arrow": "arrow",
-}
 
+class Dataset(Readable):
+    """Rows that can be read in any order, from any thread, and after `fork`. `open` returns one.
 
-class Dataset:
-    """Rows that can be read in any order, from any thread, also after `fork`. See `open`."""
+    `dataset[7]` is a row, as a dict. `dataset[10:20]` and `dataset[[5, 2, 5]]` are batches, as
+    dicts of columns. `dataset["name"]` is a column. A method that returns a view copies no data.
+    """
 
     def __init__(self, rows: _core.Dataset, origin: Origin, format: Format = None) -> None:
-        self._rows = rows
+        super().__init__(rows, format)
         self._origin = origin
-        self._format = format
-        self._size = rows.size()
-        self._arrays = rows.array_columns()
-        self._samples = rows.sample_columns()
-        self._reader = _core.SampleReader() if self._samples else None
-        self._is_plain = format is None and not self._arrays and not self._samples
-
-    def __len__(self) -> int:
-        return self._size
 
     def __reduce__(self) -> tuple[Any, ...]:
         return replay, (steps_to(self),)
 
-    def __repr__(self) -> str:
-        kinds = dict.fromkeys(self._arrays, "array") | dict.fromkeys(self._samples, "sample")
-        columns = [
-            f"{field.name}: {kinds.get(field.name) or _formats.type_text(field.type)}"
-            for field in self.schema
-        ]
-        if len(columns) > _MOST_COLUMNS_SHOWN:
-            columns[_MOST_COLUMNS_SHOWN:] = [f"and {len(columns) - _MOST_COLUMNS_SHOWN:,} more"]
-        shown = _core.for_terminal(", ".join(columns)).replace("\n", "\\n")
-        rows = f"{self._size:,} row{'s' * (self._size != 1)}"
-        form = f" as {self._format}" if self._format else ""
-        return f"<shardsmith.Dataset of {rows}{form}: {shown}>"
-
-    def _repr_html_(self) -> str:
-        return _core.to_html(self._rows)
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self._rows.schema()
-
-    @property
-    def column_names(self) -> list[str]:
-        return self._rows.column_names()
-
-    @property
-    def num_rows(self) -> int:
-        return self._size
-
-    def class_names(self, column: str = "label") -> list[str]:
-        """What each number stands for in a column that is a Hugging Face ClassLabel."""
-        return self._rows.class_names(column)
-
     def with_format(self, format: str | None = None) -> Dataset:
-        """The same rows, indexed as "numpy", "torch" or "arrow" values, or Python's for None."""
+        """Return the same rows with values of another kind.
+
+        Args:
+            format: `"numpy"`, `"torch"`, `"arrow"`, or `None` for Python's own values.
+        """
         return Dataset(self._rows, self._origin, checked_format(format))
 
     def _view(self, rows: _core.Dataset, method: str, *arguments: Any) -> Dataset:
         return Dataset(rows, (_call, (self, method, *arguments)), self._format)
 
     def select_columns(self, columns: str | Iterable[str]) -> Dataset:
-        """A view of just these columns, in this order."""
-        names = _names(columns)
+        """Return a view with only some columns.
+
+        Args:
+            columns: The columns to keep, in the order wanted.
+        """
+        names = as_names(columns)
         return self._view(self._rows.select_columns(names), "select_columns", names)
 
     def remove_columns(self, columns: str | Iterable[str]) -> Dataset:
-        """A view without these columns."""
-        rows = self._rows.remove_columns(_names(columns))
+        """Return a view without some columns.
+
+        Args:
+            columns: The columns to leave out.
+        """
+        rows = self._rows.remove_columns(as_names(columns))
         return self._view(rows, "select_columns", list(dict.fromkeys(rows.column_names())))
 
     def rename_columns(self, names: Mapping[str, str]) -> Dataset:
-        """A view in which these columns have other names."""
+        """Return a view in which some columns have other names.
+
+        Args:
+            names: A mapping from old names to new ones.
+        """
         return self._view(self._rows.rename_columns(dict(names)), "rename_columns", dict(names))
 
     def rename_column(self, name: str, new_name: str) -> Dataset:
+        """Return a view in which one column has another name.
+
+        Args:
+            name: The old name.
+            new_name: The new name.
+        """
         return self.rename_columns({name: new_name})
 
     def map(
@@ -126,15 +95,25 @@ class Dataset:
         fn_kwargs: Mapping[str, Any] | None = None,
         **unused: Any,
     ) -> Dataset:
-        """A view with the columns that `fn` returns for each batch of `columns`.
+        """Return a view with the columns that a function computes.
 
-        It runs now on a few rows, which settles the types, and then whenever rows are read.
+        The function runs at once on 32 rows, to find the types, and then whenever rows are read.
+
+        Args:
+            fn: Takes a dict of columns, and returns a dict of columns to add or replace.
+            columns: The columns that `fn` is given. Default: all.
+            batched: With `False`, `fn` takes and returns one row.
+            batch_size: The most rows that `fn` is given at once.
+            remove_columns: Columns to leave out of the view, unless `fn` returns them.
+            fn_kwargs: Further keyword arguments for `fn`.
+            **unused: `num_proc`, `desc`, `keep_in_memory` and `load_from_cache_file` of `datasets`
+                are accepted and ignored.
         """
         _check_unused(unused)
         function = partial(fn, **fn_kwargs) if fn_kwargs else fn
         caller = BatchCaller(function, self._format, batch_size, batched)
-        names = self.column_names if columns is None else _names(columns)
-        return self._map(caller, names, _names(remove_columns or []))
+        names = self.column_names if columns is None else as_names(columns)
+        return self._map(caller, names, as_names(remove_columns or []))
 
     def _map(self, caller: BatchCaller, columns: list[str], removed: list[str]) -> Dataset:
         self._rows.select_columns(removed)  # Raises for an unknown one.
@@ -151,7 +130,11 @@ class Dataset:
         return self._view(rows, "_map", caller, columns, removed)
 
     def select(self, indices: Iterable[int] | slice) -> Dataset:
-        """A view of the given rows, in the given order. A range or a slice needs no table."""
+        """Return a view of the given rows, in the given order.
+
+        Args:
+            indices: Row numbers, a range or a slice.
+        """
         if isinstance(indices, range) and (not indices or min(indices[0], indices[-1]) >= 0):
             self._check_rows(*indices[:1], *indices[-1:])
             stop = indices.stop if indices.stop >= 0 else None
@@ -165,7 +148,11 @@ class Dataset:
         return self._view(rows, "select", ChosenRows(rows))
 
     def shuffle(self, seed: int = 0) -> Dataset:
-        """A view in random order, which is computed row by row, and never changes for a seed."""
+        """Return a view of all rows in random order. It takes no time and no memory to make.
+
+        Args:
+            seed: The same seed gives the same order in every release.
+        """
         return self._view(self._rows.shuffle(checked_seed(seed)), "shuffle", seed)
 
     def filter(
@@ -178,9 +165,17 @@ class Dataset:
         fn_kwargs: Mapping[str, Any] | None = None,
         **unused: Any,
     ) -> Dataset:
-        """A view of the rows that an Arrow expression, a function or a boolean mask keeps.
+        """Return a view of the rows that pass a test.
 
-        Only an expression's own columns are read. A function is given batches of `columns`.
+        Args:
+            expression: A pyarrow expression such as `pc.field("width") >= 512`, a function that
+                returns a boolean for each row of a batch, or a boolean for each row.
+            columns: The columns that a function is given. An expression reads only its own.
+                Default: all.
+            batched: With `False`, a function takes one row.
+            batch_size: The most rows that a function is given at once.
+            fn_kwargs: Further keyword arguments for a function.
+            **unused: As for `map`.
         """
         _check_unused(unused)
         if is_expression(expression):
@@ -188,7 +183,7 @@ class Dataset:
         if callable(expression):
             function = partial(expression, **fn_kwargs) if fn_kwargs else expression
             caller = BatchCaller(function, self._format, batch_size, batched)
-            names = self.column_names if columns is None else _names(columns)
+            names = self.column_names if columns is None else as_names(columns)
             return self._subset(self._rows.filter(names, caller.answers))
         mask = as_mask(expression)
         if mask is None or len(mask) != self._size:
@@ -205,11 +200,14 @@ class Dataset:
         *,
         reverse: bool | Iterable[bool] = False,
     ) -> Dataset:
-        """A view in the order of these columns. Equal rows keep their order, and nulls come last.
+        """Return a sorted view. Equal rows keep their order, and NaN and then null come last.
 
-        `descending` may have a value for each column. `reverse` is its name in `datasets`.
+        Args:
+            columns: The columns to sort by.
+            descending: One boolean, or one for each column.
+            reverse: The name of `descending` in `datasets`.
         """
-        names, downward = _names(columns), descending if reverse is False else reverse
+        names, downward = as_names(columns), descending if reverse is False else reverse
         ways = list(downward) if isinstance(downward, Iterable) else [downward] * len(names)
         if len(ways) != len(names):
             raise UsageError("descending is true or false, or has a value for each column")
@@ -223,7 +221,14 @@ class Dataset:
         contiguous: bool = True,
         num_shards: int = 0,
     ) -> Dataset:
-        """A view of one of `count` even parts: a run of rows, or else every count-th row."""
+        """Return a view of one of several parts of equal size.
+
+        Args:
+            count: The number of parts. Default: `num_shards`.
+            index: The part, counted from 0.
+            contiguous: A part is a run of rows. With `False`, it is every `count`-th row.
+            num_shards: The name of `count` in `datasets`.
+        """
         count = num_shards if count is None else count
         rows = self._rows.shard(count, index)
         if not contiguous:
@@ -234,7 +239,13 @@ class Dataset:
     def train_test_split(
         self, test_size: float = 0.25, seed: int = 0, *, shuffle: bool = True
     ) -> dict[str, Dataset]:
-        """The views "train" and "test". `test_size` is a share, or as an int a number of rows."""
+        """Return a dict of two views, `"train"` and `"test"`.
+
+        Args:
+            test_size: The fraction of the rows for the test view or, as an int, their number.
+            seed: Chooses the rows.
+            shuffle: With `False`, the test view has the last rows.
+        """
         is_share = isinstance(test_size, float | np.floating)
         if is_share and not 0 < test_size < 1:
             raise UsageError(f"test_size is a share below 1, or an int of rows, not {test_size}")
@@ -249,9 +260,12 @@ class Dataset:
         }
 
     def resample(self, weights: Any, length: int | None = None, seed: int = 0) -> Dataset:
-        """A view of `length` rows in random order, each as often as its weight says.
+        """Return a view in random order in which each row comes in proportion to its weight.
 
-        `weights` is a number for each row, or the name of a column of them.
+        Args:
+            weights: A number for each row, or the name of a column of them.
+            length: The rows in the view. Default: as many as there are.
+            seed: Chooses the rows and their order.
         """
         if isinstance(weights, str):
             weights = self.take(slice(None), weights)[0]
@@ -265,8 +279,12 @@ class Dataset:
         return self._view(rows, "resample", Weights(values, rows), length, seed)
 
     def unique(self, columns: str | Iterable[str]) -> Dataset:
-        """A view of the first row for each value of these columns, and of all with a null there."""
-        return self._subset(self._rows.unique(_names(columns)))
+        """Return a view of the first row with each key. Rows with a null in the key all stay.
+
+        Args:
+            columns: The columns of the key.
+        """
+        return self._subset(self._rows.unique(as_names(columns)))
 
     def join(
         self,
@@ -276,14 +294,21 @@ class Dataset:
         repeated: Literal["error", "first", "last"] = "error",
         how: Literal["left", "inner", "semi", "anti"] | None = None,
     ) -> Dataset:
-        """A view with the columns of another dataset or table added, or in place of its own.
+        """Return a view with the columns of another dataset added, or in place of its own.
 
-        `missing` is for rows whose key the other lacks, where "keep" leaves them their own values.
-        `repeated` is for keys that the other has several times. With `how="anti"` no column is
-        added, and only the rows whose key the other lacks are kept; "semi" keeps the rest.
+        Args:
+            other: A dataset, or Arrow data.
+            on: The columns of the key.
+            missing: For a row whose key `other` lacks: `"error"`, `"null"`, `"keep"` (the row keeps
+                its own values) or `"drop"`.
+            repeated: For a key that `other` has more than once: `"error"`, `"first"` or `"last"`.
+            how: `"left"` is `missing="null"`, and `"inner"` is `missing="drop"`. `"anti"` keeps the
+                rows whose key `other` lacks, and `"semi"` the rest; those two add no column.
         """
+        from ._open import from_arrow
+
         other = other if isinstance(other, Dataset) else from_arrow(other)
-        return self._join(other, _names(on), missing, repeated, how or "")
+        return self._join(other, as_names(on), missing, repeated, how or "")
 
     def _join(
         self, other: Dataset, on: list[str], missing: str, repeated: str, how: str
@@ -294,144 +319,32 @@ class Dataset:
         return self._view(rows, "_join", other, on, missing, repeated, how)
 
     def stats(self, columns: Columns = None, axis: int | str | None = None) -> Stats:
-        """For each column, the `count`, `minimum`, `maximum`, `mean` and `deviation` of its finite
-        numbers, from one pass over the rows. `Loader(normalize=)` takes the result.
+        """Return each column's `count`, `minimum`, `maximum`, `mean` and `deviation`.
 
-        `columns` may name fields of samples. By default they are the arrays, windows and fields or,
-        in a plain table, the numbers. With the `axis` of a row's channels, each figure is an array.
+        It reads the rows once, and skips nulls, NaN and infinities. `Loader(normalize=)` takes the
+        result.
+
+        Args:
+            columns: Columns of numbers, lists, tensors, arrays or windows, or fields of samples.
+                Default: the arrays, the windows, and the samples' coordinates and solutions; in a
+                plain table, all numbers but class labels.
+            axis: The name or number of the channel axis in a row's array. Each figure is then an
+                array with a value for each channel. Default: no channels.
         """
-        return stats_of(self._rows, None if columns is None else _names(columns), axis)
+        return stats_of(self._rows, None if columns is None else as_names(columns), axis)
 
     @property
     def repeats(self) -> list[float]:
-        """For a mix, how often it goes through each source."""
+        """For a mix, how many times it goes through each source."""
         return self._rows.repeats()
-
-    def take(self, indices: Iterable[int] | slice, columns: Columns = None) -> pa.Table:
-        """The given rows, in the given order, as a table. Negative numbers count from the end."""
-        rows = self._rows if columns is None else self._rows.select_columns(_names(columns))
-        return self._read(rows, indices).to_arrow()
-
-    def to_arrow(self) -> pa.Table:
-        """All rows, in memory."""
-        return self.take(slice(None))
-
-    def to_pandas(self) -> Any:
-        """All rows, as a DataFrame."""
-        return self.to_arrow().to_pandas()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """Lets Polars, DuckDB and pyarrow read the rows, a few megabytes at a time."""
-        return self._rows.stream()
-
-    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
-        """The rows in order, as batches in the dataset's format."""
-        if batch_size < 1:
-            raise UsageError("batch_size is 1 or more")
-        end = self._size - (self._size % batch_size if drop_last_batch else 0)
-        return (self[first : first + batch_size] for first in range(0, end, batch_size))
-
-    def __getitem__(self, key: SupportsIndex | slice | Iterable[int] | str) -> Any:
-        """A row for an integer, a column for its name, and otherwise a batch: a dict of columns."""
-        if type(key) is int:
-            if not -self._size <= key < self._size:
-                raise self._out_of_range(key)
-            if self._is_plain:
-                return self._rows.python_row(key)
-            return self._formatted(self._rows.row(key), True)
-        if type(key) is slice:
-            key = range(*key.indices(self._size))
-        if type(key) is range and self._is_plain and key.step == 1:
-            start, stop = key.start, key.stop
-            if 0 <= start <= stop <= self._size:
-                return self._rows.python_slice(start, stop)
-        if isinstance(key, str):
-            column = self._rows.select_columns([key]).slice(0, self._size)
-            return self._formatted(column, False)[key]
-        if hasattr(key, "__index__") and getattr(key, "ndim", 0) == 0:
-            return self[int(key.__index__())]
-        return self._formatted(self._read(self._rows, key), False)
-
-    def __getitems__(self, indices: Iterable[int]) -> list[Any]:
-        """A list of rows from one read, which is how torch's DataLoader asks for a batch."""
-        rows = self._read(self._rows, indices)
-        if self._is_plain:
-            columns = rows.to_dict(False)
-            return [
-                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-            ]
-        return [self._formatted(rows.row(i), True) for i in range(rows.size())]
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self._formatted(row, True) for row in _core.RowIterator(self._rows))
-
-    def _formatted(self, rows: _core.Rows, first_only: bool) -> Any:
-        if self._is_plain:
-            return rows.to_dict(first_only)
-        if self._format == "arrow":
-            return rows.to_arrow()
-        if self._format is None:
-            columns = rows.to_dict(False, self._reader)
-        else:
-            columns = _formats.to_arrays(rows, self._format, self._reader)
-        for name in columns.keys() & self._samples:
-            columns[name] = wrap_samples(columns[name])
-        for name in columns.keys() & self._arrays:
-            columns[name] = [path and Array(path.encode()) for path in columns[name]]
-        return {name: values[0] for name, values in columns.items()} if first_only else columns
-
-    def _read(self, rows: _core.Dataset, key: Any) -> _core.Rows:
-        if isinstance(key, slice):
-            key = range(*key.indices(self._size))
-        if isinstance(key, range):
-            if key.step == 1 and 0 <= key.start <= key.stop <= self._size:
-                return rows.slice(key.start, key.stop)
-            self._check_rows(*key[:1], *key[-1:])
-            return rows.take(np.arange(key.start, key.stop, key.step, dtype=np.int64))
-        if not hasattr(key, "__array__"):
-            key = key if type(key) is list else list(key)
-            try:
-                return rows.take_list(key)
-            except TypeError:  # Not all are plain integers of 64 bits.
-                pass
-        return rows.take(self._row_numbers(key))
-
-    def _row_numbers(self, key: Any) -> npt.NDArray[np.int64]:
-        numbers = np.asarray(key)
-        if numbers.ndim == 1 and (numbers.dtype.kind == "i" or numbers.size == 0):
-            return np.ascontiguousarray(numbers, dtype=np.int64)
-        if numbers.ndim != 1 or numbers.dtype.kind == "b":
-            raise UsageError("rows are chosen by a flat sequence of integers")
-        if numbers.dtype.kind != "u":
-            # NumPy makes floats or objects of integers that share no type.
-            numbers = np.array([operator.index(row) for row in key], dtype=object)
-        self._check_rows(int(numbers.min()), int(numbers.max()))
-        return numbers.astype(np.int64)
-
-    def _check_rows(self, *rows: int) -> None:
-        for row in rows:
-            if not -self._size <= row < self._size:
-                raise self._out_of_range(row)
-
-    def _out_of_range(self, row: int) -> RangeError:
-        return RangeError(f"row {row} is out of range for {self._size} rows")
-
-
-def checked_format(format: str | None) -> Format:
-    if format not in _FORMAT_NAMES:
-        hint = _core.did_you_mean(str(format), ["numpy", "torch", "arrow"])
-        raise UsageError(f"the format {format!r} is not 'numpy', 'torch', 'arrow' or None.{hint}")
-    return _FORMAT_NAMES[format]
-
-
-def _names(columns: str | Iterable[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
 
 
 def _check_unused(options: Mapping[str, Any]) -> None:
     """Those of `datasets` that mean nothing for a view."""
     for name in options.keys() - {"desc", "keep_in_memory", "load_from_cache_file", "num_proc"}:
-        raise TypeError(f"{name!r} is not an option; the manual compares these with `datasets`")
+        raise TypeError(
+            f"{name!r} is not an option; docs/views.md lists the differences from `datasets`"
+        )
 
 
 def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
@@ -439,83 +352,10 @@ def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
     return view
 
 
-# Pickles of the first release name these here.
-_replay, _rebuild = replay, rebuild
-
-
-def _open(
-    paths: list[bytes],
-    split: str | None,
-    columns: list[str] | None,
-    version: str | None,
-    config: str | None = None,
-    revision: int | None = None,
-) -> Dataset:
-    paths = [pinned(path) for path in paths]
-    rows, remarks = _core.open(paths, split, version, config, revision)
-    if version is None:  # A copy from a pickle has nothing new to say.
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=3)
-    if columns is not None:
-        rows = rows.select_columns(columns)
-    full_paths = [absolute(path) for path in paths]
-    return Dataset(rows, (_open, (full_paths, split, columns, rows.version(), config)))
-
-
-def open(
-    path: Path | Iterable[Path],
-    split: str | None = None,
-    columns: Columns = None,
-    config: str | None = None,
-    revision: int | str | None = None,
-) -> Dataset:
-    """Open a dataset, or any Arrow or Parquet files, folders or globs, in place.
-
-    `split` may be left out when there is just one. `config` is one of those in a Hugging Face
-    dataset card. `revision` is a number that `history` lists, in place of the newest, or a branch,
-    tag or commit on the Hub. The result keeps its rows while other programs append or edit.
-    """
-    names = None if columns is None else _names(columns)
-    paths = encoded_paths(path)
-    if isinstance(revision, str):
-        return _open([at_hub_revision(one, revision) for one in paths], split, names, None, config)
-    return _open(paths, split, names, None, config, revision)
-
-
-def from_arrow(table: Any) -> Dataset:
-    """A dataset that shares the memory of a table, a batch, or anything that gives Arrow data."""
-    if not isinstance(table, pa.Table):
-        if not hasattr(table, "__arrow_c_stream__"):
-            raise UsageError(f"a {type(table).__name__} is not Arrow data")
-        table = pa.table(table)
-    return Dataset(_core.from_arrow(table), (from_arrow, (table,)))
-
-
-def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """The rows of several datasets, in order and without a copy, in the format of the first."""
-    parts = list(datasets)
-    if not all(isinstance(part, Dataset) for part in parts):
-        raise UsageError("concat takes datasets; see open and from_arrow")
-    rows = _core.concat([part._rows for part in parts])
-    return Dataset(rows, (concat, (parts,)), parts[0]._format)
-
-
-def mix(
-    datasets: Iterable[Dataset],
-    weights: Iterable[float] | None = None,
-    length: int | None = None,
-    seed: int = 0,
-    phases: Iterable[tuple[float, Iterable[float] | None]] | None = None,
-) -> Dataset:
-    """A view that interleaves datasets in proportion to their weights, repeating rows as needed.
-
-    Weights and `length` count rows, or tokens in a loader of windows. The default length is the
-    least that leaves no row out. `repeats` says how often each source is gone through.
-    `phases=[(length, weights), ...]` gives weights that change as the mix goes on.
-    """
-    parts, shares = list(datasets), [] if weights is None else [float(w) for w in weights]
-    if not all(isinstance(part, Dataset) for part in parts):
-        raise UsageError("mix takes datasets; see open and from_arrow")
-    plan = None if phases is None else checked_phases(phases)
-    rows = _core.mix([part._rows for part in parts], shares, length, checked_seed(seed), plan or [])
-    return Dataset(rows, (mix, (parts, shares, length, seed, plan)), parts[0]._format)
+def __getattr__(name: str) -> Any:
+    """Pickles of the first release look for these functions here."""
+    if name in ("_replay", "_rebuild"):
+        return replay if name == "_replay" else rebuild
+    if name in ("_open", "from_arrow", "concat", "mix"):
+        return getattr(import_module("._open", __package__), name)
+    raise AttributeError(name)

@@ -18,9 +18,29 @@ atexit.register(_core.stop_callbacks)
 
 @dataclass(frozen=True)
 class Decode:
-    """For `Loader(decode=...)`: images become one array of (batch, 3, height, width).
+    """For `Loader(decode=)`: how images become one array of (batch, 3, height, width).
 
-    docs/decoding.md explains each option.
+    Args:
+        size: The result's side, or its `(height, width)`. `None` keeps each image's own, which must
+            then agree within a batch.
+        crop: `"center"` and `"random"` first scale the image, keeping its aspect ratio.
+            `"random_resized"` is torchvision's `RandomResizedCrop`. `None` stretches the whole
+            image to `size`.
+        resize: The shorter side before a centre or random crop. Default: the image just covers
+            `size`.
+        flip: Mirror half of the images, left to right.
+        mean: Subtracted from float values, which run from 0 to 1. One number or three.
+        std: Float values are then divided by it. One number or three.
+        dtype: `"uint8"`, `"float32"` or `"float16"`.
+        interpolation: `"bilinear"` or `"bicubic"`. Both are antialiased, as in Pillow.
+        scale: For `"random_resized"`, the range of the crop's fraction of the area.
+        ratio: For `"random_resized"`, the range of its width over its height. Default: `(3/4,
+            4/3)`.
+        columns: The columns of images. All those of a row get the same crop and flip. Default:
+            `image`, `img` or the like, or else the only column of files.
+        masks: The columns of masks, or `[]` for none. Default: found by their names.
+        max_pixels: An image with more pixels is refused by its header, before memory is taken. No
+            side may exceed 1,048,576.
     """
 
     size: int | tuple[int, int] | None = 224

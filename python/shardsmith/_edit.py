@@ -12,22 +12,36 @@ from typing import Any, TypedDict, Unpack
 import pyarrow as pa
 
 from . import _core
-from ._dataset import Columns, Dataset, _names, checked_format, from_arrow, open
+from ._dataset import Dataset
 from ._errors import UsageError
 from ._functions import BatchCaller, as_table, identity_of
 from ._inspect import info
-from ._paths import Path, absolute
+from ._open import from_arrow, open
+from ._paths import Path, absolute, encoded
+from ._readable import Columns, as_names, checked_format
 from ._views import is_expression, row_test
 from ._workers import Summary, check_executor, run_everywhere
 
 
 class EditOptions(TypedDict, total=False):
+    """Every edit takes these as `**options`.
+
+    Args:
+        threads: The most threads to use. Default: one for each core.
+        quiet: Show no progress bar. Default: `False`.
+    """
+
     threads: int | None
     quiet: bool
 
 
 class TableOptions(EditOptions, total=False):
-    """These two are for a table in a text file, as in a pack."""
+    """An edit that reads a table from a text file also takes these.
+
+    Args:
+        encoding: The encoding of a file without a byte-order mark. Default: UTF-8.
+        delimiter: The delimiter of a CSV file. Default: detected.
+    """
 
     encoding: str | None
     delimiter: str | None
@@ -35,21 +49,32 @@ class TableOptions(EditOptions, total=False):
 
 @dataclass(frozen=True)
 class EditSummary:
-    """What an edit did. `revision` and `rows` are the dataset's afterwards."""
+    """What an edit returns. It prints as the command's summary does.
+
+    Attributes:
+        path: The dataset's folder.
+        action: The edit's name, such as `"delete"`.
+        revision: The dataset's revision afterwards.
+        rows: Its rows afterwards.
+        changed: False if there was nothing to do, so that no revision was made.
+        affected: The rows that got values or were deleted.
+        resumed: How many of those an interrupted call had already done.
+        files: The number of files written.
+        bytes: Their size.
+        freed: The bytes that `vacuum` deleted.
+        warnings: This edit's warnings.
+        seconds: How long it took.
+    """
 
     path: str
     action: str
     revision: int
     rows: int
     changed: bool
-    """False when there was nothing to do, so that no revision was made."""
     affected: int
-    """The rows that got values or were deleted."""
     resumed: int
-    """How many of those an interrupted call had done."""
     files: int
     bytes: int
-    """The size of the `files` that it wrote."""
     freed: int
     warnings: list[str]
     seconds: float
@@ -73,9 +98,9 @@ def _options(given: Mapping[str, Any], on: Columns = None, columns: Columns = No
             raise TypeError(f"{name!r} is not an option of this edit")
         if value is not None:
             setattr(options, name, value)
-    options.on = _names(on or [])
+    options.on = as_names(on or [])
     if columns is not None:
-        options.columns = _names(columns)
+        options.columns = as_names(columns)
     return options
 
 
@@ -84,7 +109,7 @@ def _table(given: Any, on: Columns) -> bytes | _core.Dataset:
         return os.fsencode(given)
     if isinstance(given, Dataset):
         return given._rows
-    keys = _names(on or [])
+    keys = as_names(on or [])
     if type(given).__module__ == "datasets.arrow_dataset":
         given = given.with_format("arrow")[:]
     elif isinstance(given, Mapping):
@@ -138,12 +163,24 @@ def add_columns(
 ) -> EditSummary:
     """Add columns in side files, without rewriting a shard.
 
-    A function is given batches of `columns` in `format`, and returns a dict of new columns. Each
-    shard is a task, on a thread or on the `executor`, and the same call resumes after a kill.
-    A table is matched by the key `on`. If the columns were added before, the call fills the rows
-    that have none of them, such as those appended since.
+    After a kill, the same call resumes. If the columns were added before, it fills only the rows
+    that have none of them, such as rows appended since.
+
+    Args:
+        path: The dataset's folder.
+        fn_or_table: A function that takes a dict of columns and returns a dict of new ones, or a
+            table of the new values.
+        columns: The columns that the function is given, or those of the table to add. Default: all.
+        on: The key columns that match a table's rows to the dataset's. Default: the table has the
+            rows of the only split, in order.
+        batch_size: The most rows that the function is given at once.
+        executor: `"ray"` or a `concurrent.futures.Executor` to run the function on. Default: this
+            process's threads.
+        format: What the function is given: `"numpy"`, `"torch"` or `"arrow"`. Default: Python's
+            values.
+        batched: With `False`, the function takes and returns one row.
     """
-    folder, native = os.fsencode(path), _options(options, on, columns)
+    folder, native = encoded(path), _options(options, on, columns)
     if not callable(fn_or_table):
         return _summary(_core.add_columns(folder, _table(fn_or_table, on), native))
     caller = BatchCaller(fn_or_table, checked_format(format), batch_size, batched, False)
@@ -164,8 +201,13 @@ def add_columns(
 def drop_columns(
     path: Path, names: str | Iterable[str], **options: Unpack[EditOptions]
 ) -> EditSummary:
-    """Remove columns. Only for one that lies in the shards are those rewritten."""
-    return _summary(_core.drop_columns(os.fsencode(path), _names(names), _options(options)))
+    """Remove columns. Shards are rewritten only for a column that is stored in them.
+
+    Args:
+        path: The dataset's folder.
+        names: The columns to remove.
+    """
+    return _summary(_core.drop_columns(encoded(path), as_names(names), _options(options)))
 
 
 def update(
@@ -175,11 +217,17 @@ def update(
     columns: Columns = None,
     **options: Unpack[TableOptions],
 ) -> EditSummary:
-    """Give the rows whose key `on` the table has its values. Only their shards are rewritten."""
-    on = _names(on)
-    return _summary(
-        _core.update(os.fsencode(path), _table(table, on), _options(options, on, columns))
-    )
+    """Replace values in the rows that a table's keys match. Only their shards are rewritten.
+
+    Args:
+        path: The dataset's folder.
+        table: The keys and the new values: a dataset, Arrow data, a DataFrame, a dict of columns, a
+            list of dicts, or a file.
+        on: The key columns.
+        columns: The table's columns to use. Default: all.
+    """
+    on = as_names(on)
+    return _summary(_core.update(encoded(path), _table(table, on), _options(options, on, columns)))
 
 
 def delete(
@@ -189,12 +237,16 @@ def delete(
     columns: Columns = None,
     **options: Unpack[TableOptions],
 ) -> EditSummary:
-    """Delete rows, rewriting only their shards. Their bytes stay on the disk until `vacuum`.
+    """Delete rows, rewriting only their shards. Their bytes stay in the folder until `vacuum`.
 
-    They are chosen by an Arrow expression, by a function of batches of `columns`, or by the keys
-    `on` in a table or a list.
+    Args:
+        path: The dataset's folder.
+        expression_or_table: A pyarrow expression, a function that returns a boolean for each row of
+            a batch, or keys: a list, a table or a file.
+        on: The key columns. Default: all of the table's.
+        columns: The columns that a function is given. Default: all.
     """
-    folder, chosen = os.fsencode(path), expression_or_table
+    folder, chosen = encoded(path), expression_or_table
     if not is_expression(chosen) and not callable(chosen):
         return _summary(_core.delete_keys(folder, _table(chosen, on), _options(options, on)))
     if on is not None:
@@ -208,21 +260,41 @@ def delete(
 
 
 def compact(path: Path, **options: Unpack[EditOptions]) -> EditSummary:
-    """Move added columns into the shards, and join neighbouring shards that fit into one."""
-    return _summary(_core.compact(os.fsencode(path), _options(options)))
+    """Move added columns into the shards, and join neighbouring shards that fit into one.
+
+    Args:
+        path: The dataset's folder.
+    """
+    return _summary(_core.compact(encoded(path), _options(options)))
 
 
 def history(path: Path) -> list[dict[str, Any]]:
-    """The revisions that `open` and `restore` take, from the oldest, and what each did."""
-    revisions: list[dict[str, Any]] = json.loads(_core.history(os.fsencode(path)))
+    """Return a dict for each revision that can be opened, from the oldest.
+
+    Its keys are `revision`, `action`, `rows`, `affected`, `columns`, `restored` and `dataset_hash`.
+
+    Args:
+        path: The dataset's folder.
+    """
+    revisions: list[dict[str, Any]] = json.loads(_core.history(encoded(path)))
     return revisions
 
 
 def restore(path: Path, revision: int, **options: Unpack[EditOptions]) -> EditSummary:
-    """Commit the rows of an earlier revision as a new one. No data is copied."""
-    return _summary(_core.restore(os.fsencode(path), revision, _options(options)))
+    """Commit the rows of an earlier revision as a new revision. No data is copied.
+
+    Args:
+        path: The dataset's folder.
+        revision: A number that `history` lists.
+    """
+    return _summary(_core.restore(encoded(path), revision, _options(options)))
 
 
 def vacuum(path: Path, keep: int = 1, **options: Unpack[EditOptions]) -> EditSummary:
-    """Delete all but the newest `keep` revisions for good, with the files that only they had."""
-    return _summary(_core.vacuum(os.fsencode(path), keep, _options(options)))
+    """Permanently delete earlier revisions, and the files that only they need.
+
+    Args:
+        path: The dataset's folder.
+        keep: How many of the newest revisions stay.
+    """
+    return _summary(_core.vacuum(encoded(path), keep, _options(options)))

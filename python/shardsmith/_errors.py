@@ -2,23 +2,23 @@
 
 
 class Error(Exception):
-    """The base of every error that shardsmith raises."""
+    """The base class of all these errors."""
 
 
 class UsageError(Error, ValueError):
-    """An argument is wrong in itself, or names a split or column that does not exist."""
+    """An argument is wrong, or names a split or column that does not exist."""
 
 
 class DataError(Error, ValueError):
-    """An input or a dataset does not hold what it should."""
+    """An input or a dataset is malformed or damaged."""
 
 
 class ConflictError(Error, ValueError):
-    """The output folder holds something that this pack may not replace, or has another writer."""
+    """The output folder holds something that may not be replaced, or has another writer."""
 
 
 class StorageError(Error, OSError):
-    """The operating system failed an operation. The same call may succeed later."""
+    """The operating system or a server failed an operation. The same call may succeed later."""
 
 
 class NotFoundError(StorageError, FileNotFoundError):
@@ -26,4 +26,4 @@ class NotFoundError(StorageError, FileNotFoundError):
 
 
 class RangeError(Error, IndexError):
-    """A row number lies outside the dataset."""
+    """A row number, an index or a token id is out of range."""

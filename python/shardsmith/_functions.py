@@ -57,7 +57,8 @@ class BatchCaller:
 
     def _formatted(self, rows: _core.Rows, first_only: bool) -> Any:
         if self._formatter is None:
-            from ._dataset import Dataset, from_arrow
+            from ._dataset import Dataset
+            from ._open import from_arrow
 
             self._formatter = Dataset(rows.no_rows(), (from_arrow, ()), self.format)
         return self._formatter._formatted(rows, first_only)

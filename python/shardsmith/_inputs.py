@@ -11,8 +11,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ._dataset import Dataset, from_arrow
+from ._dataset import Dataset
 from ._errors import UsageError
+from ._open import from_arrow
 from ._pil import is_pil_image
 from ._rows import DictRows
 

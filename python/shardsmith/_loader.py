@@ -36,10 +36,53 @@ class _End(Enum):
 
 
 class Loader:
-    """Shuffled batches, read ahead on native threads. One pass is one epoch.
+    """Shuffled batches for training, read ahead on native threads. One pass is one epoch.
 
-    Every row comes once an epoch across the ranks, and all ranks take `len(loader)` steps.
-    `batch_size` is for each rank. docs/training.md has the options.
+    Each row comes once an epoch across all ranks, and every rank takes `len(loader)` steps.
+
+    Args:
+        dataset: A dataset or a view.
+        batch_size: The rows in a batch, on each rank.
+        seed: Decides the order, the crops and the flips. Each epoch has its own.
+        shuffle: With `False`, rows come in order.
+        block: Shuffle runs of this many rows, for fewer requests to an object store.
+        pool: Shuffle within about this many decoded bytes, such as `"512MB"`, for Parquet files
+            with large pages. Default: a full shuffle.
+        rank: This process's rank. Default: that of `torch.distributed`, or 0.
+        world_size: The number of ranks. Default: that of `torch.distributed`, or 1.
+        remainder: For rows that do not fill the last global batch: `"short"` gives a smaller batch,
+            `"drop"` skips them, and `"pad"` repeats the epoch's first rows.
+        format: `"numpy"`, `"torch"` or `"arrow"`. Default: the dataset's, or `"numpy"`.
+        transform: `transform(batch, rng)` runs on each batch, on `threads` threads. `rng` is a
+            NumPy generator that is seeded by the seed, the epoch and the step.
+        threads: The most threads that read and decode at once. Default: one for each core.
+        prefetch: The most bytes to read ahead.
+        decode: Images: an `ss.Decode`, which makes one array of them. Default: they stay bytes.
+        on_error: Images: for one that does not decode, `"raise"`, or `"replace"` its row with
+            another.
+        buckets: Images: sizes such as `"512x768"`, or the result of `ss.buckets`. Each global batch
+            then has images of one aspect ratio.
+        min_size: Images: with `buckets`, skip those with a side shorter than this.
+        context: Tokens: the sequence length. With `packing="none"` it is only a limit.
+        packing: Tokens: `"stream"` joins documents end to end, `"whole"` packs whole examples and
+            pads, and `"none"` gives one example a row.
+        style: Tokens: `"shifted"` labels are the next token. `"transformers"` gives the arguments
+            of a causal model of that library. Default: `"shifted"`.
+        overlong: Tokens: for an example longer than `context`, `"error"`, `"cut"` or `"drop"`.
+        group_by_length: Tokens: with `packing="none"`, batch examples of similar lengths.
+        fields: For tokens, the arrays to make and columns to add. For simulations, the fields.
+            Default: the style's arrays, or all coordinates and solutions.
+        pad: The value that pads tokens or arrays, or a mapping from columns to values. Default: the
+            tokenizer's padding token; an array that is smaller than `crop` is an error.
+        crop: Arrays: the shape of a random patch on the last axes, or a mapping from axis names to
+            lengths. `None` in it takes a whole axis.
+        foreground: Arrays: `(column, fraction)` centres that fraction of the patches on a nonzero
+            value of a mask.
+        normalize: Arrays and simulations: the result of `Dataset.stats`. Each column that it names
+            becomes float32 with mean 0 and deviation 1.
+        steps: Simulations: take a random run of this many time steps. Default: all.
+        points: Simulations: take this many random points of each sample. Default: all.
+        graph: Simulations: join the batch's meshes into one graph, as PyTorch Geometric does.
     """
 
     _end: _End | None = None
@@ -180,6 +223,7 @@ class Loader:
 
     @property
     def epoch(self) -> int:
+        """The current epoch, counted from 0."""
         return self._epoch + 1 if self._end is _End.OVER else self._epoch
 
     @property
@@ -189,13 +233,13 @@ class Loader:
 
     @property
     def batch_sampler(self) -> Any:
-        """For Lightning, which calls its `sampler.set_epoch` before each loop that it runs."""
+        """For Lightning, which announces each of its loops through it."""
         sampler = SimpleNamespace(set_epoch=self._start_loop)
         return SimpleNamespace(sampler=sampler, batch_size=self._options["batch_size"])
 
     @property
     def repeats(self) -> list[float]:
-        """For a mix, how often an epoch goes through each source."""
+        """For a mix, how many times an epoch goes through each source."""
         return self._native.repeats()
 
     @property
@@ -210,21 +254,29 @@ class Loader:
 
     @property
     def replaced(self) -> dict[int, str]:
-        """The rows that this rank has replaced so far, each with its shard and its fault."""
+        """The rows that this rank has replaced so far, each with its shard and its error."""
         return dict(self._replaced)
 
     def to_torch(self, *, pin_memory: bool = False) -> TorchLoader:
-        """A torch DataLoader of these batches as tensors, for Lightning, accelerate and the like.
+        """Return a torch `DataLoader` of these batches as tensors.
 
-        Each pass is a whole epoch, unless a state was loaded. It shares this loader's place.
-        docs/frameworks.md has the rest.
+        It shares this loader's position, and has its `epoch`, `step`, `set_epoch`, `seek`,
+        `rows_of`, `state_dict` and `load_state_dict`.
+
+        Args:
+            pin_memory: Put the tensors in pinned memory.
         """
         from ._torch import to_torch
 
         return to_torch(self, pin_memory)
 
     def set_epoch(self, epoch: int) -> None:
-        """Go to the start of an epoch. In the current one, keep the place, for a resumed run."""
+        """Go to the start of an epoch.
+
+        Args:
+            epoch: The epoch. If it is the current one, the position is kept, as a resumed run
+                needs.
+        """
         if not 0 <= operator.index(epoch) < 2**63:
             raise UsageError(f"there is no epoch {epoch}")
         if epoch != self._epoch:
@@ -238,13 +290,20 @@ class Loader:
         self._named = True
 
     def seek(self, step: int, epoch: int = 0) -> None:
-        """Start the next pass at a step, counted from the start of `epoch` through later epochs."""
+        """Start the next pass at any step, without reading the earlier ones.
+
+        Args:
+            step: Counted from the start of `epoch`, on through later epochs.
+            epoch: The epoch to count from.
+        """
         self._resume(*self._place_of(step, epoch))
 
     def rows_of(self, step: int, epoch: int = 0) -> list[Any]:
-        """The dataset's rows in this rank's batch at a step, which is counted as for `seek`.
+        """Return the row numbers in this rank's batch at a step; for a mix, `(source, row)`.
 
-        For a mix, each is `(source, row)`. The loader's place does not change.
+        Args:
+            step: Counted as for `seek`. The loader's position does not change.
+            epoch: The epoch to count from.
         """
         rows = self._native.rows_of(*self._place_of(step, epoch))
         return [(*source, row) if source else row for source, row in rows]
@@ -264,7 +323,7 @@ class Loader:
             self.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch that was handed out. It is the same on every rank."""
+        """Return the position after the last batch that was handed out. All ranks have the same."""
         return self._state_at(self._epoch, self._step)
 
     @property
@@ -283,6 +342,12 @@ class Loader:
         return state | {"hash": self._native.fingerprint_at(epoch, drawn), "drawn": drawn}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Resume from a saved position.
+
+        Args:
+            state: The result of `state_dict`, from a loader with the same data, options and
+                `batch_size * world_size`.
+        """
         if (
             not isinstance(state, Mapping)
             or {"epoch", "step", "global_batch", "hash"} - state.keys()

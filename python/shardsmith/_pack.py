@@ -28,7 +28,7 @@ from ._write_array import LAYOUT_OPTIONS, make_layout
 
 
 class TableOptions(TypedDict, total=False):
-    """The options' types; docs/packing.md describes each. None is the same as leaving one out."""
+    """The types of the options that the engine's option table describes. None leaves one out."""
 
     format: str | None
     shard_rows: int | None
@@ -98,7 +98,26 @@ class ArrayOptions(TableOptions, total=False):
 
 @dataclass(frozen=True)
 class PackSummary:
-    """The dataset as a pack left it. Counts cover the whole dataset unless they say otherwise."""
+    """What a pack returns. It prints as the command's summary does.
+
+    Attributes:
+        path: The dataset's folder.
+        rows: The rows in the dataset.
+        rejected: The rows in its `rejects.jsonl`.
+        shards: The number of its shards.
+        bytes: The size of its data files.
+        splits: A dict from each split to its rows.
+        dataset_hash: A hash of its schema and files.
+        tokens: Its tokens, or `None` if it has no column of them.
+        changed: False if the dataset already had every input row, so that nothing was written.
+        added: The rows that this pack added.
+        resumed: How many of those an interrupted run had already written.
+        reject_kinds: This pack's rejects, counted by kind.
+        warnings: This pack's warnings.
+        seconds: How long it took.
+        tasks: After `plan_only`, the number of tasks.
+        tasks_left: The numbers of those that are not done.
+    """
 
     path: str
     rows: int
@@ -108,20 +127,14 @@ class PackSummary:
     splits: dict[str, int]
     dataset_hash: str
     changed: bool
-    """False when the dataset already held every input row, so that nothing was written."""
     added: int
-    """The rows that this pack added."""
     resumed: int
-    """How many of those an interrupted run had staged."""
     reject_kinds: dict[str, int]
-    """This pack's rejects, counted by kind."""
     warnings: list[str]
     seconds: float
     _text: str = field(repr=False, compare=False)
     tokens: int | None = None
-    """If the dataset has a column of tokens."""
     tasks: int = 0
-    """After `plan_only`, how many there are, and which of them are not done."""
     tasks_left: list[int] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -129,20 +142,26 @@ class PackSummary:
 
 
 def pack_table(inputs: Any, output: Path, **options: Unpack[TableOptions]) -> PackSummary:
-    """Pack rows, unchanged, into the dataset `output`.
+    """Pack rows as they are. After a failure or a kill, the same call resumes.
 
-    `inputs` is a path, a glob, Arrow data, an iterable of dicts, or a list of any of these; or
-    a mapping from splits to those, such as a `DatasetDict`. Splits that they have are kept.
-    Whatever happens, the last committed version stays whole, and the same call resumes.
+    Args:
+        inputs: A path, a glob, Arrow data, a DataFrame, a dataset or an iterable of dicts; a list
+            of these; or a mapping from splits to these.
+        output: The dataset's folder.
+        executor: `"ray"` or a `concurrent.futures.Executor` to run the tasks on. Default: this
+            process.
+        **options: The flags of `shardsmith pack table`, as keywords.
     """
     return _pack("table", inputs, output, dict(options))
 
 
 def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> PackSummary:
-    """As `pack_table`, adding to each row the image that it names or holds.
+    """Pack rows with their images, adding `image`, `md5`, `width`, `height` and more.
 
-    The new columns are `md5`, `width`, `height`, `format`, `orientation` and `image`. Rows may hold
-    PIL images.
+    Args:
+        inputs: As for `pack_table`; also folders of images, WebDataset tars and PIL images.
+        output: The dataset's folder.
+        **options: Those of `pack_table`, and the flags of `shardsmith pack images`.
     """
     return _pack("images", inputs, output, dict(options))
 
@@ -150,10 +169,13 @@ def pack_images(inputs: Any, output: Path, **options: Unpack[ImageOptions]) -> P
 def pack_text(
     inputs: Any, output: Path, tokenizer: Any, **options: Unpack[TextOptions]
 ) -> PackSummary:
-    """As `pack_table`, adding `tokens`, `token_count`, `split`, and `id` where there is none.
+    """Tokenize and pack text or chats, adding `tokens`, `token_count`, `split` and `id`.
 
-    `tokenizer` is a `Tokenizer`, or anything that one can be made from. Plain text files may be
-    among the inputs. With `messages_column`, each row is a chat, which also gets a `loss_mask`.
+    Args:
+        inputs: As for `pack_table`; also plain text files.
+        output: The dataset's folder.
+        tokenizer: A `Tokenizer`, or anything that one can be made from, such as a model's folder.
+        **options: Those of `pack_table`, and the flags of `shardsmith pack text`.
     """
     rest: dict[str, Any] = dict(options)
     own = {n: rest.pop(n, None) for n in ("pattern", "bos_token", "eos_token", "parse_special")}
@@ -170,11 +192,13 @@ def pack_text(
 
 
 def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> PackSummary:
-    """As `pack_table`, storing the arrays that each row names or holds.
+    """Pack N-dimensional arrays, adding `array`, `shape`, `dtype` and `id`.
 
-    The new columns are `id`, `shape`, `dtype` and `array`. `inputs` may also be array files or
-    their folders, arrays, a mapping from ids to arrays, or an xarray Dataset; or a mapping from
-    splits to any of these.
+    Args:
+        inputs: As for `pack_table`; also array files and their folders, arrays, a mapping from ids
+            to arrays, or an xarray Dataset.
+        output: The dataset's folder.
+        **options: Those of `pack_table`, and the flags of `shardsmith pack arrays`.
     """
     rest: dict[str, Any] = dict(options)
     layout = make_layout(**{name: rest.pop(name, None) for name in LAYOUT_OPTIONS})
@@ -185,11 +209,15 @@ def pack_arrays(inputs: Any, output: Path, **options: Unpack[ArrayOptions]) -> P
 
 
 def pack_cgns(inputs: Any, output: Path, **options: Unpack[CgnsOptions]) -> PackSummary:
-    """As `pack_table`, storing simulation samples as `sample`, and each distinct array once.
+    """Pack simulations as the column `sample`, storing each distinct array once.
 
-    `inputs` are CGNS files, their folders, PLAID datasets, tables of paths, or samples; or a
-    mapping from split names to any of these. A sample is a mapping from times to CGNS/Python trees,
-    an iterator of such pairs, a PLAID `Sample`, or a dict with one of these under "sample".
+    Args:
+        inputs: CGNS or VTK files and their folders, PLAID datasets, tables of paths, or an iterable
+            of samples; or a mapping from splits to these. A sample is a mapping from times to
+            CGNS/Python trees, an iterator of such pairs, a PLAID `Sample`, or a dict with one of
+            these as `"sample"`.
+        output: The dataset's folder.
+        **options: Those of `pack_table`, and the flags of `shardsmith pack cgns`.
     """
     convert = partial(to_sample_inputs, column=options.get("sample_column") or "sample")
     return _pack("cgns", inputs, output, dict(options), convert)
@@ -206,10 +234,17 @@ def run(
     views: Sequence[Dataset] = (),
     quiet: bool = False,
 ) -> PackSummary:
-    """Do one worker's share of a pack that was planned with `plan_only`, and count what it staged.
+    """Do one worker's tasks of a pack that was planned with `plan_only=True`.
 
-    `tokenizer` is needed only if the planned one did not come from a file. `views` are the
-    datasets among the inputs, and are needed only if one has a function or a table in memory.
+    Args:
+        output: The dataset's folder.
+        worker: This worker's number, counted from 0.
+        workers: The number of workers.
+        threads: The most threads to use. Default: one for each core.
+        redo_rejects: Also repeat the tasks that rejected rows.
+        tokenizer: Needed only if the planned tokenizer did not come from a file.
+        views: The views among the inputs. Needed only if one has a function or a table in memory.
+        quiet: Show no progress bar.
     """
     plan = open_plan(
         os.fsencode(output),
@@ -230,7 +265,15 @@ def commit(
     views: Sequence[Dataset] = (),
     quiet: bool = False,
 ) -> PackSummary:
-    """Publish a planned pack, or raise ConflictError while any of its tasks is left."""
+    """Publish a planned pack. It raises `ConflictError` while any task is not done.
+
+    Args:
+        output: The dataset's folder.
+        max_rejects: A number of rows, or a text such as `"5%"`. Default: the plan's.
+        tokenizer: As for `run`.
+        views: As for `run`.
+        quiet: Show no progress bar.
+    """
     limit = None if max_rejects is None else str(max_rejects)
     return summarize(
         open_plan(os.fsencode(output), tokenizer, views, max_rejects=limit, quiet=quiet).commit(),

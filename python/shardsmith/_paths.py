@@ -14,9 +14,20 @@ from ._errors import UsageError
 Path = str | os.PathLike[str]
 
 
+class _NotAPath(UsageError, TypeError):
+    """The first release raised TypeError."""
+
+
+def encoded(path: Path) -> bytes:
+    if hasattr(path, "column_names"):
+        raise _NotAPath("this takes the path of a dataset, such as 'photos', not an open dataset")
+    return os.fsencode(path)
+
+
 def encoded_paths(path: Path | Iterable[Path]) -> list[bytes]:
-    paths = [path] if isinstance(path, str | bytes | os.PathLike) else path
-    return [os.fsencode(one) for one in paths]
+    is_one = isinstance(path, str | bytes | os.PathLike) or hasattr(path, "column_names")
+    paths: Any = [path] if is_one else path
+    return [encoded(one) for one in paths]
 
 
 def pinned(path: bytes) -> bytes:

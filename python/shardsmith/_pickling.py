@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._dataset import Dataset, Format, Origin
+    from ._dataset import Dataset, Origin
+    from ._readable import Format
 
 
 class _Earlier(int):

@@ -15,7 +15,7 @@ Tree = list[Any]
 
 
 class Sample:
-    """A CGNS tree for each time. Nothing is read until it is asked for."""
+    """A simulation, as a row's `sample`: a CGNS tree for each time. It is read on demand."""
 
     __slots__ = ("_native",)
 
@@ -24,19 +24,20 @@ class Sample:
 
     @property
     def times(self) -> list[float]:
-        """In ascending order."""
+        """The times of its steps, ascending."""
         return self._native.times()
 
     @property
     def paths(self) -> list[str]:
-        """Of the nodes that have a value at some time."""
+        """The paths of the nodes that have a value at some time."""
         return self._native.paths()
 
     def tree(self, time: float | None = None) -> Tree:
-        """The tree at a time, as `[name, value, children, label]`.
+        """Return a CGNS/Python tree, whose arrays are read-only views of the dataset's files.
 
-        Its arrays are read-only views of the dataset's files. Without a time, it is the whole tree
-        of a sample that came as one tree or file.
+        Args:
+            time: The step's time. Default: the whole tree of a sample that came as one file or
+                tree.
         """
         return self._native.tree(None if time is None else float(time))
 
@@ -46,12 +47,16 @@ class Sample:
         times: float | slice | Iterable[float] | None = None,
         points: slice | Iterable[int] | None = None,
     ) -> Any:
-        """A node's values, reading only those that are asked for.
+        """Return a node's values, reading only those that are asked for.
 
-        `path` may be the last parts of a path, or the name of a vector without its X, Y and Z.
-        `times` is a time, several, or a slice of the steps. But for a single time, the steps are
-        the result's first axis; if they differ in shape or some lack the node, the result is a
-        list, with None for those.
+        Unless `times` is one time, the steps are the first axis. If they differ in shape or some
+        lack the node, the result is a list, with `None` for those that lack it.
+
+        Args:
+            path: The last parts of a path, with `*` for any text in a name; or a vector's name
+                without its X, Y and Z.
+            times: A time, a list of times, or a slice of the steps. Default: all.
+            points: A list or a slice of vertices or cells. Default: all.
         """
         single = times is not None and not isinstance(times, slice) and not np.iterable(times)
         wanted: list[float] | None

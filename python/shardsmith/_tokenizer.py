@@ -18,9 +18,23 @@ from ._external import ExternalTokenizer, sentencepiece_model
 class Tokenizer:
     """Gives the ids that `sentencepiece`, `tokenizers` or `tiktoken` would.
 
-    `model` is the path of a SentencePiece model, a tokenizer.json, a tiktoken rank file, or a
-    folder that holds one. It may also be a `SentencePieceProcessor`, or, as a slow path, any object
-    with an `encode` method. docs/tokenizers.md has the options. Safe across threads and `fork`.
+    It pickles as its path, and is safe across threads and `fork`.
+
+    Args:
+        model: A model's folder, a `tokenizer.json`, a SentencePiece model or a tiktoken rank file.
+            Any object with an `encode` method works too, more slowly.
+        pattern: The encoding of a tiktoken rank file, such as `"cl100k_base"`. Default: known for
+            OpenAI's files.
+        bos_token: The token that `bos=True` adds. Default: the tokenizer's own.
+        eos_token: The token that `eos=True` adds. Default: the tokenizer's own.
+        parse_special: A special token's spelling in a text gives that token. Otherwise it is plain
+            text.
+
+    Attributes:
+        kind: Its family, such as `"huggingface-bpe"`.
+        hash: The SHA-256 of its file.
+        vocab_size: One more than the highest id, or zero if that is unknown.
+        bos_id, eos_id, pad_id, unk_id: The ids of those tokens, or `None`.
     """
 
     def __init__(
@@ -46,7 +60,6 @@ class Tokenizer:
         self.kind: str = info.kind
         self.hash: str = info.hash
         self.vocab_size: int = info.vocab_size
-        """One more than the highest id, or zero if that is unknown."""
         self.bos_id: int | None = info.bos_id
         self.eos_id: int | None = info.eos_id
         self.pad_id: int | None = info.pad_id
@@ -80,7 +93,13 @@ class Tokenizer:
         return _core.Tokenizer.from_function(self._external, info)
 
     def encode(self, text: str | bytes, *, bos: bool = False, eos: bool = False) -> list[int]:
-        """The ids of one text. Nothing is added unless `bos` or `eos` asks for it."""
+        """Return the ids of one text, as a list.
+
+        Args:
+            text: A string, or UTF-8 bytes.
+            bos: Put the BOS token first.
+            eos: Put the EOS token last.
+        """
         return self._engine.encode(text, bos, eos)
 
     def encode_batch(
@@ -90,18 +109,26 @@ class Tokenizer:
         bos: bool = False,
         eos: bool = False,
     ) -> pa.Array:
-        """A list array with the ids of each text, made on all cores."""
+        """Return a pyarrow list array with the ids of each text. It uses all cores.
+
+        Args:
+            texts: Strings, or a pyarrow array of them.
+            bos: Put the BOS token before each text.
+            eos: Put the EOS token after each text.
+        """
         if isinstance(texts, str | bytes):
             raise UsageError("encode_batch takes several texts; encode takes one")
         is_arrow = isinstance(texts, pa.Array | pa.ChunkedArray)
         return self._engine.encode_batch(_one_array(texts) if is_arrow else tuple(texts), bos, eos)
 
     def decode(self, ids: Any, *, skip_special_tokens: bool | None = None) -> str:
-        """The text of one sequence of ids: a list, or an array of NumPy, Arrow or PyTorch.
+        """Return the text of one sequence of ids.
 
-        Special tokens are left out or spelled out as asked. By default they are spelled out, except
-        for a SentencePiece model's control pieces. The label -100 is passed over, and any other id
-        that is no token's raises RangeError.
+        Args:
+            ids: A list, or an array of NumPy, Arrow or PyTorch. The label -100 is skipped, and any
+                other unknown id raises `RangeError`.
+            skip_special_tokens: `True` leaves special tokens out, and `False` spells them all out.
+                Default: spell them out, except a SentencePiece model's control pieces.
         """
         numbers = _as_int64(ids)
         if self._external:

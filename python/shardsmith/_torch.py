@@ -46,8 +46,8 @@ class TorchLoader(DataLoader):  # type: ignore[misc]
 
     def __getitem__(self, row: Any) -> NoReturn:
         raise UsageError(
-            "to_torch() gives a DataLoader, which cannot be the dataset of another. transformers' "
-            "Trainer takes it through the subclass in docs/frameworks.md."
+            "to_torch() gives a DataLoader, which cannot be the dataset of another. For "
+            "transformers, use ss.compat.Trainer in place of Trainer."
         )
 
     @property

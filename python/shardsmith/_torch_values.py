@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from ._dataset import from_arrow
+from ._open import from_arrow
 
 
 def as_tensors(value: Any) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from ._dataset import Dataset, _call, _open, concat, mix
+from ._dataset import Dataset, _call
+from ._open import _open, concat, mix
 from ._pickling import steps_to
 from ._views import ChosenRows, Weights
 

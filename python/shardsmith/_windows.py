@@ -23,13 +23,19 @@ def windows(
     *,
     remainder: Literal["drop", "overlap"] | None = None,
 ) -> Dataset:
-    """A dataset with a row for each window, and its start on each axis as `origin`.
+    """Make a dataset with a row for each window of some arrays, without a copy.
 
-    `arrays` maps column names to arrays, or is one array, or a dataset of arrays or samples.
-    `size` and `stride` map axes, by name or number, to lengths; a sequence is for the last axes,
-    and an integer size for the first. An array is whole along the axes that it lacks. Without a
-    size, a row is one index of the first axis. `remainder="overlap"` adds a last window that ends
-    where the axis does. Nothing is copied, and rows are NumPy arrays.
+    A row has each array's window as a NumPy array, and its start on each axis as `origin`.
+
+    Args:
+        arrays: A mapping from column names to arrays (ours, NumPy's, or an xarray Dataset's); one
+            array, whose column is `array`; or a dataset of arrays or simulations.
+        size: The window's length: a mapping from axis names or numbers, a sequence for the last
+            axes, or an integer for the first. `None` in it takes a whole axis. Default: a row for
+            each index of the first axis, without that axis.
+        stride: The distance between windows: one integer, or one for each axis of `size`.
+        remainder: For the end of an axis that the strides do not reach: `"drop"` skips it, and
+            `"overlap"` adds a window that ends there. Default: skip it, with a warning.
     """
     if not isinstance(arrays, Dataset):
         arrays = dict(arrays) if isinstance(arrays, Mapping) else {"array": arrays}

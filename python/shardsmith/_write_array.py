@@ -36,12 +36,29 @@ def write_array(
     threads: int | None = None,
     no_sync: bool = False,
 ) -> bytes | None:
-    """Write an array as .b2nd, as Zarr for the extension .zarr, or as HDF5 for .h5 or a `name`.
+    """Write a compressed array as Blosc2, Zarr or HDF5. The file is replaced atomically.
 
-    `path` may be a binary file object, or None to have the contents returned. `data` is an `Array`,
-    or anything with `shape`, `dtype` and slicing, and need not fit in memory. Its attributes carry
-    over, and `attrs` adds to them. So do the names of its axes, unless `dims` gives others.
-    docs/arrays.md describes the layout.
+    Args:
+        path: A path that ends in `.b2nd`, `.zarr`, or `.h5` or `.hdf5`; a binary file object; or
+            `None` to have the contents returned.
+        data: An `Array`, or anything with `shape`, `dtype` and slicing. It need not fit in memory.
+        name: The array's name in a Zarr group or an HDF5 file. With a name, any path but a `.zarr`
+            is HDF5. Default: none, or `"data"` in HDF5.
+        chunks: The shape of a chunk, or in Zarr of a shard. Default: about 4 MiB, or 32 MB in Zarr.
+        blocks: The shape of a block, the least that a read decodes. Default: about 4,096 values, or
+            32,768 in Zarr.
+        codec: `"lz4"`, `"lz4hc"`, `"zstd"`, `"zlib"` or `"blosclz"`. Default: `"lz4"`, or `"zstd"`
+            if that is over 8% smaller on samples.
+        level: The compression level, from 0 to 9. Default: 9 for `"lz4"`, 2 for `"zstd"`, otherwise
+            5.
+        filters: Some of `"shuffle"`, `"bitshuffle"` and `"bytedelta"`, or `[]`. Default:
+            `"shuffle"`.
+        patch: The shape of the crops that you will read, on the last axes. Blocks get its
+            proportions.
+        dims: A name for each axis. Default: those of `data`.
+        attrs: Attributes to add to those of `data`.
+        threads: The most threads to use. Default: one for each core.
+        no_sync: Skip fsync. The file is then not safe against a power failure.
     """
     layout = make_layout(
         chunks=chunks, blocks=blocks, patch=patch, codec=codec, level=level, filters=filters

@@ -9,8 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from . import _dataset
+from . import _open
+from ._dataset import Dataset
 from ._errors import UsageError
+from ._readable import Columns
 
 __all__ = ["read"]
 
@@ -23,18 +25,24 @@ def _import_ray() -> Any:
     return ray
 
 
-def _tables(dataset: _dataset.Dataset, begin: int, end: int) -> Iterator[pa.Table]:
+def _tables(dataset: Dataset, begin: int, end: int) -> Iterator[pa.Table]:
     for batch in dataset.select(range(begin, end))._rows.batches():
         yield pa.Table.from_batches([batch])
 
 
-def read(path: Any, split: str | None = None, columns: _dataset.Columns = None) -> Any:
-    """A Ray Dataset of what `ss.open` takes, or of a view, with a read task for each shard."""
+def read(path: Any, split: str | None = None, columns: Columns = None) -> Any:
+    """Return a Ray Dataset, with a read task for each shard.
+
+    Args:
+        path: Anything that `open` takes, or a view.
+        split: The split to read. Default: the only one.
+        columns: The columns to read. Default: all.
+    """
     _import_ray()
     import ray.data
     from ray.data.block import BlockMetadata
 
-    dataset = path if isinstance(path, _dataset.Dataset) else _dataset.open(path, split)
+    dataset = path if isinstance(path, Dataset) else _open.open(path, split)
     if columns is not None:
         dataset = dataset.select_columns(columns)
 

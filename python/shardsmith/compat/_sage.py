@@ -1,4 +1,4 @@
-"""SAGE's `data/shard.py`. docs/text.md lists where this differs."""
+"""SAGE's `data/shard.py`. docs/moving.md lists where this differs."""
 
 from __future__ import annotations
 
