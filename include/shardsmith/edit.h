@@ -42,7 +42,7 @@ struct ComputeOptions : EditOptions {
   std::string function_name;
   /// If set, it is given the plan's id and some tasks, and returns once run_column_tasks has done
   /// them, in whatever processes.
-  std::function<void(const std::string&, const std::vector<int64_t>&)> run_elsewhere;
+  std::function<void(const std::string&, const std::vector<int64_t>&)> executor;
 };
 
 struct SHARDSMITH_API EditSummary {

@@ -118,7 +118,7 @@ struct Batch {
   std::vector<BatchTensor> tensors;
   /// What the loader has found amiss in the data so far, such as arrays of different scales.
   std::vector<std::string> warnings;
-  std::vector<Replacement> replacements;
+  std::vector<Replacement> replaced;
 };
 
 /// An epoch's batches, read ahead on other threads until this is destroyed. For one thread.

@@ -57,7 +57,7 @@ struct SHARDSMITH_API Input {
   std::string view_steps;
 };
 
-/// The command's flags, under the same names; docs/packing.md describes each. With `append`, an
+/// The command's flags, under the same names; docs/command.md describes each. With `append`, an
 /// option that is left unset keeps the dataset's value.
 struct PackOptions {
   std::optional<std::string> format;

@@ -33,8 +33,7 @@ auto with_table(const nb::bytes& folder, nb::handle table, const ComputeOptions&
 auto compute_columns(const nb::bytes& folder, nb::handle function, nb::handle elsewhere,
                      ComputeOptions options) {
   if (!elsewhere.is_none()) {
-    options.run_elsewhere = [elsewhere](const std::string& plan,
-                                        const std::vector<int64_t>& tasks) {
+    options.executor = [elsewhere](const std::string& plan, const std::vector<int64_t>& tasks) {
       const AcquireGil lock;
       elsewhere(plan, tasks);
     };

@@ -42,7 +42,7 @@ nb::object batch_object(Batch batch) {
     tensors[nb::cast(tensor.name)] = tensor.shape.empty() ? array.attr("item")() : array;
   }
   nb::dict replaced;
-  for (const Replacement& one : batch.replacements) {
+  for (const Replacement& one : batch.replaced) {
     replaced[nb::cast(one.item)] = nb::bytes(one.cause.data(), one.cause.size());
   }
   return nb::make_tuple(

@@ -91,10 +91,12 @@ def _summary(result: tuple[str, str]) -> EditSummary:
     return summary
 
 
-def _options(given: Mapping[str, Any], on: Columns = None, columns: Columns = None) -> Any:
+def _options(
+    given: Mapping[str, Any], on: Columns = None, columns: Columns = None, kind: type = TableOptions
+) -> Any:
     options = _core.EditOptions()
     for name, value in given.items():
-        if name not in TableOptions.__annotations__:
+        if name not in kind.__annotations__:
             raise TypeError(f"{name!r} is not an option of this edit")
         if value is not None:
             setattr(options, name, value)
@@ -102,6 +104,12 @@ def _options(given: Mapping[str, Any], on: Columns = None, columns: Columns = No
     if columns is not None:
         options.columns = as_names(columns)
     return options
+
+
+def _refuse_without_function(**options: Any) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise UsageError(f"{name} is for a function, and none was given")
 
 
 def _table(given: Any, on: Columns) -> bytes | _core.Dataset:
@@ -182,6 +190,7 @@ def add_columns(
     """
     folder, native = encoded(path), _options(options, on, columns)
     if not callable(fn_or_table):
+        _refuse_without_function(executor=executor, format=format)
         return _summary(_core.add_columns(folder, _table(fn_or_table, on), native))
     caller = BatchCaller(fn_or_table, checked_format(format), batch_size, batched, False)
     native.batch_size = batch_size
@@ -207,7 +216,9 @@ def drop_columns(
         path: The dataset's folder.
         names: The columns to remove.
     """
-    return _summary(_core.drop_columns(encoded(path), as_names(names), _options(options)))
+    return _summary(
+        _core.drop_columns(encoded(path), as_names(names), _options(options, kind=EditOptions))
+    )
 
 
 def update(
@@ -247,6 +258,8 @@ def delete(
         columns: The columns that a function is given. Default: all.
     """
     folder, chosen = encoded(path), expression_or_table
+    if not callable(chosen):
+        _refuse_without_function(columns=columns)
     if not is_expression(chosen) and not callable(chosen):
         return _summary(_core.delete_keys(folder, _table(chosen, on), _options(options, on)))
     if on is not None:
@@ -265,7 +278,7 @@ def compact(path: Path, **options: Unpack[EditOptions]) -> EditSummary:
     Args:
         path: The dataset's folder.
     """
-    return _summary(_core.compact(encoded(path), _options(options)))
+    return _summary(_core.compact(encoded(path), _options(options, kind=EditOptions)))
 
 
 def history(path: Path) -> list[dict[str, Any]]:
@@ -287,7 +300,7 @@ def restore(path: Path, revision: int, **options: Unpack[EditOptions]) -> EditSu
         path: The dataset's folder.
         revision: A number that `history` lists.
     """
-    return _summary(_core.restore(encoded(path), revision, _options(options)))
+    return _summary(_core.restore(encoded(path), revision, _options(options, kind=EditOptions)))
 
 
 def vacuum(path: Path, keep: int = 1, **options: Unpack[EditOptions]) -> EditSummary:
@@ -297,4 +310,4 @@ def vacuum(path: Path, keep: int = 1, **options: Unpack[EditOptions]) -> EditSum
         path: The dataset's folder.
         keep: How many of the newest revisions stay.
     """
-    return _summary(_core.vacuum(encoded(path), keep, _options(options)))
+    return _summary(_core.vacuum(encoded(path), keep, _options(options, kind=EditOptions)))

@@ -171,8 +171,8 @@ class Loader:
         self._dataset = dataset.with_format(format or dataset._format or "numpy")
         if graph and self._dataset._format == "arrow":
             raise UsageError(
-                "a graph has no value for each row, so a table cannot hold it. Choose another "
-                "format."
+                "graph and format='arrow' exclude each other: a table cannot hold a graph, which "
+                "has no value for each row"
             )
         self._transform = transform
         self._epoch = self._step = self._passes = 0
@@ -457,6 +457,8 @@ class Loader:
 
 def _padding(pad: Any, crops: bool) -> Any:
     """For crops, the engine takes the empty name for every tensor that is not named."""
+    if not crops and isinstance(pad, int | float) and pad is not False:
+        raise UsageError("without crop, pad is a mapping, as in pad={'input_ids': 0}")
     if not crops or pad is None or pad is False:
         return dict(pad) if isinstance(pad, Mapping) else pad
     return {"": 0} | (dict(pad) if isinstance(pad, Mapping) else {"": 0 if pad is True else pad})

@@ -181,8 +181,8 @@ def pack_text(
     own = {n: rest.pop(n, None) for n in ("pattern", "bos_token", "eos_token", "parse_special")}
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = Tokenizer(tokenizer, **own)
-    elif any(own.values()):
-        raise UsageError(f"{', '.join(own)} are set when a Tokenizer is made")
+    elif name := next((name for name, value in own.items() if value), None):
+        raise UsageError(f"{name} is among the options that are set when a Tokenizer is made")
     convert: Converter = to_split_inputs
     if column := rest.get("messages_column"):
         convert = partial(to_chat_inputs, column=column)

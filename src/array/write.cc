@@ -88,9 +88,7 @@ bool keep_other_objects(const std::string& path, const std::string& name,
                         const std::string& staged) {
   const BufferPtr old = old_file_to_keep(path, name);
   if (!old) return false;
-  io::OutputFile copy(staged, io::Sync::kNo);
-  copy.write(std::string_view(*old));
-  copy.close();
+  io::write_file(staged, std::string_view(*old), io::Sync::kNo);
   return true;
 }
 

@@ -37,7 +37,8 @@ Footer read_footer(ShardEntry& shard, bool wants_slowness) {
 }  // namespace
 
 void fail_several_splits(const std::string& name, const std::vector<std::string>& splits) {
-  fail<UsageError>("{} has several splits: {}. Name one.", name, quoted_list(splits));
+  fail<UsageError>("{} has several splits: {}. Name one with split= or --split.", name,
+                   quoted_list(splits));
 }
 
 void fail_unknown_split(const std::string& name, const std::string& split,

@@ -12,7 +12,7 @@ namespace shardsmith {
 std::optional<PlanStatus> plan_status(const std::string& work_folder) {
   const std::string path = io::join(work_folder, kJobFile);
   if (!io::is_file(path)) return std::nullopt;
-  const Json head = Json::parse(io::read_file(path), nullptr, false);
+  const Json head = parse_json_or_null(io::read_file(path));
   if (!head.contains("tasks") || !head["tasks"].is_number_unsigned() ||
       head["tasks"] > 100'000'000) {
     fail<DataError>("{} is damaged", path);

@@ -25,7 +25,7 @@ namespace {
 class ColumnAdder {
  public:
   using Sources = std::function<ColumnSource(size_t)>;
-  using Elsewhere = decltype(ComputeOptions::run_elsewhere);
+  using Elsewhere = decltype(ComputeOptions::executor);
 
   /// Without an id in the plan, its work is of no use to another call.
   ColumnAdder(Edit& edit, ColumnPlan plan, Sources sources, Elsewhere elsewhere)
@@ -307,7 +307,7 @@ EditSummary add_columns(const std::string& path, const BatchFunction& function,
     plan.id = id.hex();
   }
   const auto sources = [&](size_t shard) { return computed_columns(draft, plan, shard, function); };
-  return ColumnAdder(edit, plan, sources, options.run_elsewhere).run();
+  return ColumnAdder(edit, plan, sources, options.executor).run();
 }
 
 }  // namespace shardsmith

@@ -190,8 +190,10 @@ std::string EditSummary::to_text() const {
   if (!changed) return text + "nothing to do\n";
   if (action == "vacuum") return text + fmt::format("freed {}\n", format_size(freed));
   if (affected > 0) text += format_count(affected, "row") + ", ";
-  return text + fmt::format("wrote {} ({}) in {}\n", format_count(files, "file"),
-                            format_size(bytes), format_duration(seconds));
+  text += fmt::format("wrote {} ({}) in {}\n", format_count(files, "file"), format_size(bytes),
+                      format_duration(seconds));
+  if (action == "delete") text += "  Earlier revisions keep the deleted bytes until `vacuum`.\n";
+  return text;
 }
 
 std::string EditSummary::to_json() const {

@@ -39,12 +39,30 @@ Dataset in_known_types(const Rows& rows, const arrow::Schema& known, const std::
   }
 }
 
+std::string read_standard_input() {
+  io::Reader input(io::InputFile::standard_input(), "standard input");
+  while (input.extend()) heartbeat();
+  return std::string(input.buffered());
+}
+
+bool starts_as_table(std::string_view text, const std::string& column) {
+  const std::string first = ascii_lower(trim(text.substr(0, text.find('\n'))));
+  return first.starts_with("{\"") || (first.find(ascii_lower(column)) != std::string::npos &&
+                                      first.find_first_of(",;\t|") != std::string::npos);
+}
+
 Dataset read_key_lines(const Draft& draft, const std::string& path, const EditOptions& options) {
   const std::string& column = options.on[0];
-  std::string text = io::transcoded(io::read_file(path), path, options.encoding.value_or(""));
+  std::string text = io::transcoded(path == "-" ? read_standard_input() : io::read_file(path), path,
+                                    options.encoding.value_or(""));
   if (!is_utf8(text))
     fail<DataError>("{} is not UTF-8. Name its --encoding.", printable(path, 1000));
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  if (path == "-" && starts_as_table(text, column)) {
+    throw UsageError(
+        "standard input starts as a table, where a key on each line is expected. Give its "
+        "--delimiter, or save it as a file.");
+  }
   BytesColumn keys;
   Rows rows;
   for (size_t start = 0, end = 0, line = 1; start < text.size(); start = end + 1, ++line) {
@@ -120,8 +138,8 @@ Dataset read_given_table(Edit& edit, const EditTable& table, const EditOptions& 
     return path == nullptr ? std::get<Dataset>(table) : open(*path);
   }
   // With a delimiter it is a table, whatever its name.
-  if (extension_of(*path) == "txt" && options.on.size() == 1 && edit.action() == "delete" &&
-      !options.delimiter) {
+  if ((*path == "-" || extension_of(*path) == "txt") && options.on.size() == 1 &&
+      edit.action() == "delete" && !options.delimiter) {
     return read_key_lines(edit.draft(), *path, options);
   }
   return read_rows_of_file(edit, *path, options);

@@ -111,13 +111,11 @@ class MegatronWriter {
 };
 
 Dataset tokens_of(const Dataset& rows, const std::string& name) {
-  const int made = find_token_column(*rows.schema());
-  const FieldPtr field =
-      made >= 0 ? rows.schema()->field(made) : rows.schema()->GetFieldByName("tokens");
-  if (!field || !is_integer_list(*field->type())) {
+  const int column = find_id_column(*rows.schema());
+  if (column < 0) {
     fail<DataError>("{} has no column 'tokens' of lists of integers. `pack text` makes one.", name);
   }
-  return rows.select_columns({field->name()});
+  return rows.select_columns({rows.schema()->field(column)->name()});
 }
 
 void warn_of_dropped_columns(const arrow::Schema& schema, const std::string& written,

@@ -14,7 +14,9 @@ namespace {
 [[noreturn]] void fail_format(std::string_view head) {
   if (head.starts_with("PAR1") || starts_ipc_file(head)) throw DataError("it is cut off");
   if (head.starts_with("PARE")) throw DataError("it is encrypted");
-  throw DataError("it is neither Arrow nor Parquet; `shardsmith pack table` converts other tables");
+  throw DataError(
+      "it is neither Arrow nor Parquet; `shardsmith pack table` converts other tables, and "
+      "ss.open_array opens arrays");
 }
 
 }  // namespace

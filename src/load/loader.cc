@@ -30,15 +30,15 @@ Batch make_batch(const Loader::Plan& plan, Draw draw, std::optional<Batch> read 
   std::vector<int64_t> with_stand_ins;
   for (const auto& stage : plan.stages) {
     stage->apply(draw, batch);
-    if (batch.replacements.empty() || !with_stand_ins.empty()) continue;
+    if (batch.replaced.empty() || !with_stand_ins.empty()) continue;
     // A later stage may read a column by the items' numbers.
     with_stand_ins.assign(draw.items.begin(), draw.items.end());
-    for (const Replacement& one : batch.replacements) with_stand_ins[one.index] = one.stand_in;
+    for (const Replacement& one : batch.replaced) with_stand_ins[one.index] = one.stand_in;
     draw.items = with_stand_ins;
   }
   if (borrows_row) {
     batch.table = batch.table->Slice(0, 0);
-    batch.replacements.clear();
+    batch.replaced.clear();
     for (BatchTensor& tensor : batch.tensors) tensor.shape[0] = 0;
     for (const auto& stage : plan.stages) stage->shape_empty(batch);
   }
@@ -217,7 +217,7 @@ Batch Loader::Plan::finish(Schedule::Turn turn, std::optional<Batch> read) const
     blame_item(*this, draw, error);
   }
   batch.items = std::move(turn.items);
-  for (const Replacement& one : batch.replacements) batch.items[one.index] = one.stand_in;
+  for (const Replacement& one : batch.replaced) batch.items[one.index] = one.stand_in;
   batch.position = turn.position;
   return batch;
 }

@@ -54,10 +54,6 @@ void check_token_options(const LoaderOptions& options) {
   if (!makes_windows(options) && options.crop.empty() && !options.pad.empty()) {
     throw UsageError("pad is for tokens or crops, so it needs context, packing=\"none\" or crop");
   }
-  if (options.context && options.packing == "stream" && options.pad.contains("input_ids")) {
-    throw UsageError(
-        "pad for input_ids needs packing=\"whole\" or \"none\": a stream has no padding");
-  }
   if (options.overlong != "error" && (options.packing == "stream" || !options.context)) {
     throw UsageError("overlong needs context, and packing=\"whole\" or \"none\"");
   }
@@ -86,9 +82,6 @@ void check_order_options(const Dataset& dataset, const LoaderOptions& options,
         "this is a view of a mix with phases, so the loader shuffles all its phases together. Make "
         "the views of the mix's sources instead, or give shuffle=False.");
   }
-  if (options.block > 1 && !options.shuffle) {
-    warnings.emplace_back("block has no effect with shuffle=False");
-  }
   if (!options.pool_bytes) return;
   if (options.block != 1 || !options.buckets.empty()) {
     throw UsageError("pool goes with neither block nor buckets");
@@ -98,8 +91,19 @@ void check_order_options(const Dataset& dataset, const LoaderOptions& options,
         "pool goes with neither group_by_length nor a mix with phases. If the files are slow to "
         "shuffle, convert them with `shardsmith pack table`.");
   }
-  if (!options.shuffle) {
-    throw UsageError("pool has no effect with shuffle=False, which decodes each page once anyway");
+}
+
+// These do no harm, and come about when several loaders share their options.
+void warn_of_unused_options(const LoaderOptions& options, std::vector<std::string>& warnings) {
+  if (options.block > 1 && !options.shuffle)
+    warnings.emplace_back("block has no effect with shuffle=False");
+  if (options.pool_bytes && !options.shuffle)
+    warnings.emplace_back("pool has no effect with shuffle=False, which decodes each page once");
+  if (options.context && options.packing == "stream" && options.pad.contains("input_ids"))
+    warnings.emplace_back("pad has no effect on input_ids, since a stream has no padding");
+  if (options.decode && options.decode->size && options.decode->size != Decode().size &&
+      !options.buckets.empty()) {
+    warnings.emplace_back("Decode's size has no effect with buckets, which give their own sizes");
   }
 }
 
@@ -111,6 +115,7 @@ void check_loader_options(const Dataset& dataset, const LoaderOptions& options,
   check_token_options(options);
   check_row_options(options);
   check_order_options(dataset, options, warnings);
+  warn_of_unused_options(options, warnings);
 }
 
 }  // namespace shardsmith

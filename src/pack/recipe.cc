@@ -24,9 +24,7 @@ std::string copy_array(const std::string& written, const InputFile& input, const
     fail<DataError>("{} is damaged: its checksum differs", found->path);
   }
   const std::string scratch = work.scratch_file();
-  io::OutputFile file(scratch, work.sync());
-  file.write(std::string_view(*contents));
-  file.close();
+  io::write_file(scratch, std::string_view(*contents), work.sync());
   io::rename(scratch, work.file(staged_blob_name(blob_path(sum))));
   return blob_path(sum);
 }

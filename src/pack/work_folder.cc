@@ -20,7 +20,7 @@ template <typename Read>
 auto read_json(const std::string& path, Read read) -> std::optional<decltype(read(Json()))> {
   if (!io::exists(path)) return std::nullopt;
   try {
-    return read(Json::parse(io::read_file(path)));
+    return read(parse_json(io::read_file(path)));
   } catch (const Json::exception&) {
     return std::nullopt;
   }
@@ -108,7 +108,7 @@ std::optional<Job> WorkFolder::job() const {
   const std::string path = file(kJobFile);
   if (!io::exists(path)) return std::nullopt;
   try {
-    const Json head = Json::parse(io::read_file(path));
+    const Json head = parse_json(io::read_file(path));
     Job job{.id = head.at("id")};
     if (const std::string planner = head.at("version"); planner != version()) {
       fail<ConflictError>("the pack was planned by shardsmith {}, and this is {}",

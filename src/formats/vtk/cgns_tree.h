@@ -17,6 +17,8 @@ struct Contents {
   std::vector<std::pair<std::string, Grid>> grids;
   std::vector<DataArray> field_data;
   std::optional<double> time;
+  /// How many files have given their field data.
+  int64_t files = 0;
 };
 
 /// Throws DataError.

@@ -59,10 +59,14 @@ void add_field_data(Document& document, Contents& contents) {
       if (!contents.time) contents.time = time;
       if (contents.time == time) continue;
     }
-    if (std::ranges::count(contents.field_data, array.name, &DataArray::name) == 0) {
-      contents.field_data.push_back(std::move(array));
+    const auto first = std::ranges::find(contents.field_data, array.name, &DataArray::name);
+    if (first != contents.field_data.end()) {
+      if (first->dtype == array.dtype && first->bytes == array.bytes) continue;
+      array.name += fmt::format("_file{}", contents.files);
     }
+    contents.field_data.push_back(std::move(array));
   }
+  ++contents.files;
 }
 
 void add_zone(Document& document, const std::string& path, const std::string& zone,

@@ -115,9 +115,7 @@ void Destination::write_file(const std::string& path, std::string_view bytes) {
       made_folders_.insert(at);
   }
   if (!staging_) return io::replace_file(path, bytes, "", sync_);
-  io::OutputFile file(path, sync_);
-  file.write(bytes);
-  file.close();
+  io::write_file(path, bytes, sync_);
 }
 
 void Destination::begin() {

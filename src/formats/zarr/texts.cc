@@ -83,6 +83,9 @@ std::optional<TextValues> read_texts(Node node) {
   if (!reading_metadata([&] { return describe_as_raw(node); })) return std::nullopt;
   const Metadata array(node);
   const Shape grid = grid_of(array.shape, array.chunks());
+  // Each chunk is walked whole, also where it overhangs the array.
+  if (volume(grid) * volume(array.chunks()) > 16 * kMostTexts)
+    throw DataError("its chunks pass the limit of 64 million strings");
   std::vector<Shape> positions(volume(grid));
   for (int64_t i = 0; i < std::ssize(positions); ++i) positions[i] = position_of(i, grid);
   const ChunkFiles::Found found = ChunkFiles(node, array).find(positions);

@@ -81,9 +81,6 @@ void check_geometry(const Decode& options, bool has_buckets) {
         "with buckets, each image is scaled to cover its bucket, so there is no resize= and no "
         "'random_resized' crop");
   }
-  if (has_buckets && options.size && options.size != Decode().size) {
-    throw UsageError("with buckets, each image gets its bucket's size, so Decode takes no size");
-  }
   if (!has_buckets && !options.size && (options.resize || crop.starts_with("random"))) {
     throw UsageError("a random crop or a resize= needs a size");
   }

@@ -126,7 +126,7 @@ class DecodeStage : public Stage {
       const int64_t i = stand_in.replacement.index;
       batch.table = unwrap(arrow::ConcatenateTables(
           {batch.table->Slice(0, i), stand_in.row, batch.table->Slice(i + 1)}));
-      batch.replacements.push_back(std::move(stand_in.replacement));
+      batch.replaced.push_back(std::move(stand_in.replacement));
     }
     for (const auto* names : {&decoder_.columns().images, &decoder_.columns().masks}) {
       for (const std::string& name : *names) {

@@ -268,7 +268,7 @@ std::optional<Places> Places::read(const DatasetFolder& folder, int64_t revision
   const std::string path = folder.places_file(revision);
   if (!io::exists(path)) return std::nullopt;
   try {
-    const Json json = Json::parse(io::read_file(path));
+    const Json json = parse_json(io::read_file(path));
     Places places{.root = json.at("root")};
     for (const Json& pair : json.at("inputs")) places.inputs[pair.at(0)] = pair.at(1);
     return places;

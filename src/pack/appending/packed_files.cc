@@ -304,7 +304,7 @@ class Recogniser {
     std::set<std::pair<std::string, std::string>> rejected;
     for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
       end = std::min(text.find('\n', start), text.size());
-      const Json reject = Json::parse(text.substr(start, end - start), nullptr, false);
+      const Json reject = parse_json_or_null(text.substr(start, end - start));
       if (reject.is_object()) rejected.emplace(reject.value("file", ""), reject.value("path", ""));
     }
     for (Candidate& file : candidates_) {
