@@ -1,4 +1,7 @@
-"""Draws the README's chart from the tables of the performance page: chart.py PAGE CHART."""
+"""From the performance page's tables, writes its summary and the README's chart.
+
+Usage: chart.py PAGE CHART
+"""
 
 import math
 import re
@@ -7,11 +10,28 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
+from harness import markdown_table, publish
+
 WIN, LOSS, INK = "#2f7fd6", "#e0622f", "#7d8590"
 ROW_HEIGHT, TOP = 20, 62
 SECONDS = {"s": 1, "ms": 1e-3, "µs": 1e-6}
 ARROW, PARQUET = "shardsmith, our Arrow", "shardsmith, our Parquet"
 LOADERS = ["`datasets`", "LitData", "MosaicML Streaming", "WebDataset"]
+
+# The work and the peer of each row of the summary, and the section that has its figures.
+SUMMARY = [
+    ("Rows of 2 kB, from 4 GB", "Lance", "from-a-cold-disk"),
+    ("Random rows from S3", "Lance", "ray-and-s3"),
+    ("Shuffle the Hub's Parquet", "datasets", "parquet-from-the-hub"),
+    ('The same, pool="512MB"', "datasets", "parquet-from-the-hub"),
+    ("Load windows of tokens", "LitData", "loaders"),
+    ("Load windows of tokens", "NumPy memory map", "loaders"),
+    ("Decode and crop JPEGs", "DALI, torchcodec, SPDL", "decoding-images"),
+    ("Pack images", "csv2arrow.py's method", "packing-images"),
+    ("Pack text", "SAGE's method", "packing-text"),
+    ("Planes and crops of Zarr", "TensorStore", "zarr"),
+    ("Shuffled forecast windows", "xarray", "forecast-windows"),
+]
 
 # For each row's first cell, its other cells by their headings.
 Table = dict[str, dict[str, str]]
@@ -75,7 +95,7 @@ def loaders(page: str) -> Iterator[Measure]:
 
 
 def decoding(page: str) -> Iterator[Measure]:
-    rates = table(page, "Pictures a second")
+    rates = table(page, "Images a second, decoded")
     fast = [name for name in rates if not name.startswith("shardsmith") and "Pillow" not in name]
     for peers in (["DataLoader with Pillow"], fast):
         for state, ending in [("warm", ""), ("cold", ", cold")]:
@@ -169,7 +189,7 @@ def measures(page: str) -> Iterator[Measure]:
 
 
 def place(ratio: float) -> int:
-    return round(615 + 70 * math.log10(ratio))
+    return round(645 + 70 * math.log10(ratio))
 
 
 def text(x: int, y: int, words: str, anchor: str = "start") -> str:
@@ -194,6 +214,22 @@ def rounded(ratio: float) -> str:
     return f"{float(f'{ratio:.2g}'):g}"
 
 
+def span(ratios: list[float]) -> str:
+    return " to ".join(dict.fromkeys([rounded(min(ratios)), rounded(max(ratios))])) + "×"
+
+
+def summary(page: str) -> str:
+    # A figure without a state is for data in no cache: in a store.
+    found = {(work, peer, state or "cold"): span(r) for work, peer, state, r in measures(page)}
+    rows = []
+    for work, peer, section in SUMMARY:
+        ratios = [found.get((work, peer, state), "") for state in ("warm", "cold")]
+        if not any(ratios):
+            raise KeyError(f"{work}, against {peer}")
+        rows.append([f"[{work}](#{section})", peer, *ratios])
+    return markdown_table(["Work", "Peer", "Speed, warm", "Speed, cold"], rows)
+
+
 def chart(page: str) -> str:
     rows = list(measures(page))
     bottom = TOP + ROW_HEIGHT * len(rows) - 12
@@ -209,14 +245,15 @@ def chart(page: str) -> str:
         ]
     for i, (work, peer, state, ratios) in enumerate(rows):
         low, high, y = min(ratios), max(ratios), TOP + ROW_HEIGHT * i
-        shown = " to ".join(dict.fromkeys([rounded(low), rounded(high)])) + "×"
-        marks += [] if state == "cold" else [text(0, y, work)]
-        marks += [text(210, y, peer), text(365, y, state), *bars(low, high, y)]
-        marks.append(text(place(max(high, 1)) + 6, y, shown))
+        marks += [] if i > 0 and rows[i - 1][0] == work else [text(0, y, work)]
+        marks += [text(230, y, peer), text(395, y, state), *bars(low, high, y)]
+        marks.append(text(place(max(high, 1)) + 6, y, span(ratios)))
     style = f'font-family="system-ui, sans-serif" font-size="13" fill="{INK}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{bottom + 24}" {style}>'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="930" height="{bottom + 24}" {style}>'
     return "\n".join([head, *marks, "</svg>\n"])
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(chart(Path(sys.argv[1]).read_text()))
+    report = Path(sys.argv[1])
+    publish(report, "summary", summary(report.read_text()))
+    Path(sys.argv[2]).write_text(chart(report.read_text()))

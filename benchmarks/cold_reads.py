@@ -30,6 +30,7 @@ from harness import (
     in_child,
     markdown_table,
     publish,
+    results_table,
     verdict,
 )
 
@@ -301,8 +302,7 @@ def report(results: dict[str, dict[str, list[float]]]) -> str:
         targets.append(verdict(f"{name}, bytes read", f"{read:.2f}×", f"{most}×", read <= most))
         targets.append(verdict(f"{name} against fio", f"{share:.0%}", "70%", share >= 0.7))
     head = ["", "Items a second, cold", "Bytes read for each wanted", "Items a second, warm"]
-    goals = ["Cold, with our defaults", "Result", "Target", "Met"]
-    return f"{markdown_table(head, rates)}\n\n{markdown_table(goals, targets)}"
+    return f"{markdown_table(head, rates)}\n\n{results_table(targets, 'Cold, with our defaults')}"
 
 
 def main() -> None:

@@ -23,6 +23,7 @@ from harness import (
     in_child,
     markdown_table,
     publish,
+    results_table,
     verdict,
 )
 from pack_images import collage
@@ -217,7 +218,7 @@ def main() -> None:
     for module in ("nvidia.dali", "spdl.io", "spdl.pipeline", "torchcodec.decoders"):
         __import__(module)
     cells: dict[str, list[str]] = {name: [] for name in LOADERS}
-    header, verdicts, sizes = ["Pictures a second"], [], []
+    header, verdicts, sizes = ["Images a second, decoded"], [], []
     for size, count in SIZES.items():
         folder = in_child(partial(prepare, options.work, size, count))
         label = f"{size[0]}×{size[1]}"
@@ -246,7 +247,7 @@ def main() -> None:
     parts = [
         f"{', and '.join(sizes)}.\n{describe_machine(packages)}",
         markdown_table(header, [[name, *own] for name, own in cells.items()]),
-        markdown_table(["With our defaults", "Result", "Target", "Met"], verdicts),
+        results_table(verdicts, "With our defaults"),
     ]
     publish(options.report, "decode_images", "\n\n".join(parts))
 

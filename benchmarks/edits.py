@@ -24,6 +24,7 @@ from harness import (
     evict,
     files_in,
     markdown_table,
+    print_targets,
     publish,
     verdict,
 )
@@ -230,7 +231,7 @@ def main() -> None:
         markdown_table(header, [[label, *map(duration, a + b)] for label, (a, b) in takes.items()]),
     ]
     publish(given.report, "edits", "\n\n".join(parts))
-    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
+    print_targets(verdicts)
 
 
 if __name__ == "__main__":

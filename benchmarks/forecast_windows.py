@@ -23,6 +23,7 @@ from harness import (
     evict,
     in_child,
     markdown_table,
+    print_targets,
     publish,
     verdict,
 )
@@ -197,7 +198,7 @@ def main() -> None:
     header.append("`block=8`, warm")
     machine = describe_machine(["xarray", "zarr", "zarrs", "netCDF4", "torch"])
     publish(options.report, "forecast-windows", f"{machine}\n\n{markdown_table(header, rows)}")
-    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
+    print_targets(verdicts)
 
 
 if __name__ == "__main__":

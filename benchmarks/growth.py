@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -12,6 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import meshio
+import nibabel
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
@@ -25,6 +28,10 @@ from PIL import Image
 ROWS, IMAGES, ARRAYS, SAMPLES, PLANES = 100_000, 1000, 100, 100, 100
 RUNS = 3
 PACK: dict[str, Any] = {"no_sync": True, "quiet": True, "overwrite": True}
+TEMPLATE = (
+    "{% for message in messages %}{{ message.role }}: {{ message.content }}{{ eos_token }}"
+    "{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}"
+)
 
 
 def text_rows(count: int) -> pa.Table:
@@ -87,6 +94,29 @@ def make_inputs(folder: Path, scale: int) -> None:
         plane[:] = random.integers(0, 4000, (512, 512))
 
 
+def make_other_inputs(folder: Path, scale: int) -> None:
+    """Chats, scans and meshes, and Parquet as the Hub has it."""
+    table, random = text_rows(ROWS // 10), np.random.default_rng(0)
+    texts = table["text"].to_pylist()
+    chats = (
+        [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+        for question, answer in zip(texts, reversed(texts), strict=True)
+    )
+    lines = "".join(json.dumps({"messages": chat}) + "\n" for chat in chats)
+    (folder / "chats.jsonl").write_text(lines * scale)
+    pq.write_table(pq.read_table(folder / "rows.parquet"), folder / "hub.parquet", 10_000)
+    for name in ("nifti", "vtu"):
+        (folder / name).mkdir()
+    triangles = [("triangle", np.arange(10_000)[:, None] + np.arange(3))]
+    for i in range(ARRAYS * scale):
+        scan = nibabel.Nifti1Image(np.load(folder / f"npy/{i}.npy"), np.eye(4))
+        nibabel.save(scan, folder / f"nifti/{i}.nii")
+        # Each has its own edges.
+        cells = [(kind, (nodes + i) % 10_002) for kind, nodes in triangles]
+        mesh = meshio.Mesh(random.random((10_002, 3)), cells, {"p": random.random(10_002)})
+        mesh.write(folder / f"vtu/{i}.vtu", compression=None)
+
+
 def drain(batches: Any) -> int:
     return sum(1 for _ in batches)
 
@@ -105,8 +135,8 @@ def loaded(name: str, **options: Any) -> int:
     return drain(ss.Loader(ss.open(name), 25, rank=0, world_size=1, **options))
 
 
-def planes() -> int:
-    array = ss.open_array("big.b2nd")
+def planes(name: str) -> int:
+    array = ss.open_array(name)
     return drain(array[i] for i in range(len(array)))
 
 
@@ -116,9 +146,48 @@ def exported(export: Callable[[str, str], object], name: str, output: str) -> in
     return len(ss.open(name))
 
 
-def written() -> int:
-    ss.write_array("big.b2nd", ss.open_array("big.npy"), no_sync=True)
-    return len(ss.open_array("big.b2nd"))
+def written(name: str) -> int:
+    ss.write_array(name, ss.open_array("big.npy"), no_sync=True)
+    return len(ss.open_array(name))
+
+
+def array_windows() -> ss.Dataset:
+    return ss.windows(ss.open_array("big.zarr"), size=3)
+
+
+def joined_files() -> int:
+    return drain(ss.concat_arrays(sorted(Path("npy").iterdir()))[:, 0, 0])
+
+
+def numbered() -> ss.Dataset:
+    """The table, with a key that no two rows share."""
+    return ss.open("keyed")
+
+
+def keyed() -> int:
+    def batches() -> Iterator[pa.Table]:
+        first = 0
+        for batch in ss.open("arrow").with_format("arrow").iter(65_536):
+            yield batch.append_column("id", pa.array(np.arange(first, first + len(batch))))
+            first += len(batch)
+
+    return ss.pack_table(batches(), "keyed", shard_rows=10_000, **PACK).rows
+
+
+def edited(edit: Callable[[str], object]) -> int:
+    """Edits never change a file, so links make a copy."""
+    shutil.rmtree("edited", ignore_errors=True)
+    shutil.copytree("keyed", "edited", copy_function=os.link)
+    edit("edited")
+    return len(ss.open("edited"))
+
+
+def every_hundredth() -> np.ndarray:
+    return np.arange(0, len(numbered()), 100)
+
+
+def add_column(path: str) -> None:
+    ss.add_columns(path, lambda batch: {"twice": 2 * batch["n"]}, ["n"], format="numpy")
 
 
 def created() -> int:
@@ -141,25 +210,66 @@ PATHS: dict[str, Callable[[int], int]] = {
     "Pack text": lambda _: (
         ss.pack_text("rows.jsonl", "text", "words.model", split="train", **PACK).rows
     ),
+    "Pack chats": lambda _: (
+        ss.pack_text(
+            "chats.jsonl",
+            "chats",
+            "words.model",
+            split="train",
+            messages_column="messages",
+            chat_template=TEMPLATE,
+            **PACK,
+        ).rows
+    ),
+    "Pack Arrow batches from Python": lambda _: keyed(),
+    "Pack and shrink images": lambda _: (
+        ss.pack_images("images.csv", "small", max_side=64, **PACK).rows
+    ),
     "Pack a tar of images": lambda _: ss.pack_images("images.tar", "images", **PACK).rows,
     "Pack a list of images": lambda _: ss.pack_images("images.csv", "images", **PACK).rows,
     "Pack arrays": lambda _: ss.pack_arrays("npy", "arrays", **PACK).rows,
+    "Pack NIfTI files": lambda _: ss.pack_arrays("nifti", "scans", **PACK).rows,
+    "Pack VTU files": lambda _: ss.pack_cgns("vtu", "meshes", sample_per="file", **PACK).rows,
     "Pack trees": lambda scale: ss.pack_cgns(trees(SAMPLES * scale), "samples", **PACK).rows,
     "Export CGNS": lambda _: exported(ss.export_cgns, "samples", "cgns"),
     "Pack CGNS files": lambda _: ss.pack_cgns("cgns", "samples", **PACK).rows,
     "Export PLAID": lambda _: exported(ss.export_plaid, "samples", "plaid"),
     "Export Megatron": lambda _: exported(ss.export_megatron, "text", "megatron"),
-    "`write_array`": lambda _: written(),
+    "`write_array`": lambda _: written("big.b2nd"),
+    "`write_array`, as Zarr": lambda _: written("big.zarr"),
     "`create_array`, by the last axis": lambda _: created(),
-    "Read every plane": lambda _: planes(),
+    "Read every plane": lambda _: planes("big.b2nd"),
+    "Read every plane of Zarr": lambda _: planes("big.zarr"),
+    "Join array files": lambda _: joined_files(),
     "Read Arrow in order": lambda _: in_order("arrow"),
     "Read Parquet in order": lambda _: in_order("parquet"),
     "Take half of Arrow": lambda _: at_random("arrow"),
     "Take half of Parquet": lambda _: at_random("parquet"),
     "An epoch of windows": lambda _: loaded("text", context=2048),
+    "An epoch of whole examples": lambda _: loaded("text", context=512, packing="whole"),
+    "An epoch from a pool": lambda _: loaded("hub.parquet", pool="32MB"),
+    "An epoch of decoded images": lambda _: loaded("images", decode=ss.Decode(64)),
     "An epoch of images": lambda _: loaded("images"),
     "An epoch of crops": lambda _: loaded("arrays", crop=(32, 32, 32)),
     "An epoch of samples": lambda _: loaded("samples", fields="p", points=1000),
+    "An epoch of graphs": lambda _: loaded("meshes", graph=True),
+    "An epoch of array windows": lambda _: drain(ss.Loader(array_windows(), 1, crop=(64, 64))),
+    "Statistics of array windows": lambda _: array_windows().stats()["array"]["count"],
+    "`map`": lambda _: drain(numbered().map(lambda b: {"m": b["n"]}, ["n"]).iter(1000)),
+    "`filter`": lambda _: len(numbered().filter(pa.compute.field("score") > 50)),
+    "`sort`": lambda _: len(numbered().sort("score")),
+    "`join`": lambda _: len(numbered().join(numbered().select_columns(["id", "n"]), "id")),
+    "`resample`": lambda _: len(numbered().resample("score")),
+    "`add_columns`": lambda _: edited(add_column),
+    "`add_columns` and `compact`": lambda _: edited(
+        lambda path: (add_column(path), ss.compact(path))
+    ),
+    "`update` in every shard": lambda _: edited(
+        lambda path: ss.update(path, {"id": every_hundredth(), "n": every_hundredth()}, "id")
+    ),
+    "`delete` in every shard, and `vacuum`": lambda _: edited(
+        lambda path: (ss.delete(path, every_hundredth(), "id"), ss.vacuum(path))
+    ),
     "`verify`": lambda _: ss.verify("images").bytes,
 }
 
@@ -191,6 +301,7 @@ def main() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         make_inputs(folder, scale)
+        make_other_inputs(folder, scale)
         results.append([typical(name, folder, scale) for name in PATHS])
         shutil.rmtree(folder)
     rows = []

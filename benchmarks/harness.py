@@ -135,6 +135,16 @@ def verdict(measure: str, result: str, target: str, met: bool) -> list[str]:
     return [measure, result, target, "yes" if met else "**no**"]
 
 
+def print_targets(verdicts: Sequence[Sequence[str]]) -> None:
+    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
+
+
+def results_table(verdicts: Sequence[Sequence[str]], title: str = "Measure") -> str:
+    """The page gets the results. Their targets are only printed."""
+    print_targets(verdicts)
+    return markdown_table([title, "Result"], [row[:2] for row in verdicts])
+
+
 def publish(report: Path | None, name: str, text: str) -> None:
     """Print the text, and put it between the report's two comments of this name."""
     print(f"\n{text}")

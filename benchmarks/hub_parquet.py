@@ -30,6 +30,7 @@ from harness import (
     markdown_table,
     peers_python,
     publish,
+    results_table,
     verdict,
 )
 
@@ -236,7 +237,7 @@ def main() -> None:
         f"{options.rows:,} documents; {options.runs} runs.\n"
         f"{describe_machine(['pyarrow', 'datasets'])} Also {litdata}.",
         markdown_table(["", "Documents a second", "Documents, cold"], cells),
-        markdown_table(["Measure", "Result", "Target", "Met"], targets),
+        results_table(targets),
         in_child(partial(mixing_table, folder / "large", options.rows)),
     ]
     shutil.rmtree(folder)

@@ -26,6 +26,7 @@ from harness import (
     in_child,
     markdown_table,
     peers_python,
+    print_targets,
     publish,
     verdict,
 )
@@ -153,7 +154,7 @@ def main() -> None:
         verdict(f"Against {peer}", f"{ratios[peer]:.2f}×", f"{target}×", ratios[peer] >= target)
         for peer, target in [(DATASETS, 2), (LITDATA, 1)]
     ]
-    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], targets))
+    print_targets(targets)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,15 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import shardsmith as ss
-from harness import arguments, describe_machine, duration, markdown_table, median_seconds, publish
+from harness import (
+    arguments,
+    describe_machine,
+    duration,
+    markdown_table,
+    median_seconds,
+    print_targets,
+    publish,
+)
 
 CHUNK_ROWS = 10_000
 
@@ -85,9 +93,9 @@ def main() -> None:
         # A process for each gives the memory back at once.
         with ProcessPoolExecutor(1) as pool:
             rows = pool.submit(measure, options.chunks, even).result()
-        parts.append(
-            markdown_table([title, "shardsmith", "`datasets`", "Ratio", "Target", "Met"], rows)
-        )
+        header = [title, "shardsmith", "`datasets`", "Ratio"]
+        parts.append(markdown_table(header, [row[:4] for row in rows]))
+        print_targets([[row[0], *row[3:]] for row in rows])
     publish(options.report, "huge-table", "\n\n".join(parts))
 
 

@@ -31,6 +31,7 @@ from harness import (
     markdown_table,
     peers_python,
     publish,
+    results_table,
     verdict,
 )
 
@@ -400,7 +401,7 @@ def main() -> None:
         markdown_table(
             ["", "Windows a second", "Windows, cold", "Images a second", "Images, cold"], rows
         ),
-        markdown_table(["With our defaults", "Result", "Target", "Met"], targets),
+        results_table(targets, "With our defaults"),
     ]
     publish(options.report, "loaders", "\n\n".join(parts))
 

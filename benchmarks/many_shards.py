@@ -19,8 +19,10 @@ from harness import (
     markdown_table,
     median_seconds,
     peak_private_bytes,
+    print_targets,
     publish,
     seconds_of,
+    verdict,
 )
 
 SHARDS = 100_000
@@ -85,16 +87,11 @@ def main() -> None:
             seconds_of(command, folder)
             runs.append(json.loads((folder / "times.json").read_text()))
         times = np.median(runs, axis=0)
-        rows.append(
-            [
-                format,
-                *map(duration, times),
-                f"{memory / 1e6:.0f} MB",
-                "yes" if memory < 300e6 else "no",
-            ]
-        )
+        shown = f"{memory / 1e6:.0f} MB"
+        rows.append([format, *map(duration, times), shown])
+        print_targets([verdict(f"Memory with {format}", shown, "under 300 MB", memory < 300e6)])
     shutil.rmtree(folder)
-    header = ["Shards", "Open", "1,024 random rows", "Peak private memory", "Under 300 MB"]
+    header = ["Shards", "Open", "1,024 random rows", "Peak private memory"]
     publish(
         options.report,
         "many-shards",

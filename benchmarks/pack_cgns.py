@@ -29,6 +29,7 @@ from harness import (
     markdown_table,
     peak_private_bytes,
     publish,
+    results_table,
     verdict,
 )
 
@@ -327,7 +328,7 @@ def main() -> None:
     ]
     tables = (
         markdown_table(header, rows),
-        markdown_table(["Measure", "Result", "Target", "Met"], targets),
+        results_table(targets),
     )
     heading = f"{describe_machine(['pyplaid', 'pyCGNS'])} Runs of each pack: {options.runs}."
     publish(options.report, "pack-cgns", "\n\n".join([heading, *tables]))

@@ -27,6 +27,7 @@ from harness import (
     in_child,
     markdown_table,
     publish,
+    results_table,
     verdict,
 )
 
@@ -184,7 +185,7 @@ def main() -> None:
         f"of {BATCH} windows of {CONTEXT:,} tokens; {RUNS} runs each.\n"
         + describe_machine(["datasets", "transformers", "tokenizers", "trl", "jinja2"]),
         markdown_table(header, lines),
-        markdown_table(["Measure", "Result", "Target", "Met"], [outcome]),
+        results_table([outcome]),
     ]
     publish(given.report, "pack-chats", "\n\n".join(parts))
 

@@ -18,6 +18,7 @@ from harness import (
     markdown_table,
     peak_private_bytes,
     publish,
+    results_table,
     seconds_of,
     verdict,
 )
@@ -160,10 +161,7 @@ def report(times: dict[str, list[float]], memory: dict[str, int], memory_at_ten:
     return "\n\n".join(
         [
             markdown_table(["Program", "Median", "Range", "Peak private memory"], programs),
-            markdown_table(
-                ["Measure", "Result", "Target", "Met"],
-                [verdict(*row) for row in targets],
-            ),
+            results_table([verdict(*row) for row in targets]),
         ]
     )
 

@@ -30,6 +30,7 @@ from harness import (
     markdown_table,
     peak_private_bytes,
     publish,
+    results_table,
     seconds_of,
     verdict,
 )
@@ -215,7 +216,7 @@ def main() -> None:
         heading + describe_machine(["pyarrow", "sentencepiece", "gigatoken"]),
         packing,
         encoding,
-        markdown_table(["Measure", "Result", "Target", "Met"], verdicts + more),
+        results_table(verdicts + more),
     ]
     publish(given.report, "pack-text", "\n\n".join(parts))
 

@@ -28,7 +28,9 @@ from harness import (
     files_in,
     markdown_table,
     median_seconds,
+    print_targets,
     publish,
+    verdict,
 )
 
 TAKEN = 1024
@@ -185,6 +187,8 @@ def report(results: dict[str, dict[str, Result]]) -> str:
             [[name, *(cell(of[name]) for of in results.values())] for name in READERS],
         )
 
+    verdicts: list[list[str]] = []
+
     def ratios(
         name: str, ours: str, peer: str, targets: dict[str, float], state: str = "warm"
     ) -> list[str]:
@@ -192,7 +196,9 @@ def report(results: dict[str, dict[str, Result]]) -> str:
         for kind, of in results.items():
             ratio = getattr(of[peer], state) / getattr(of[ours], state)
             shown = f"{ratio:,.{1 if ratio >= 1 else 2}f}×"
-            cells.append(shown + (" **missed**" if ratio < targets.get(kind, 0) else ""))
+            cells.append(shown)
+            if target := targets.get(kind):
+                verdicts.append(verdict(f"{name}, {kind}", shown, f"{target}×", ratio >= target))
         return [name, *cells]
 
     def each(target: float) -> dict[str, float]:
@@ -210,29 +216,30 @@ def report(results: dict[str, dict[str, Result]]) -> str:
     targets = [
         ratios("Our Arrow against Lance", ARROW, LANCE, {}),
         ratios("Our Arrow against Vortex", ARROW, VORTEX, {}),
-        ratios("Our Parquet against Lance (2×)", OUR_PARQUET, LANCE, each(2)),
-        ratios("Our Parquet against Vortex (1×)", OUR_PARQUET, VORTEX, each(1)),
-        ratios("Our Parquet against `pyarrow.dataset` (100×)", OUR_PARQUET, PYARROW, each(100)),
+        ratios("Our Parquet against Lance", OUR_PARQUET, LANCE, each(2)),
+        ratios("Our Parquet against Vortex", OUR_PARQUET, VORTEX, each(1)),
+        ratios("Our Parquet against `pyarrow.dataset`", OUR_PARQUET, PYARROW, each(100)),
         [
-            "Its size against pyarrow's (at most 1.15×)",
-            *(f"{s:.2f}×" + (" **missed**" if s > 1.15 else "") for s in sizes),
+            "Its size against pyarrow's",
+            *(f"{s:.2f}×" for s in sizes),
         ],
+        ratios("Our Arrow against `datasets`", OUR_ARROW, DATASETS, {"tokens": 20}),
         ratios(
-            "Our Arrow against `datasets` (20× for tokens)", OUR_ARROW, DATASETS, {"tokens": 20}
-        ),
-        ratios(
-            "pyarrow's Parquet against `pyarrow.dataset` (1×; 5× for tokens and blobs)",
+            "pyarrow's Parquet against `pyarrow.dataset`",
             DEFAULT_PARQUET,
             PYARROW,
             each(1) | {"tokens": 5, "blob": 5},
         ),
     ]
+    largest = max(sizes)
+    verdicts.append(verdict("Size of our Parquet", f"{largest:.2f}×", "1.15×", largest <= 1.15))
+    print_targets(verdicts)
     return "\n\n".join(
         [
             table("Warm", lambda result: duration(result.warm)),
             table("Cold, with opening", lambda result: duration(result.cold)),
             table("Size", lambda result: f"{result.bytes / 1e6:,.1f} MB"),
-            markdown_table(["Warm ratio (target)", *results], targets),
+            markdown_table(["Warm ratio", *results], targets),
             markdown_table(["Cold ratio", *results], cold),
         ]
     )

@@ -30,6 +30,7 @@ from harness import (
     markdown_table,
     peak_private_bytes,
     publish,
+    results_table,
     seconds_of,
     verdict,
 )
@@ -321,7 +322,7 @@ def main() -> None:
     parts = [
         describe_machine(["pylance", "ray"]),
         takes,
-        markdown_table(["Measure", "Result", "Target", "Met"], targets),
+        results_table(targets),
     ]
     publish(options.report, "scale-out", "\n\n".join(parts))
 

@@ -20,7 +20,16 @@ import shardsmith as ss
 import skimage.data
 import tables
 import tensorstore
-from harness import CORES, arguments, describe_machine, duration, markdown_table, publish, verdict
+from harness import (
+    CORES,
+    arguments,
+    describe_machine,
+    duration,
+    markdown_table,
+    publish,
+    results_table,
+    verdict,
+)
 
 SHAPE, BLOCKS = (50, 100, 300, 250), (10, 25, 32, 32)
 CHUNKS = {"large": (10, 25, 150, 100), "small": (10, 25, 50, 50)}
@@ -379,7 +388,7 @@ def main() -> None:
     parts = [
         describe_machine(["blosc2", "tables", "h5py", "b2h5py", "hdf5plugin", "tensorstore"]),
         *benchmark.tables,
-        markdown_table(["Measure", "Result", "Target", "Met"], benchmark.verdicts),
+        results_table(benchmark.verdicts),
     ]
     publish(given.report, "slice-arrays", "\n\n".join(parts))
 

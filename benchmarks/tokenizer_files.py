@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import shardsmith as ss
 import tokenizers
-from harness import arguments, describe_machine, markdown_table, publish, verdict
+from harness import arguments, describe_machine, markdown_table, print_targets, publish, verdict
 from huggingface_hub import hf_hub_download
 
 MODELS = {
@@ -72,7 +72,7 @@ def main() -> None:
         verdicts.append(verdict(name, ratio, f"{TARGET}×", peer / own >= TARGET))
     table = markdown_table(["Model", "shardsmith", "tokenizers", "Ratio"], rows)
     publish(options.report, "tokenizer-files", f"{describe_machine(['tokenizers'])}\n\n{table}")
-    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
+    print_targets(verdicts)
 
 
 if __name__ == "__main__":

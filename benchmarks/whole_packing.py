@@ -20,6 +20,7 @@ from harness import (
     evict,
     in_child,
     markdown_table,
+    print_targets,
     publish,
     verdict,
 )
@@ -80,7 +81,7 @@ def main() -> None:
         verdict("Slowest plan", duration(max(times)), "5 s", max(times) < 5),
         verdict("Emptiest windows", f"{min(shares):.1%}", "98%", min(shares) >= 0.98),
     ]
-    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], targets))
+    print_targets(targets)
 
 
 if __name__ == "__main__":

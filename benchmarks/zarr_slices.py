@@ -21,6 +21,7 @@ from harness import (
     duration,
     evict,
     markdown_table,
+    print_targets,
     publish,
     verdict,
 )
@@ -141,7 +142,7 @@ def main() -> None:
         markdown_table(["Store", "Reader", *SELECTIONS], lines),
     ]
     publish(given.report, "zarr-slices", "\n\n".join(parts))
-    print("\n" + markdown_table(["Measure", "Result", "Target", "Met"], verdicts))
+    print_targets(verdicts)
 
 
 if __name__ == "__main__":

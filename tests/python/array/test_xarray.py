@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import shardsmith as ss
 import xarray as xr
+import zarr
 from netcdf_files import netCDF4
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Consolidated metadata|Zarr V3 specification)")
@@ -184,3 +185,11 @@ def test_a_dataset_gives_a_row_for_each_variable_or_one_row_of_those_named():
     np.testing.assert_array_equal(row["wind"], dataset["wind"][:, 2])
     with pytest.raises(ss.UsageError, match="array_column"):
         ss.pack_arrays([dataset], "unnamed")
+
+
+def test_zarr_strings_in_chunks_that_dwarf_the_array_are_refused():
+    group = zarr.open_group("a.zarr", mode="w")
+    options = {"shape": (10**5, 1), "chunks": (1, 10**6), "dimension_names": ["x", "y"]}
+    group.create_array("names", dtype=str, **options)
+    with pytest.raises(ss.DataError, match="limit of 64 million strings"):
+        xr.open_dataset("a.zarr", engine="shardsmith")

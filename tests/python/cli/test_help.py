@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,9 @@ import pyarrow.compute as pc
 import pytest
 import shardsmith as ss
 from shardsmith import _pack
-from support import COMMAND, PROJECT, run, write
+from support import COMMAND, run, write
 from tokenizers_for_tests import write_json
 from trees import step
-
-DOCS = PROJECT / "docs"
 
 
 def all_help(*command):
@@ -27,8 +24,7 @@ def all_help(*command):
         yield from all_help(*command, name)
 
 
-def test_every_command_has_an_example_that_parses_and_a_place_in_the_reference():
-    reference = "".join((DOCS / page).read_text() for page in ("command.md", "packing.md"))
+def test_every_command_has_an_example_that_parses():
     commands = dict(all_help())
     assert len(commands) > 20
     for command, text in commands.items():
@@ -36,15 +32,6 @@ def test_every_command_has_an_example_that_parses_and_a_place_in_the_reference()
         assert example.startswith(" ".join(command))
         result = subprocess.run([COMMAND, *shlex.split(example)], capture_output=True, text=True)
         assert result.returncode in (0, 1), result.stderr
-        assert " ".join(("shardsmith", *command)) in reference
-        for flag in re.findall(r"^  (?:-\w,)?(--[\w-]+)", text, re.MULTILINE):
-            assert re.search(rf"{flag}(?![\w-])", reference), flag
-
-
-def test_the_table_of_options_in_the_manual_is_current():
-    page = write("packing.md", (DOCS / "packing.md").read_text())
-    subprocess.run([sys.executable, DOCS.parent / "scripts/write-options", page], check=True)
-    assert page.read_text() == (DOCS / "packing.md").read_text()
 
 
 @pytest.mark.parametrize("kind", ["table", "images", "text", "arrays", "cgns"])

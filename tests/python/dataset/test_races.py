@@ -101,7 +101,7 @@ def test_of_appends_that_race_each_is_told_or_has_its_rows_in_the_dataset():
         processes = [start("pack", "table", path, *options) for path in inputs]
         for number, process in zip(numbers, processes, strict=True):
             error = process.communicate()[1]
-            assert process.returncode == 0 or b"another pack is writing" in error
+            assert process.returncode == 0 or b"another pack or edit is writing" in error
             expected += [number] * (50 if process.returncode == 0 else 0)
         assert any(process.returncode == 0 for process in processes)
     assert sorted(ss.open("out")["writer"]) == expected

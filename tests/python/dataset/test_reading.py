@@ -2,6 +2,7 @@ import base64
 import gc
 import json
 import os
+import pickle
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -228,3 +229,14 @@ def test_a_dataset_of_format_version_1_still_opens_and_grows(name):
     ]
     ss.pack_table([{"id": 4}], "out", append=True, input_name="more")
     assert ss.open("out")["id"] == [1, 2, 3, 4]
+
+
+def test_a_pickle_of_the_first_release_loads():
+    ss.pack_table([{"id": 1}, {"id": 2}], "out")
+    # That release pickled a dataset as _rebuild(origin, format), with these functions by name.
+    opened, rebuild = (
+        pickle.loads(f"cshardsmith._dataset\n{name}\n.".encode()) for name in ("_open", "_rebuild")
+    )
+    assert rebuild((opened, ([b"out"], None, None, None)), None)["id"] == [1, 2]
+    for name in ("from_arrow", "concat", "mix"):
+        assert pickle.loads(f"cshardsmith._dataset\n{name}\n.".encode()) is getattr(ss, name)

@@ -1,85 +1,77 @@
-import gzip
+"""The manual: its examples run and print what it shows, and its generated parts are current."""
+
+import importlib.util
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
 import shardsmith as ss
-from chat_models import chat, write_model
-from support import COMMAND, PROJECT, csv_text, image_list, jsonl_text, packed, write
-from tokenizers_for_tests import added, reference_ids, write_json, write_sentencepiece
-from trees import run_of, save
+from support import PROJECT, packed, write
+from tokenizers_for_tests import transformers_environment
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (PROJECT / "docs").glob("*.md"))]
-# Its examples need transformers, which is installed apart, so framework_checks.py runs them.
-FRAMEWORKS = "docs/frameworks.md"
-# These build the project, or need a cluster or a store, which other tests set up.
-NOT_RUN = re.compile(r'^make |executor="ray"|s3://|hf://', re.MULTILINE)
-# Runs a job, or each of an array's, where it is.
-SBATCH = """sbatch() {
-  if [[ $* == *--wrap* ]]; then eval "${@: -1}"; return; fi
-  for i in {0..99}; do SLURM_ARRAY_TASK_ID=$i SLURM_CPUS_PER_TASK=1 sh "${@: -1}" || return; done
-}
-"""
 
 
-def examples(page):
-    return re.findall(r"```(python|sh)\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
+def examples(page, language="python|sh"):
+    return re.findall(rf"```(?:{language})\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
 
 
-def run_example(page, number=0):
+def defined_by(page, number):
     names = {}
-    exec([code for kind, code in examples(page) if kind == "python"][number], names)
+    exec(examples(page, "python")[number], names)
     return names
 
 
-def write_the_files_that_the_examples_name():
-    image_list(12, "captions.csv")
-    lines = jsonl_text({"id": i, "text": "the text " * i} for i in range(1, 101))
-    for path in ("corpus.jsonl.gz", "logs/a.jsonl.gz"):
-        write(path, gzip.compress(lines.encode()))
-    write_json("tokenizer.json", added_tokens=[added("<|endoftext|>", special=True)])
-    write_sentencepiece("tokenizer.model")
-    write_model("model")
-    write("chats.jsonl", jsonl_text({"messages": chat("a", str(i))} for i in range(9)))
-    for path in ("scans/a.npy", "scans/b.npy"):
-        np.save(write(path, b""), np.ones((8, 8, 8)))
-    write("scans.csv", csv_text([["volume", "mask"], ["scans/a.npy", "scans/b.npy"]]))
-    with h5py.File("climate.nc", "w", libver="earliest") as file:
-        file["SST"] = np.ones((2, 3))
-    for time, tree in run_of(0).items():
-        save(f"runs/first/{int(time * 10)}.cgns", tree)
-    write("runs.csv", "path,speed\nruns/first,1\n")
-    for path in ("train.csv", "dev.csv"):
-        write(path, f"a\n{path}\n")
+def script(path, *arguments, **options):
+    command = [sys.executable, PROJECT / path, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != FRAMEWORKS])
-def test_a_pages_examples_run_in_order(page):
-    write_the_files_that_the_examples_name()
-    if page in ("docs/reading.md", "docs/training.md"):
-        ss.pack_images("captions.csv", "photos")
-    blocks = [(kind, code.replace("/shared/", "")) for kind, code in examples(page)]
-    for _, code in blocks:
-        if code.startswith("#!"):
-            write("pack.sh", code)
-    environment = os.environ | {
-        "PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}",
-        "HOME": os.getcwd(),
-    }
-    names = {}
-    for kind, code in blocks:
-        if NOT_RUN.search(code) or code.startswith("#!"):
-            continue
-        if kind == "python":
-            exec(code, names)
-        else:
-            subprocess.run(["bash", "-e", "-c", SBATCH + code], check=True, env=environment)
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    script("examples/sample_files.py", folder).check_returncode()
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+def test_a_pages_examples_print_what_it_shows(page, samples):
+    code = "".join(examples(page))
+    if "to_torch()" in code and not importlib.util.find_spec("torch"):
+        pytest.skip("torch is not installed")
+    environment = transformers_environment() if "import transformers" in code else os.environ
+    result = script("scripts/run-examples", samples, PROJECT / page, env=environment)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "shown", "complaint"),
+    [
+        ("print('2 rows in 0.3 s')", "2 rows in 1.5 s", None),
+        ("print('2 rows')", "3 rows", "+2 rows"),
+        ("1 / 0", "", "ZeroDivisionError"),
+    ],
+)
+def test_other_output_than_a_page_shows_is_noticed(code, shown, complaint):
+    os.mkdir("files")
+    write("page.md", f"```python\n{code}\n```\n\n```text\n{shown}\n```\n")
+    result = script("scripts/run-examples", "files", "page.md")
+    assert (result.returncode != 0) == (complaint is not None)
+    assert (complaint or "") in result.stderr
+
+
+def test_the_references_and_the_tables_of_options_are_current():
+    shutil.copytree(PROJECT / "docs", "docs")
+    result = script("scripts/write-references", "docs")
+    assert result.returncode == 0, result.stderr
+    for page in PAGES[1:]:
+        assert Path(page).read_text() == (PROJECT / page).read_text(), f"`make docs` updates {page}"
 
 
 def anchors(page):
@@ -90,55 +82,38 @@ def anchors(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere_and_the_readme_lists_every_page(page):
     path = PROJECT / page
-    for target, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", path.read_text()):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", path.read_text()):
         linked = path.parent / target if target else path
         assert linked.exists()
         assert not anchor or anchor in anchors(linked), (target, anchor)
     assert page == "README.md" or f"({page})" in (PROJECT / "README.md").read_text()
 
 
-def test_the_chart_shows_the_published_figures():
-    script, page = PROJECT / "benchmarks/chart.py", PROJECT / "docs/performance.md"
-    subprocess.run([sys.executable, script, page, "chart.svg"], check=True)
-    assert Path("chart.svg").read_text() == (PROJECT / "docs/ratios.svg").read_text()
-
-
-def test_the_tables_example_gives_the_shape_that_it_says():
-    assert run_example("docs/tables.md")["pixels"].shape == (3, 3, 32, 32)
-
-
-def test_the_text_example_runs():
-    write_sentencepiece("tokenizer.model")
-    assert run_example("docs/text.md")["row"]["tokens"] == [
-        *reference_ids("tokenizer.model", ["Hello"])[0],
-        2,
-    ]
-
-
-def test_the_arrays_example_runs():
-    names = run_example("docs/arrays.md")
-    assert (names["plane"] == names["values"][:, 5, ::2]).all()
-    assert (names["crop"] == names["values"][:8, :8, :8]).all()
+def test_the_chart_and_the_summary_show_the_published_figures():
+    shutil.copy(PROJECT / "docs/performance.md", ".")
+    script("benchmarks/chart.py", "performance.md", "ratios.svg").check_returncode()
+    for name in ("performance.md", "ratios.svg"):
+        assert Path(name).read_text() == (PROJECT / "docs" / name).read_text()
 
 
 def test_the_reader_in_the_format_page_agrees():
-    read_row = run_example("docs/format.md")["read_row"]
+    read_row = defined_by("docs/format.md", 0)["read_row"]
     out = packed(pa.table({"id": range(200_000)}), test=0.1, shard_rows=150_000)
     dataset = ss.open(out, "train")
     for row in (0, 65_535, 65_536, len(dataset) - 1):
         assert read_row(out, "train", row) == dataset[row]
 
 
-def test_the_simulation_example_runs_and_pyarrow_alone_reads_its_field():
-    names = run_example("docs/simulations.md")
-    expected = np.sin(names["x"] - 1.5)
-    assert names["window"][0].tolist() == expected[[0, 10, 999]].tolist()
-    read_field = run_example("docs/format.md", 1)["read_field"]
-    assert (read_field("waves", "train/00000.arrow", 2, "Line/pressure", 1) == expected).all()
+def test_pyarrow_alone_reads_a_field_as_the_format_page_does():
+    values = np.linspace(0, 1, 1000)
+    line = ["Line", None, [["pressure", values, [], "DataArray_t"]], "UserDefinedData_t"]
+    ss.pack_cgns([["CGNSTree", None, [line], "CGNSTree_t"]], "out")
+    read_field = defined_by("docs/format.md", 1)["read_field"]
+    assert (read_field("out", "train/00000.arrow", 0, "Line/pressure") == values).all()
 
 
 def test_a_shuffle_has_the_order_in_the_format_page():
-    names = run_example("docs/format.md", 2)
+    names = defined_by("docs/format.md", 2)
     for size, seed in [(1, 0), (5, 1), (257, 2**64 - 1), (70_001, 7)]:
         dataset = ss.from_arrow(pa.table({"n": range(size)}))
         expected = [names["shuffled"](i, size, seed) for i in range(min(size, 300))]
@@ -147,7 +122,3 @@ def test_a_shuffle_has_the_order_in_the_format_page():
     loader.set_epoch(2)
     order = dataset.shuffle(names["derive"](names["derive"](3, 2), 0))
     assert next(iter(loader))["n"].tolist() == order[:300]["n"]
-
-
-def test_the_training_example_runs():
-    assert run_example("docs/training.md")["loader"].epoch == 2

@@ -403,3 +403,21 @@ def test_a_flat_dataset_gives_no_new_shard_the_number_of_one_that_was_rewritten(
     ss.delete("out", ["caption 0", "caption 4"], on="text_zh")
     assert paths() == ["00000-r4.arrow", "00001-r4.arrow"]
     assert ss.open("out")["text_zh"] == ["caption 2", "caption 3", "caption 5"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags"),
+    [(b"007\n", []), (b"id\r\n007\r\n", []), (b"why,id\nold,007\n", ["--delimiter", ","])],
+)
+def test_keys_to_delete_come_from_a_pipe(keys, flags):
+    ss.pack_table([{"id": "007"}, {"id": "7"}], "out", no_sync=True)
+    result = run("delete", "out", "-", "--on", "id", *flags, stdin=keys)
+    assert ss.open("out")["id"] == ["7"]
+    assert "until `vacuum`" in result.stdout
+
+
+@pytest.mark.parametrize("table", [b"why,id\nold,007\n", b'{"id": "007"}\n'])
+def test_a_piped_table_is_not_taken_for_keys(table):
+    ss.pack_table([{"id": "007"}], "out", no_sync=True)
+    result = run("delete", "out", "-", "--on", "id", stdin=table, status=2)
+    assert "starts as a table" in result.stderr

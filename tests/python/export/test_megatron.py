@@ -101,3 +101,9 @@ def test_a_mask_that_the_layout_cannot_hold_is_warned_of(column):
         ss.export_megatron(ss.open("out"), "m")
     with warnings.catch_warnings(action="error"):
         ss.export_megatron(ss.open("out").select_columns(["tokens"]), "m")
+
+
+def test_a_column_of_input_ids_is_exported_as_a_loader_would_take_it():
+    ss.pack_table([{"input_ids": [1, 2]}, {"input_ids": [3]}], "out")
+    ss.export_megatron("out", "megatron")
+    assert read_documents("megatron/train_text_document")[1] == [[1, 2], [3]]

@@ -6,7 +6,6 @@ The expected batches are those of a plain loader, and the two ranks' are checked
 import importlib.util
 import logging
 import os
-import re
 import warnings
 from itertools import islice
 from pathlib import Path
@@ -24,8 +23,6 @@ RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1
 # The last of four global batches is short, and uneven on two ranks.
 ROWS, BATCH, STEPS, EPOCHS = 29, 8 // RANKS, 4, 3
 STRATEGY = "ddp" if RANKS > 1 else "auto"
-PAGE = (Path(__file__).parents[3] / "docs/frameworks.md").read_text()
-EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def make(read=None, size=ROWS, **options):
@@ -267,10 +264,7 @@ class Model(torch.nn.Module):
 
 
 def check_transformers():
-    names = {}
-    exec(next(code for code in EXAMPLES if "class Trainer" in code), names)
-
-    def train(folder, checkpoint=None, kind=names["Trainer"], **options):
+    def train(folder, checkpoint=None, kind=ss.compat.Trainer, **options):
         def compute_metrics(results):
             evaluated.append(results.predictions.tolist())
             return {}
@@ -312,20 +306,31 @@ def check_transformers():
         assert train(folder, **options) == whole
         for step, done in done_at.items():
             assert train(folder, f"{folder}/checkpoint-{step}", **options) == whole[done:], step
-    with pytest.raises(ss.UsageError, match="subclass"):
+    with pytest.raises(ss.UsageError, match="ss.compat.Trainer"):
         train("unchanged", kind=transformers.Trainer)
 
 
-def check_the_manuals_examples():
-    names = {}
-    for code in EXAMPLES:
-        exec(code, names)
-    # The model's own loss is that of predicting each next token.
-    batch = next(iter(names["windows"]()))
-    output = names["trainer"].model(**batch)
+def check_a_causal_models_loss():
+    """It is that of predicting each next token."""
+    documents = ss.from_arrow(pa.table({"tokens": [range(i, i + 3 + i % 9) for i in range(50)]}))
+    loader = ss.Loader(documents, 8, context=16, packing="whole", style="transformers")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=64, num_hidden_layers=1, **sizes)
+    batch = next(iter(loader.to_torch()))
+    output = transformers.LlamaForCausalLM(config)(**batch)
     expected = torch.nn.functional.cross_entropy(output.logits[:, :-1].mT, batch["labels"][:, 1:])
     torch.testing.assert_close(output.loss, expected)
-    assert names["loss"] > 0
+
+
+def check_other_datasets_of_a_trainer():
+    arguments = transformers.TrainingArguments(
+        "other", use_cpu=True, report_to="none", per_device_train_batch_size=BATCH + 1
+    )
+    trainer = ss.compat.Trainer(Model(), arguments, train_dataset=[{"n": 7}] * (BATCH + 1))
+    assert rows(trainer.get_train_dataloader()) == [[7] * (BATCH + 1)]
+    trainer = ss.compat.Trainer(Model(), arguments, train_dataset=make())
+    with pytest.warns(UserWarning, match=f"loader's batch_size of {BATCH}"):
+        assert rows(trainer.get_train_dataloader()) == epochs()[0]
 
 
 def check_seeking():
@@ -353,7 +358,8 @@ if __name__ == "__main__":
     if RANKS > 1:
         join_the_other_process()
     else:
-        check_the_manuals_examples()
+        check_a_causal_models_loss()
+        check_other_datasets_of_a_trainer()
         language_model_checks.check_losses_and_gradients()
         accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
     check_that_the_expected_batches_hold_every_row()

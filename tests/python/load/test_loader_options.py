@@ -87,14 +87,13 @@ def test_any_two_options_give_a_batch_or_an_error_that_names_one(datasets, kind)
         ("table", {"graph": True}, "graph needs a column of samples"),
         ("table", {"fields": ["x"]}, "fields needs .* use select_columns"),
         ("table", {"normalize": {"name": UNIT}}, "names 'name', which does not hold numbers"),
-        ("table", {"pool": "1MB", "shuffle": False}, "pool has no effect with shuffle=False"),
         ("table", {"pool": "1MB", "block": 2}, "pool goes with neither block"),
         ("text", {"fields": ["input_ids"]}, "fields needs .* or else context"),
         ("text", {"context": 8, "crop": (2,)}, "context and crop exclude each other"),
         ("text", {"context": 8, "steps": 1}, "context and steps exclude each other"),
         ("text", {"packing": "none", "buckets": ["8x8"]}, "packing and buckets exclude each other"),
-        ("text", {"context": 8, "pad": {"input_ids": 7}}, "a stream has no padding"),
-        ("images", {"buckets": ["8x8"], "decode": ss.Decode(16)}, "Decode takes no size"),
+        ("text", {"context": 8, "pad": 7}, "pad is a mapping"),
+        ("simulations", {"graph": True, "format": "arrow"}, "graph and format='arrow'"),
         ("images", {"normalize": {"image": UNIT}}, "does not hold numbers"),
         ("simulations", {"normalize": {"u": UNIT}}, "need steps, points, fields or graph"),
         ("simulations", {"graph": True, "points": 3}, "excludes points"),
@@ -105,10 +104,20 @@ def test_a_refusal_says_what_does_not_fit(datasets, kind, options, message):
         ss.Loader(datasets[kind], **options)
 
 
-def test_a_block_without_a_shuffle_works_with_a_warning(datasets):
-    with pytest.warns(UserWarning, match="block has no effect with shuffle=False"):
-        loader = ss.Loader(datasets["table"], ROWS, block=3, shuffle=False)
-    assert loader.rows_of(0) == list(range(ROWS))
+@pytest.mark.parametrize(
+    ("kind", "options", "unused"),
+    [
+        ("table", {"shuffle": False}, {"block": 3}),
+        ("table", {"shuffle": False}, {"pool": "1MB"}),
+        ("text", {"context": 8}, {"pad": {"input_ids": 7}}),
+        ("images", {"buckets": ["8x8"], "decode": ss.Decode()}, {"decode": ss.Decode(16)}),
+    ],
+)
+def test_an_option_without_effect_gets_a_warning(datasets, kind, options, unused):
+    options = options | {"style": "shifted"} if kind == "text" else options
+    with pytest.warns(UserWarning, match=f"(?i){next(iter(unused))}.* has no effect"):
+        loader = ss.Loader(datasets[kind], ROWS, **options | unused)
+    np.testing.assert_equal(list(loader), list(ss.Loader(datasets[kind], ROWS, **options)))
 
 
 def test_an_empty_pool_is_refused_before_examples_are_packed_for_it():

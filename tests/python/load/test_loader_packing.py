@@ -347,7 +347,7 @@ def test_a_transform_that_fails_names_its_window():
         ({"group_by_length": True, "packing": "none", "pool": "1MB"}, "pool goes with neither"),
         ({"packing": "none", "pad": {"labels": 0}}, "neither"),
         ({"packing": "none", "pad": {"input_ids": 0.5}}, "cannot hold"),
-        ({"packing": "none", "pad": 0}, "pad cannot be 0"),
+        ({"packing": "none", "pad": 0}, "pad is a mapping"),
         ({"context": 30, "fields": ["number"]}, "not a list"),
         ({"context": 30, "fields": ["advantages"]}, "Did you mean 'advantage'"),
         ({"context": 30, "style": "transformers", "format": "arrow"}, "table cannot hold"),

@@ -167,7 +167,7 @@ def test_a_state_knows_these_options():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"pad": 0}, "pad cannot be 0"),
+        ({"pad": 0}, "pad is a mapping"),
         ({"pad": {"array": 0}}, "pad is for tokens or crops"),
         ({"crop": (2,), "pad": {"arrya": 0}}, "Did you mean 'array'"),
         ({"foreground": ("array", 1)}, "foreground needs crop"),

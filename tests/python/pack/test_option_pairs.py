@@ -129,3 +129,30 @@ def test_a_misused_key_or_list_of_columns_is_named():
     for columns in (["id"], ["text", "text"]):
         with pytest.raises(ss.UsageError, match="columns= or --columns names"):
             ss.update("out", ROWS, "id", columns)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (
+            lambda: ss.add_columns("out", {"n": [1, 2]}, executor="ray"),
+            "executor is for a function",
+        ),
+        (lambda: ss.add_columns("out", {"n": [1, 2]}, format="numpy"), "format is for a function"),
+        (lambda: ss.delete("out", [1], on="id", columns=["id"]), "columns is for a function"),
+        (lambda: ss.delete(ss.open("out"), [1], on="id"), "not an open dataset"),
+        (lambda: ss.info(ss.open("out")), "not an open dataset"),
+        (lambda: ss.pack_text(ROWS, "new", ss.Tokenizer(MODEL), eos_token="a"), "^eos_token is"),
+    ],
+)
+def test_an_argument_that_a_call_cannot_use_is_named(edit, message):
+    ss.pack_table(ROWS, "out", no_sync=True)
+    with pytest.raises(ss.UsageError, match=message):
+        edit()
+    assert rows() == ROWS
+
+
+def test_an_edit_without_a_table_takes_no_delimiter():
+    ss.pack_table(ROWS, "out", no_sync=True)
+    with pytest.raises(TypeError, match="'delimiter' is not an option"):
+        ss.vacuum("out", delimiter=";")

@@ -227,7 +227,7 @@ def test_a_second_writer_is_told():
     def racing():
         yield {"n": 1}
         assert (
-            "another pack is writing"
+            "another pack or edit is writing"
             in run("pack", "table", numbers("a.csv", [2]), "-o", "out", status=1).stderr
         )
 

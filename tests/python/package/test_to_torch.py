@@ -170,7 +170,7 @@ def test_a_repeated_row_is_of_the_steps_bucket():
 def test_another_data_loader_cannot_be_made_of_its_parts():
     batches, DataLoader = make().to_torch(), torch.utils.data.DataLoader
     for other, message in [
-        (DataLoader(batches), "subclass in docs/frameworks.md"),
+        (DataLoader(batches), "use ss.compat.Trainer"),
         (DataLoader(batches.dataset), "no single rows"),
         (DataLoader(batches.dataset, batch_sampler=batches.batch_sampler), "accelerator.prepare"),
     ]:

@@ -338,3 +338,13 @@ def test_texts_and_bits_are_kept(mode):
     [row] = ss.open("out")
     assert (row["solver"], row["sample"].field("solid", 0).tolist()) == ("élan", [0, 1])
     assert row["sample"].field("part", 0).tobytes("F").split() == [b"left", b"right"]
+
+
+def test_field_data_that_differs_between_parts_is_all_kept():
+    for i in range(2):
+        values = {"mach": np.float64([0.7]), "mass": np.float64([10 + i])}
+        write(f"part{i}.vtu", square(field_data=values))
+    write_series("run.pvd", *({"timestep": 0, "part": i, "file": f"part{i}.vtu"} for i in range(2)))
+    pack("run.pvd")
+    row = ss.open("out").remove_columns(["id", "sample"])[0]
+    assert row == {"mach": 0.7, "mass": 10, "mass_file1": 11}
