@@ -42,7 +42,7 @@ docs: demo $(call groups,test torch) $(venv)/transformers
 	    $(venv)/bin/python scripts/run-examples --write build/samples $$page || exit; \
 	done
 	chromium --headless --no-sandbox --host-resolver-rules="MAP * ~NOTFOUND" --hide-scrollbars \
-	  --window-size=1200,1140 --screenshot=docs/report.jpg build/demo/dataset.html
+	  --window-size=1200,930 --screenshot=docs/report.jpg build/demo/dataset.html
 
 test: build $(call groups,test $(EXTRA_GROUPS)) $(venv)/transformers
 	scripts/system-packages chromium
