@@ -312,7 +312,7 @@ def check_transformers():
 
 def check_a_causal_models_loss():
     """It is that of predicting each next token."""
-    documents = ss.from_arrow(pa.table({"tokens": [range(i, i + 3 + i % 9) for i in range(50)]}))
+    documents = ss.from_arrow(pa.table({"tokens": [[*range(i, i + 3 + i % 9)] for i in range(50)]}))
     loader = ss.Loader(documents, 8, context=16, packing="whole", style="transformers")
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
     config = transformers.LlamaConfig(vocab_size=64, num_hidden_layers=1, **sizes)
