@@ -32,6 +32,9 @@ std::optional<std::string> take_attribute(Attributes& attributes, const char* na
 std::optional<AttributeNumbers> take_numbers(Attributes& attributes, const char* name) {
   const std::optional<std::string> packed = take_attribute(attributes, name);
   if (!packed) return std::nullopt;
+  // A file of a few hundred bytes can hold megabytes of zeros, which take seconds to unpack.
+  if (packed->size() > 1 << 20)
+    fail<DataError>("its {} is larger than 1 MiB. Read it without decoding.", name);
   const auto value = unpack_attribute(*packed);
   AttributeNumbers numbers;
   if (const auto* const typed = std::get_if<TypedValues>(&value)) {

@@ -10,6 +10,7 @@ import pytest
 import shardsmith as ss
 import xarray as xr
 from netcdf_files import netCDF4
+from support import PROJECT
 
 KEYS = [
     (),
@@ -201,3 +202,9 @@ def test_real_measurements_are_decoded_as_xarray_does(public_data):
             array = ss.open_array(path, name, decode=True)
             assert_same(array[...], variable.values)
             assert (array.dims, array.attrs.keys()) == (variable.dims, variable.attrs.keys())
+
+
+def test_an_offset_of_megabytes_is_refused_before_it_is_unpacked():
+    path = PROJECT / "tests/fuzz/findings/array/refused-vast-offset"
+    with pytest.raises(ss.DataError, match="add_offset is larger than 1 MiB"):
+        ss.open_array(path, decode=True)
