@@ -140,7 +140,9 @@ Dataset read_given_table(Edit& edit, const EditTable& table, const EditOptions& 
   // With a delimiter it is a table, whatever its name.
   if ((*path == "-" || extension_of(*path) == "txt") && options.on.size() == 1 &&
       edit.action() == "delete" && !options.delimiter) {
-    return read_key_lines(edit.draft(), *path, options);
+    Dataset keys = read_key_lines(edit.draft(), *path, options);
+    if (keys.size() == 0) edit.warnings().add(printable(*path, 1000) + " has no keys");
+    return keys;
   }
   return read_rows_of_file(edit, *path, options);
 }

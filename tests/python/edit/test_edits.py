@@ -421,3 +421,8 @@ def test_a_piped_table_is_not_taken_for_keys(table):
     ss.pack_table([{"id": "007"}], "out", no_sync=True)
     result = run("delete", "out", "-", "--on", "id", stdin=table, status=2)
     assert "starts as a table" in result.stderr
+
+
+def test_an_empty_list_of_keys_gets_a_warning():
+    ss.pack_table([{"id": "007"}], "out", no_sync=True)
+    assert "has no keys" in run("delete", "out", "-", "--on", "id", "--quiet").stderr
