@@ -142,7 +142,11 @@ def test_a_generator_that_fails_is_replayed_and_resumed():
 
 @pytest.mark.parametrize("source", ["'-'", "({'n': n} for n in itertools.count())"])
 def test_ctrl_c_stops_python(source):
-    program = f"import itertools, shardsmith as ss; ss.pack_table({source}, 'out', shard_rows=100)"
+    # A shell's background jobs ignore SIGINT. The alarm ends a pack that would go on for ever.
+    program = f"""import itertools, signal, shardsmith as ss
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.alarm(120)
+ss.pack_table({source}, 'out', shard_rows=100)"""
     with subprocess.Popen(
         [sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
