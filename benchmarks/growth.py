@@ -107,12 +107,12 @@ def make_other_inputs(folder: Path, scale: int) -> None:
     pq.write_table(pq.read_table(folder / "rows.parquet"), folder / "hub.parquet", 10_000)
     for name in ("nifti", "vtu"):
         (folder / name).mkdir()
-    triangles = [("triangle", np.arange(10_000)[:, None] + np.arange(3))]
+    triangles = np.arange(10_000)[:, None] + np.arange(3)
     for i in range(ARRAYS * scale):
         scan = nibabel.Nifti1Image(np.load(folder / f"npy/{i}.npy"), np.eye(4))
         nibabel.save(scan, folder / f"nifti/{i}.nii")
         # Each has its own edges.
-        cells = [(kind, (nodes + i) % 10_002) for kind, nodes in triangles]
+        cells = [("triangle", (triangles + i) % 10_002)]
         mesh = meshio.Mesh(random.random((10_002, 3)), cells, {"p": random.random(10_002)})
         mesh.write(folder / f"vtu/{i}.vtu", compression=None)
 

@@ -352,10 +352,12 @@ def _call(dataset: Dataset, method: str, *arguments: Any) -> Dataset:
     return view
 
 
+# Pickles of the first release look for these two here, and for the four below.
+_replay, _rebuild = replay, rebuild
+
+
 def __getattr__(name: str) -> Any:
-    """Pickles of the first release look for these functions here."""
-    if name in ("_replay", "_rebuild"):
-        return replay if name == "_replay" else rebuild
+    """Their module imports this one, so they are found only when they are asked for."""
     if name in ("_open", "from_arrow", "concat", "mix"):
         return getattr(import_module("._open", __package__), name)
     raise AttributeError(name)

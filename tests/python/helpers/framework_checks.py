@@ -18,6 +18,7 @@ import pytest
 import shardsmith as ss
 import torch
 import transformers
+from small_loader import rows
 
 RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 # The last of four global batches is short, and uneven on two ranks.
@@ -34,10 +35,6 @@ def make(read=None, size=ROWS, **options):
 
     dataset = ss.from_arrow(pa.table({"n": range(size)}))
     return ss.Loader(dataset, BATCH, transform=None if read is None else record, **options)
-
-
-def rows(batches):
-    return [batch["n"].tolist() for batch in batches]
 
 
 def epochs(rank=RANK, **options):
